@@ -25,13 +25,18 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class Judgement:
-    """Has a finite score exactly when it is valid. Feedback and metrics are fit for Postgres."""
+    """It has a finite score exactly when it is valid. Its texts and metrics are fit for Postgres.
+
+    `withheld` is output that may quote what agents can't see, and so is not for them. Neither is
+    the feedback of an error.
+    """
 
     verdict: Verdict
     score: float | None = None
     feedback: str = ""
     metrics: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
+    withheld: str = ""
 
     def __post_init__(self) -> None:
         if self.verdict == Verdict.VALID:
@@ -40,6 +45,7 @@ class Judgement:
         elif self.score is not None:
             raise ValueError(f"an {self.verdict} judgement has no score")
         object.__setattr__(self, "feedback", storable_text(_shortened(self.feedback)))
+        object.__setattr__(self, "withheld", storable_text(_shortened(self.withheld)))
         object.__setattr__(self, "metrics", _capped(self.metrics))
 
 

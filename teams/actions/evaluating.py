@@ -104,7 +104,9 @@ def known_verdict(evaluation: Evaluation) -> Judgement | None:
     )
     if (twin := twins.first()) is None:
         return None
-    return Judgement(Verdict(twin.verdict), twin.score, twin.feedback, twin.metrics)
+    return Judgement(
+        Verdict(twin.verdict), twin.score, twin.feedback, twin.metrics, withheld=twin.withheld
+    )
 
 
 def _twins(problem: object, blob: object, round: object) -> QuerySet[Evaluation]:

@@ -70,6 +70,7 @@ class Evaluation(Judged):
     epoch = models.PositiveIntegerField(default=0)
     worker_id = models.UUIDField(null=True)
     seconds = models.FloatField(default=0)
+    withheld = models.TextField(blank=True, help_text="Output that may quote hidden data.")
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
 
