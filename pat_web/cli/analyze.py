@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pat_web.cli.export import save
+from pat_web.cli import saving
 
 if TYPE_CHECKING:
     from teams.analysis.schema import Report
@@ -24,6 +24,7 @@ def analyze(
         Path | None,
         typer.Option("--output", "-o", metavar="PATH", help="Also save it as one HTML file."),
     ] = None,
+    force: saving.Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Report on a table with a row for each team, and the columns team_size and score."""
@@ -33,11 +34,17 @@ def analyze(
     from teams.reporting.options import Options
 
     options = Options.from_query({"axis": axis, "budget": budget})
+    if output:
+        saving.check_file(output, force=force)
     name = "scores" if file == Path("-") else file.name
     found = tables.read(_content(file, tables.MAX_BYTES + 1), name, minimize=minimize, floor=floor)
     report = build(found, axis=options.axis, budget=options.budget)
     if output:
-        save(output, [_page(name, report).encode()])
+        page = _page(name, report)
+        with saving.new_file(output, force=force) as saved:
+            saved.write(page.encode())
+        if saving.is_standard_output(output):
+            return
     print(report.model_dump_json() if as_json else describe(report))
 
 

@@ -1,33 +1,29 @@
 """`pat backup` and `pat restore`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pat_web.cli import saving
 
-def backup(file: Annotated[Path, typer.Argument(help="The zip to write.")]) -> None:
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The zip to write, or - for standard output.")],
+    force: saving.Force = False,
+) -> None:
     """Save everything: runs, people, models and added problems. Keep the file secret."""
     from pat_web import config
     from pat_web.local import database
-    from verifiers.inputs import Fault, InputError
 
-    draft = file.with_name(f".{file.name}.{os.getpid()}.part")
+    saving.check_file(file, force=force)
     with database():
         from pat_web.local import backups
 
-        try:
-            draft.touch(mode=0o600)
-            with draft.open("wb") as opened:
-                backups.write(config.load(), opened)
-                os.fsync(opened.fileno())
-            draft.replace(file)
-        except OSError as error:
-            raise InputError([Fault("", f"{file} can't be written: {error.strerror}")]) from None
-        finally:
-            draft.unlink(missing_ok=True)
-    print(file)
+        with saving.new_file(file, force=force, secret=True) as opened:
+            backups.write(config.load(), opened)
+    if not saving.is_standard_output(file):
+        print(file)
 
 
 def restore(file: Annotated[Path, typer.Argument(help="A zip from `pat backup`.")]) -> None:

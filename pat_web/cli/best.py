@@ -1,17 +1,12 @@
 """`pat best`: an experiment's best solution."""
 
-import os
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from pat_web.cli import saving
 from pat_web.cli.control import ExperimentId, opened
-from pat_web.cli.export import save
-
-if TYPE_CHECKING:
-    from sandbox.files import Files
 
 
 def best(
@@ -23,9 +18,10 @@ def best(
             "--output",
             "-o",
             metavar="PATH",
-            help="A new folder; best-ID by default. With --patch a file, or else standard output.",
+            help="A folder; best-ID by default. With --patch a file, or else standard output.",
         ),
     ] = None,
+    force: saving.Force = False,
 ) -> None:
     """Save the best solution's files, or give its patch. Exits with 1 if there is none."""
     from pat_web.local.supervisor import say
@@ -46,24 +42,12 @@ def best(
             say("The best submission is the starter itself, so there is no patch.")
             raise typer.Exit(1)
         say(f"Submission {submission.pk}, with a score of {submission.score:.10g}")
-        if as_patch and output in (None, Path("-")):
-            sys.stdout.buffer.write(patches.patch(submission))
-            return
-        output = output or Path(f"best-{experiment_id}")
         if as_patch:
-            save(output, [patches.patch(submission)])
+            output = output or Path("-")
+            with saving.new_file(output, force=force) as file:
+                file.write(patches.patch(submission))
         else:
-            _write(output, files)
-        print(output)
-
-
-def _write(folder: Path, files: "Files") -> None:
-    from sandbox.files import FilesError, place
-    from verifiers.inputs import Fault, InputError
-
-    if taken := next((path for path in files if os.path.lexists(folder / path)), None):
-        raise InputError([Fault("--output", f"{folder / taken} exists. Name another folder")])
-    try:
-        place(folder.resolve(), files)
-    except FilesError as error:
-        raise InputError([Fault("--output", f"{folder} can't be written. {error}")]) from None
+            output = output or Path(f"best-{experiment_id}")
+            saving.save_folder(output, files, replaceable=files.keys() if force else ())
+        if not saving.is_standard_output(output):
+            print(output)

@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pat_web.cli import report_seal, saving
+
 if TYPE_CHECKING:
     from teams.reporting.options import Options
+
+SCORES, METHODS = "scores.csv", "methods.md"
+NAMES = (report_seal.PAGE, SCORES, METHODS)
 
 
 def report(
@@ -30,6 +35,7 @@ def report(
     pool_unlike: Annotated[
         bool, typer.Option("--pool-unlike", help="Pool across problem versions and prompts.")
     ] = False,
+    force: saving.Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Write report.html, scores.csv and methods.md for experiments or a study."""
@@ -45,29 +51,40 @@ def report(
     }
     options = Options.from_query(given | _rates(price or []))
     with database():
-        publish(ids, options, output, as_json=as_json)
+        publish(ids, options, output, force=force, as_json=as_json)
 
 
-def publish(ids: list[str], options: "Options", folder: Path | None, *, as_json: bool) -> None:
+def publish(
+    ids: list[str], options: "Options", folder: Path | None, *, force: bool, as_json: bool
+) -> None:
     """Needs the database. Nothing is written until all three files are made."""
     from django.utils.text import slugify
 
     from pat_web.cli.report_text import describe
     from pat_web.local.supervisor import say
+    from sandbox.files import File
     from teams.reporting import gather, selection
     from teams.reporting.methods import methods
     from teams.reporting.scores_csv import scores_csv
     from teams.web.report_file import render
 
     experiments = selection.named(ids)
-    made, account = gather.report(experiments, options), methods(experiments, options)
-    files = {
-        "report.html": render(gather.title(experiments), made, account),
-        "scores.csv": scores_csv(experiments, options),
-        "methods.md": account,
-    }
     folder = (folder or Path(slugify(f"report {' '.join(ids)}")[:80])).expanduser()
-    _write(folder, files)
+    # Another installation has runs of the same numbers, but not of the same moments.
+    runs = [f"{each.pk} {each.created_at.timestamp()}" for each in experiments]
+
+    def replaceable() -> set[str]:
+        return set(NAMES) if force else report_seal.unedited(folder, NAMES, runs)
+
+    saving.check_folder(folder, NAMES, replaceable=replaceable())
+    made, account = gather.report(experiments, options), methods(experiments, options)
+    contents = {
+        report_seal.PAGE: render(gather.title(experiments), made, account).encode(),
+        SCORES: scores_csv(experiments, options).encode(),
+        METHODS: account.encode(),
+    }
+    files = {name: File(content) for name, content in report_seal.sealed(contents, runs).items()}
+    saving.save_folder(folder, files, replaceable=replaceable())  # One may have been edited since.
     print(made.model_dump_json() if as_json else describe(made))
     say(f"Wrote {', '.join(files)} in {folder}")
 
@@ -84,17 +101,3 @@ def _rates(given: list[str]) -> dict[str, str]:
             raise InputError([Fault("--price", form)])
         rates[PRICE_PREFIX + key.strip()] = dollars.strip().removeprefix("$")
     return rates
-
-
-def _write(folder: Path, files: dict[str, str]) -> None:
-    from verifiers.faults import Fault, InputError
-
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            (folder / name).write_text(text, encoding="utf-8")
-    except OSError as error:
-        cause = (
-            f"{error.filename or folder} can't be written: {error.strerror}. Name another folder"
-        )
-        raise InputError([Fault("--output", cause)]) from None
