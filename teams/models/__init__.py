@@ -1,5 +1,5 @@
 from teams.models.accounts import Account, ApiToken, Rank, SignInAttempt
-from teams.models.agents import Activity, Agent, AgentStatus, AgentStop, Snapshot
+from teams.models.agents import Activity, Agent, AgentStatus, AgentStop
 from teams.models.assignments import Assignment
 from teams.models.blobs import Blob
 from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Status
@@ -10,6 +10,7 @@ from teams.models.steps import Call, CallState, Step, ToolCall, ToolResult, Usag
 from teams.models.submissions import Evaluation, Progress, Ruling, Submission
 from teams.models.teams import Team, TeamStatus
 from teams.models.workers import Role, Worker
+from teams.models.workspaces import Cargo, CargoPart, CargoState, Snapshot
 
 __all__ = [
     "Account",
@@ -23,6 +24,9 @@ __all__ = [
     "Blob",
     "Call",
     "CallState",
+    "Cargo",
+    "CargoPart",
+    "CargoState",
     "Evaluation",
     "Experiment",
     "ExperimentStop",

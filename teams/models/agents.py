@@ -67,6 +67,10 @@ class Agent(Ranked, Metered):
     epoch = models.PositiveIntegerField(default=0, help_text="Grows with each new lease.")
     worker_id = models.UUIDField(null=True, db_index=True)
     home = models.CharField(max_length=32, blank=True, help_text="Where its workspace is.")
+    workspace_bytes = models.BigIntegerField(null=True, help_text="There, when last measured.")
+    workspace_freed = models.BooleanField(
+        default=False, db_default=False, help_text="A person freed it, and it has had none since."
+    )
     dispatched_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -83,12 +87,3 @@ class Agent(Ranked, Metered):
         return self.idle_seconds + (
             0 if self.idle_since is None else max(until - self.idle_since, 0)
         )
-
-
-class Snapshot(models.Model):
-    """An agent's workspace as it lately was, for when its machine is lost."""
-
-    agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True)
-    step_number = models.PositiveIntegerField()
-    whole = models.BooleanField(help_text="If not, it holds only what would be handed in.")
-    data = models.BinaryField()

@@ -16,6 +16,7 @@ ROWS_AT_ONCE = 100
 LEFT_OUT_TABLES: Mapping[type[Model], str] = {
     **dict.fromkeys((models.Account, models.ApiToken, models.SignInAttempt), "of people"),
     models.Snapshot: "a spare copy of a workspace",
+    **dict.fromkeys((models.Cargo, models.CargoPart), "a workspace on its way to another machine"),
     models.SavedModel: "holds the key; an arm has its own copy of the rest",
     models.Worker: "of this installation, not of the experiment",
     models.Blob: "exported as files",
@@ -33,6 +34,7 @@ LEFT_OUT_COLUMNS = {
     **dict.fromkeys(("epoch", "worker_id", "home", "gate", "gate_width"), "steers workers"),
     **dict.fromkeys(("dispatched_at", "ticked_at", "served_at"), "steers workers"),
     **dict.fromkeys(("retry_at", "deliver_at"), "steers workers"),
+    **dict.fromkeys(("workspace_bytes", "workspace_freed"), "of this installation"),
 }
 RENAMED = {"blob_id": "digest", "prompt_id": "prompt"}
 
