@@ -1,5 +1,7 @@
 """The Celery app. Redis only delivers tasks; the reconciler is the only retry."""
 
+import os
+
 from celery import Celery
 from django.conf import settings
 
@@ -10,6 +12,10 @@ def broker_url(redis_url: str) -> str:
         return "redis+socket" + redis_url.removeprefix("unix").replace("?db=", "?virtual_host=")
     return redis_url
 
+
+# Celery lets these overrule its configuration, and a shell may have them for another program.
+for _name in [name for name in os.environ if name.startswith("CELERY_")]:
+    del os.environ[_name]
 
 # No Django fix-up: it puts the current folder, which is the user's, first on the import path.
 app = Celery("pat", fixups=[])

@@ -1,25 +1,24 @@
 """This installation's settings, from the environment and `.env`. Needs no Django and no server."""
 
-import codecs
 import hashlib
-import io
 import os
 import re
 import secrets
+import stat
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-import dotenv
 import platformdirs
 
+from pat_web import env_file
 from sandbox.resources import Resources, parse
 from verifiers.quantities import parse_size
 
 SANDBOXES = ("bubblewrap", "docker")
 MAX_SLOTS = 100_000
-MAX_ENV_FILE_BYTES = 1_000_000
 # A socket's path holds 107 bytes, and several parsers of addresses and lists read it.
 USABLE_SOCKET_DIR = re.compile(r"[\w./-]{1,85}", re.ASCII)
 
@@ -96,6 +95,10 @@ class Config:
     def make_data_dir(self) -> None:
         _make_folder(self.data_dir, "PAT_DATA_DIR")
 
+    def make_folders(self) -> None:
+        self.make_data_dir()
+        self.make_cache_dir()
+
     def make_cache_dir(self) -> None:
         _make_folder(self.cache_dir, "PAT_CACHE_DIR")
 
@@ -103,10 +106,12 @@ class Config:
 def load() -> Config:
     """Read the settings, or raise SettingError.
 
-    The current folder's `.env` is added to `os.environ` first; variables already there win.
     An empty value means the default.
     """
-    _read_env_file(Path(".env"))
+    try:
+        env_file.apply(Path(".env"))
+    except env_file.Unreadable as error:
+        raise SettingError(str(error)) from error
     hosts = (_text("PAT_ALLOWED_HOSTS") or "").replace(",", " ").split()
     cache_dir = _folder("PAT_CACHE_DIR", platformdirs.user_cache_dir("pat"))
     public_url = _public_url()
@@ -127,23 +132,6 @@ def load() -> Config:
     )
 
 
-def _read_env_file(path: Path) -> None:
-    try:
-        if not path.is_file():
-            return
-        if path.stat().st_size > MAX_ENV_FILE_BYTES:
-            raise SettingError(f"{path.absolute()} is over 1 MB. It should hold only settings.")
-        raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig", errors="surrogateescape")
-        dotenv.load_dotenv(stream=io.StringIO(text, newline=None))
-    except PermissionError as error:
-        if os.access(".", os.X_OK):  # `sudo -u` often leaves us in a folder that we can't enter
-            raise SettingError(f"Can't read {path.absolute()}: check who owns it.") from error
-    except ValueError as error:
-        raise SettingError(f"{path.absolute()} is not text. Save it as UTF-8.") from error
-
-
 def _text(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 
@@ -156,13 +144,21 @@ def _folder(name: str, default: str) -> Path:
 
 
 def _make_folder(path: Path, name: str) -> None:
+    """Both folders hold problems' hidden files, so one that was made by hand is closed too."""
+    remedy = f"Set {name} to a folder of your own"
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         usable = os.access(path, os.R_OK | os.W_OK | os.X_OK)
     except OSError:
         usable = False
     if not usable:
-        raise SettingError(f"Can't write to {path}. Set {name} to a folder of your own.")
+        raise SettingError(f"Can't write to {path}. {remedy}.")
+    # A sticky folder, such as /tmp, is there for everyone, and has to stay open.
+    if not path.stat().st_mode & stat.S_ISVTX:
+        with suppress(PermissionError):
+            path.chmod(0o700)
+    if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        raise SettingError(f"Other users can enter {path}. {remedy}, such as {path / 'pat'}.")
 
 
 def _size(name: str, default: str) -> int:

@@ -4,9 +4,10 @@ import hashlib
 from importlib.metadata import distribution
 from pathlib import Path
 
-from pat_web import config, postgres
+from pat_web import config, env_file, postgres
 
 _config = config.load()
+_config.make_folders()
 _package = Path(__file__).resolve().parent
 # A wheel has templates/ and static/ inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
@@ -20,6 +21,7 @@ PAT_RESOURCES = _config.resources
 PAT_ADDED_PROBLEMS = _config.added_problems
 PAT_PUBLIC_URL = _config.public_url
 PAT_REDIS_URL = _config.redis_url
+PAT_ENV_FILE_PREFIX = env_file.SET_ASIDE
 
 SECRET_KEY = _config.secret_key
 DEBUG = False

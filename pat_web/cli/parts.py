@@ -54,6 +54,7 @@ def _shared_settings() -> "Config":
     if not (found.external_database_url and found.external_redis_url and found.given_secret_key):
         raise config.SettingError(
             "This command is one part of a deployment. Set DATABASE_URL, REDIS_URL and "
-            "PAT_SECRET_KEY as the other parts have them, or run everything with `pat up`."
+            "PAT_SECRET_KEY as the other parts have them (in .env, each with PAT_ in front), "
+            "or run everything with `pat up`."
         )
     return found

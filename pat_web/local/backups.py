@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-from django.apps import apps
+from django.contrib.auth.models import User
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -18,8 +18,9 @@ from psycopg import sql
 
 from pat_web.config import Config
 from pat_web.local import servers
+from pat_web.local.installation import model_tables
 from sandbox.files import File, place
-from teams.actions import pausing
+from teams.actions import accounts, pausing
 from teams.models import Experiment, SavedModel, Worker
 from verifiers.inputs import Fault, InputError
 
@@ -39,7 +40,7 @@ def write(config: Config, file: IO[bytes]) -> None:
             table: [
                 each.name for each in connection.introspection.get_table_description(cursor, table)
             ]
-            for table in _tables()
+            for table in model_tables()
             if table not in _OF_THE_MOMENT
         }
         for table, columns in tables.items():
@@ -60,12 +61,16 @@ def write(config: Config, file: IO[bytes]) -> None:
 
 def restore(config: Config, path: Path) -> None:
     """Into an installation that has nothing to lose. Raises InputError."""
-    if Experiment.objects.exists() or SavedModel.objects.exists():
-        raise _refusal("This installation has runs or models. Restore into a new PAT_DATA_DIR.")
+    if held := _what_would_be_lost():
+        raise _refusal(
+            f"This installation has {' and '.join(held)}, which a restore would erase. Restore "
+            "into a new PAT_DATA_DIR, and into an empty database if you set DATABASE_URL."
+        )
     if Worker.objects.alive().exists():
         raise _refusal("pat is running on this database. Stop it, and restore then.")
     try:
         with zipfile.ZipFile(path) as archive, transaction.atomic():
+            _check_added_problems(config, archive)
             _load(archive)
             _check_key(config, archive)
             _unpack(config, archive)
@@ -77,6 +82,25 @@ def restore(config: Config, path: Path) -> None:
         pausing.pause(experiment)
 
 
+def _what_would_be_lost() -> list[str]:
+    """The local owner does not count, because any command makes one."""
+    found = {
+        "runs": Experiment.objects.exists(),
+        "models": SavedModel.objects.exists(),
+        "people": User.objects.exclude(username=accounts.OWNER).exists(),
+    }
+    return [name for name, exists in found.items() if exists]
+
+
+def _check_added_problems(config: Config, archive: zipfile.ZipFile) -> None:
+    slugs = {name.split("/")[1] for name in archive.namelist() if name.startswith("added/")}
+    if taken := sorted(slug for slug in slugs if (config.added_problems / slug).exists()):
+        raise _refusal(
+            f"The backup would replace the added problems {', '.join(taken)}. Restore into a new "
+            f"PAT_DATA_DIR, or move them out of {config.added_problems}."
+        )
+
+
 def _load(archive: zipfile.ZipFile) -> None:
     manifest = json.loads(archive.read("manifest.json"))
     if manifest["format"] != FORMAT:
@@ -86,7 +110,9 @@ def _load(archive: zipfile.ZipFile) -> None:
         raise _refusal("That backup was made by a newer pat. Upgrade this one first.")
     with connection.cursor() as cursor:
         # The tables are made again as they were then, and brought up to date afterwards.
-        everything = ", ".join(map(connection.ops.quote_name, [*_tables(), "django_migrations"]))
+        everything = ", ".join(
+            map(connection.ops.quote_name, [*model_tables(), "django_migrations"])
+        )
         cursor.execute(f"DROP TABLE {everything} CASCADE")
         state = MigrationExecutor(connection).migrate(list(dict(migrations).items()))
         cursor.execute("SET CONSTRAINTS ALL DEFERRED")
@@ -121,10 +147,6 @@ def _unpack(config: Config, archive: zipfile.ZipFile) -> None:
         key = config.data_dir / "secret_key"
         key.touch(mode=0o600)
         key.write_bytes(archive.read("secret_key"))
-
-
-def _tables() -> list[str]:
-    return sorted(model._meta.db_table for model in apps.get_models(include_auto_created=True))
 
 
 def _listed(table: str, columns: list[str]) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pat_web import env_file
 from pat_web.config import Config, SetupError
 from pat_web.local import address, folder, postgres, redis, servers
 from pat_web.local.supervisor import say, tethered
@@ -28,6 +29,7 @@ class Finding:
 def examine(config: Config) -> Iterator[Finding]:
     """Downloads what is missing, as a first start would. Leaves a running server alone."""
     checks = {
+        "Settings": _settings,
         "Data folder": _data_folder,
         "Cache": _cache,
         "Postgres": _postgres,
@@ -44,6 +46,12 @@ def examine(config: Config) -> Iterator[Finding]:
             yield Finding(subject, False, str(fault))
         except OSError as error:
             yield Finding(subject, False, f"{error}. Check PAT_DATA_DIR and PAT_CACHE_DIR.")
+
+
+def _settings(config: Config) -> str:
+    if names := env_file.passed_over():
+        return f"pat ignores {', '.join(names)} in .env. If meant for pat, put PAT_ in front"
+    return "valid"
 
 
 def _data_folder(config: Config) -> str:

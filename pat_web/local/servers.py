@@ -12,7 +12,7 @@ from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from pat_web.config import Config, SettingError, SetupError
-from pat_web.local import postgres, redis
+from pat_web.local import installation, postgres, redis
 from pat_web.local.supervisor import Supervisor, say
 from pat_web.postgres import database_settings
 
@@ -59,10 +59,11 @@ def set_up_django() -> None:
 
 
 def migrate(config: Config) -> None:
-    """Apply what is missing. Machines that share a database take turns."""
+    """Check whose database it is, and apply what is missing. Machines that share it take turns."""
     with psycopg.connect(config.database_url, autocommit=True) as turn:
         turn.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         try:
+            installation.claim(config)
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 say("Updating the database's tables")

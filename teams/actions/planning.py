@@ -1,6 +1,5 @@
 """From a spec to a plan: the problem and the models that its names stand for. Writes nothing."""
 
-import os
 import secrets
 from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context, Decimal
@@ -11,7 +10,7 @@ from django.utils import timezone
 
 from sandbox.protocol import Progress, silent
 from teams.actions import quotas
-from teams.actions.saved_models import clean_key
+from teams.actions.saved_models import key_in
 from teams.capacity import unavailable
 from teams.judging import catalog, ready, unpacked
 from teams.models import SavedModel, Submission, Usage
@@ -176,7 +175,7 @@ def _model(given: str | ModelSpec, field: str, owner: User) -> SavedModel:
     model = SavedModel(label=given.name, listed=False, config=given.model_dump(mode="json"))
     if given.api_key_env:
         field = f"{field}.api_key_env"
-        key = clean_key(os.environ.get(given.api_key_env, ""), field)
+        key = key_in(given.api_key_env, field)
         if not key:
             unset = "names a variable that is not set. Set it, or leave this out if there is no key"
             raise InputError([Fault(field, unset)])

@@ -1,6 +1,7 @@
 import os
 import re
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
 
 from teams.models import Experiment, SavedModel
@@ -60,6 +61,12 @@ def renew_keys(experiment: Experiment) -> None:
     """Read the keys of the experiment's inline models again, where this process has them."""
     for model in SavedModel.objects.filter(arms__experiment=experiment, listed=False).distinct():
         variable = model.spec.api_key_env or ""
-        if key := clean_key(os.environ.get(variable, ""), variable):
+        if key := key_in(variable, variable):
             model.seal(key)
             model.save()
+
+
+def key_in(variable: str, field: str) -> str:
+    """The key in that variable of the environment, or else of `.env`. Raises InputError."""
+    from_file = os.environ.get(settings.PAT_ENV_FILE_PREFIX + variable, "")
+    return clean_key(os.environ.get(variable, from_file), field)

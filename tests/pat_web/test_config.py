@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pat_web import config
+from pat_web import config, env_file
 
 
 @pytest.fixture(autouse=True)
@@ -56,3 +56,46 @@ def test_sockets_leave_a_data_folder_whose_path_would_not_do(tmp_path, name):
     found = config.load()
     assert not found.socket_dir.is_relative_to(found.data_dir)
     assert len(bytes(found.socket_dir / ".s.PGSQL.5432")) <= 107
+
+
+def test_another_programs_env_file_chooses_no_server(tmp_path):
+    theirs = {
+        "DATABASE_URL": "postgresql://shop@127.0.0.1:9/shop",
+        "REDIS_URL": "redis://127.0.0.1:9",
+        "CELERY_BROKER_URL": "redis://127.0.0.1:9",
+        "PGHOSTADDR": "127.0.0.1",
+        "DOCKER_HOST": "tcp://127.0.0.1:9",
+        "HTTPS_PROXY": "http://127.0.0.1:9",
+    }
+    lines = [f"{name}={value}" for name, value in theirs.items()]
+    (tmp_path / ".env").write_text("\n".join([*lines, "PAT_AGENT_SLOTS=7"]))
+    found = config.load()
+    assert (found.external_database_url, found.external_redis_url) == (None, None)
+    assert not theirs.keys() & os.environ.keys()
+    assert found.agent_slots == 7
+    assert env_file.passed_over() == ["DATABASE_URL", "REDIS_URL", "DOCKER_HOST"]
+
+
+def test_an_env_file_names_pats_servers_with_a_prefix_and_the_environment_wins(tmp_path):
+    (tmp_path / ".env").write_text("PAT_DATABASE_URL=postgres://file/a\nPAT_REDIS_URL=redis://file")
+    os.environ["REDIS_URL"] = "redis://shell"
+    found = config.load()
+    assert (found.database_url, found.redis_url) == ("postgres://file/a", "redis://shell")
+
+
+def test_folders_that_were_made_by_hand_become_private(tmp_path):
+    folders = {"PAT_DATA_DIR": tmp_path / "data", "PAT_CACHE_DIR": tmp_path / "cache"}
+    for name, folder in folders.items():
+        folder.mkdir()
+        folder.chmod(0o775)
+        os.environ[name] = str(folder)
+    config.load().make_folders()
+    assert [folder.stat().st_mode & 0o777 for folder in folders.values()] == [0o700, 0o700]
+
+
+def test_a_folder_that_everyone_shares_is_refused_and_stays_open(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data").chmod(0o1777)
+    with pytest.raises(config.SettingError, match="Other users can enter"):
+        config.load().make_data_dir()
+    assert (tmp_path / "data").stat().st_mode & 0o7777 == 0o1777

@@ -1,7 +1,7 @@
 import zipfile
 
 from teams.actions import accounts
-from tests.support.experiments import write_problem
+from tests.support.experiments import SCORER, write_problem
 from tests.support.records import arm, experiment
 from tests.support.stack import Stack
 
@@ -26,3 +26,18 @@ def test_a_backup_restores_every_row_and_added_problem(stack, tmp_path):
     before, after = (zipfile.ZipFile(tmp_path / name) for name in ("before.zip", "after.zip"))
     for name in set(before.namelist()) - {"manifest.json"}:
         assert before.read(name) == after.read(name)
+
+
+def test_a_restore_erases_no_person_and_no_added_problem(tmp_path):
+    original, with_people, with_problem = (Stack(tmp_path, PAT_DATA_DIR=name) for name in "abc")
+    for each, scorer in ((original, SCORER), (with_problem, SCORER + "# mine")):
+        folder = write_problem(tmp_path / f"for-{each.data_dir.name}" / "same", scorer=scorer)
+        assert each.pat("problems", "add", folder).returncode == 0
+    assert original.pat("backup", "b.zip").returncode == 0
+
+    assert with_people.pat("people", "add", "ada").returncode == 0
+    assert "has people" in with_people.pat("restore", "b.zip").stderr
+    assert with_people.pat("people", "link", "ada").returncode == 0
+
+    assert "added problems same" in with_problem.pat("restore", "b.zip").stderr
+    assert (with_problem.data_dir / "added/same/score.py").read_text().endswith("# mine")

@@ -5,7 +5,7 @@ import pty
 import subprocess
 import zipfile
 
-from tests.support.experiments import answer, ended, write_problem
+from tests.support.experiments import answer, ended, run, write_problem
 from tests.support.model_server import ModelServer, Raw, in_turn
 from tests.support.stack import PAT, Stack
 
@@ -30,6 +30,15 @@ def test_run_hands_its_folder_and_key_to_the_running_server(stack, tmp_path):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["best"]["score"] == 7
     assert stack.url in done.stderr
+    assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
+
+
+def test_a_key_in_the_env_file_reaches_the_command_and_the_server(tmp_path):
+    (tmp_path / ".env").write_text(f"MY_KEY={KEY}\n")
+    with Stack(tmp_path) as own, ModelServer(in_turn(answer(7))) as server:
+        file = write_experiment(tmp_path, server, 'api_key_env = "MY_KEY"')
+        assert own.pat("run", file).returncode == 0
+        run(own, "circle-packing", model=server.model() | {"api_key_env": "MY_KEY"}, max_steps=1)
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
 
 
