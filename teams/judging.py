@@ -15,7 +15,7 @@ from verifiers import preparing
 from verifiers.catalog import Catalog
 from verifiers.inputs import Fault, InputError
 from verifiers.judge import Judge
-from verifiers.problem import Problem, load
+from verifiers.problem import Problem, load_stored
 
 _opening = threading.Lock()
 _unpacking = threading.Lock()
@@ -79,4 +79,4 @@ def _unpack(digest: str, folder: Path) -> None:
 
 @lru_cache(maxsize=64)
 def _loaded(folder: Path, slug: str) -> Problem:
-    return load(folder, slug)
+    return load_stored(folder, slug)

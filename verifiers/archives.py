@@ -11,7 +11,8 @@ from typing import IO
 
 from sandbox.files import File, Files, FilesError, place
 from verifiers.faults import Fault, InputError, shown
-from verifiers.problem import IGNORED, MAX_FILES, MAX_FOLDER_BYTES, slug_of
+from verifiers.folders import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
+from verifiers.problem import slug_of
 
 MAX_ZIP_BYTES = MAX_FOLDER_BYTES
 LIMIT = f"{MAX_FOLDER_BYTES // 10**6} MB"

@@ -12,6 +12,8 @@ from verifiers.problem import Problem
 from verifiers.scorer_output import read_verdict
 from verifiers.verdict import Judgement, Verdict
 
+SOLUTION = "The solution"
+
 # A file operation that fails in one of these ways is this machine's fault, not the candidate's.
 _MACHINE_FAULTS = frozenset(
     {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.EMFILE, errno.ENFILE, errno.ENOMEM}
@@ -25,35 +27,44 @@ _REMEDIES = {
 class NoScore(Exception):
     """Judging ended before the scorer could speak."""
 
-    def __init__(self, verdict: Verdict, feedback: str) -> None:
+    def __init__(self, verdict: Verdict, feedback: str, withheld: str = "") -> None:
         super().__init__(feedback)
         self.verdict = verdict
+        self.withheld = withheld
+
+
+class CommandFailed(Exception):
+    """One of the candidate's commands failed. The message quotes all that it printed."""
+
+    def __init__(self, subject: str, command: Command, outcome: Outcome) -> None:
+        self.subject, self.command, self.outcome = subject, command, outcome
+        self.printed = outcome.output + outcome.errors
+        cause = failure(outcome, command.limits, command.timeout)
+        super().__init__(f"{subject} {cause}.\n{self.printed}".strip())
 
 
 @contextmanager
-def blaming_the_candidate() -> Iterator[None]:
+def blaming_the_candidate(instead: str = "") -> Iterator[None]:
+    """If `instead` is given, the agent is told that, and the error's own words are withheld."""
     try:
         yield
     except FilesError as error:
         if getattr(error.__cause__, "errno", None) in _MACHINE_FAULTS:
             raise
-        raise NoScore(Verdict.INVALID, str(error)) from error
+        raise NoScore(Verdict.INVALID, instead or str(error), instead and str(error)) from error
 
 
 @contextmanager
 def blaming_the_problem() -> Iterator[None]:
     try:
         yield
-    except NoScore as failed:
+    except (CommandFailed, NoScore) as failed:
         raise NoScore(Verdict.ERROR, with_remedy(f"The starter failed. {failed}")) from failed
 
 
-def require_success(outcome: Outcome, command: Command, subject: str = "The solution") -> None:
+def require_success(outcome: Outcome, command: Command, subject: str = SOLUTION) -> None:
     if outcome.exit_code != 0:
-        cause = failure(outcome, command.limits, command.timeout)
-        raise NoScore(
-            Verdict.INVALID, f"{subject} {cause}.\n{outcome.output}{outcome.errors}".strip()
-        )
+        raise CommandFailed(subject, command, outcome)
 
 
 def scorers_verdict(outcome: Outcome, problem: Problem) -> Judgement:

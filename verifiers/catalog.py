@@ -10,7 +10,7 @@ from sandbox.protocol import Progress, silent
 from verifiers.faults import Fault, InputError, nearest, shown
 from verifiers.importers import load_any
 from verifiers.judge import Judge
-from verifiers.problem import CONFIG_FILE, Problem, load
+from verifiers.problem import CONFIG_FILE, Problem, load, load_stored
 
 BUNDLED = Path(__file__).parent / "bundled"
 TEMPLATE = Path(__file__).parent / "template"
@@ -29,9 +29,9 @@ class Catalog:
     def problems(self) -> list[Problem]:
         """An added one that has since been damaged is left out. `find` says what is wrong."""
         found = []
-        for slug, folder in self.folders().items():
+        for folder in self.folders().values():
             with suppress(InputError):
-                found.append(load(folder, slug))
+                found.append(_known(folder))
         return found
 
     def find(self, name: str, relative_to: Path) -> Problem:
@@ -41,7 +41,7 @@ class Catalog:
         """
         known = self.folders()
         if name in known:
-            return load(known[name], name)
+            return _known(known[name])
         if folder := _folder(name, relative_to):
             return load_any(folder, self.cache_dir)
         meant = nearest(name, known)
@@ -81,6 +81,10 @@ class Catalog:
 
 def is_bundled(slug: str) -> bool:
     return any(folder.name == slug for folder in BUNDLED.iterdir())
+
+
+def _known(folder: Path) -> Problem:
+    return (load if folder.parent == BUNDLED else load_stored)(folder, folder.name)
 
 
 def _folder(name: str, relative_to: Path) -> Path | None:

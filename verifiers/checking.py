@@ -22,13 +22,13 @@ class Expectation(Strict):
     score: float | None = None
     at_least: float | None = None
     at_most: float | None = None
-    feedback: str = ""  # a part of it
+    feedback: str = ""  # a part of it, or of what is withheld
 
     def unmet(self, judgement: Judgement) -> str:
         score = judgement.score
         if judgement.verdict is not self.verdict:
             return f"expected {self.verdict}"
-        if self.feedback not in judgement.feedback:
+        if self.feedback not in judgement.in_full:
             return f'expected "{self.feedback}" in the feedback'
         if score is None:
             return ""
@@ -64,6 +64,9 @@ def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
     if (timed := runs[0].metrics.get("starter_seconds")) and problem.config.run:
         brief = ". That is too short to time well: does it run the benchmark?" * (timed < 0.05)
         yield Finding("timing", True, f"`{problem.config.run.command}` takes {timed:.3g} s{brief}")
+    if problem.sample and problem.config.run:
+        fault = judge.on_the_sample(problem, starter)
+        yield Finding("sample", not fault, fault or "the starter runs on it")
     if problem.config.confirm.repeats:
         again = judge.judge(problem, starter, phase=Phase.CONFIRM, seed=STARTER_RUNS)
         yield Finding("confirm", again.score is not None, _told(again), again.score, again.seconds)
@@ -108,5 +111,5 @@ def _example(judge: Judge, problem: Problem, folder: Path) -> Finding:
 
 def _told(judgement: Judgement) -> str:
     if judgement.score is None:
-        return f"{judgement.verdict}: {judgement.feedback}"
+        return f"{judgement.verdict}: {judgement.in_full}"
     return f"valid, {judgement.score:.10g}"

@@ -92,6 +92,7 @@ Script = Annotated[
 ]
 HostPath = Annotated[Script, StringConstraints(max_length=4_000)]
 DataName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
+Reader = Literal["agent", "run", "score"]
 Pattern = Annotated[Line, AfterValidator(_inside)]
 Requirement = Annotated[Line, AfterValidator(_not_an_option)]
 ResourceNames = Annotated[
@@ -115,7 +116,17 @@ class StarterConfig(Strict):
 
 class DataConfig(Strict):
     path: HostPath
-    visible_to: tuple[Literal["agent", "run", "score"], ...] = ("agent", "run", "score")
+    visible_to: tuple[Reader, ...] = Field(default=None, validate_default=True)
+
+    @field_validator("visible_to", mode="before")
+    @classmethod
+    def _stated(cls, readers: object) -> object:
+        if readers is None:
+            raise ValueError(
+                'is required. List who may read this data, of "agent", "run" (the solution) and '
+                '"score" (the scorer), as in visible_to = ["run", "score"]'
+            )
+        return readers
 
 
 class AgentConfig(Strict):

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from sandbox.protocol import Ending
-from verifiers.blame import failure, require_success, scorers_verdict
+from verifiers import disclosure
+from verifiers.blame import SOLUTION, CommandFailed, require_success, scorers_verdict
 from verifiers.config import RunConfig
 from verifiers.examination import Examination
 from verifiers.verdict import Judgement, Verdict
@@ -56,11 +57,11 @@ def converse(examination: Examination, step: RunConfig) -> Judgement:
     outcome = running.result()
     failed = outcome.ending is not Ending.CANCELLED and outcome.exit_code != 0
     if judgement.verdict is Verdict.INVALID:
-        cause = (
-            f"The solution {failure(outcome, candidate.limits, step.timeout)}." if failed else ""
-        )
-        parts = (judgement.feedback, cause, outcome.output)
-        return replace(judgement, feedback="\n".join(filter(None, parts)).strip())
+        if not failed:
+            return replace(judgement, withheld=outcome.output)
+        told = disclosure.of_failure(examination, CommandFailed(SOLUTION, candidate, outcome))
+        feedback = f"{judgement.feedback}\n{told.feedback}"
+        return replace(judgement, feedback=feedback, withheld=told.withheld)
     if judgement.verdict is Verdict.ERROR and failed and (scorer.workspace / _HUNG_UP).exists():
         require_success(outcome, candidate)
     return judgement

@@ -1,27 +1,36 @@
 """One evaluation's commands: the candidate in one sandbox, and the scorer in another."""
 
+import glob
 import json
 import shutil
 import tempfile
 import threading
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from sandbox.files import File, Files, collect, place, remove
+from sandbox.files import File, Files, FilesError, collect, place, remove
 from sandbox.protocol import Command, Ending, Outcome, Sandbox
-from verifiers import packages
+from verifiers import packages, phases
 from verifiers.blame import NoScore, blaming_the_candidate, blaming_the_problem, require_success
 from verifiers.config import PATCH_FILE, CommandConfig, RunConfig, ScoreConfig
-from verifiers.problem import MAX_FILES, Problem
+from verifiers.folders import MAX_FILES
+from verifiers.problem import INPUT_MOUNT, Problem
 from verifiers.repository import Repository
-from verifiers.verdict import Verdict
+from verifiers.verdict import Phase, Verdict
 
 MAX_OUTPUT_BYTES = 200 * 10**6
 MAX_PRINTED_BYTES = 2 * 10**6
+MAX_SOURCE_BYTES = 10**7
 READY = Path(__file__).parent / "ready"
+SAMPLE_DIALOGUE = "stdin"  # in sample/: what an interactive solution hears there
+
+_BAD_OUTPUT = (
+    f"/output can't be taken. It must be within {MAX_OUTPUT_BYTES // 10**6} MB and {MAX_FILES:,} "
+    "files, which can be read and have plain names."
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,9 @@ class Examination:
     files: Files
     scratch: Path
     environment: Path
-    variables: Mapping[str, str]  # the scorer's
+    phase: Phase
+    seed: int  # the scorer's
+    input: phases.RunInput
     held: Mapping[str, str]
     reserved_cores: frozenset[int]
     cancel: threading.Event
@@ -51,7 +62,7 @@ class Examination:
         """The scorer, or the command that draws."""
         (self.scratch / "output").mkdir(exist_ok=True)
         mounts = {
-            "/problem": self.problem.folder,
+            "/problem": phases.scorers_folder(self.problem, self.phase, self._folder()),
             "/submission": self._submission,
             "/output": self.scratch / "output",
             # A copy, as Docker can't mount what lies in pat's own image.
@@ -63,7 +74,7 @@ class Examination:
             # The sandbox keeps both ends of a long output, so the last line gets half.
             limits=replace(self.problem.limits, output=2 * MAX_PRINTED_BYTES),
             mounts=mounts,
-            variables=self.variables,
+            variables={"PAT_PHASE": self.phase.value, "PAT_SEED": str(self.seed)},
             workdir="/problem",
             separate_stderr=True,
         )
@@ -77,6 +88,34 @@ class Examination:
             require_success(self.run(check), check, "The check")
             remove(check.workspace)
         return command
+
+    def rehearse(self, step: RunConfig, *, run: bool) -> str:
+        """Builds, checks and perhaps runs the candidate afresh, on what agents have too.
+
+        Gives what the run printed. Raises CommandFailed.
+        """
+        public = replace(self, input=phases.public_input(self.problem, self.cache_dir))
+        command = public.candidate(step)
+        if not run:
+            return ""
+        if step.interactive:
+            sample = self.problem.sample
+            spoken = sample and (sample / SAMPLE_DIALOGUE).is_file()
+            heard = f"{INPUT_MOUNT}/{SAMPLE_DIALOGUE}" if spoken else "/dev/null"
+            command = replace(command, script=f"exec <{heard} >/dev/null\n{command.script}")
+        outcome = self.run(command)
+        require_success(outcome, command)
+        return outcome.output
+
+    def count_lines(self, path: str) -> int:
+        """Of that file as it was handed in, or else in the starter. It is 0 for any other path."""
+        for folder in (self._submission, self.problem.folder / "starter"):
+            with suppress(FilesError, KeyError):
+                found = collect(
+                    folder, [glob.escape(path)], max_bytes=MAX_SOURCE_BYTES, max_files=1
+                )
+                return len(found[path].content.splitlines())
+        return 0
 
     def run(self, command: Command) -> Outcome:
         outcome = self.sandbox.run(command, self.cancel)
@@ -94,14 +133,13 @@ class Examination:
             return folder
 
     def _built(self, step: RunConfig) -> Command:
-        """Lays the solution out among the starter's other files. It sees only input/ and data."""
-        problem, inputs = self.problem, self.problem.folder / "input"
-        mounts = {"/input": inputs} if inputs.is_dir() else {}
-        mounts |= problem.data_mounts("run", self.cache_dir)
+        """Lays the solution out among the starter's other files. It sees only its input."""
+        problem = self.problem
         command = replace(
             self._command(step),
             folders={"/workspace": "workspace", "/output": "output"},
-            mounts=mounts,
+            mounts=self.input.mounts,
+            variables={"PAT_RUN_SEED": str(phases.run_seed(problem, self.seed))},
         )
         if self.repository:
             self._copy(self._submission, command)
@@ -145,7 +183,7 @@ class Examination:
         return seconds
 
     def _keep_output(self, command: Command) -> None:
-        with blaming_the_candidate():
+        with blaming_the_candidate(_BAD_OUTPUT if self.input.hidden else ""):
             folder = command.workspace / command.folders["/output"]
             output = collect(folder, ["**"], max_bytes=MAX_OUTPUT_BYTES, max_files=MAX_FILES)
         place(self.scratch / "output", output)

@@ -13,8 +13,14 @@ from xml.etree import ElementTree
 from sandbox.files import Files, FilesError, collect, place, remove
 from sandbox.protocol import CORE, Progress, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
-from verifiers import packages, preparing, repository
-from verifiers.blame import NoScore, blaming_the_candidate, scorers_verdict, with_remedy
+from verifiers import disclosure, packages, phases, preparing, repository
+from verifiers.blame import (
+    CommandFailed,
+    NoScore,
+    blaming_the_candidate,
+    scorers_verdict,
+    with_remedy,
+)
 from verifiers.config import PATCH_FILE
 from verifiers.data import DataError
 from verifiers.dialogue import converse
@@ -75,18 +81,16 @@ class Judge:
     ) -> Judgement:
         """The verdict on these files. A fault is a verdict too; a cancelled one is an error.
 
-        An error's feedback quotes the scorer, which has seen the problem's private files.
+        The feedback is fit for agents, unless it is an error's. That quotes the scorer, which has
+        seen the problem's private files.
         """
-        run, started = problem.config.run, time.monotonic()
+        started = time.monotonic()
         try:
             with self._examining(problem, files, phase, seed, cancel) as examination:
                 started = time.monotonic()  # the wait for a resource is not the evaluation's
-                if run and run.interactive:
-                    judgement = converse(examination, run)
-                else:
-                    judgement = scorers_verdict(examination.in_turn(problem.config.score), problem)
+                judgement = _verdict(examination)
         except NoScore as ended:
-            judgement = Judgement(ended.verdict, feedback=str(ended))
+            judgement = Judgement(ended.verdict, feedback=str(ended), withheld=ended.withheld)
         return replace(judgement, seconds=time.monotonic() - started)
 
     def floor(self, problem: Problem) -> float:
@@ -96,6 +100,16 @@ class Judge:
         """
         return floor_given(problem, self.judge(problem, problem.starter_solution()))
 
+    def on_the_sample(self, problem: Problem, files: Files) -> str:
+        """Why these files fail on the problem's sample. It is empty if they don't."""
+        assert problem.config.run
+        try:
+            with self._examining(problem, files, Phase.SEARCH, 0, None) as examination:
+                examination.rehearse(problem.config.run, run=True)
+        except (CommandFailed, NoScore) as failed:
+            return str(failed)
+        return ""
+
     def draw(self, problem: Problem, files: Files) -> bytes | None:
         """The solution as SVG, if the problem can draw it. Untrusted: show it through <img>."""
         if problem.config.picture is None:
@@ -103,7 +117,7 @@ class Judge:
         try:
             with self._examining(problem, files, Phase.SEARCH, 0, None) as examination:
                 outcome = examination.in_turn(problem.config.picture)
-        except NoScore:
+        except (CommandFailed, NoScore):
             return None
         picture = outcome.output.strip().encode()
         if outcome.exit_code == 0 and len(picture) <= MAX_PRINTED_BYTES and _is_svg(picture):
@@ -145,7 +159,9 @@ class Judge:
                     files,
                     scratch,
                     environment,
-                    variables={"PAT_PHASE": phase.value, "PAT_SEED": str(seed)},
+                    phase,
+                    seed,
+                    phases.run_input(problem, phase, self.cache_dir),
                     held=held,
                     reserved_cores=self.resources.reserved_cores(in_use=CORE in needed),
                     cancel=cancel or threading.Event(),
@@ -166,21 +182,32 @@ class Judge:
             raise NoScore(Verdict.ERROR, f"The judge could not run. {error}") from error
 
 
+def _verdict(examination: Examination) -> Judgement:
+    problem, run = examination.problem, examination.problem.config.run
+    try:
+        if run and run.interactive:
+            return converse(examination, run)
+        judgement = scorers_verdict(examination.in_turn(problem.config.score), problem)
+    except CommandFailed as failed:
+        return disclosure.of_failure(examination, failed)
+    return disclosure.of_verdict(examination, judgement)
+
+
 def floor_given(problem: Problem, starter: Judgement) -> float:
-    floor = problem.config.floor
+    floor, remedied = problem.config.floor, with_remedy(starter.in_full)
     if starter.verdict is Verdict.ERROR:
         message = (
             f"The starter of {problem.slug} could not be scored. {starter.feedback}\n"
             "Mend that, and try it with `pat verify`."
         )
-    elif starter.score is None and with_remedy(starter.feedback) != starter.feedback.strip():
-        message = f"The starter of {problem.slug} can't run. {with_remedy(starter.feedback)}"
+    elif starter.score is None and remedied != starter.in_full:
+        message = f"The starter of {problem.slug} can't run. {remedied}"
     elif floor == "starter":
         if starter.score is not None:
             return starter.score
         message = (
             f'The floor of {problem.slug} is "starter", but its starter is invalid: '
-            f"{with_remedy(starter.feedback)}\n"
+            f"{remedied}\n"
             "Mend the starter, or give floor a number in problem.toml."
         )
     elif starter.score is not None and problem.config.direction.better(floor, starter.score):

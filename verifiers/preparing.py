@@ -3,7 +3,6 @@
 import codecs
 import hashlib
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from sandbox.cache import build_once
@@ -13,7 +12,7 @@ from verifiers import repository
 from verifiers.blame import failure, with_remedy
 from verifiers.data import DataError, Dataset, dataset
 from verifiers.inputs import Fault, InputError
-from verifiers.problem import SOURCES_FILE, Problem, Sources, load
+from verifiers.problem import Problem, load_stored, with_its_sample
 
 MARK = ".prepared"
 _SCRIPTS = (".sh", ".bash", "Makefile")
@@ -26,9 +25,8 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
     starter, commit, origin = problem.config.starter, problem.sources.commit, None
     if starter and not commit:
         origin, commit = repository.resolve(starter, problem.folder)
-    if commit or problem.config.data:
-        sources = Sources(commit=commit, data=_data(problem, cache_dir))
-        files[SOURCES_FILE] = File(sources.model_dump_json().encode())
+    taken = {"commit": commit, "data": _data(problem, cache_dir)}
+    files |= problem.sources.model_copy(update=taken).files()
 
     def build(home: Path) -> None:
         folder = home / "problem"
@@ -40,14 +38,14 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
             ) from None
         if origin:
             repository.export(origin, commit, folder)
-            load(folder).snapshot()  # it must be within the limits
+            load_stored(folder).snapshot()  # it must be within the limits
         if problem.config.prepare and MARK not in files:
             environment = problem.environment(cache_dir, progress)
             progress(f"Preparing the data of {problem.slug} (first time only)")
-            _prepare(replace(problem, folder=folder), sandbox, environment)
+            _prepare(load_stored(folder, problem.slug), sandbox, environment)
 
     name = hashlib.sha256(pack(files)).hexdigest()[:24]
-    return load(build_once(cache_dir / "problems" / name, build) / "problem", problem.slug)
+    return load_stored(build_once(cache_dir / "problems" / name, build) / "problem", problem.slug)
 
 
 def _data(problem: Problem, cache_dir: Path) -> dict[str, Dataset]:
@@ -76,6 +74,7 @@ def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
         cause = f"{failure(outcome, command.limits, step.timeout)}.\n{outcome.output}"
         raise InputError([Fault("problem", with_remedy(f"[prepare] of {problem.slug} {cause}"))])
     problem.snapshot()  # it must have left no link, and stayed within the limits
+    place(problem.folder, with_its_sample(problem).sources.files())
     place(problem.folder, {MARK: File(b"[prepare] has run. Delete this file to run it again.\n")})
 
 

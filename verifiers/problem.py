@@ -1,40 +1,44 @@
 """A problem folder: its settings, its statement and its files."""
 
+import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, get_args
 
 from sandbox import images
 from sandbox.environments import prepare
-from sandbox.files import File, Files, FilesError, collect
+from sandbox.files import File, Files, FilesError, collect, pack
 from sandbox.protocol import Limits, Progress, silent
-from verifiers.config import PATCH_FILE, Direction, ProblemConfig
+from verifiers.config import PATCH_FILE, Direction, ProblemConfig, Reader
 from verifiers.data import Dataset
+from verifiers.folders import MAX_FILES, read_tree
 from verifiers.inputs import Fault, InputError, Strict, read_text, read_toml, validate
 from verifiers.packages import PINS_FILE
 
-__all__ = ["CONFIG_FILE", "Direction", "Problem", "load"]
+__all__ = ["CONFIG_FILE", "Direction", "Problem", "load", "load_stored"]
 
 CONFIG_FILE = "problem.toml"
 DOCKERFILE, IMAGE_FOLDER = "Dockerfile", "image"
 SOURCES_FILE = ".sources.json"
-MAX_FOLDER_BYTES = 200 * 10**6
-MAX_FILES = 10_000
-# What tools leave in a folder, and secrets. None of it belongs to the problem.
-IGNORED = frozenset(
-    {".git", ".hg", ".svn", ".venv", ".env", ".DS_Store", "__MACOSX", "__pycache__"}
-    | {".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
+SAMPLE, INPUT_MOUNT = "sample", "/input"
 
 
 class Sources(Strict):
-    """What a prepared problem took from outside its folder."""
+    """What pat knows of a problem beyond its files. It is kept with each copy."""
 
     commit: str = ""
     data: dict[str, Dataset] = {}
+    public_sample: bool = False  # in a stored problem, sample/ is otherwise the scorer's own
+
+    def files(self) -> Files:
+        """A problem with nothing to record has no such file."""
+        stated = self.model_dump(exclude_defaults=True).keys()
+        text = self.model_dump_json(include={"commit", "data", *stated})
+        return {SOURCES_FILE: File(text.encode())} if stated else {}
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Problem:
     folder: Path
     config: ProblemConfig
     statement: str
+    sources: Sources
 
     @property
     def limits(self) -> Limits:
@@ -50,10 +55,17 @@ class Problem:
         limits = self.config.limits
         return Limits(memory=limits.memory, cpus=limits.cpus, disk=limits.disk)
 
+    @property
+    def sample(self) -> Path | None:
+        """The folder of public input, if there is one."""
+        folder = self.folder / SAMPLE
+        return folder if self.sources.public_sample and folder.is_dir() else None
+
     @cached_property
-    def sources(self) -> Sources:
-        path = self.folder / SOURCES_FILE
-        return Sources.model_validate_json(path.read_bytes()) if path.exists() else Sources()
+    def digest(self) -> bytes:
+        """Of its files, wherever they and its data lie. Raises InputError."""
+        files = {path: file for path, file in self.snapshot().items() if path != SOURCES_FILE}
+        return hashlib.sha256(pack(files)).digest()
 
     def data_path(self, name: str) -> Path:
         if known := self.sources.data.get(name):
@@ -61,12 +73,19 @@ class Problem:
         given = os.path.expanduser(self.config.data[name].path)  # noqa: PTH111 - that one can raise
         return Path(os.path.realpath(self.folder / given))
 
-    def data_mounts(self, reader: str, cache_dir: Path) -> dict[str, Path]:
-        """For "agent", "run" or "score". Raises DataError if it is not as it was prepared."""
-        names = [name for name, data in self.config.data.items() if reader in data.visible_to]
+    def data_mounts(
+        self, reader: Reader, cache_dir: Path, shared_with: Reader | None = None
+    ) -> dict[str, Path]:
+        """Raises DataError if it is not as it was prepared.
+
+        An agent also has the sample, where a run has its input.
+        """
+        readers = {reader, shared_with or reader}
+        names = [name for name, data in self.config.data.items() if readers <= {*data.visible_to}]
         for name in names:
             self.sources.data[name].verify(name, cache_dir)
-        return {f"/data/{name}": self.data_path(name) for name in names}
+        sample = {INPUT_MOUNT: self.sample} if self.sample and reader == "agent" else {}
+        return sample | {f"/data/{name}": self.data_path(name) for name in names}
 
     def environment(self, cache_dir: Path, progress: Progress = silent) -> Path:
         """The sandbox environment, built on first use. Raises SandboxError."""
@@ -76,13 +95,13 @@ class Problem:
         if (self.folder / DOCKERFILE).is_file():
             # Nothing else is in its reach, so that no scorer gets into an image that agents see.
             rest = [p for p in self.folder.iterdir() if p.name not in (DOCKERFILE, IMAGE_FOLDER)]
-            return images.built_from(_read_tree(self.folder, without=rest), tools)
+            return images.built_from(read_tree(self.folder, without=rest), tools)
         return images.named(wanted.image, tools) if wanted.image else tools
 
     def starter(self) -> Files:
         """What a new workspace holds. Raises InputError."""
         folder = self.folder / "starter"
-        return _read_tree(folder) if folder.exists() else {}
+        return read_tree(folder) if folder.exists() else {}
 
     def starter_solution(self) -> Files:
         """The starter's files that count as a solution; perhaps none. Raises InputError."""
@@ -99,10 +118,10 @@ class Problem:
 
     def snapshot(self) -> Files:
         """The folder, without caches, version control or what is mounted. Raises InputError."""
-        outside = {self.data_path(name) for name in self.config.data}
+        outside = {self.folder / SOURCES_FILE, *map(self.data_path, self.config.data)}
         if self.config.starter:
             outside.add(Path(os.path.realpath(self.folder / self.config.starter.git)))
-        return _read_tree(self.folder, outside - {self.folder})
+        return {**read_tree(self.folder, outside - {self.folder}), **self.sources.files()}
 
     def solution_in(self, folder: Path) -> Files:
         """The solution files in an untrusted folder. Raises FilesError, fit to show an agent."""
@@ -134,9 +153,43 @@ class Problem:
 def load(folder: Path, slug: str | None = None) -> Problem:
     """The problem in that folder; the slug defaults to the folder's name. Raises InputError."""
     folder = folder.resolve()
+    return with_its_sample(_problem(folder, _settings(folder), slug))
+
+
+def load_stored(folder: Path, slug: str | None = None) -> Problem:
+    """A copy that pat made, with the meaning that it had then. Raises InputError.
+
+    Data whose readers it does not list was stored as visible to all.
+    """
+    folder = folder.resolve()
+    settings = _settings(folder)
+    with suppress(AttributeError):  # the schema says what is wrong with a damaged one
+        for data in settings.get("data", {}).values():
+            data.setdefault("visible_to", get_args(Reader))
+    return _problem(folder, settings, slug)
+
+
+def with_its_sample(problem: Problem) -> Problem:
+    """The problem, with its sample/ made public if it has one."""
+    found = {"public_sample": (problem.folder / SAMPLE).is_dir()}
+    return replace(problem, sources=problem.sources.model_copy(update=found))
+
+
+def _settings(folder: Path) -> dict[str, Any]:
     if not os.path.isfile(folder / CONFIG_FILE):  # noqa: PTH113 - is_file can raise
         raise _refusal(f"{folder} is not a problem folder: it has no {CONFIG_FILE}")
-    settings = read_toml(folder / CONFIG_FILE)
+    return read_toml(folder / CONFIG_FILE)
+
+
+def _sources(folder: Path) -> Sources:
+    path = folder / SOURCES_FILE
+    try:
+        return Sources.model_validate_json(path.read_bytes()) if path.exists() else Sources()
+    except (OSError, ValueError):
+        raise _refusal(f"{path} is pat's own record, and can't be read. Delete it") from None
+
+
+def _problem(folder: Path, settings: dict[str, Any], slug: str | None) -> Problem:
     try:
         config = validate(ProblemConfig, settings)
     except InputError as error:
@@ -156,42 +209,11 @@ def load(folder: Path, slug: str | None = None) -> Problem:
             f"{folder} must have only one of a Dockerfile, [environment] image, and packages "
             "(pip, conda, allow_install). Install the packages in the image"
         )
-    return Problem(slug or slug_of(folder.name), folder, config, statement)
+    return Problem(slug or slug_of(folder.name), folder, config, statement, _sources(folder))
 
 
 def slug_of(name: str) -> str:
     return re.sub(r"[\W_]+", "-", name.lower())[:50].strip("-") or "problem"
-
-
-def _read_tree(root: Path, without: Collection[Path] = ()) -> Files:
-    files: dict[str, File] = {}
-    room = MAX_FOLDER_BYTES
-    try:
-        for path in _walk(root, without):
-            status = path.stat()
-            room -= status.st_size
-            if room < 0 or len(files) == MAX_FILES:
-                raise _refusal(
-                    f"{root} is over the limit of {MAX_FOLDER_BYTES // 10**6} MB and "
-                    f"{MAX_FILES:,} files; move out what it doesn't need, or mount it with [data]"
-                )
-            executable = bool(status.st_mode & 0o100)
-            files[path.relative_to(root).as_posix()] = File(path.read_bytes(), executable)
-    except OSError as error:
-        raise _refusal(f"{error.filename} can't be read: {error.strerror}") from None
-    return files
-
-
-def _walk(path: Path, without: Collection[Path]) -> Iterator[Path]:
-    if path.is_symlink() or not (path.is_file() or path.is_dir()):
-        raise _refusal(f"{path} is a link or a special file; put a plain copy in its place")
-    if path.is_file():
-        yield path
-        return
-    for child in sorted(path.iterdir()):
-        mounted = without and Path(os.path.realpath(child)) in without
-        if child.name not in IGNORED and not child.name.startswith("._") and not mounted:
-            yield from _walk(child, without)
 
 
 def _refusal(message: str) -> InputError:

@@ -48,6 +48,12 @@ class Judgement:
         object.__setattr__(self, "withheld", storable_text(_shortened(self.withheld)))
         object.__setattr__(self, "metrics", _capped(self.metrics))
 
+    @property
+    def in_full(self) -> str:
+        """The feedback and then what was withheld, for the problem's author."""
+        hidden = f"\n\nNot shown to agents:\n{self.withheld}" if self.withheld else ""
+        return f"{self.feedback}{hidden}".strip()
+
 
 def _shortened(text: str) -> str:
     """Keeps both ends: a verdict's reason comes first, and a traceback's last."""

@@ -58,6 +58,8 @@ def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgem
             return Judgement(Verdict.ERROR, feedback=str(error))
     judgement = judge.judge(problem, files, phase=phase, seed=seed)
     if folder is None and judgement.verdict is Verdict.INVALID:
+        if judgement.withheld:
+            return replace(judgement, withheld=with_remedy(judgement.withheld))
         return replace(judgement, feedback=with_remedy(judgement.feedback))
     return judgement
 
@@ -66,6 +68,6 @@ def _in_words(judgement: "Judgement") -> str:
     lines = [f"Verdict: {judgement.verdict}"]
     if judgement.score is not None:
         lines.append(f"Score: {judgement.score:.12g}")
-    lines.append(judgement.feedback)
+    lines.append(judgement.in_full)
     lines += [f"  {name}: {json.dumps(value)}" for name, value in judgement.metrics.items()]
     return "\n".join(filter(None, lines))

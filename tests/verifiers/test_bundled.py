@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -40,6 +41,34 @@ def test_a_bundled_problem_passes_its_check(judge, slug):
     findings = list(check(judge, judge.prepared(load(BUNDLED / slug))))
     assert [finding for finding in findings if not finding.ok] == []
     assert len(findings) > 7
+
+
+@pytest.mark.parametrize(
+    "sending",
+    ["os.write(3, b' ' * 777 + b'x\\n')", "os.write(3, b'\\x97\\n')", "return [0] * 777"],
+)
+def test_the_active_learning_scorer_repeats_no_number_that_a_strategy_chose(judge, sending):
+    strategy = f"import os\ndef classify(points, ask):\n    {sending}\n    os.read(0, 1)"
+    problem = judge.prepared(load(BUNDLED / "active-learning"))
+    said = judge.judge(problem, {"strategy.py": File(strategy.encode())}).feedback
+    assert said.startswith("In task 1:")
+    assert not re.search("777|97", said.partition("\n")[0])
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(
+    ("slug", "source", "words"),
+    [
+        ("graph-labels", "def solve(e, f, labels): return f.nope", "has no attribute 'nope'"),
+        ("cpu-kernel", "int broken = nope;", "undeclared"),
+        ("proofs", "Check nope.", "nope was not found"),
+    ],
+)
+def test_an_agent_is_shown_its_own_mistake(judge, slug, source, words):
+    problem = judge.prepared(load(BUNDLED / slug))
+    files = {problem.config.solution[0]: File(source.encode())}
+    assert words in judge.judge(problem, files).feedback
 
 
 def test_the_gpu_kernel_is_unavailable_with_no_gpu(judge):

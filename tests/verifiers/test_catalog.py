@@ -26,3 +26,13 @@ def test_a_slug_wins_over_a_folder_of_the_same_name(make_problem, tmp_path):
 def test_an_unknown_name_lists_what_is_known(tmp_path, name):
     with pytest.raises(InputError, match=r"Known problems: .*circle-packing.*erdos-overlap"):
         find(name, tmp_path)
+
+
+def test_an_added_problem_that_names_no_readers_of_its_data_has_all(judge, make_problem, tmp_path):
+    folder = make_problem(files={"rows/a": ""}).folder
+    with (folder / "problem.toml").open("a") as settings:
+        settings.write('[data.rows]\npath = "rows"\n')
+    (tmp_path / "added").mkdir()
+    folder.rename(tmp_path / "added" / "mine")
+    problem = judge.prepared(find("mine", tmp_path))
+    assert problem.config.data["rows"].visible_to == ("agent", "run", "score")

@@ -34,7 +34,7 @@ def test_candidate_and_scorer_talk_from_their_own_sandboxes(talk):
 def test_the_side_that_failed_first_is_blamed(talk, candidate, scorer, settings, verdict, words):
     judgement = talk(candidate, scorer, settings)
     assert judgement.verdict == verdict
-    assert words in judgement.feedback
+    assert words in judgement.in_full
 
 
 def test_a_candidate_runs_on_the_core_that_it_holds_and_others_keep_off(talk):

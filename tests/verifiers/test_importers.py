@@ -49,6 +49,24 @@ def test_a_bad_solution_is_invalid_and_is_told_why(judge, imported, task, guess,
 
 
 @each_format
+def test_a_graders_traceback_is_withheld_but_for_its_kind_and_place(judge, imported, task):
+    problem = imported(task)
+    judgement = guessing(judge, problem, "int('expected ' + 'ZEBRA'.lower())")
+    assert f"ValueError at {problem.config.solution[0]}, line 3" in judgement.feedback
+    assert "zebra" not in judgement.feedback
+    assert "expected zebra" in judgement.withheld
+
+
+def test_a_graders_own_assertion_is_withheld(judge, imported):
+    evaluator = OPENEVOLVE["evaluator.py"].replace(
+        "    if", "    assert guess == 3, 'ZEBRA'\n    if"
+    )
+    judgement = guessing(judge, imported(OPENEVOLVE | {"evaluator.py": evaluator}), 4)
+    assert (judgement.verdict, "AssertionError" in judgement.feedback) == (Verdict.INVALID, True)
+    assert "ZEBRA" not in judgement.feedback
+
+
+@each_format
 def test_a_broken_grader_gives_an_error_and_runs_only_in_the_sandbox(
     judge, imported, task, tmp_path
 ):

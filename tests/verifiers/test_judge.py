@@ -121,8 +121,8 @@ def test_a_candidate_finds_no_private_file_no_scorer_and_no_seed(judge, make_pro
     files = {"private/labels.key": "9", "input/decoy.key": ""}
     problem = make_problem(RUN, scorer=OUTPUT_SCORER, files=files)
     search = "find / -path /opt/env -prune -o \\( -name '*.key' -o -name score.sh \\) -print"
-    judgement = judge.judge(problem, answer(f"{search} 2>/dev/null; env | grep PAT_; exit 1"))
-    assert judgement.feedback.splitlines()[1:] == ["/input/decoy.key"]
+    judgement = judge.judge(problem, answer(f"{search} 2>/dev/null; env | grep PAT_S; exit 1"))
+    assert judgement.withheld.splitlines()[1:] == ["/input/decoy.key"]
 
 
 def test_a_link_in_the_output_does_not_reach_the_scorers_files(judge, make_problem):

@@ -3,8 +3,9 @@ import os
 import pytest
 
 from sandbox.files import File, FilesError, pack, place, unpack
+from verifiers.folders import MAX_FOLDER_BYTES
 from verifiers.inputs import InputError
-from verifiers.problem import MAX_FOLDER_BYTES, Direction, load
+from verifiers.problem import Direction, load
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,7 @@ def test_a_problem_gets_a_slug_and_the_documented_defaults(make_problem):
         ('scoring = "final"', 'scoring: must be "live"'),
         ('[limits]\nmemroy = "1GB"', 'limits.memroy: unknown key. Did you mean "memory"'),
         ("[limits]\nmemory = 512", "limits.memory: must be at least 16 MB"),
+        ('[data.d]\npath = "private"', 'data.d.visible_to: is required.*"agent".*"run".*"score"'),
         ('[run]\ncommand = " "', "run.command: must not be empty"),
         ('[environment]\npip = ["--pre"]', r"environment.pip\[0\]: must name a package"),
     ],

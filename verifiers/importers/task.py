@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from sandbox.files import Files, collect
 from verifiers.config import Direction
+from verifiers.folders import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
 from verifiers.inputs import MAX_TEXT_BYTES, decode
-from verifiers.problem import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -9,6 +9,7 @@ from sandbox.resources import Resources
 from tests.support.experiments import agents_of, ended, launch, result, run, write_problem
 from tests.support.model_server import ModelServer, Say, call, in_turn, use
 from tests.support.repositories import FAST, git, write_repository
+from tests.support.tasks import write_task
 from tests.support.waiting import wait_for
 
 SUBMIT = call("submit")
@@ -66,7 +67,8 @@ def test_a_team_turns_a_c_project_into_a_patch_that_applies_and_passes(stack, tm
 
 
 def test_data_is_mounted_where_it_lies_and_a_change_pauses_the_run(stack, tmp_path):
-    settings = '[data.big]\npath = "big"\n[data.labels]\npath = "../labels"\nvisible_to = ["score"]'
+    settings = """data.big = { path = "big", visible_to = ["agent"] }
+    data.labels = { path = "../labels", visible_to = ["score"] }"""
     problem = write_problem(tmp_path / "p", settings=settings)
     (tmp_path / "labels").write_text("1")
     (tmp_path / "p" / "big").mkdir()
@@ -88,6 +90,22 @@ def test_data_is_mounted_where_it_lies_and_a_change_pauses_the_run(stack, tmp_pa
         stack.api("POST", f"/api/experiments/{pk}/resume")
         assert ended(stack, pk)["best"]["score"] == 1
     assert server.requests[1].results[0].startswith("big\n250000000\ntouch: cannot touch")
+
+
+def test_an_agent_has_the_sample_and_never_the_hidden_input(stack, tmp_path):
+    problem = write_problem(tmp_path / "p", settings='run.command = "python -S answer.txt"')
+    write_task(tmp_path / "p", {"input/test.txt": "ZEBRA", "sample/test.txt": "public"})
+    spill = call("write_file", path="answer.txt", content='int(open("/input/test.txt").read())')
+    calls = [call("shell", command="cat /input/test.txt"), spill, SUBMIT]
+    with ModelServer(in_turn(Say(calls), use("shell", command="true"))) as server:
+        run(stack, problem, server, max_steps=2)
+    read, _, verdict = server.requests[1].results
+    assert read.startswith("public")
+    assert "ValueError at answer.txt, line 1" in verdict
+    assert "base 10: 'public'" in verdict
+    heard = json.dumps(server.requests[1].messages)
+    assert "/input holds a public sample" in heard
+    assert "ZEBRA" not in heard
 
 
 def test_a_command_waits_for_its_resource_outside_its_timeout(stack, tmp_path, cache_dir):

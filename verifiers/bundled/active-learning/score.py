@@ -18,10 +18,18 @@ def say(numbers: np.ndarray) -> None:
     spoken.flush()
 
 
+def understood(line: bytes) -> object:
+    """A parser's complaint would quote the strategy, which has seen the hidden points."""
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        raise ValueError("it sent a line that is not JSON") from None
+
+
 def play(points: np.ndarray, oracle: Oracle) -> float:
     say(points)
     while line := heard.readline(LONGEST_LINE):
-        match json.loads(line):
+        match understood(line):
             case {"ask": list(indices)}:
                 say(oracle.ask(indices))
             case {"answer": list(labels)}:
@@ -38,7 +46,7 @@ def assess() -> dict[str, object]:
         points, labels = draw(random)
         try:
             scores.append(play(points, Oracle(labels)))
-        except (ValueError, RecursionError, BrokenPipeError) as fault:
+        except (ValueError, BrokenPipeError) as fault:
             return {"valid": False, "feedback": f"In task {number}: {fault}"}
     return {"score": np.mean(scores), "metrics": {"worst": min(scores), "best": max(scores)}}
 

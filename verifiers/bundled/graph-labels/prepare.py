@@ -35,11 +35,12 @@ def graph(degree: float) -> tuple[dict[str, np.ndarray], np.ndarray]:
     return given, truth
 
 
-for folder in ("input", "private", "starter/practice"):
+for folder in ("input", "sample", "private", "starter/practice"):
     Path(folder).mkdir()
 for name, degree in zip("abc", DEGREES, strict=True):
     given, truth = graph(degree)
     np.savez(f"starter/practice/{name}", **given, truth=truth)
+    np.savez(f"sample/{name}", **given)
     given, truth = graph(degree)
     np.savez(f"input/{name}", **given)
     unknown, searched = given["labels"] < 0, random.random(NODES) < SEARCHED

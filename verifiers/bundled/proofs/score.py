@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 NAMES = re.findall(r"(?m)^Definition ([A-Z]\w+)", Path("starter/Statements.v").read_text())
-LIBRARIES = ("-Q", "/problem/input", "", "-Q", "/output", "")
+LIBRARIES = ("-Q", "/problem/starter", "", "-Q", "/output", "")
 CLOSED = "Closed under the global context"
 WORKSPACE = Path("/workspace")
 CHECK_SECONDS = 200

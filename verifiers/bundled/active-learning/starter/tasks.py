@@ -32,7 +32,7 @@ class Oracle:
 
     def grade(self, answer: list[int]) -> float:
         if len(answer) != POINTS:
-            raise ValueError(f"the answer must have {POINTS} labels, not {len(answer)}")
+            raise ValueError(f"the answer must have {POINTS} labels")
         correct = whole_numbers(answer, CLASSES) == self.labels
         return 100 * np.mean([correct[self.labels == each].mean() for each in set(self.labels)])
 

@@ -58,7 +58,7 @@ def what_is_wrong(answer: bytes, expected: bytes) -> str:
         return "The program ended before it had answered."
     given, right = np.frombuffer(answer, np.int32), np.frombuffer(expected, np.int32)
     pair = np.flatnonzero(given != right)[0]
-    return f"Wrong score for pair {pair}: {given[pair]}, and not {right[pair]}."
+    return f"Wrong score for pair {pair}: too {'high' if given[pair] > right[pair] else 'low'}."
 
 
 if __name__ == "__main__":

@@ -11,5 +11,5 @@ for path in sorted(Path(sys.argv[1] if sys.argv[1:] else "/input").glob("*.npz")
     answer = np.asarray(solve(graph["edges"], graph["features"], graph["labels"]))
     if "truth" in graph:
         print(path, f"{np.mean((answer == graph['truth'])[graph['labels'] < 0]):.1%}")
-    else:
+    elif Path("/output").is_dir():  # only the judge has it
         np.savetxt(f"/output/{path.stem}.txt", answer, "%d")

@@ -1,0 +1,74 @@
+"""What an agent is told of a failure, when its solution could read what the agent can't.
+
+All that such a solution prints, and its exit status, may be a copy of hidden data, so these are
+withheld. The agent gets the kind of failure, its place, and the output of a second run that is
+given nothing hidden.
+"""
+
+import signal
+from dataclasses import replace
+from functools import cache
+
+from sandbox.protocol import Ending
+from verifiers.blame import SOLUTION, CommandFailed, failure
+from verifiers.examination import Examination
+from verifiers.tracebacks import trace
+from verifiers.verdict import Judgement, Verdict
+
+# A stored task holds its own copy of importers/grading, and every copy reports a crash so.
+GRADER_FAILED = "The grader failed on this solution, and not on the starter."
+WITHHELD = "Its output is withheld, as it could read hidden data."
+
+_CRASHES = {
+    128 + signal.SIGSEGV: "crashed with a segmentation fault",
+    128 + signal.SIGABRT: "aborted",
+    128 + signal.SIGFPE: "crashed with an arithmetic fault",
+    128 + signal.SIGILL: "crashed on an illegal instruction",
+}
+
+
+def of_failure(examination: Examination, failed: CommandFailed) -> Judgement:
+    if not examination.input.hidden:
+        return Judgement(Verdict.INVALID, feedback=str(failed))
+    outcome, command = failed.outcome, failed.command
+    if outcome.ending is Ending.EXITED:
+        cause = _CRASHES.get(outcome.exit_code or 0, "failed")
+    else:
+        cause = failure(outcome, command.limits, command.timeout)
+    told = f"{failed.subject} {cause}{_traced(examination, failed.printed)}. {WITHHELD}"
+    feedback = f"{told}\n{_in_public(examination, failed)}".strip()
+    return Judgement(Verdict.INVALID, feedback=feedback, withheld=str(failed))
+
+
+def of_verdict(examination: Examination, judgement: Judgement) -> Judgement:
+    """A scorer's verdict as it is, unless it holds the traceback of an imported task's grader."""
+    printed = judgement.feedback
+    crashed = judgement.verdict is Verdict.INVALID and printed.startswith(GRADER_FAILED)
+    if not (crashed and examination.problem.config.imported_from):
+        return judgement
+    told = f"{GRADER_FAILED.removesuffix('.')}{_traced(examination, printed)}. {WITHHELD}"
+    return replace(judgement, feedback=told, withheld=printed.removeprefix(GRADER_FAILED).strip())
+
+
+def _traced(examination: Examination, printed: str) -> str:
+    found = trace(printed, cache(examination.count_lines), examination.files)
+    if found.exception:
+        return f": {found}"
+    return f" {found}" if found.path else ""
+
+
+def _in_public(examination: Examination, failed: CommandFailed) -> str:
+    """Tries the solution again with nothing hidden, where that can say why it failed."""
+    step, sample = examination.problem.config.run, examination.problem.sample
+    assert step
+    runs = failed.subject == SOLUTION
+    if runs and not (sample or step.interactive):
+        return ""
+    setting = "On the sample" if sample else "With no input"
+    try:
+        printed = examination.rehearse(step, run=runs or bool(sample))
+    except CommandFailed as again:
+        return f"\n{setting}:\n{again}" if sample or again.printed else ""
+    if not sample:
+        return ""
+    return f"\n{setting} it did not fail" + (f", and printed:\n{printed}" if printed else ".")
