@@ -13,6 +13,7 @@ from sandbox.files import File, Files, FilesError, place
 from verifiers.faults import Fault, InputError, shown
 from verifiers.folders import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
 from verifiers.problem import slug_of
+from verifiers.secret_files import secret_part
 
 MAX_ZIP_BYTES = MAX_FOLDER_BYTES
 LIMIT = f"{MAX_FOLDER_BYTES // 10**6} MB"
@@ -28,9 +29,10 @@ def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
     """
     files = _files(source, name)
     top = PurePosixPath(name).stem
-    while len(tops := {path.partition("/")[0] for path in files}) == 1 and not tops & files.keys():
+    while len(tops := _tops(files)) == 1 and not tops & files.keys():
         top = tops.pop()
-        files = {path.partition("/")[2]: file for path, file in files.items()}
+        inside = f"{top}/"
+        files = {p.removeprefix(inside): file for p, file in files.items() if p.startswith(inside)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve() / slug_of(top)
         try:
@@ -41,6 +43,12 @@ def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
         except InputError as error:
             told = (Fault(f.field, f.message.replace(str(folder), name)) for f in error.faults)
             raise InputError(told) from None
+
+
+def _tops(files: Files) -> set[str]:
+    """A secret that lies beside the problem's folder does not make the zip's top the problem."""
+    tops = {path.partition("/")[0] for path in files}
+    return {top for top in tops if not secret_part(top)} or tops
 
 
 def _files(source: IO[bytes], name: str) -> Files:
@@ -72,7 +80,11 @@ def _path(member: zipfile.ZipInfo, name: str) -> str | None:
         raise _refusal(f"{name} has a path that reaches outside it: {shown(member.filename)}.")
     if written.endswith("/") or IGNORED & set(path.parts) or path.name.startswith("._"):
         return None
+    if ".env" in path.parts[:-1]:
+        return None  # a folder of that name is a Python environment, and may be over the limits
     if stat.S_ISLNK(member.external_attr >> 16):
+        if secret_part(path.as_posix()):
+            return None
         raise _refusal(f"{name} holds a link, {shown(written)}. Put a plain copy in its place.")
     return path.as_posix()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sandbox.files import FilesError, place, remove
 from sandbox.protocol import Progress, silent
+from verifiers import secret_files
 from verifiers.faults import Fault, InputError, nearest, shown
 from verifiers.importers import load_any
 from verifiers.judge import Judge
@@ -63,7 +64,10 @@ class Catalog:
         if not judge.resources.lacking(problem.config.resources):
             problem = judge.prepared(problem, progress)
             judge.floor(problem)
-        files, home = problem.snapshot(), self.added / problem.slug
+        elif left_out := problem.left_out:
+            progress(secret_files.notice(left_out))
+        files = {**problem.snapshot(), **problem.sources_now().files()}
+        home = self.added / problem.slug
         try:
             self.added.mkdir(parents=True, exist_ok=True)
             draft = Path(tempfile.mkdtemp(prefix=".", dir=self.added))

@@ -190,6 +190,7 @@ class ProblemConfig(Strict):
     starter: StarterConfig | None = None
     protected: tuple[Pattern, ...] = Field(default=(), max_length=1_000)
     solution: tuple[Pattern, ...] = Field(min_length=1, max_length=100)
+    not_secret: tuple[Pattern, ...] = Field(default=(), max_length=1_000)
     scoring: Scoring = Scoring.LIVE
     deterministic: bool = False
     imported_from: Line | None = None

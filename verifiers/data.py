@@ -5,13 +5,15 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sandbox.cache import build_once, fingerprint
 from verifiers.inputs import Strict
+from verifiers.secret_files import is_secret, listed, secret_part
 
 MAX_FILES = 2_000_000
+MAX_COVERED = 100  # each is a mount
 _LEAST_TRUST = 1.0  # seconds for which a look at the files holds
 _TRUST_PER_SECOND_SPENT = 50
 
@@ -42,6 +44,36 @@ class Dataset(Strict):
 def dataset(name: str, path: Path, cache_dir: Path) -> Dataset:
     """Raises DataError."""
     return Dataset(path=path, digest=_examine(name, path, cache_dir)[0])
+
+
+def secrets_in(name: str, path: Path, not_secret: Sequence[str]) -> tuple[str, ...]:
+    """What must be covered up when it is mounted. Raises DataError.
+
+    A link holds no secret, and one that leads out of the data is refused.
+    """
+    inside = {file.relative_to(path).as_posix(): file for file in _files(name, path)}
+    found = listed(
+        each
+        for each, file in inside.items()
+        if secret_part(each) and is_secret(f"data/{name}/{each}", not_secret)
+        if not file.is_symlink()
+    )
+    if len(found) > MAX_COVERED:
+        raise DataError(
+            f"{_named(name, path)} has {len(found):,} files with the names of secrets, such as "
+            f'{found[0]}. Move them out, or add "data/{name}" to not_secret in problem.toml.'
+        )
+    return found
+
+
+def blank_like(path: Path, cache_dir: Path) -> Path:
+    """An empty file or folder, to mount over that one."""
+
+    def make(home: Path) -> None:
+        (home / "file").touch()
+        (home / "folder").mkdir()
+
+    return build_once(cache_dir / "blank", make) / ("folder" if path.is_dir() else "file")
 
 
 def _examine(name: str, path: Path, cache_dir: Path) -> tuple[str, float]:

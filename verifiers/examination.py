@@ -144,11 +144,7 @@ class Examination:
         if self.repository:
             self._copy(self._submission, command)
         else:
-            replaced = problem.starter_solution()
-            support = {
-                path: file for path, file in problem.starter().items() if path not in replaced
-            }
-            place(command.workspace / "workspace", support)
+            place(command.workspace / "workspace", problem.support())
             with blaming_the_candidate():
                 place(command.workspace / "workspace", self.files)
         with blaming_the_candidate():

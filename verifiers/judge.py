@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from sandbox.files import Files, FilesError, collect, place, remove
 from sandbox.protocol import CORE, Progress, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
-from verifiers import disclosure, packages, phases, preparing, repository
+from verifiers import commits, disclosure, packages, phases, preparing
 from verifiers.blame import (
     CommandFailed,
     NoScore,
@@ -128,12 +128,15 @@ class Judge:
     def _repository(self, problem: Problem) -> Repository | None:
         if not problem.config.starter:
             return None
-        environment, objects = (
-            problem.environment(self.cache_dir),
-            problem.folder / repository.FOLDER,
-        )
+        sources = problem.sources
         return Repository(
-            self.sandbox, environment, problem.limits, objects, problem.sources.commit
+            self.sandbox,
+            problem.environment(self.cache_dir),
+            problem.limits,
+            problem.folder / commits.FOLDER,
+            sources.clean_commit or sources.commit,
+            sources.left_out_of_commit,
+            problem.config.not_secret,
         )
 
     @contextmanager

@@ -3,16 +3,18 @@
 import codecs
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from sandbox.cache import build_once
 from sandbox.files import File, FilesError, pack, place
 from sandbox.protocol import Command, Progress, Sandbox
-from verifiers import repository
+from verifiers import commits, secret_files
 from verifiers.blame import failure, with_remedy
-from verifiers.data import DataError, Dataset, dataset
+from verifiers.data import DataError, dataset, secrets_in
 from verifiers.inputs import Fault, InputError
 from verifiers.problem import Problem, load_stored, with_its_sample
+from verifiers.sources import Sources
 
 MARK = ".prepared"
 _SCRIPTS = (".sh", ".bash", "Makefile")
@@ -20,13 +22,19 @@ _SCRIPTS = (".sh", ".bash", "Makefile")
 
 def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Progress) -> Problem:
     """A copy in the cache, which later edits don't reach. Raises InputError or SandboxError."""
-    given = problem.snapshot()
-    files = {path: _tidied(path, file) for path, file in given.items()}
-    starter, commit, origin = problem.config.starter, problem.sources.commit, None
-    if starter and not commit:
-        origin, commit = repository.resolve(starter, problem.folder)
-    taken = {"commit": commit, "data": _data(problem, cache_dir)}
-    files |= problem.sources.model_copy(update=taken).files()
+    files = {path: _tidied(path, file) for path, file in problem.snapshot().items()}
+    sources, origin = _with_data(problem, problem.sources_now(), cache_dir), None
+    secrets = []
+    if starter := problem.config.starter:
+        if sources.commit:
+            tracked = commits.exported(problem.folder, sources.clean_commit or sources.commit)
+        else:
+            origin, commit = commits.resolve(starter, problem.folder)
+            sources, tracked = sources.but(commit=commit), commits.tracked(origin, commit)
+        secrets = [p for p in tracked if secret_files.is_secret(p, problem.config.not_secret)]
+        found = secret_files.listed([*sources.left_out_of_commit, *secrets])
+        sources = sources.but(left_out_of_commit=found)
+    files |= sources.files()
 
     def build(home: Path) -> None:
         folder = home / "problem"
@@ -37,7 +45,11 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
                 [Fault("problem", f"{problem.slug} can't be copied. {error}")]
             ) from None
         if origin:
-            repository.export(origin, commit, folder)
+            commits.export(origin, sources.commit, folder)
+        if secrets:
+            clean = commits.leave_out(folder, sources.clean_commit or sources.commit, secrets)
+            place(folder, sources.but(clean_commit=clean).files())
+        if origin:
             load_stored(folder).snapshot()  # it must be within the limits
         if problem.config.prepare and MARK not in files:
             environment = problem.environment(cache_dir, progress)
@@ -45,16 +57,28 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
             _prepare(load_stored(folder, problem.slug), sandbox, environment)
 
     name = hashlib.sha256(pack(files)).hexdigest()[:24]
-    return load_stored(build_once(cache_dir / "problems" / name, build) / "problem", problem.slug)
+    copy = load_stored(build_once(cache_dir / "problems" / name, build) / "problem", problem.slug)
+    if left_out := copy.left_out:
+        progress(secret_files.notice(left_out))
+    return copy
 
 
-def _data(problem: Problem, cache_dir: Path) -> dict[str, Dataset]:
-    try:
-        return {
-            name: dataset(name, problem.data_path(name), cache_dir) for name in problem.config.data
-        }
-    except DataError as error:
-        raise InputError([Fault("data", f"{error} Correct its path in problem.toml.")]) from None
+def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
+    data, covered = {}, {}
+    for name, wanted in problem.config.data.items():
+        path = problem.data_path(name)
+        try:
+            data[name] = dataset(name, path, cache_dir)
+        except DataError as error:
+            remedy = "Correct its path in problem.toml."
+            raise InputError([Fault("data", f"{error} {remedy}")]) from None
+        try:
+            exposed = set(wanted.visible_to) - {"score"}
+            if exposed and (secrets := secrets_in(name, path, problem.config.not_secret)):
+                covered[name] = secrets
+        except DataError as error:
+            raise InputError([Fault("data", str(error))]) from None
+    return sources.but(data=data, left_out_of_data=covered)
 
 
 def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
@@ -73,8 +97,11 @@ def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
     if outcome.exit_code != 0:
         cause = f"{failure(outcome, command.limits, step.timeout)}.\n{outcome.output}"
         raise InputError([Fault("problem", with_remedy(f"[prepare] of {problem.slug} {cause}"))])
+    # The folder had no secrets, so a file with such a name is one that the command made.
+    kept = (*problem.sources.kept, *problem.secrets())
+    problem = with_its_sample(replace(problem, sources=problem.sources.but(kept=kept)))
     problem.snapshot()  # it must have left no link, and stayed within the limits
-    place(problem.folder, with_its_sample(problem).sources.files())
+    place(problem.folder, problem.sources.files())
     place(problem.folder, {MARK: File(b"[prepare] has run. Delete this file to run it again.\n")})
 
 

@@ -14,31 +14,18 @@ from sandbox.environments import prepare
 from sandbox.files import File, Files, FilesError, collect, pack
 from sandbox.protocol import Limits, Progress, silent
 from verifiers.config import PATCH_FILE, Direction, ProblemConfig, Reader
-from verifiers.data import Dataset
-from verifiers.folders import MAX_FILES, read_tree
-from verifiers.inputs import Fault, InputError, Strict, read_text, read_toml, validate
+from verifiers.data import blank_like
+from verifiers.folders import MAX_FILES, paths_in, read_tree
+from verifiers.inputs import Fault, InputError, read_text, read_toml, validate
 from verifiers.packages import PINS_FILE
+from verifiers.secret_files import is_secret, listed
+from verifiers.sources import SOURCES_FILE, Sources, sources_in
 
 __all__ = ["CONFIG_FILE", "Direction", "Problem", "load", "load_stored"]
 
 CONFIG_FILE = "problem.toml"
 DOCKERFILE, IMAGE_FOLDER = "Dockerfile", "image"
-SOURCES_FILE = ".sources.json"
 SAMPLE, INPUT_MOUNT = "sample", "/input"
-
-
-class Sources(Strict):
-    """What pat knows of a problem beyond its files. It is kept with each copy."""
-
-    commit: str = ""
-    data: dict[str, Dataset] = {}
-    public_sample: bool = False  # in a stored problem, sample/ is otherwise the scorer's own
-
-    def files(self) -> Files:
-        """A problem with nothing to record has no such file."""
-        stated = self.model_dump(exclude_defaults=True).keys()
-        text = self.model_dump_json(include={"commit", "data", *stated})
-        return {SOURCES_FILE: File(text.encode())} if stated else {}
 
 
 @dataclass(frozen=True)
@@ -61,6 +48,24 @@ class Problem:
         folder = self.folder / SAMPLE
         return folder if self.sources.public_sample and folder.is_dir() else None
 
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The usual files of secrets that it came with, and does not name. Raises InputError.
+
+        Those of its repository and its data are known once it is prepared.
+        """
+        sources = self.sources_now()
+        data = (f"data/{n}/{p}" for n, paths in sources.left_out_of_data.items() for p in paths)
+        return tuple(sorted({*sources.left_out, *sources.left_out_of_commit, *data}))
+
+    def sources_now(self) -> Sources:
+        """With the secrets that lie in its folder, which no copy takes. Raises InputError."""
+        return self.sources.but(left_out=listed([*self.sources.left_out, *self.secrets()]))
+
+    def secrets(self) -> list[str]:
+        """The usual files of secrets in its folder, but for those it names. Raises InputError."""
+        return list(filter(self._is_secret, paths_in(self.folder, self._outside())))
+
     @cached_property
     def digest(self) -> bytes:
         """Of its files, wherever they and its data lie. Raises InputError."""
@@ -78,14 +83,17 @@ class Problem:
     ) -> dict[str, Path]:
         """Raises DataError if it is not as it was prepared.
 
-        An agent also has the sample, where a run has its input.
+        An agent also has the sample, where a run has its input. Secrets in data are covered up.
         """
         readers = {reader, shared_with or reader}
         names = [name for name, data in self.config.data.items() if readers <= {*data.visible_to}]
+        mounts = {INPUT_MOUNT: self.sample} if self.sample and reader == "agent" else {}
         for name in names:
             self.sources.data[name].verify(name, cache_dir)
-        sample = {INPUT_MOUNT: self.sample} if self.sample and reader == "agent" else {}
-        return sample | {f"/data/{name}": self.data_path(name) for name in names}
+            mounts[f"/data/{name}"] = root = self.data_path(name)
+            for path in self.sources.left_out_of_data.get(name, ()):
+                mounts[f"/data/{name}/{path}"] = blank_like(root / path, cache_dir)
+        return mounts
 
     def environment(self, cache_dir: Path, progress: Progress = silent) -> Path:
         """The sandbox environment, built on first use. Raises SandboxError."""
@@ -95,13 +103,20 @@ class Problem:
         if (self.folder / DOCKERFILE).is_file():
             # Nothing else is in its reach, so that no scorer gets into an image that agents see.
             rest = [p for p in self.folder.iterdir() if p.name not in (DOCKERFILE, IMAGE_FOLDER)]
-            return images.built_from(read_tree(self.folder, without=rest), tools)
+            return images.built_from(read_tree(self.folder, rest, self._is_secret), tools)
         return images.named(wanted.image, tools) if wanted.image else tools
 
     def starter(self) -> Files:
         """What a new workspace holds. Raises InputError."""
         folder = self.folder / "starter"
-        return read_tree(folder) if folder.exists() else {}
+        if not folder.exists():
+            return {}
+        return read_tree(folder, skip=lambda path: self._is_secret(f"starter/{path}"))
+
+    def support(self) -> Files:
+        """The starter's other files, as they were stored. Each run has them. Raises InputError."""
+        folder, replaced = self.folder / "starter", self.starter_solution()
+        return read_tree(folder, skip=replaced.__contains__) if folder.exists() else {}
 
     def starter_solution(self) -> Files:
         """The starter's files that count as a solution; perhaps none. Raises InputError."""
@@ -117,11 +132,9 @@ class Problem:
         return {path: file for path, file in starter.items() if path in matching}
 
     def snapshot(self) -> Files:
-        """The folder, without caches, version control or what is mounted. Raises InputError."""
-        outside = {self.folder / SOURCES_FILE, *map(self.data_path, self.config.data)}
-        if self.config.starter:
-            outside.add(Path(os.path.realpath(self.folder / self.config.starter.git)))
-        return {**read_tree(self.folder, outside - {self.folder}), **self.sources.files()}
+        """The folder, less caches, version control, secrets and mounts. Raises InputError."""
+        files = read_tree(self.folder, self._outside(), self._is_secret)
+        return {**files, **self.sources.files()}
 
     def solution_in(self, folder: Path) -> Files:
         """The solution files in an untrusted folder. Raises FilesError, fit to show an agent."""
@@ -143,6 +156,19 @@ class Problem:
         size = sum(len(file.content) for file in files.values())
         if size > (limit := self.config.limits.submission_size):
             raise FilesError(f"The solution is too large: {size:,} bytes, over {limit:,}.")
+
+    def _outside(self) -> set[Path]:
+        """What may lie in the folder without being one of the problem's files."""
+        outside = {self.folder / SOURCES_FILE, *map(self.data_path, self.config.data)}
+        if self.config.starter:
+            outside.add(Path(os.path.realpath(self.folder / self.config.starter.git)))
+        return outside - {self.folder}
+
+    def _is_secret(self, path: str) -> bool:
+        if not is_secret(path, self.config.not_secret) or path in self.sources.kept:
+            return False
+        inside = re.fullmatch(r"(?s)(?:starter|examples/[^/]+)/(.+)", path)
+        return not (inside and inside[1] in self.config.solution)
 
     def _matching(self, folder: Path) -> Files:
         size = self.config.limits.submission_size
@@ -171,22 +197,14 @@ def load_stored(folder: Path, slug: str | None = None) -> Problem:
 
 def with_its_sample(problem: Problem) -> Problem:
     """The problem, with its sample/ made public if it has one."""
-    found = {"public_sample": (problem.folder / SAMPLE).is_dir()}
-    return replace(problem, sources=problem.sources.model_copy(update=found))
+    found = (problem.folder / SAMPLE).is_dir()
+    return replace(problem, sources=problem.sources.but(public_sample=found))
 
 
 def _settings(folder: Path) -> dict[str, Any]:
     if not os.path.isfile(folder / CONFIG_FILE):  # noqa: PTH113 - is_file can raise
         raise _refusal(f"{folder} is not a problem folder: it has no {CONFIG_FILE}")
     return read_toml(folder / CONFIG_FILE)
-
-
-def _sources(folder: Path) -> Sources:
-    path = folder / SOURCES_FILE
-    try:
-        return Sources.model_validate_json(path.read_bytes()) if path.exists() else Sources()
-    except (OSError, ValueError):
-        raise _refusal(f"{path} is pat's own record, and can't be read. Delete it") from None
 
 
 def _problem(folder: Path, settings: dict[str, Any], slug: str | None) -> Problem:
@@ -209,7 +227,7 @@ def _problem(folder: Path, settings: dict[str, Any], slug: str | None) -> Proble
             f"{folder} must have only one of a Dockerfile, [environment] image, and packages "
             "(pip, conda, allow_install). Install the packages in the image"
         )
-    return Problem(slug or slug_of(folder.name), folder, config, statement, _sources(folder))
+    return Problem(slug or slug_of(folder.name), folder, config, statement, sources_in(folder))
 
 
 def slug_of(name: str) -> str:

@@ -1,25 +1,22 @@
 """A starter that is a git repository, and solutions that are patches to it.
 
-Only `export` runs git on the host, and it only reads. All else runs in a sandbox, with an index of
-its own, so nothing that an agent does to its .git folder matters.
+All of this runs in a sandbox, with an index of its own, so nothing that an agent does to its .git
+folder matters.
 """
 
 import os
-import re
-import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox.files import File, Files, FilesError, collect, matches, place
 from sandbox.protocol import Command, Ending, Limits, Outcome, Sandbox, SandboxError
-from verifiers.config import PATCH_FILE, StarterConfig
-from verifiers.inputs import Fault, InputError
+from verifiers.commits import GIT_SECONDS
+from verifiers.config import PATCH_FILE
 from verifiers.packages import PINS_FILE
+from verifiers.secret_files import is_secret
 
-FOLDER = "repository"  # in a prepared problem: the objects of one commit
 TAG = "start"
-GIT_SECONDS = 300
 
 _PLAIN_MODES = {"000000", "100644", "100755"}
 _NOT_HANDED_IN = f"/forum/[0-9]*/\n/{PINS_FILE}\n"
@@ -37,6 +34,8 @@ _CHANGES = (
     _PRIVATE_INDEX
     + f"""printf %s "$EXCLUDED" >> /tmp/git/info/exclude
 git add --all
+git update-index --force-remove -z --stdin < /workspace/unwanted
+git diff --cached --name-only -z --no-renames --diff-filter=A $COMMIT > /workspace/added
 git diff --cached --binary --no-renames $COMMIT > /workspace/{PATCH_FILE}"""
 )
 _PATCHED = (
@@ -57,60 +56,6 @@ git reset -q --hard $COMMIT
 git tag {TAG}"""
 
 
-def resolve(starter: StarterConfig, relative_to: Path) -> tuple[Path, str]:
-    """The repository's folder, and the commit that its ref names now. Raises InputError."""
-    path = relative_to / os.path.expanduser(starter.git)  # noqa: PTH111 - that one can raise
-    if _git(path, "rev-parse", "--show-prefix").strip():
-        raise _refusal(f"{path} is a folder inside a repository. Give the repository's top")
-    if _git(path, "rev-parse", "--show-object-format").strip() == "sha256":
-        raise _refusal(f"{path} names its objects by SHA-256, which pat does not support")
-    ref = ("rev-parse", "--verify", "--end-of-options", f"{starter.ref}^{{commit}}")
-    return path, _git(
-        path, *ref, hint=f'Check that "{starter.ref}" is a branch, tag or commit'
-    ).strip()
-
-
-def export(path: Path, commit: str, problem_folder: Path) -> None:
-    """Copy that commit, without its history. Raises InputError."""
-    packs = problem_folder / FOLDER / "pack"
-    packs.mkdir(parents=True)
-    objects = _git(path, "rev-list", "--objects", "--no-object-names", "--no-walk", commit)
-    with (packs / "starter.pack").open("wb") as pack:
-        _git(path, "pack-objects", "-q", "--threads=1", "--stdout", given=objects, to=pack.fileno())
-    _git(packs, "index-pack", "starter.pack")
-
-
-def tracked(path: Path, commit: str) -> list[str]:
-    return _git(path, "ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
-
-
-def make_targets(path: Path, commit: str) -> dict[str, str]:
-    """With what each depends on."""
-    makefile = _git(path, "cat-file", "blob", f"{commit}:Makefile")
-    return dict(re.findall(r"(?m)^([\w-]+) *:(?!=)(.*)", makefile))
-
-
-def _git(
-    path: Path, *arguments: str, given: str = "", to: int = subprocess.PIPE, hint: str = ""
-) -> str:
-    ours = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        done = subprocess.run(
-            ["git", "-C", path, *arguments],
-            input=given,
-            stdout=to,
-            stderr=subprocess.PIPE,
-            errors="replace",
-            env=ours,
-            timeout=GIT_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise _refusal(f"needs git on this machine, which did not run: {error}") from None
-    if done.returncode:
-        raise _refusal(f"git can't read {path}: {done.stderr.strip()}. {hint}".strip())
-    return done.stdout or ""
-
-
 def _date(tree: Path, protected: tuple[str, ...]) -> None:
     """Protected files are the newest, so make neither remakes one, nor takes a file that came in
     the patch for what one of them builds.
@@ -122,8 +67,9 @@ def _date(tree: Path, protected: tuple[str, ...]) -> None:
             os.utime(path, (moment, moment), follow_symlinks=False)
 
 
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("starter", message)])
+def _overlap(a: str, b: str) -> bool:
+    """Whether the paths are the same, or one lies in the other."""
+    return f"{a}/".startswith(f"{b}/") or b.startswith(f"{a}/")
 
 
 @dataclass(frozen=True)
@@ -135,6 +81,8 @@ class Repository:
     limits: Limits
     objects: Path
     commit: str
+    left_out: tuple[str, ...]  # the secrets that the user's own commit has as well
+    not_secret: tuple[str, ...]
 
     def check_out(self, folder: Path, files: Files) -> None:
         """Make a working copy, with a submission's changes if `files` holds one."""
@@ -145,10 +93,13 @@ class Repository:
             self._run(f"git apply --allow-empty .git/{PATCH_FILE}", folder)
 
     def changes(self, tree: Path, scratch: Path, max_bytes: int) -> File:
-        """How the tree differs from the commit, without what git ignores."""
-        outcome = self._run(_CHANGES, scratch, mounts={"/tree": tree})
-        if outcome.exit_code != 0:
-            raise FilesError(f"git could not read the changes. {outcome.output or outcome.ending}")
+        """How the tree differs from the commit, without what git ignores or new secrets.
+
+        The user may have files of those names, and then the patch would not apply.
+        """
+        added = self._compare(tree, scratch, unwanted=[])
+        if secrets := [path for path in added if is_secret(path, self.not_secret)]:
+            self._compare(tree, scratch, unwanted=secrets)
         return collect(scratch, [PATCH_FILE], max_bytes=max_bytes, max_files=1)[PATCH_FILE]
 
     def patched(self, patch: File, protected: tuple[str, ...], scratch: Path) -> Path:
@@ -168,10 +119,24 @@ class Repository:
         for change, path in zip(fields[::2], fields[1::2], strict=False):
             if matches(path, protected):
                 raise FilesError(f"{path} is protected, and the patch changes it. Restore it.")
+            for secret in self.left_out:
+                if _overlap(path, secret) and not matches(path, self.not_secret):
+                    raise FilesError(
+                        f"{path} would take the place of {secret}, which the repository has and "
+                        "your copy lacks. Use another name."
+                    )
             if change.split()[1] not in _PLAIN_MODES:
                 raise FilesError(f"{path} is a link or a repository. Hand in plain files only.")
         _date(scratch / "made/tree", protected)
         return scratch / "made/tree"
+
+    def _compare(self, tree: Path, scratch: Path, unwanted: list[str]) -> list[str]:
+        """Writes the patch in `scratch`, and gives the paths that it adds."""
+        place(scratch, {"unwanted": File(b"".join(os.fsencode(p) + b"\0" for p in unwanted))})
+        outcome = self._run(_CHANGES, scratch, mounts={"/tree": tree})
+        if outcome.exit_code != 0:
+            raise FilesError(f"git could not read the changes. {outcome.output or outcome.ending}")
+        return os.fsdecode((scratch / "added").read_bytes()).split("\0")[:-1]
 
     def _run(
         self,

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox.files import File, Files
-from verifiers import repository
+from verifiers import commits
 from verifiers.config import StarterConfig
 from verifiers.inputs import Fault, InputError, validate
+from verifiers.secret_files import listed, secret_part
 
 # What decides whether the code is right or fast, and the files that could take its place.
 _USUALLY_PROTECTED = ("test*", "bench*", "**/test_*.py", "**/*_test.*", "**/conftest.py")
@@ -41,11 +42,9 @@ class Commands:
 
 def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str]) -> Files:
     """Commands that are not given are taken from a Makefile's targets. Raises InputError."""
-    path, commit = repository.resolve(
-        validate(StarterConfig, {"git": str(path.resolve()), "ref": ref}), Path()
-    )
-    names = repository.tracked(path, commit)
-    targets = repository.make_targets(path, commit) if "Makefile" in names else {}
+    path, commit = _resolved(path, ref)
+    names = commits.tracked(path, commit)
+    targets = commits.make_targets(path, commit) if "Makefile" in names else {}
 
     def make(*wanted: str) -> str | None:
         return next((f"make {target}" for target in wanted if target in targets), None)
@@ -92,6 +91,16 @@ def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str
         "problem.toml": File("\n".join(lines).encode()),
         "statement.md": File(statement.encode()),
     }
+
+
+def left_out(path: Path, ref: str) -> tuple[str, ...]:
+    """The secrets that a problem made from that repository will lack. Raises InputError."""
+    return listed(filter(secret_part, commits.tracked(*_resolved(path, ref))))
+
+
+def _resolved(path: Path, ref: str) -> tuple[Path, str]:
+    starter = validate(StarterConfig, {"git": str(path.resolve()), "ref": ref})
+    return commits.resolve(starter, Path())
 
 
 def _toml(value: object) -> str:

@@ -58,7 +58,7 @@ def new(
 ) -> None:
     """Write a small working problem to change into your own, or one for a repository."""
     from sandbox.files import FilesError, place
-    from verifiers import scaffold
+    from verifiers import scaffold, secret_files
     from verifiers.catalog import TEMPLATE
     from verifiers.inputs import Fault, InputError
     from verifiers.problem import load
@@ -76,6 +76,8 @@ def new(
         place(folder, files)
     except (OSError, FilesError) as error:
         raise InputError([Fault("DIR", f"{folder} can't be written: {error}")]) from None
+    if from_repo and (left_out := scaffold.left_out(from_repo, ref)):
+        print(secret_files.notice(left_out))
     print(f"Wrote {folder}. Edit it, and try it with: pat problems check {folder.resolve()}")
 
 

@@ -17,6 +17,8 @@ from verifiers.inputs import Fault, InputError
 from verifiers.problem import CONFIG_FILE, Problem, load, slug_of
 
 FORMATS = (coral, openevolve, shinka)
+# What each format gives its agents, by the name that `imported_from` holds.
+FEEDBACK = {each.NAME: each.FEEDBACK for each in FORMATS}
 
 
 def load_any(folder: Path, cache_dir: Path) -> Problem:
@@ -34,7 +36,7 @@ def load_any(folder: Path, cache_dir: Path) -> Problem:
         raise InputError([Fault("", message)])
     try:
         given = read_folder(folder)
-        files = problem_files(peer.read(given), given, folder.name)
+        files = problem_files(peer.read, given, folder.name)
         name = hashlib.sha256(pack(files)).hexdigest()[:24]
         home = build_once(cache_dir / "imported" / name, lambda at: place(at / "problem", files))
     except (Unsupported, FilesError, SandboxError) as error:

@@ -12,6 +12,7 @@ from verifiers.importers.task import Task, Unsupported, settings, toml_of, under
 
 NAME = "CORAL"
 SIGN = "task.yaml"
+FEEDBACK = "the grader's explanations and feedback"
 UNLIMITED_SECONDS = 3600.0
 
 
@@ -62,19 +63,21 @@ def read(files: Files) -> Task:
         private |= _private(files, path)
     roots = [root for path in packages for root in (f"{path}/src", path)]
     program = grader.args.get("program_file")
+    solution = program if isinstance(program, str) else "**"
     return Task(
         peer=NAME,
         title=config.task.name,
         statement=config.task.description + (f"\n\n## Tips\n\n{tips}" if tips else ""),
         direction=grader.direction,
         starter=seed,
-        solution=[program if isinstance(program, str) else "**"],
+        solution=[solution],
         private=private,
         grader=_grader_file(grader.entrypoint, private, roots),
         import_roots=roots,
         timeout=grader.timeout or UNLIMITED_SECONDS,
         grading={"format": "coral", "grader": grader.model_dump(mode="json")},
         requirements=requirements,
+        named=[*map(posixpath.normpath, grader.private), f"seed/{solution}"],
         modules=[
             *("coral", "coral.config", "coral.types"),
             *("coral.grader", "coral.grader.task_grader"),

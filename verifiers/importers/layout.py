@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sandbox.files import File, Files
-from verifiers.config import ProblemConfig
+from verifiers.config import Pattern, ProblemConfig
 from verifiers.importers import needs
 from verifiers.importers.sources import reached, strings
 from verifiers.importers.task import Task, Unsupported, toml_of
-from verifiers.inputs import InputError, validate
+from verifiers.inputs import InputError, Strict, validate
 from verifiers.problem import CONFIG_FILE
+from verifiers.secret_files import is_secret, listed, secret_part
+from verifiers.sources import Sources
 
 GRADING = Path(__file__).parent / "grading"
 OVERRIDES = "pat.toml"
@@ -24,8 +26,22 @@ _ANSWER = re.compile(r"(best|evolved)([_.-].*)?", re.IGNORECASE)
 _ASIDE = re.compile(r"readme.*|.*\.(md|ipynb)|.*config.*\.ya?ml|shinka.*\.ya?ml", re.IGNORECASE)
 
 
-def problem_files(task: Task, given: Files, name: str) -> Files:
-    """Raises Unsupported."""
+class _Named(Strict):
+    not_secret: tuple[Pattern, ...]
+
+
+def problem_files(read: Callable[[Files], Task], given: Files, name: str) -> Files:
+    """Of the task that `read` finds in those files, less its secrets. Raises Unsupported."""
+    task = read(given)
+    not_secret = _not_secret(given)
+    secrets = {path for path in given if is_secret(path, not_secret) and path not in task.named}
+    clean = {path: file for path, file in given.items() if path not in secrets}
+    files = _laid_out(read(clean) if secrets else task, clean, name)
+    sources = Sources(left_out=listed(secrets), kept=tuple(filter(secret_part, files)))
+    return {**files, **sources.files()}
+
+
+def _laid_out(task: Task, given: Files, name: str) -> Files:
     grader = reached(task.private, [task.grader], task.import_roots)
     needs.require_supported(task, grader)
     named = {text.rpartition("/")[2] for tree in grader.values() for text in strings(tree)}
@@ -74,6 +90,15 @@ def problem_files(task: Task, given: Files, name: str) -> Files:
         **{f"starter/{path}": file for path, file in starter.items()},
         **{f"task/{path}": file for path, file in private.items()},
     }
+
+
+def _not_secret(given: Files) -> Sequence[str]:
+    """In a task, the patterns are of the task's own folder."""
+    stated = toml_of(given, OVERRIDES).get("not_secret", ()) if OVERRIDES in given else ()
+    try:
+        return validate(_Named, {"not_secret": stated}).not_secret
+    except InputError as error:
+        raise Unsupported(f"In {OVERRIDES}, {error}") from None
 
 
 def _is_answer(path: str) -> bool:

@@ -19,6 +19,7 @@ from verifiers.importers.task import (
 
 NAME = "OpenEvolve"
 SIGN = "evaluator.py"
+FEEDBACK = "the metrics and artifacts that the evaluator returns"
 
 
 class Prompt(BaseModel):

@@ -11,6 +11,7 @@ from verifiers.importers.task import DEFAULT_TIMEOUT, Task, program_in, yaml_of
 
 NAME = "ShinkaEvolve"
 SIGN = "evaluate.py"
+FEEDBACK = "the grader's public metrics, its text feedback and the error that it reports"
 LAUNCHER = "run_evo.py"
 
 

@@ -1,6 +1,7 @@
 """What every format is read into, and the reading of a task's files."""
 
 import glob
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from sandbox.files import Files, collect
 from verifiers.config import Direction
 from verifiers.folders import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
 from verifiers.inputs import MAX_TEXT_BYTES, decode
+from verifiers.secret_files import secret_part
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -43,12 +45,19 @@ class Task:
     direction: Direction = Direction.MAXIMIZE
     import_roots: Sequence[str] = ("",)  # folders of `private`
     modules: Sequence[str] = ()  # the peer's own, which grading/ stands in for
+    named: Sequence[str] = ()  # files of its folder that its settings ask for by name
 
 
 def read_folder(folder: Path) -> Files:
-    """Without caches, secrets and earlier runs. Raises FilesError or Unsupported."""
+    """Without caches, earlier runs, and secrets at its top that are links or folders.
+
+    Raises FilesError or Unsupported.
+    """
     try:
-        names = [each.name for each in folder.iterdir()]
+        entries = list(os.scandir(folder))
+        names = [
+            e.name for e in entries if e.is_file(follow_symlinks=False) or not secret_part(e.name)
+        ]
     except OSError as error:
         raise Unsupported(f"It can't be read: {error.strerror}.") from None
     wanted = [glob.escape(n) for n in names if n not in IGNORED and not _RUNS.fullmatch(n)]

@@ -43,7 +43,8 @@ def opening(agent: Agent, problem: Problem) -> str:
 
 def _files(problem: Problem) -> str:
     if problem.config.starter:
-        return "your changes since `start` (committed or not, without what git ignores)"
+        without = "what git ignores, or new files of secrets such as .env"
+        return f"your changes since `start` (committed or not, without {without})"
     return ", ".join(problem.config.solution)
 
 

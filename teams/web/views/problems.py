@@ -12,7 +12,7 @@ from teams.judging import catalog, local_judge, unpacked
 from teams.models import Experiment
 from teams.web.scores import best_first, digits_for
 from verifiers import archives
-from verifiers.importers import load_any
+from verifiers.importers import FEEDBACK, load_any
 from verifiers.inputs import Fault, InputError
 from verifiers.problem import slug_of
 
@@ -74,6 +74,8 @@ def problem_page(request: HttpRequest, slug: str) -> HttpResponse:
         "problem": problem,
         "known": bool(known),
         "reason": unavailable(problem),
+        "formats_feedback": FEEDBACK.get(problem.config.imported_from),
+        "left_out": problem.left_out,
         "best": best,
         "versions_differ": len({run.problem_id for run in best}) > 1,
         "runs": runs.order_by("-pk")[:MOST_RUNS],

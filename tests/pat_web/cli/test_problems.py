@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from pat_web.cli import app
 from tests.support.model_server import ModelServer, in_turn, use
+from tests.support.repositories import PROJECT, write_repository
 from tests.support.stack import Stack
 
 
@@ -45,6 +46,12 @@ def test_the_manual_leads_from_a_scoring_script_to_a_run(tmp_path):
                 else:
                     subprocess.run([program, *arguments], cwd=tmp_path, check=True)
     assert "Best score: 6 " in printed[-1]
+
+
+def test_a_new_problem_from_a_repository_says_which_secrets_it_will_lack(tmp_path):
+    repo = write_repository(tmp_path / "repo", PROJECT | {".env": "KEY=1"})
+    arguments = ["problems", "new", str(tmp_path / "mine"), "--from-repo", str(repo)]
+    assert "secrets: .env." in CliRunner().invoke(app, arguments).output
 
 
 def test_a_new_problem_passes_its_check(tmp_path):

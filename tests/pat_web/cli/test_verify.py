@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.experiments import write_problem
 from tests.support.tasks import SHINKA, write_task
 from verifiers.catalog import BUNDLED
 
@@ -74,6 +75,15 @@ def test_bad_input_exits_with_2_and_says_what_is_wrong(verify, arguments, words)
     result = verify(*arguments, "--json")
     assert (result.returncode, result.stdout) == (2, "")
     assert words in result.stderr
+
+
+def test_an_author_is_told_what_agents_are_not_shown_and_what_was_left_out(verify, tmp_path):
+    write_problem(tmp_path / "mine", settings='run.command = "cat /input/rows; exit 1"')
+    write_task(tmp_path / "mine", {"input/rows": "ZEBRA", "starter/.env.local": ""})
+    result = verify("mine")
+    shown, _, withheld = result.stdout.partition("Not shown to agents:")
+    assert ("ZEBRA" in shown, "ZEBRA" in withheld) == (False, True)
+    assert "secrets: starter/.env.local." in result.stderr
 
 
 def test_a_peers_task_is_taken_as_a_folder_or_a_zip(verify, tmp_path):

@@ -26,6 +26,7 @@ def test_an_uploaded_task_is_marked_on_its_page_and_in_reports(browser, settings
         page = browser.post("/problems", {"zip": upload}, follow=True).text
     assert "from CORAL" in page
     assert WARNING in page
+    assert "As in CORAL, agents get the grader&#x27;s explanations and feedback" in page
     assert WARNING not in browser.get("/problems/circle-packing").text
 
     run = experiment(arm(1, [4, 5]))

@@ -16,6 +16,16 @@ def test_an_uploaded_zip_can_be_read_and_launched(browser, settings, tmp_path, f
     assert form_values(browser.get("/launch?problem=mine"))["problem"] == "mine"
 
 
+def test_a_problems_page_names_the_secrets_that_were_left_out(browser, settings, tmp_path):
+    settings.PAT_ADDED_PROBLEMS = tmp_path / "added"
+    write_problem(tmp_path / "mine")
+    (tmp_path / "mine/starter/.env.local").write_text("KEY=1")
+    with Path(shutil.make_archive(tmp_path / "x", "zip", tmp_path, "mine")).open("rb") as file:
+        page = browser.post("/problems", {"zip": file}, follow=True).text
+    assert "<code>starter/.env.local</code>" in page
+    assert "Left out" not in browser.get("/problems/circle-packing").text
+
+
 def test_a_problems_page_ranks_its_runs_and_follows_a_ruling(browser):
     experiment(arm(1, [3]))
     cheat = experiment(arm(1, [7, 1])).best_submission

@@ -1,0 +1,112 @@
+"""Taking one commit from a user's repository, which git on the host only reads."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sandbox.files import File, place, remove
+from verifiers.config import StarterConfig
+from verifiers.inputs import Fault, InputError
+
+FOLDER = "repository"  # in a prepared problem: the objects of one commit
+GIT_SECONDS = 300
+
+_SIGNATURE = "pat <pat@localhost> 0 +0000"
+
+
+def resolve(starter: StarterConfig, relative_to: Path) -> tuple[Path, str]:
+    """The repository's folder, and the commit that its ref names now. Raises InputError."""
+    path = relative_to / os.path.expanduser(starter.git)  # noqa: PTH111 - that one can raise
+    if _git(path, "rev-parse", "--show-prefix").strip():
+        raise _refusal(f"{path} is a folder inside a repository. Give the repository's top")
+    if _git(path, "rev-parse", "--show-object-format").strip() == "sha256":
+        raise _refusal(f"{path} names its objects by SHA-256, which pat does not support")
+    ref = ("rev-parse", "--verify", "--end-of-options", f"{starter.ref}^{{commit}}")
+    return path, _git(
+        path, *ref, hint=f'Check that "{starter.ref}" is a branch, tag or commit'
+    ).strip()
+
+
+def export(path: Path, commit: str, problem_folder: Path) -> None:
+    """Copy that commit, without its history. Raises InputError."""
+    packs = problem_folder / FOLDER / "pack"
+    packs.mkdir(parents=True)
+    objects = _git(path, "rev-list", "--objects", "--no-object-names", "--no-walk", commit)
+    with (packs / "starter.pack").open("wb") as pack:
+        _git(path, "pack-objects", "-q", "--threads=1", "--stdout", given=objects, to=pack.fileno())
+    _git(packs, "index-pack", "starter.pack")
+
+
+def tracked(path: Path, commit: str) -> list[str]:
+    return _git(path, "ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
+
+
+def exported(problem_folder: Path, commit: str) -> list[str]:
+    """The paths in the commit that a prepared problem holds. Raises InputError."""
+    with _reading(problem_folder / FOLDER) as scratch:
+        return tracked(scratch, commit)
+
+
+def leave_out(problem_folder: Path, commit: str, paths: Sequence[str]) -> str:
+    """Replaces the exported commit by one without those paths, and gives its name.
+
+    No object that only they needed is left. The same commit and paths give the same result.
+    """
+    objects = problem_folder / FOLDER
+    with _reading(objects) as scratch:
+        _git(scratch, "read-tree", commit)
+        removals = "".join(f"0 {'0' * 40}\t{path}\0" for path in paths)
+        _git(scratch, "update-index", "-z", "--index-info", given=removals)
+        tree = _git(scratch, "write-tree").strip()
+        text = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nThe start\n"
+        clean = _git(scratch, "hash-object", "-w", "-t", "commit", "--stdin", given=text).strip()
+        export(scratch, clean, scratch / "clean")
+        remove(objects)
+        shutil.move(scratch / "clean" / FOLDER, objects)
+    return clean
+
+
+def make_targets(path: Path, commit: str) -> dict[str, str]:
+    """With what each depends on."""
+    makefile = _git(path, "cat-file", "blob", f"{commit}:Makefile")
+    return dict(re.findall(r"(?m)^([\w-]+) *:(?!=)(.*)", makefile))
+
+
+@contextmanager
+def _reading(objects: Path) -> Iterator[Path]:
+    """An empty repository that can read those objects."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        _git(scratch, "init", "-q", "--template=", "--object-format=sha1")
+        place(scratch, {".git/objects/info/alternates": File(bytes(objects.absolute()))})
+        yield scratch
+
+
+def _git(
+    path: Path, *arguments: str, given: str = "", to: int = subprocess.PIPE, hint: str = ""
+) -> str:
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            ["git", "-C", path, *arguments],
+            input=os.fsencode(given),
+            stdout=to,
+            stderr=subprocess.PIPE,
+            env=ours,
+            timeout=GIT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise _refusal(f"needs git on this machine, which did not run: {error}") from None
+    if done.returncode:
+        complaint = done.stderr.decode(errors="replace").strip()
+        raise _refusal(f"git can't read {path}: {complaint}. {hint}".strip())
+    return os.fsdecode(done.stdout or b"")  # a path must come back byte for byte
+
+
+def _refusal(message: str) -> InputError:
+    return InputError([Fault("starter", message)])

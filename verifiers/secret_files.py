@@ -1,0 +1,63 @@
+"""The usual files of secrets, known by name. What an agent reads goes to its model's provider."""
+
+import fnmatch
+import re
+from collections.abc import Iterable, Sequence
+
+from sandbox.files import matches
+from verifiers.verdict import storable_text
+
+MOST_LISTED = 20
+
+_NAMES = (
+    *(".envrc", ".envrc.*", ".envs", ".flaskenv", ".dev.vars", ".secrets"),
+    *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
+    *(".netrc", "_netrc", ".npmrc", ".pypirc", ".git-credentials", ".pgpass", ".my.cnf"),
+    *(".htpasswd", ".s3cfg", ".boto", ".dockercfg", ".vault-token", "kubeconfig", "kaggle.json"),
+    *(".ssh", ".gnupg", ".aws", ".kube"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
+    *("credentials.json", ".credentials.json", "*_credentials.json", "client_secret*.json"),
+    *("*service[-_]account*.json", "*serviceaccount*.json", "*-adminsdk-*.json"),
+    *("*.tfstate", "*.tfstate.backup", "terraform.tfvars", "*.auto.tfvars"),
+    *(".env", ".env[._-]*", "*.env"),
+)
+# These are secrets only in their own folder.
+_PAIRS = frozenset(
+    {".docker/config.json", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"}
+    | {".config/gcloud", "gh/hosts.yml", ".codex/auth.json"}
+    | {".huggingface/token", "huggingface/token"}
+)
+_SSH_KEY = r"id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]+)?(\.bak|\.old)?\Z"
+_SECRET = re.compile("|".join([_SSH_KEY, *map(fnmatch.translate, _NAMES)]))
+_BLANK = "(example|sample|template|tmpl|tpl|dist)"
+_TEMPLATE = re.compile(rf"\.env.*[._-]{_BLANK}|(.*[._-])?{_BLANK}\.env")
+
+
+def secret_part(path: str) -> str:
+    """The path, or the folder in it, that has such a name in any letter case. Empty if none has."""
+    parts, parent = path.split("/"), ""
+    for count, name in enumerate(map(str.lower, parts), 1):
+        if (_SECRET.match(name) and not _TEMPLATE.fullmatch(name)) or f"{parent}/{name}" in _PAIRS:
+            return "/".join(parts[:count])
+        parent = name
+    return ""
+
+
+def is_secret(path: str, not_secret: Sequence[str]) -> bool:
+    """Whether it has such a name, and none of those patterns matches it."""
+    return bool(secret_part(path)) and not matches(path, not_secret)
+
+
+def listed(paths: Iterable[str]) -> tuple[str, ...]:
+    """Such paths in order and fit to store, with a folder of secrets in place of all in it."""
+    return tuple(sorted({storable_text(secret_part(path)) for path in paths}))
+
+
+def notice(left_out: Sequence[str]) -> str:
+    """One line for a terminal."""
+    names = "".join(c if c.isprintable() else "\ufffd" for c in ", ".join(left_out[:MOST_LISTED]))
+    more = f" and {len(left_out) - MOST_LISTED:,} more" * (len(left_out) > MOST_LISTED)
+    return (
+        f"Left out, as such files usually hold secrets: {names}{more}. "
+        "To keep one, list it in not_secret in problem.toml."
+    )
