@@ -82,6 +82,16 @@ def test_a_problem_that_is_added_without_being_tried_has_none_either(judge, make
     assert ".npmrc" in said[0]
 
 
+def test_a_stored_starters_key_still_serves_its_runs_and_reaches_no_new_workspace(
+    judge, make_problem, tmp_path
+):
+    folder = make_problem('run.command = "test -f tls.key"', files={"starter/tls.key": KEY}).folder
+    stored = load_stored(folder)
+    judge.lay_out(stored, tmp_path / "work", {})
+    assert holding_the_key(tmp_path / "work") == []
+    assert judge.judge(stored, stored.starter_solution()).score == 5
+
+
 def test_a_zips_secrets_are_left_out_and_named(make_problem, tmp_path):
     make_problem(files={".env": KEY, "starter/.ENV.local": KEY})
     write_task(tmp_path / "packed", {".env": KEY})

@@ -105,6 +105,7 @@ def test_an_agent_has_the_sample_and_never_the_hidden_input(stack, tmp_path):
     assert "base 10: 'public'" in verdict
     heard = json.dumps(server.requests[1].messages)
     assert "/input holds a public sample" in heard
+    assert "on the sample.\\n- You have" in heard
     assert "ZEBRA" not in heard
 
 
