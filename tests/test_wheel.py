@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import urllib.parse
 import urllib.request
 import zipfile
 from pathlib import Path
@@ -85,7 +87,9 @@ def test_run_needs_no_server_and_up_then_shows_what_it_did(installed):
         urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
     )
     with installed:
-        browser.open(installed.sign_in_url).close()
+        with browser.open(installed.sign_in_url) as page:
+            fields = re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page.read().decode())
+        browser.open(f"{installed.url}/sign-in", urllib.parse.urlencode(fields).encode()).close()
         run = f"{installed.url}/experiments/{result['id']}"
         for address in run, f"{run}/report":
             with browser.open(address) as page:

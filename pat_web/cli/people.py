@@ -1,8 +1,11 @@
 """`pat people`: accounts, for whoever can run pat on the server."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from django.contrib.auth.models import User
 
 app = typer.Typer(help="Work with accounts.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -21,18 +24,26 @@ def add(
         from teams.actions import accounts
 
         person = validate(accounts.Person, {"name": name, "role": role, "quota": quota})
-        print(_site() + accounts.sign_in_path(accounts.save_person(person, new=True)))
+        _print_link(accounts.save_person(person, new=True))
 
 
 @app.command("link")
 def link(name: Annotated[str, typer.Argument()] = "owner") -> None:
-    """Print a sign-in link, as for a forgotten password."""
+    """Print a new sign-in link, by default the local owner's. It cancels their last one."""
     from pat_web.local import database
 
     with database():
         from teams.actions import accounts
 
-        print(_site() + accounts.sign_in_path(accounts.named(name)))
+        _print_link(accounts.named(name))
+
+
+def _print_link(user: "User") -> None:
+    from pat_web.local.supervisor import say
+    from teams.actions import accounts
+
+    print(_site() + accounts.issue_link(user), flush=True)
+    say(accounts.link_terms(user))
 
 
 def _site() -> str:

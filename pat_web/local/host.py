@@ -51,9 +51,11 @@ def serve_site(config: Config, host: str, port: int, *, workers: bool = True) ->
             supervisor.wait_until(environment.done, "the sandbox's environment", seconds=3600)
             environment.result()
             announce_unfinished()
-            link = (config.public_url or url) + _sign_in_path()
+            site = config.public_url or url
+            # What `pat serve` prints goes to a log, which more people read than should sign in.
+            greeting = _greeting_with_link(site) if workers else _greeting(site)
             record = _publish(config, replace(record, ready=True), supervisor)
-            print(f"pat is running. Ctrl-C stops it. Sign in at:\n\n  {link}\n", flush=True)
+            print(greeting, flush=True)
             _tend(config, record, supervisor, until=lambda: False)
 
 
@@ -159,11 +161,20 @@ def _role(config: Config, name: str, *arguments: str) -> Program:
     )
 
 
-def _sign_in_path() -> str:
+def _greeting(site: str) -> str:
+    return f"pat is running at {site}. To sign in, run `pat people link` beside this server."
+
+
+def _greeting_with_link(site: str) -> str:
     from teams.actions import accounts
 
     try:
-        return accounts.sign_in_path(accounts.local_owner())
+        owner = accounts.local_owner()
+        return (
+            f"pat is running. Ctrl-C stops it. Sign in at:\n\n"
+            f"  {site}{accounts.issue_link(owner)}\n\n"
+            f"{accounts.link_terms(owner)} `pat people link` prints another."
+        )
     finally:
         servers.disconnect()
 

@@ -9,22 +9,36 @@ from typing import Annotated
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
-from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
-from pydantic import AfterValidator, Field
+from django.utils import timezone
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from teams.models import Account, ApiToken, Rank, SignInAttempt
 from verifiers.faults import shown
 from verifiers.inputs import Fault, InputError, Strict
+from verifiers.quantities import LONGEST_DURATION, parse_duration
 from verifiers.verdict import storable_text
 
 OWNER = "owner"
-SIGN_IN_DAYS = 7
+LONGEST_TOKEN_LIFE = timedelta(seconds=LONGEST_DURATION)
 MAX_PASSWORD = 1_000
 MAX_FAILURES = 10
 FAILURES_COUNT_FOR = timedelta(minutes=15)
+
+
+class BadLink(Exception):
+    """A sign-in link that signs nobody in. Its text tells whoever opened it why."""
+
+
+class UnknownLink(BadLink):
+    """One that is nobody's latest, and so may be a guess."""
+
+
+class ExpiredToken(Exception):
+    """Its text tells whoever sent the token when it expired."""
 
 
 def _a_username(name: str) -> str:
@@ -38,6 +52,21 @@ class Person(Strict):
     role: Rank = Rank.MEMBER
     quota: float | None = Field(None, ge=0, le=100_000_000)
     active: bool = True
+
+
+def _a_life(value: object) -> timedelta:
+    try:
+        return timedelta(seconds=parse_duration(value))
+    except ValueError:
+        raise ValueError(
+            f"must be a duration of up to {LONGEST_TOKEN_LIFE.days} days, "
+            f'such as "12h" or "30d", not {shown(value)}'
+        ) from None
+
+
+class TokenTerms(Strict):
+    name: str = Field("", max_length=100)
+    expires: Annotated[timedelta, BeforeValidator(_a_life)] | None = None
 
 
 def local_owner() -> User:
@@ -57,10 +86,12 @@ def save_person(person: Person, *, new: bool = False) -> User:
     if new and not made:
         raise InputError([Fault("name", "is taken")])
     user.is_superuser, user.is_active = person.role is Rank.ADMINISTRATOR, person.active
-    if not person.active:  # so that unlocking revives no session, link or token
+    if not person.active:  # so that unlocking revives no session
         user.set_unusable_password()
-        user.api_tokens.all().delete()
     user.save()
+    if not person.active:
+        user.api_tokens.all().delete()
+        _cancel_link(user)
     terms = {"launches": person.role is not Rank.VIEWER, "quota": person.quota}
     user.account = Account.objects.update_or_create(user=user, defaults=terms)[0]
     return user
@@ -80,8 +111,9 @@ def rank_of(user: User) -> Rank:
     return Rank.MEMBER if hasattr(user, "account") and user.account.launches else Rank.VIEWER
 
 
+@transaction.atomic
 def set_password(user: User, password: str) -> None:
-    """This ends the user's other sessions and sign-in links. Raises InputError."""
+    """This ends the user's other sessions, and cancels their link. Raises InputError."""
     if len(password) > MAX_PASSWORD:
         raise InputError([Fault("password", f"must be at most {MAX_PASSWORD:,} characters")])
     try:
@@ -90,34 +122,102 @@ def set_password(user: User, password: str) -> None:
         raise InputError(Fault("", message) for message in error.messages) from None
     user.set_password(password)
     user.save(update_fields=["password"])
+    _cancel_link(user)
 
 
-def issue_token(user: User, name: str = "") -> str:
+@transaction.atomic
+def issue_token(user: User, name: str = "", life: timedelta | None = None) -> str:
+    """With no life, it lasts until it is revoked. Raises InputError if the person is locked."""
+    _hold_unlocked(user)
     token = f"pat_{secrets.token_urlsafe(32)}"
-    ApiToken.objects.create(user=user, name=storable_text(name[:100]), digest=_digest(token))
+    ApiToken.objects.create(
+        user=user,
+        name=storable_text(name[:100]),
+        digest=_digest(token),
+        expires_at=None if life is None else timezone.now() + life,
+    )
     return token
 
 
-def revoke_token(user: User, pk: int) -> None:
-    user.api_tokens.filter(pk=pk).delete()
+def tokens(of: User | None = None) -> QuerySet[ApiToken]:
+    """One person's, or everyone's, oldest first. Those that have expired are among them."""
+    everyones = ApiToken.objects.select_related("user").order_by("pk")
+    return everyones.filter(user=of) if of else everyones
+
+
+def revoke_token(pk: int, *, of: User | None) -> bool:
+    """Whether there was such a token. With `of`, only one of that person's is revoked."""
+    deleted, _ = tokens(of).filter(pk=pk).delete()
+    return bool(deleted)
 
 
 def user_of_token(token: str) -> User | None:
-    return User.objects.filter(is_active=True, api_tokens__digest=_digest(token)).first()
+    """None if it is wrong or revoked. Raises ExpiredToken."""
+    found = tokens().filter(digest=_digest(token), user__is_active=True).first()
+    if found and found.expired:
+        raise ExpiredToken(f"That token expired at {found.expires_at:%Y-%m-%d %H:%M:%S %Z}.")
+    return found.user if found else None
 
 
-def sign_in_path(user: User) -> str:
-    return f"/sign-in?key={signing.dumps([user.pk, _digest(user.password)[:12]], salt='sign-in')}"
+@transaction.atomic
+def issue_link(user: User) -> str:
+    """The path of a sign-in link that cancels their last. Raises InputError if they are locked."""
+    _hold_unlocked(user)
+    key = secrets.token_hex(24)  # Chats and terminals drop a "-" or "_" from the end of a link.
+    life, _ = _link_life(user)
+    link = {"link_digest": _digest(key), "link_expires_at": timezone.now() + life}
+    Account.objects.update_or_create(user=user, defaults=link)
+    return f"/sign-in?key={key}"
 
 
-def user_of_sign_in(key: str) -> User | None:
-    """None if the link is wrong, over SIGN_IN_DAYS old, or from before a change of password."""
-    try:
-        pk, mark = signing.loads(key, salt="sign-in", max_age=SIGN_IN_DAYS * 24 * 3600)
-    except signing.BadSignature:
-        return None
-    user = User.objects.filter(pk=pk, is_active=True).first()
-    return user if user and _digest(user.password)[:12] == mark else None
+def link_terms(user: User) -> str:
+    """A sentence to go with a link that was just issued."""
+    return f"The link works once, within {_link_life(user)[1]}."
+
+
+def user_of_link(key: str) -> User:
+    """Whom the link would sign in. This does not use it up. Raises BadLink."""
+    return _account_of_link(Account.objects.all(), key).user
+
+
+@transaction.atomic
+def use_link(key: str) -> User:
+    """Of any number of calls with one key, only one returns. Raises BadLink."""
+    account = _account_of_link(Account.objects.select_for_update(of=["self"]), key)
+    account.link_expires_at = None
+    account.save(update_fields=["link_expires_at"])
+    return account.user
+
+
+def _account_of_link(among: QuerySet[Account], key: str) -> Account:
+    found = among.select_related("user").filter(link_digest=_digest(key), user__is_active=True)
+    account = found.first()
+    if account is None:
+        raise UnknownLink(
+            "A newer link or a new password has replaced it, or it was not copied whole."
+        )
+    if account.link_expires_at is None:
+        raise BadLink("It has been used, and a link works only once.")
+    if account.link_expires_at <= timezone.now():
+        raise BadLink("It has expired.")
+    return account
+
+
+def _link_life(user: User) -> tuple[timedelta, str]:
+    """As a duration and in words. The owner's is short, as it is printed and soon made again."""
+    if user.username == OWNER:
+        return timedelta(hours=1), "an hour"
+    return timedelta(days=3), "3 days"
+
+
+def _cancel_link(user: User) -> None:
+    Account.objects.filter(user=user).update(link_digest="", link_expires_at=None)
+
+
+def _hold_unlocked(user: User) -> None:
+    """Keeps the person from being locked until the transaction ends. Raises InputError."""
+    if not User.objects.select_for_update(no_key=True).filter(pk=user.pk, is_active=True).exists():
+        raise InputError([Fault("", f"{user} is locked. Make them active on the People page.")])
 
 
 def note_attempt(address: str, username: str = "") -> SignInAttempt | None:

@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from teams.models.columns import dollars
 
@@ -17,6 +18,10 @@ class Account(models.Model):
     launches = models.BooleanField(default=False, help_text="A member does, and a viewer doesn't.")
     quota = models.FloatField(null=True, help_text="Dollars in all; null for no limit.")
     spent_on_deleted = dollars()
+    link_digest = models.CharField(
+        max_length=64, blank=True, default="", help_text="The hash of their latest sign-in link."
+    )
+    link_expires_at = models.DateTimeField(null=True, help_text="Null once the link is used.")
 
 
 class ApiToken(models.Model):
@@ -26,6 +31,11 @@ class ApiToken(models.Model):
     name = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, help_text="Null if it lasts until it is revoked.")
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class SignInAttempt(models.Model):

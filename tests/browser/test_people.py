@@ -70,6 +70,26 @@ def test_an_engineer_adds_a_problem_and_a_model_and_gets_a_better_solution(page,
     expect(page.locator("pre .t-gi")).to_have_text("+8")
 
 
+def test_an_invitation_survives_a_preview_that_runs_scripts_and_then_works_once(page, chromium):
+    page.goto("/people")
+    page.locator("#add").get_by_label("Name").fill("ada")
+    page.get_by_role("button", name="Add").click()
+    link = page.locator("#link code").inner_text()
+    with chromium.new_context() as chat, chromium.new_context() as ada:
+        preview, tab, referrers = chat.new_page(), ada.new_page(), []
+        preview.goto(link, wait_until="networkidle")
+
+        tab.on("request", lambda request: referrers.append(request.headers.get("referer", "")))
+        tab.goto(link)
+        tab.get_by_role("button", name="Sign in").click()
+        expect(tab.get_by_role("heading", name="Set a password")).to_be_visible()
+        assert any(referrers)
+        assert not any("key=" in each for each in referrers)
+
+        preview.get_by_role("button", name="Sign in").click()
+        expect(preview.locator("main")).to_contain_text("has been used")
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
 def test_no_page_has_a_serious_fault_of_accessibility_or_runs_off_the_screen(

@@ -9,7 +9,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 
 from sandbox.protocol import SandboxError
-from teams.actions.accounts import user_of_token
+from teams.actions.accounts import ExpiredToken, user_of_token
 from teams.web import permissions
 from teams.web.api import diffusion, experiments, export, problems, records, reports, rulings
 from verifiers.inputs import Fault, InputError
@@ -46,7 +46,18 @@ def _bad_parameter(request: HttpRequest, error: ValidationError) -> HttpResponse
 
 @api.exception_handler(AuthenticationError)
 def _no_token(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    response = _refuse(request, 401, "Send `Authorization: Bearer TOKEN`. `pat token` prints one.")
+    if request.headers.get("Authorization", "").lower().startswith("bearer "):
+        return _ask_for_token(request, "That token is wrong, or has been revoked.")
+    return _ask_for_token(request, "Send `Authorization: Bearer TOKEN`.")
+
+
+@api.exception_handler(ExpiredToken)
+def _expired_token(request: HttpRequest, error: ExpiredToken) -> HttpResponse:
+    return _ask_for_token(request, str(error))
+
+
+def _ask_for_token(request: HttpRequest, why: str) -> HttpResponse:
+    response = _refuse(request, 401, f"{why} `pat token` and the account page make new ones.")
     response["WWW-Authenticate"] = "Bearer"
     return response
 

@@ -24,8 +24,16 @@ def account(request: HttpRequest) -> HttpResponse:
     # A link stands in for a forgotten password.
     asks_old = user.has_usable_password() and not request.session.get("by_link")
     context: dict[str, Any] = {"asks_old": asks_old, "rank": accounts.rank_of(user)}
+    token_form = Form({})
     if "token" in request.POST:
-        context["token"] = accounts.issue_token(user, request.POST["token"].strip())
+        values = typed(request.POST)
+        asked = {"name": values["token"], "expires": values.get("expires", "")}
+        try:
+            terms = validate(accounts.TokenTerms, filled(asked))
+            context["token"] = accounts.issue_token(user, terms.name, terms.expires)
+        except InputError as error:
+            faults = [Fault("token", f.message) if f.field == "name" else f for f in error.faults]
+            token_form = Form(values, faults)
     elif "password" in request.POST:
         try:
             if asks_old and not user.check_password(request.POST.get("old", "")):
@@ -38,13 +46,23 @@ def account(request: HttpRequest) -> HttpResponse:
             request.session.pop("by_link", None)
             messages.success(request, "Your password is set.")
             return redirect("account")
-    context |= {"tokens": user.api_tokens.order_by("-pk"), "committed": quotas.committed(user)}
-    return render(request, "account.html", context, status=422 if "faults" in context else 200)
+    others = accounts.tokens().exclude(user=user) if user.is_superuser else accounts.tokens().none()
+    context |= {
+        "committed": quotas.committed(user),
+        "fields": token_form.fields(("token", "expires")),
+        "longest_days": accounts.LONGEST_TOKEN_LIFE.days,
+        "tokens": accounts.tokens(user).reverse(),
+        "others_tokens": others.reverse(),
+    }
+    refused = "faults" in context or token_form.faults
+    return render(request, "account.html", context, status=422 if refused else 200)
 
 
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
-    accounts.revoke_token(cast(User, request.user), pk)
+    user = cast(User, request.user)
+    if accounts.revoke_token(pk, of=None if user.is_superuser else user):
+        messages.success(request, "The token is revoked.")
     return redirect("account")
 
 
@@ -52,7 +70,7 @@ def revoke(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def page(request: HttpRequest) -> HttpResponse:
     values, faults, invited = typed(request.POST, without=["do"]), [], None
-    do = request.POST.get("do")
+    do, link = request.POST.get("do"), None
     try:
         if do == "link":
             invited = get_object_or_404(
@@ -64,6 +82,8 @@ def page(request: HttpRequest) -> HttpResponse:
                 messages.success(request, f"Saved {saved}.")
                 return redirect("people")
             invited = saved
+        if invited:
+            link = request.build_absolute_uri(accounts.issue_link(invited))
     except InputError as error:
         faults = error.faults
     everyone = User.objects.select_related("account").order_by("username")
@@ -74,7 +94,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "faults": faults,
         "fields": Form(values if faults and do == "add" else {}).fields(("name", "role", "quota")),
         "invited": invited,
-        "link": invited and request.build_absolute_uri(accounts.sign_in_path(invited)),
-        "days": accounts.SIGN_IN_DAYS,
+        "link": link,
+        "link_terms": invited and accounts.link_terms(invited),
     }
     return render(request, "people.html", context, status=422 if faults else 200)

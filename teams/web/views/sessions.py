@@ -14,29 +14,45 @@ from verifiers.verdict import storable_text
 
 MOST_SHARED = 50
 TOO_MANY = "Too many attempts. Wait 15 minutes, or use a sign-in link."
-BAD_LINK = (
-    "That sign-in link doesn't work. It is cut short, belongs to another installation, or is from "
-    f"over {accounts.SIGN_IN_DAYS} days ago or before a change of password."
-)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
-@sensitive_post_parameters("password")
+@sensitive_post_parameters("password", "key")
 def sign_in(request: HttpRequest) -> HttpResponse:
+    if "key" in request.POST or (request.method != "POST" and "key" in request.GET):
+        response = _by_link(request)
+        # With "no-referrer" a browser would send no origin either, and the form would be refused.
+        response["Referrer-Policy"] = "strict-origin"
+        return response
     if request.method == "POST":
         return _by_password(request)
-    key = request.GET.get("key", "")
-    if user := accounts.user_of_sign_in(key):
-        auth.login(request, user)
-        request.session["by_link"] = True
-        invited = user.username != accounts.OWNER and not user.has_usable_password()
-        return redirect("account" if invited else "home")
+    return redirect("home") if request.user.is_authenticated else render(request, "signed_out.html")
+
+
+def _by_link(request: HttpRequest) -> HttpResponse:
+    """Only pressing the button uses a link up, as chats and mail scanners open what they see."""
+    try:
+        if request.method != "POST":
+            key = request.GET["key"]
+            context = {"key": key, "person": accounts.user_of_link(key)}
+            return render(request, "sign_in_link.html", context)
+        user = accounts.use_link(request.POST["key"])
+    except accounts.BadLink as error:
+        return _refuse_link(request, error)
+    auth.login(request, user)
+    request.session["by_link"] = True
+    invited = user.username != accounts.OWNER and not user.has_usable_password()
+    return redirect("account" if invited else "home")
+
+
+def _refuse_link(request: HttpRequest, error: accounts.BadLink) -> HttpResponse:
     if request.user.is_authenticated:
         return redirect("home")
-    if not key:
-        return render(request, "signed_out.html")
-    return _refuse(request, BAD_LINK if accounts.note_attempt(_address(request)) else TOO_MANY)
+    guessing = isinstance(error, accounts.UnknownLink) and not accounts.note_attempt(
+        _address(request)
+    )
+    return render(request, "sign_in_link.html", {"why": error}, status=429 if guessing else 403)
 
 
 def _by_password(request: HttpRequest) -> HttpResponse:

@@ -1,11 +1,13 @@
 import os
 import signal
 import socket
+import subprocess
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from teams.actions import accounts
 from tests.support.processes import living
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -64,6 +66,31 @@ def test_another_host_name_is_refused_and_the_terminal_names_the_setting(up):
 
 def test_a_data_folder_in_use_gets_one_line(up):
     assert_one_line(up.pat("up", "--port", 0), "in use", up.url, "PAT_DATA_DIR")
+
+
+def test_the_printed_link_outlasts_a_second_pat_up_but_not_a_new_link(up):
+    def status(link):
+        return up.api("GET", link.removeprefix(up.url), headers={}).status_code
+
+    up.pat("up", "--port", 0)
+    assert status(up.sign_in_url) == 200
+    (newer,) = up.pat("people", "link").stdout.splitlines()
+    assert (status(up.sign_in_url), status(newer)) == (403, 200)
+
+
+def test_pat_serve_logs_no_link_and_cancels_none(transactional_db, servers, tmp_path):
+    key = accounts.issue_link(accounts.local_owner()).partition("=")[2]
+    stack = Stack(tmp_path, DATABASE_URL=servers.database_url, REDIS_URL=servers.redis_url)
+    with stack.output.open("w") as log:
+        command = [*stack.command, "serve", "--port", "0"]
+        stack.process = subprocess.Popen(command, env=stack.env, stdout=log, stderr=log)
+    try:
+        wait_for(lambda: "pat is running" in stack.log(), timeout=200)
+    finally:
+        stack.stop()
+    assert "key=" not in stack.log()
+    assert "pat people link" in stack.log()
+    assert accounts.use_link(key) == accounts.local_owner()
 
 
 def test_a_busy_port_gets_one_line(tmp_path):

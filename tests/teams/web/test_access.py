@@ -120,10 +120,9 @@ def test_a_read_only_link_shows_one_run_until_it_is_withdrawn():
 def test_an_invited_person_sets_a_password_and_guessing_it_is_cut_off(admin_client):
     link = admin_client.post("/people", {"do": "add", "name": "Ada"}).context["link"]
     client = Client()
-    assert client.get(link).url == "/account"
+    assert client.post("/sign-in", {"key": link.partition("=")[2]}).url == "/account"
     assert client.post("/account", {"password": "short"}).status_code == 422
     client.post("/account", {"password": "a long enough one"})
-    assert Client().get(link).status_code == 403
 
     def attempt(password):
         return Client().post("/sign-in", {"name": "ADA", "password": password}).status_code
@@ -150,11 +149,10 @@ def test_djangos_checks_for_a_deployment_pass_behind_a_proxy(monkeypatch):
     )
 
 
-def test_the_link_signs_in_and_a_changed_one_does_not(client):
-    link = accounts.sign_in_path(accounts.local_owner())
-    assert "link doesn&#x27;t work" in client.get(link + "x").text
+def test_the_owners_link_leads_to_the_launch_form(client):
+    key = accounts.issue_link(accounts.local_owner()).partition("=")[2]
     assert client.get("/models").status_code == 403
-    assert client.get(link, follow=True).redirect_chain[-1][0] == "/launch"
+    assert client.post("/sign-in", {"key": key}, follow=True).redirect_chain[-1][0] == "/launch"
     assert client.get("/models").status_code == 200
 
 
