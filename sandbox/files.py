@@ -19,7 +19,7 @@ MAX_DEPTH = 64
 MAX_PATH_BYTES = 1024
 MAX_ENTRIES_SEARCHED = 200_000
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # Archives are addressed by their hash for ever, so this layout can never change. It has no
 # compression, whose bytes vary between library versions.
 _MAGIC = b"pat1"
@@ -67,13 +67,13 @@ def collect(
                 path = prefix + entry.name
                 rest = _advance(wanted, entry.name)
                 named = any(pattern[0] == entry.name for pattern in wanted)
-                with _explained("read", path), suppress(FileNotFoundError):
+                with explained("read", path), suppress(FileNotFoundError):
                     if entry.is_dir(follow_symlinks=False):
                         if named and () in rest:
                             rest.add(("**",))
                         if rest := rest - {()}:
                             _split(path)
-                            with _opened(entry.name, _FOLDER, folder) as inner:
+                            with opened(entry.name, FOLDER, folder) as inner:
                                 search(inner, f"{path}/", rest)
                     elif not entry.is_file(follow_symlinks=False):
                         if named:
@@ -85,7 +85,7 @@ def collect(
                         files[path] = _read(folder, path, room, max_bytes)
                         room -= len(files[path].content)
 
-    with _explained("read", "."), _opened(root, _FOLDER) as top:
+    with explained("read", "."), opened(root, FOLDER) as top:
         search(top, "", {_split(pattern) for pattern in patterns})
     return dict(sorted(files.items()))
 
@@ -107,21 +107,21 @@ def place(root: Path, files: Files) -> None:
     way to it is an error. A bad path is refused before anything is written.
     """
     paths = {path: _split(path) for path in files}
-    with _explained("write", "."):
+    with explained("write", "."):
         root.mkdir(parents=True, exist_ok=True)
     for path, (*parents, name) in paths.items():
-        with _explained("write", path), ExitStack() as stack:
-            folder = stack.enter_context(_opened(root, _FOLDER))
+        with explained("write", path), ExitStack() as stack:
+            folder = stack.enter_context(opened(root, FOLDER))
             for parent in parents:
                 with suppress(FileExistsError):
                     os.mkdir(parent, 0o755, dir_fd=folder)
-                folder = stack.enter_context(_opened(parent, _FOLDER, folder))
+                folder = stack.enter_context(opened(parent, FOLDER, folder))
             _write(folder, name, files[path])
 
 
 def remove(root: Path) -> None:
     """Delete a tree, whatever its depth and permissions. It need not exist."""
-    with _explained("delete", root.name), suppress(FileNotFoundError):
+    with explained("delete", root.name), suppress(FileNotFoundError):
         if not stat.S_ISDIR(root.lstat().st_mode):
             root.unlink()
             return
@@ -172,11 +172,11 @@ def unpack(data: bytes) -> dict[str, File]:
 @contextmanager
 def unlocked(name: str | Path, parent: int | None = None, need: int = 0o700) -> Iterator[int]:
     """Open a folder that is no link, first giving its owner back the permissions in `need`."""
-    with _opened(name, os.O_PATH | _FOLDER, parent) as handle:
+    with opened(name, os.O_PATH | FOLDER, parent) as handle:
         mode = stat.S_IMODE(os.fstat(handle).st_mode)
         if mode & need != need:
             Path(f"/proc/self/fd/{handle}").chmod(mode | need)
-        folder = os.open(".", _FOLDER, dir_fd=handle)
+        folder = os.open(".", FOLDER, dir_fd=handle)
     try:
         yield folder
     finally:
@@ -212,7 +212,7 @@ def _advance(patterns: set[_Pattern], name: str) -> set[_Pattern]:
 
 def _read(folder: int, path: str, room: int, max_bytes: int) -> File:
     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # It may have just become a FIFO.
-    with _opened(path.rpartition("/")[2], flags, folder) as descriptor:
+    with opened(path.rpartition("/")[2], flags, folder) as descriptor:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise _not_regular(path, link=False)
@@ -252,7 +252,7 @@ def _clear(folder: int, top: int) -> list[str]:
 
 
 @contextmanager
-def _opened(name: str | Path, flags: int, parent: int | None = None) -> Iterator[int]:
+def opened(name: str | Path, flags: int, parent: int | None = None) -> Iterator[int]:
     descriptor = os.open(name, flags, dir_fd=parent)
     try:
         yield descriptor
@@ -261,7 +261,7 @@ def _opened(name: str | Path, flags: int, parent: int | None = None) -> Iterator
 
 
 @contextmanager
-def _explained(verb: str, path: str) -> Iterator[None]:
+def explained(verb: str, path: str) -> Iterator[None]:
     """Turn the system's errors into ones that name no path of the host."""
     try:
         yield

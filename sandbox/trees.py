@@ -1,0 +1,158 @@
+"""Lists and opens all that a sandbox's folder holds, following none of its links.
+
+Unlike `sandbox.files`, this takes every name, kind and mode that a command can make.
+"""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from sandbox.files import MAX_DEPTH, FilesError, explained, opened, unlocked
+
+DEEPEST = 2 * MAX_DEPTH  # the watchdog takes a deeper tree for a full disk
+_STORABLE = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file, folder, link or named pipe. Only a file has a size."""
+
+    path: str
+    mode: int
+    size: int
+    inode: int
+    names: int
+    modified: float
+    changed_ns: int
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def unsearched(self) -> bool:
+        """Whether it is a folder too deep to have been looked into."""
+        return self.is_folder and self.path.count("/") >= DEEPEST
+
+
+def survey(root: Path) -> list[Entry]:
+    """All but sockets, by name, with each folder before what it holds. Raises FilesError."""
+    with explained("read", "."):
+        return [
+            Entry(
+                path,
+                status.st_mode,
+                status.st_size if stat.S_ISREG(status.st_mode) else 0,
+                status.st_ino,
+                status.st_nlink,
+                status.st_mtime,
+                status.st_ctime_ns,
+            )
+            for path, status in _walk(root)
+            if stat.S_IFMT(status.st_mode) in _STORABLE
+        ]
+
+
+def size_on_disk(root: Path) -> int:
+    """The bytes that deleting the folder would free. It need not exist. Raises FilesError."""
+    total, linked = 0, set()
+    with explained("read", "."), unless_replaced():
+        for _, status in _walk(root):
+            if status.st_ino not in linked:
+                total += status.st_blocks * 512
+            if status.st_nlink > 1:
+                linked.add(status.st_ino)
+    return total
+
+
+@contextmanager
+def unless_replaced() -> Iterator[None]:
+    """Pass over what a running command has just deleted, or replaced by another kind of thing."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            raise
+
+
+class Tree:
+    """Reaches paths from open folders. Those on the way to the last path are kept open."""
+
+    def __init__(self, root: Path) -> None:
+        self._open: list[tuple[str, int, ExitStack]] = []
+        self._enter(root, None)
+
+    def close(self) -> None:
+        self._leave(0)
+
+    def find(self, path: str) -> tuple[int, str]:
+        """The open folder that holds the path, which lasts until the next call, and its name."""
+        *parents, name = names = path.split("/")
+        if {"", ".", ".."} & set(names):
+            raise FilesError(f"{path!r} is no path inside a folder.")
+        for depth, parent in enumerate(parents, start=1):
+            if depth >= len(self._open) or self._open[depth][0] != parent:
+                self._leave(depth)
+                self._enter(parent, self._open[-1][1])
+        return self._open[len(parents)][1], name
+
+    def read(self, path: str) -> BinaryIO:
+        """Open a regular file, also one whose owner may not read it. Its mode stays."""
+        folder, name = self.find(path)
+        with opened(name, os.O_PATH | os.O_NOFOLLOW, folder) as handle:
+            mode, pinned = os.fstat(handle).st_mode, Path(f"/proc/self/fd/{handle}")
+            if not stat.S_ISREG(mode):
+                raise FileNotFoundError(errno.ENOENT, "it is no longer a file")
+            try:
+                return pinned.open("rb")
+            except PermissionError:
+                pinned.chmod(stat.S_IMODE(mode) | stat.S_IRUSR)
+                try:
+                    return pinned.open("rb")
+                finally:
+                    pinned.chmod(stat.S_IMODE(mode))
+
+    def target(self, path: str) -> str:
+        """What a link says."""
+        folder, name = self.find(path)
+        if not stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+            raise FileNotFoundError(errno.ENOENT, "it is no longer a link")
+        return os.readlink(name, dir_fd=folder)
+
+    def digest(self, entry: Entry) -> str:
+        """The same for two entries of one kind whose content is the same."""
+        if entry.is_file:
+            with self.read(entry.path) as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return self.target(entry.path) if stat.S_ISLNK(entry.mode) else ""
+
+    def _enter(self, name: str | Path, parent: int | None) -> None:
+        stack = ExitStack()
+        folder = stack.enter_context(unlocked(name, parent, need=0o500))
+        self._open.append((str(name), folder, stack))
+
+    def _leave(self, depth: int) -> None:
+        while len(self._open) > depth:
+            self._open.pop()[2].close()
+
+
+def _walk(
+    name: str | Path, parent: int | None = None, prefix: str = ""
+) -> Iterator[tuple[str, os.stat_result]]:
+    with unlocked(name, parent, need=0o500) as folder:
+        for inner in sorted(os.listdir(folder)):
+            with unless_replaced():
+                status = os.lstat(inner, dir_fd=folder)
+                yield prefix + inner, status
+                if stat.S_ISDIR(status.st_mode) and prefix.count("/") < DEEPEST:
+                    yield from _walk(inner, folder, f"{prefix}{inner}/")
