@@ -55,6 +55,7 @@ services:
   agents:
     <<: [*worker, *sandboxes, *pat]
     command: [pat, worker, --role, agents]
+    stop_grace_period: 1h # at most: it stops once its workspaces are carried into Postgres
     volumes: [agents:/data, cache:/cache, *socket]
 
   evaluations:

@@ -4,6 +4,7 @@
 """
 
 import gzip
+import io
 import os
 import stat
 import tarfile
@@ -11,7 +12,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from sandbox.files import FilesError, explained, remove
 from sandbox.trees import Entry, Tree, unless_replaced
@@ -20,23 +21,24 @@ MAGIC = b"\x1f\x8b"  # what such a stream begins with
 
 _CHUNK = 2**16
 _PAGE = 4096
+_BLOCK = 2**19
 _DELETED = "PAT.deleted"  # marks a member that stands for the absence of its path
 _HARMLESS_MODES = 0o1777  # the host may be root, and must make no set-user-ID program
 
 
 def write(
-    stream: IO[bytes], root: Path, entries: Iterable[Entry], deleted: Iterable[str] = ()
+    stream: io.IOBase, root: Path, entries: Iterable[Entry], deleted: Iterable[str] = ()
 ) -> None:
     """Archive these entries of a survey, in its order. Raises FilesError.
 
     Extracting the archive over another tree first removes the paths in `deleted` from that.
     """
     first_names: dict[int, str] = {}
+    compressor = _Compressor(stream)
     with (
         explained("read", "."),
         closing(Tree(root)) as tree,
-        gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as compressed,
-        tarfile.open(fileobj=compressed, mode="w", encoding="utf-8") as archive,
+        tarfile.open(fileobj=compressor, mode="w|", encoding="utf-8") as archive,
     ):
         for path in deleted:
             member = tarfile.TarInfo(path)
@@ -46,6 +48,7 @@ def write(
             with explained("read", entry.path), unless_replaced():
                 _add(archive, tree, entry, first_names)
             _forget_members(archive)
+    compressor.finish_block()
 
 
 def extract(stream: IO[bytes], root: Path) -> None:
@@ -72,6 +75,27 @@ def extract(stream: IO[bytes], root: Path) -> None:
                     _stamp(member, *tree.find(member.name))
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise FilesError("The archive is damaged.") from error
+
+
+class _Compressor(io.BytesIO):
+    """Makes each block a gzip member, and spends no time on one that would hardly shrink."""
+
+    def __init__(self, stream: io.IOBase) -> None:
+        self._stream = stream
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        if self.tell() >= _BLOCK:
+            self.finish_block()
+        return count
+
+    def finish_block(self) -> None:
+        block = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        sample = b"".join(block[at : at + 1024] for at in range(0, len(block), _BLOCK // 16))
+        shrinks = len(zlib.compress(sample, 1)) < 0.9 * len(sample)
+        self._stream.write(gzip.compress(block, 1 if shrinks else 0, mtime=0))
 
 
 def _add(archive: tarfile.TarFile, tree: Tree, entry: Entry, first_names: dict[int, str]) -> None:

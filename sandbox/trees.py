@@ -10,8 +10,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from sandbox.files import MAX_DEPTH, FilesError, explained, opened, unlocked
 
@@ -106,7 +106,7 @@ class Tree:
                 self._enter(parent, self._open[-1][1])
         return self._open[len(parents)][1], name
 
-    def read(self, path: str) -> BinaryIO:
+    def read(self, path: str) -> BufferedReader:
         """Open a regular file, also one whose owner may not read it. Its mode stays."""
         folder, name = self.find(path)
         with opened(name, os.O_PATH | os.O_NOFOLLOW, folder) as handle:
@@ -133,7 +133,7 @@ class Tree:
         """The same for two entries of one kind whose content is the same."""
         if entry.is_file:
             with self.read(entry.path) as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                return hashlib.file_digest(file, "sha256").hexdigest()
         return self.target(entry.path) if stat.S_ISLNK(entry.mode) else ""
 
     def _enter(self, name: str | Path, parent: int | None) -> None:
@@ -150,7 +150,7 @@ def _walk(
     name: str | Path, parent: int | None = None, prefix: str = ""
 ) -> Iterator[tuple[str, os.stat_result]]:
     with unlocked(name, parent, need=0o500) as folder:
-        for inner in sorted(os.listdir(folder)):
+        for inner in sorted(os.listdir(folder)):  # noqa: PTH208  (a Path takes no descriptor)
             with unless_replaced():
                 status = os.lstat(inner, dir_fd=folder)
                 yield prefix + inner, status

@@ -63,6 +63,25 @@ def stop(experiment_id: ExperimentId) -> None:
         print(f"Experiment {experiment_id} {state}.")
 
 
+def clean(
+    experiment_ids: Annotated[
+        list[int], typer.Argument(metavar="ID...", help="The numbers of runs that have ended.")
+    ],
+) -> None:
+    """Free the workspaces of runs that have ended. Their steps and submissions are kept.
+
+    If such a run is extended, its agents go on from their best submission, not their own files.
+    """
+    from pat_web.local import database
+
+    with database():
+        from teams.runtime import disk
+
+        experiments = [_find(pk) for pk in dict.fromkeys(experiment_ids)]
+        for experiment, freed in zip(experiments, disk.free(experiments), strict=True):
+            print(f"Experiment {experiment.pk}: {freed}")
+
+
 def delete(
     experiment_id: ExperimentId,
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask.")] = False,
@@ -83,15 +102,19 @@ def delete(
 def opened(experiment_id: int) -> Iterator["Experiment"]:
     """The experiment, with the database open. Raises InputError if there is none."""
     from pat_web.local import database
-    from verifiers.inputs import Fault, InputError
 
     with database():
-        from teams.models import Experiment
+        yield _find(experiment_id)
 
-        experiment = Experiment.objects.filter(pk=experiment_id).first()
-        if experiment is None:
-            raise InputError([Fault("ID", f"there is no experiment {experiment_id}")])
-        yield experiment
+
+def _find(experiment_id: int) -> "Experiment":
+    from teams.models import Experiment
+    from verifiers.inputs import Fault, InputError
+
+    experiment = Experiment.objects.filter(pk=experiment_id).first()
+    if experiment is None:
+        raise InputError([Fault("ID", f"there is no experiment {experiment_id}")])
+    return experiment
 
 
 def _goes_on() -> str:

@@ -16,7 +16,8 @@ import redis
 from django.conf import settings
 
 from pat_web import config, postgres
-from pat_web.local.supervisor import RETIRED
+from pat_web.local import folder
+from pat_web.local.supervisor import RETIRED, ask_for_time
 
 
 def serve_web(listener: int) -> None:
@@ -75,17 +76,24 @@ def work(queue: str, slots: int) -> None:
     signals.worker_shutting_down.connect(lambda **_: worker.stop(), weak=False)
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     gc.freeze()  # so that collections skip all that was imported
-    worker.start(queue, slots)
-    consumer = app.Worker(
-        hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
-        queues=[queue],
-        concurrency=slots,
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    consumer.start()
+    host = folder.current(config.load())
+    if host and host.service == folder.Service.MEMBER:
+        worker.replaceable.set()
+    heartbeat = worker.start(queue, slots, on_progress=ask_for_time)
+    try:
+        consumer = app.Worker(
+            hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
+            queues=[queue],
+            concurrency=slots,
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        consumer.start()
+    finally:
+        worker.stop()
+        heartbeat.join()  # an interpreter that is exiting would start no thread to carry workspaces
     sys.exit(RETIRED if worker.draining.is_set() else consumer.exitcode)
 
 

@@ -22,6 +22,8 @@ LONGEST_LINE = 16_000
 LONGEST_RESTART_DELAY = 10.0
 STEADY_AFTER = 30.0
 RETIRED = 79  # the status of a child that is not to be restarted
+STILL_STOPPING = "Still stopping: "
+EXTRA_SECONDS = 120.0  # that a child has to stop, after each line that begins so
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Child:
         self.restart_at: float | None = None
         self.started_at = time.monotonic()
         self.echoes = False
+        self._spared_until = 0.0
         self.last_lines: deque[str] = deque(maxlen=30)
         self.process = subprocess.Popen(
             tethered(program),
@@ -80,8 +83,12 @@ class Child:
         return SetupError("\n  ".join([summary, *list(self.last_lines)]))
 
     def finish(self, deadline: float) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(max(0, deadline - time.monotonic()))
+        """Wait for it to end, past the deadline only while it asks for time, and then kill it."""
+        while self.process.poll() is None:
+            if (left := max(deadline, self._spared_until) - time.monotonic()) <= 0:
+                break
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(left)
         self.process.kill()
         self.process.wait()
         self._reader.join(timeout=1)
@@ -94,9 +101,11 @@ class Child:
         with self.process.stdout as output:
             while line := output.readline(LONGEST_LINE):
                 line = line.rstrip()
+                if asks := line.startswith(STILL_STOPPING):
+                    self._spared_until = time.monotonic() + EXTRA_SECONDS
                 self.last_lines.append(line)
                 file.emit(logging.makeLogRecord({"msg": line}))
-                if self.echoes and self.program.alarming.search(line):
+                if asks or (self.echoes and self.program.alarming.search(line)):
                     say(f"[{self.program.name}] {line}")
         with suppress(OSError):
             file.close()
@@ -186,6 +195,12 @@ class Supervisor:
             for child in group:
                 child.finish(asked_at + child.program.stop_seconds)
         self._children.clear()
+
+
+def ask_for_time(progress: str) -> None:
+    """In a child that is stopping: say how far it has got, and so put off being killed."""
+    with suppress(OSError):
+        os.write(1, f"{STILL_STOPPING}{progress}\n".encode())  # one write, so that it stays a line
 
 
 def say(message: str) -> None:

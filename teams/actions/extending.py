@@ -61,7 +61,7 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
     agents += (extension.teams or 0) * sum(arm.team_size for arm in arms)
     if not _in_words(extension):
         return Fault("", "Say what to add: time, cost, steps or teams.")
-    if experiment.stop_reason not in ("", ExperimentStop.COMPLETED, ExperimentStop.MAX_COST):
+    if not experiment.extendable:
         ending = experiment.get_stop_reason_display()
         return Fault("", f"{name} can't go on ({ending.lower()}). Run it again instead.")
     if experiment.ending:
@@ -91,13 +91,12 @@ def _extend_arm(arm: Arm, extension: Extension) -> None:
 
 def _revive_agents(experiment: Experiment) -> None:
     """Those that a limit ended, and that no limit holds now."""
-    limits = (AgentStop.TIME_LIMIT, AgentStop.MAX_STEPS, AgentStop.MAX_COST)
     steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=F("team__arm__max_steps"))
     free = Agent.objects.filter(
         steps_left,
         team__experiment=experiment,
         team__elapsed__lt=F("team__arm__time_limit"),
-        stop_reason__in=limits,
+        stop_reason__in=Agent.LIMITS,
     ).exclude(team__status=TeamStatus.LOST)
     revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
     waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)

@@ -1,6 +1,7 @@
-"""What an owner does with an experiment as a record: note, archive, share or delete it."""
+"""What an owner does with an experiment as a record: note, archive, share, clean or delete it."""
 
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
 
@@ -8,7 +9,7 @@ from django.db import transaction
 from django.db.models import F, ProtectedError
 
 from forum.models import Forum
-from teams.actions import blobs, events, locks
+from teams.actions import blobs, events, locks, workspaces
 from teams.models import Account, Agent, Experiment, ProblemVersion, SavedModel, Submission
 from verifiers.inputs import Fault, InputError
 from verifiers.verdict import storable_text
@@ -38,14 +39,30 @@ def share(experiment: Experiment, *, shared: bool) -> None:
     Experiment.objects.filter(pk=experiment.pk).update(share_key=key)
 
 
+def free_workspaces(experiments: Collection[Experiment]) -> None:
+    """Give up their workspaces, which each machine then deletes as it sweeps.
+
+    Raises InputError, and frees none, if one of the experiments has not ended.
+    """
+    ids = [experiment.pk for experiment in experiments]
+    with transaction.atomic():
+        locks.take(locks.Lock.ADMISSION)  # which Extend takes too
+        _require_ended(ids)
+        housed = Agent.objects.filter(team__experiment__in=ids).exclude(home="")
+        housed.update(workspace_freed=True, workspace_bytes=0)
+        for pk in ids:
+            events.experiment_changed(pk)
+    workspaces.drop_copies(Agent.objects.filter(team__experiment__in=ids, workspace_freed=True))
+
+
 def delete(experiment: Experiment) -> None:
     """With all that no other experiment needs. Raises InputError if it has not ended."""
     pk = experiment.pk
+    free_workspaces([experiment])  # first, as deleting gigabytes under the lock would stall runs
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
+        _require_ended([pk])
         experiment = Experiment.objects.get(pk=pk)
-        if experiment.live:
-            raise InputError([Fault("", f"Experiment {pk} has not ended. Stop it first.")])
         submissions = Submission.objects.filter(team__experiment=pk)
         prompts = Agent.objects.filter(team__experiment=pk).exclude(prompt=None)
         versions = {experiment.problem, experiment.launched_problem}
@@ -72,3 +89,9 @@ def delete(experiment: Experiment) -> None:
     )
     while batch := list(islice(waiting, BLOBS_AT_ONCE)):
         blobs.release(batch)
+
+
+def _require_ended(ids: Collection[int]) -> None:
+    live = Experiment.objects.filter(pk__in=ids, status__in=Experiment.LIVE).order_by("pk")
+    if faults := [Fault("", f"Experiment {run.pk} has not ended. Stop it first.") for run in live]:
+        raise InputError(faults)

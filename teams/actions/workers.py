@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.db.models.functions import Now
 
-from teams.actions import dispatch
+from teams.actions import cargo, dispatch
 from teams.models import Agent, Role, Worker
 from teams.models.workers import LEASE
 
@@ -16,10 +16,19 @@ def drain(worker_id: UUID) -> None:
 
 
 def belongs_elsewhere(agent: Agent, here: str) -> bool:
-    """Whether the machine with its workspace has room for it, or may only be restarting."""
+    """Whether the machine with its workspace has room for it, or has yet to send that on.
+
+    A machine that has been silent for a short while may only be restarting.
+    """
     if agent.home in ("", here):
         return False
-    there = Worker.objects.filter(
-        home=agent.home, role=Role.AGENTS, draining=False, seen_at__gt=Now() - 2 * LEASE
+    there = Worker.objects.filter(home=agent.home, role=Role.AGENTS, seen_at__gt=Now() - 2 * LEASE)
+    if there and cargo.uncarried(agent.home).filter(pk=agent.pk).exists():
+        return True
+    needs = Agent.objects.values_list("team__experiment__problem__agent_resources", flat=True)
+    return any(
+        not each.draining
+        and each.resources.keys() >= set(needs.get(pk=agent.pk))
+        and Agent.objects.filter(worker_id=each.pk).count() < each.slots
+        for each in there
     )
-    return any(Agent.objects.filter(worker_id=each.pk).count() < each.slots for each in there)

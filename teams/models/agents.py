@@ -43,6 +43,8 @@ class AgentStop(models.TextChoices):
 
 
 class Agent(Ranked, Metered):
+    LIMITS = (AgentStop.TIME_LIMIT, AgentStop.MAX_STEPS, AgentStop.MAX_COST)  # Extend lifts these
+
     team = models.ForeignKey(Team, models.CASCADE, related_name="agents")
     number = models.PositiveIntegerField(help_text="From 1, within the team; a lead is 0.")
     name = models.CharField(max_length=64)

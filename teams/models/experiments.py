@@ -1,7 +1,11 @@
+from dataclasses import dataclass
 from functools import cached_property
 
 from django.conf import settings
 from django.db import models
+from django.db.models import Count, Q, Sum
+from django.db.models.functions import Length
+from rich.filesize import decimal
 
 from teams.models.blobs import Blob
 from teams.models.columns import Ranked, dollars
@@ -35,6 +39,23 @@ class Pause(models.TextChoices):
     DISK = "disk", "Paused until there is room on the disk"
 
 
+@dataclass(frozen=True)
+class Workspaces:
+    """What is kept of a run's workspaces: on workers' disks, and their copies in Postgres."""
+
+    size: int
+    unmeasured: int  # how many are not in `size`, as their machine has yet to measure them
+    freed: bool  # whether a person has freed any whose agent has not worked since
+
+    def __bool__(self) -> bool:
+        return bool(self.size or self.unmeasured)
+
+    def __str__(self) -> str:
+        if not self.unmeasured:
+            return decimal(self.size)
+        return f"at least {decimal(self.size)}" if self.size else "not yet measured"
+
+
 class Experiment(Ranked):
     """One launch.
 
@@ -43,6 +64,7 @@ class Experiment(Ranked):
     """
 
     LIVE = (Status.QUEUED, Status.RUNNING, Status.PAUSED)
+    EXTENDABLE = ("", ExperimentStop.COMPLETED, ExperimentStop.MAX_COST)  # by `stop_reason`
 
     name = models.CharField(max_length=200)
     study = models.CharField(max_length=200, blank=True)
@@ -91,6 +113,21 @@ class Experiment(Ranked):
     @property
     def ending(self) -> bool:
         return self.live and bool(self.stop_reason)
+
+    @property
+    def extendable(self) -> bool:
+        return self.stop_reason in self.EXTENDABLE
+
+    @cached_property
+    def workspaces(self) -> Workspaces:
+        found = self.teams.aggregate(
+            size=Sum("agents__workspace_bytes", default=0)
+            + Sum(Length("agents__snapshot__data"), default=0)
+            + Sum("agents__cargo__size", default=0),
+            unmeasured=Count("agents", filter=Q(agents__workspace_bytes=None, agents__home__gt="")),
+            freed=Count("agents", filter=Q(agents__workspace_freed=True)),
+        )
+        return Workspaces(found["size"], found["unmeasured"], bool(found["freed"]))
 
 
 class Arm(models.Model):

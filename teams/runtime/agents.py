@@ -10,8 +10,8 @@ from teams import logs
 from teams.actions import admission, endings, leases, submissions
 from teams.actions.leases import LeaseLost
 from teams.judging import unpacked
-from teams.models import AgentStop
-from teams.runtime import loop, snapshots, worker
+from teams.models import Agent, AgentStop
+from teams.runtime import disk, loop, worker
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.harnesses.cli.agent import CliAgent
 from teams.runtime.hold import AgentEnds, Hold
@@ -30,6 +30,7 @@ def run_agent(agent_id: int) -> None:
                 return
             with logs.about(hold.agent):
                 ending = _work(hold)
+            disk.measure(Agent.objects.filter(pk=agent_id, epoch=hold.lease.epoch))
             endings.end_agent(hold.lease, ending.reason, ending.detail)
         endings.wind_up(hold.agent.team.experiment_id)
         admission.admit()
@@ -48,6 +49,7 @@ def _work(hold: Hold) -> AgentEnds:
             leases.report_ready(hold.lease, harness.prompt)
             try:
                 if isinstance(harness, CliAgent):  # it runs its own loop
+                    _pass_on_notice(harness, workspace)
                     harness.work(workspace)
                 loop.work(harness, workspace)
             except AgentEnds:
@@ -59,7 +61,7 @@ def _work(hold: Hold) -> AgentEnds:
                     _leave_files(workspace)
                 raise
             finally:
-                if snapshots.among_others.is_set() or worker.draining.is_set():
+                if worker.may_be_succeeded():
                     with suppress(LeaseLost):  # it holds if the worker is only stopping
                         workspace.back_up(now=True)
     except AgentEnds as ending:
@@ -70,6 +72,13 @@ def _work(hold: Hold) -> AgentEnds:
         hold.lease.fence()  # if the lease is gone, so is the workspace, and that is no fault
         logger.exception("The agent failed")
         return AgentEnds(AgentStop.ERROR, f"{type(error).__name__}: {error}")
+
+
+def _pass_on_notice(harness: CliAgent, workspace: Workspace) -> None:
+    """In a restored workspace the program begins a new conversation, which has no past notices."""
+    if workspace.notice:
+        harness.prompt += f"\n\n{workspace.notice}"
+        harness.step = workspace.hold.agent.steps.last()
 
 
 def _leave_files(workspace: Workspace) -> None:

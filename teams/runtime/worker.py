@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +21,7 @@ from django.db.models.functions import Now
 from teams import machine
 from teams.actions import (
     admission,
+    cargo,
     clocks,
     dispatch,
     evaluating,
@@ -32,17 +33,23 @@ from teams.actions import (
 )
 from teams.models import Agent, AgentStatus, Evaluation, Progress, Role, Worker
 from teams.models.teams import clock
-from teams.runtime import chores, disk, snapshots
+from teams.runtime import chores, disk, porter, snapshots
 from teams.runtime.hold import Hold, Standing
 
 logger = logging.getLogger(__name__)
 
 BEAT_SECONDS = 1.0
 SHORTEST_BEAT = 0.1  # a launch asks for one beat for each agent
+PROGRESS_SECONDS = 3.0
+LAST_ATTEMPTS = 10  # of a heartbeat that fails while workspaces are still to be carried
 
 ID = uuid.uuid4()
 stopping = threading.Event()
 draining = threading.Event()
+replaceable = threading.Event()
+"""Set if the deployment outlasts this worker, so that another machine may come in its place."""
+_moving = threading.Event()  # it is leaving, and its agents may go on elsewhere
+_carried = threading.Event()  # and every workspace that they need for that is in Postgres
 
 # An id is listed from before its claim, so the heartbeat never takes a new claim for dropped work.
 _holds: dict[int, Hold | None] = {}
@@ -58,14 +65,32 @@ _any_leased = {
 }
 
 
-def start(role: str, slots: int) -> None:
-    heart = threading.Thread(target=_keep_beating, args=(Role(role), slots), name="heartbeat")
+def start(role: str, slots: int, on_progress: Callable[[str], None]) -> threading.Thread:
+    """Gives the heartbeat, which ends last. `on_progress` hears of a stop that takes long."""
+
+    def carry_workspaces() -> None:
+        _carry_workspaces(slots)
+
+    arguments = (Role(role), slots, on_progress)
+    heart = threading.Thread(target=_keep_beating, args=arguments, name="heartbeat")
+    if role == Role.AGENTS:
+        chores.repeat_aside(carry_workspaces, BEAT_SECONDS, _carried)
+    else:
+        _carried.set()
     heart.start()
     chores.repeat_aside(disk.sweep, disk.SWEEP_SECONDS, stopping)
+    return heart
+
+
+def may_be_succeeded() -> bool:
+    """Whether this machine's agents may go on on another."""
+    return any(each.is_set() for each in (draining, replaceable, snapshots.among_others))
 
 
 def stop() -> None:
     """Make every running task return. The heartbeat hands their work back, and ends."""
+    if not stopping.is_set() and may_be_succeeded():
+        _moving.set()
     stopping.set()
     for hold in list(_holds.values()):
         if hold:
@@ -126,18 +151,37 @@ def _free_resources() -> list[str]:
     return [name for name in units if taken[name] < len(units[name])]
 
 
-def _keep_beating(role: Role, slots: int) -> None:
+def _carry_workspaces(slots: int) -> None:
+    """All that may be needed if this worker is leaving, and else those that it has no room for."""
+    while not _moving.is_set():
+        if stopping.is_set() or not snapshots.among_others.is_set():
+            return
+        if not porter.carry_some(porter.turned_away(full=len(_holds) >= slots)):
+            return
+    while True:
+        holding = bool(_holds) or _any_leased[Role.AGENTS]()
+        if not porter.carry_some(cargo.uncarried(machine.home())):
+            break
+    if not holding:
+        _carried.set()
+
+
+def _keep_beating(role: Role, slots: int, on_progress: Callable[[str], None]) -> None:
+    attempts = 0
     while True:
         try:
             with _listening() as listener:
                 _beat_until_stopped(role, slots, listener)
+                _wind_down(role, slots, on_progress)
             return
         except Exception as error:
             logger.warning("The heartbeat failed, and will go on: %s", error)
             connection.close()
             if _leaving():
                 stop()
-                return
+                attempts += 1
+                if not _carrying() or attempts == LAST_ATTEMPTS:
+                    return
             time.sleep(BEAT_SECONDS)
 
 
@@ -147,15 +191,39 @@ def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) ->
     while not _leaving():
         _listen(listener)  # it keeps its connection, or it would queue behind every agent for one
         _beat(role, slots)
-        if draining.is_set() and not _holds and not _evaluations:
+        if draining.is_set() and not _busy():
             os.kill(os.getpid(), signal.SIGTERM)
             break
     stop()
-    while _holds or _evaluations:
+
+
+def _wind_down(role: Role, slots: int, on_progress: Callable[[str], None]) -> None:
+    """Beat until the work is handed back and the workspaces are carried, as others wait on that."""
+    workers.drain(ID)
+    beat_at = said_at = time.monotonic()
+    held = -1
+    while _busy():
         time.sleep(0.02)
+        if time.monotonic() - beat_at >= BEAT_SECONDS:
+            _beat(role, slots)
+            beat_at = time.monotonic()
+        advanced = porter.progress.is_set() or len(_holds) != held
+        if advanced and role is Role.AGENTS and time.monotonic() - said_at >= PROGRESS_SECONDS:
+            porter.progress.clear()
+            held, said_at = len(_holds), time.monotonic()
+            left = cargo.uncarried(machine.home()).count() if _carrying() else 0
+            on_progress(f"agents to hand back: {held}; workspaces to carry: {left}")
     _hand_back_dropped(role)
     Worker.objects.filter(pk=ID).delete()
     connection.close()
+
+
+def _busy() -> bool:
+    return bool(_holds or _evaluations) or _carrying()
+
+
+def _carrying() -> bool:
+    return _moving.is_set() and not _carried.is_set()
 
 
 def _leaving() -> bool:
@@ -197,8 +265,9 @@ def _beat(role: Role, slots: int) -> None:
         )
         recovery.expire_vanished(socket.gethostname())
     everyone = Worker.objects.alive().values_list("pk", "role", "home", "draining")
-    if any(pk == ID and drains for pk, _, _, drains in everyone):
+    if not stopping.is_set() and any(pk == ID and drains for pk, _, _, drains in everyone):
         draining.set()
+        _moving.set()
     others = any(
         theirs == Role.AGENTS and home != machine.home() for _, theirs, home, _ in everyone
     )

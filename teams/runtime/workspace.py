@@ -9,15 +9,13 @@ from typing import TypeVar
 from django.conf import settings
 from django.db import connection
 
-from sandbox.files import Files, FilesError, place, remove, unpack
+from sandbox.files import Files, FilesError, place, remove
 from sandbox.protocol import CORE, Command, Outcome, SandboxError
 from teams import machine
-from teams.actions import pausing, steps
+from teams.actions import pausing, steps, workspaces
 from teams.judging import local_judge
-from teams.models import Agent, Snapshot
-from teams.models.submissions import UNSCORED
-from teams.runtime import prompts
 from teams.runtime.hold import RECHECK_SECONDS, Hold
+from teams.runtime.restoring import restore
 from teams.runtime.snapshots import Snapshots
 from verifiers import packages
 from verifiers.data import DataError
@@ -38,6 +36,7 @@ class Workspace:
     environment: Path
     mounts: Mapping[str, Path]
     snapshots: Snapshots
+    notice: str  # what the agent must be told of files that it has lost, if any
 
     def run(self, script: str, timeout: float, resources: Collection[str] = ()) -> Outcome:
         """The timeout starts once the resources are held."""
@@ -82,8 +81,7 @@ class Workspace:
 
     def back_up(self, *, now: bool = False) -> None:
         if now or self.snapshots.due:
-            # A repository's patch is far smaller than its working copy.
-            self.snapshots.take(None if self.problem.config.starter else self.folder, self.solution)
+            self.snapshots.take(self.folder)
 
     def write(self, files: Files) -> None:
         """Raises FilesError."""
@@ -101,6 +99,17 @@ def workspaces_root() -> Path:
     return Path(settings.PAT_DATA_DIR) / "workspaces"
 
 
+def home_of(agent_id: int) -> Path:
+    """Holds the agent's workspace, and what its harness keeps beside that."""
+    return workspaces_root() / str(agent_id)
+
+
+def latest_folder(agent_id: int, before: int) -> Path | None:
+    """The workspace that the last lease before that epoch left on this machine."""
+    found = [path for path in home_of(agent_id).glob("[0-9]*") if int(path.name) < before]
+    return max(found, key=lambda path: int(path.name), default=None)
+
+
 def open_workspace(hold: Hold, problem: Problem, mounts: Mapping[str, Path]) -> Workspace:
     """Take over the agent's folder, or make one from what is stored of it.
 
@@ -109,44 +118,24 @@ def open_workspace(hold: Hold, problem: Problem, mounts: Mapping[str, Path]) -> 
     """
     connection.close()
     environment = problem.environment(settings.PAT_CACHE_DIR)
-    agent = hold.agent
-    home = workspaces_root() / str(agent.pk)
-    folder = home / str(hold.lease.epoch)
-    earlier = [path for path in home.glob("[0-9]*") if int(path.name) < hold.lease.epoch]
-    if earlier and agent.step_count and agent.home == machine.home():
-        latest = max(earlier, key=lambda path: int(path.name))
+    agent, lease = hold.agent, hold.lease
+    folder = home_of(agent.pk) / str(lease.epoch)
+    snapshots, notice, carried = Snapshots(lease, problem), "", False
+    latest = latest_folder(agent.pk, before=lease.epoch)
+    # A folder here is stale if the agent has since had its workspace on another machine.
+    if latest and agent.step_count and agent.home == machine.home() and not agent.workspace_freed:
         latest.rename(folder)
         local_judge().sandbox.evict(latest)
     else:
-        hold.lease.fence()
-        remove(home)
-        draft = home / "new"
-        source = _restore(agent, problem, draft)
+        lease.fence()
+        remove(folder.parent)
+        draft = folder.with_name(f"new.{lease.epoch}")
+        restored = restore(hold, problem, snapshots, draft)
         draft.rename(folder)
-        if last := agent.steps.last():
-            moved = prompts.render("moved", source=source)
-            steps.record_notice(hold.lease, last, f"{last.notice}\n{moved}".strip())
-    if agent.home != machine.home():
-        hold.lease.fence(home=machine.home())
-    return Workspace(hold, problem, folder, environment, mounts, Snapshots(hold.lease))
-
-
-def _restore(agent: Agent, problem: Problem, folder: Path) -> str:
-    """Fill a new workspace with the latest that is known of it, and say what that was."""
-    solution: Files = {}
-    source = "the starter"
-    if snapshot := Snapshot.objects.filter(agent=agent).first():
-        solution = unpack(bytes(snapshot.data))
-        held = "a snapshot" if snapshot.whole else "the starter and your solution"
-        source = f"{held} as of your step {snapshot.step_number}"
-        if snapshot.whole:
-            place(folder, solution)
-            return source
-    elif kept := agent.best_submission or agent.submissions.filter(verdict=UNSCORED).last():
-        solution = kept.blob.files()
-        source = f"the starter and your submission at step {kept.step_number}"
-    elif start := agent.team.experiment.start:
-        solution, source = start.files(), "the solution that this run began with"
-    connection.close()
-    local_judge().lay_out(problem, folder, solution)
-    return source
+        notice, carried = restored.notice, restored.carried
+        if notice and (last := agent.steps.last()):
+            steps.record_notice(lease, last, f"{last.notice}\n{notice}".strip())
+    if carried:
+        snapshots.take(folder)  # before the cargo goes, as there may be no other
+    workspaces.settle(lease, machine.home())
+    return Workspace(hold, problem, folder, environment, mounts, snapshots, notice)

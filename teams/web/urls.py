@@ -51,6 +51,7 @@ urlpatterns = [
     path("experiments/<int:pk>/notes", controls.notes, name="notes"),
     path("experiments/<int:pk>/archive", controls.archive, name="archive"),
     path("experiments/<int:pk>/share", controls.share, name="share"),
+    path("experiments/<int:pk>/clean", controls.clean, name="clean"),
     path("experiments/<int:pk>/delete", controls.delete, name="delete"),
     path("experiments/<int:pk>/report", report.page, name="report"),
     path("experiments/<int:pk>/plan", planner.page, name="plan"),

@@ -7,6 +7,7 @@ from ninja import Query, Router, Status
 from teams import results, spec
 from teams.actions import control, extending, keeping, launch, pausing, planning
 from teams.models import Experiment
+from teams.models.experiments import Workspaces
 from teams.runtime import disk, preflight
 from teams.web.api.paging import Page, Window, page
 from teams.web.api.requests import body, caller, takes
@@ -47,6 +48,21 @@ def delete_experiment(request: HttpRequest, id: int) -> Status[None]:
     keeping.delete(get_object_or_404(Experiment, pk=id))
     disk.sweep()
     return Status(204, None)
+
+
+@router.get("/experiments/{id}/workspaces", response=Workspaces)
+def get_workspaces(request: HttpRequest, id: int) -> Workspaces:
+    """`size` is in bytes. A workspace is measured once its agent has ended."""
+    return get_object_or_404(Experiment, pk=id).workspaces
+
+
+@router.post("/experiments/{id}/clean", response=disk.Freed)
+def clean_experiment(request: HttpRequest, id: int) -> disk.Freed:
+    """Free the workspaces of one that has ended.
+
+    If it is then extended, its agents go on from their best submission, not their own files.
+    """
+    return disk.free([get_object_or_404(Experiment, pk=id)])[0]
 
 
 @router.post("/experiments/{id}/stop", response=results.Result)

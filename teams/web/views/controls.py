@@ -68,6 +68,11 @@ def share(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
+def clean(request: HttpRequest, pk: int) -> HttpResponse:
+    return _press(request, pk, lambda run: messages.success(request, str(disk.free([run])[0])))
+
+
+@require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         keeping.delete(get_object_or_404(Experiment, pk=pk))

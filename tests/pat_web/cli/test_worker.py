@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 from teams.actions import workers
-from teams.models import Agent, Snapshot, Worker
-from tests.support.experiments import ended, launch, write_problem
+from teams.models import Agent, Cargo, Worker
+from tests.support.experiments import ended, launch, run, write_problem
 from tests.support.model_server import ModelServer, in_turn, use
 from tests.support.stack import PAT, Stack
 from tests.support.waiting import wait_for
@@ -25,6 +25,79 @@ def machine(stack, folder, *options):
             yield process
         finally:
             process.terminate()
+
+
+def drain_own_worker(stack):
+    """So that only the machines which a test adds take agents."""
+    if "agents" in stack.pids():
+        workers.drain(Worker.objects.get(role="agents", pid=stack.pids()["agents"]).pk)
+        wait_for(lambda: "agents" not in stack.pids())
+
+
+BUILD = "head -c 25000000 /dev/urandom > big; ln -s big link; md5sum link > sum"
+CHECK = "md5sum -c sum && test -L link && echo 5 > answer.txt"
+
+
+def test_a_pat_up_that_is_alone_copies_nothing_as_it_stops(stack, tmp_path):
+    replies = in_turn(use("shell", command=BUILD))
+    with ModelServer(replies) as server:
+        pk = run(stack, write_problem(tmp_path / "p"), server, max_steps=1)["id"]
+    assert 25e6 < Agent.objects.get(team__experiment=pk).workspace_bytes < 26e6
+    stack.stop()
+    carried = Cargo.objects.exists()
+    stack.start()
+    assert not carried
+
+
+@pytest.mark.timeout(600)
+def test_a_lone_worker_that_is_stopped_and_replaced_loses_nothing(stack, tmp_path):
+    """Of its two agents, one has ended and the other is at work."""
+    problem, gate = write_problem(tmp_path / "p"), threading.Event()
+    replies = in_turn(use("shell", command=BUILD), use("shell", command=CHECK), use("submit"))
+
+    def script(request):
+        if request.turn == 1:
+            gate.wait(200)
+        return replies(request)
+
+    drain_own_worker(stack)
+    with ModelServer(script) as server:
+        with machine(stack, tmp_path / "a", "--role=agents"):
+            over = run(stack, problem, server, max_steps=1, time_limit="10m")["id"]
+            live = launch(stack, problem, server, max_steps=3, time_limit="10m")
+            wait_for(lambda: any(request.turn == 1 for request in server.requests), 120)
+        shutil.rmtree(tmp_path / "a")
+        gate.set()
+        with machine(stack, tmp_path / "b", "--role=agents"):
+            stack.api("POST", f"/api/experiments/{over}/extend", {"steps": 2})
+            assert [ended(stack, pk)["best"]["score"] for pk in (live, over)] == [5, 5]
+            assert not Cargo.objects.filter(agent__team__experiment__in=(live, over)).exists()
+    assert "moved to another machine" not in str([each.messages for each in server.requests])
+
+
+@pytest.mark.timeout(600)
+def test_a_drain_carries_the_workspace_of_a_paused_agent(stack, tmp_path):
+    gate = threading.Event()
+    commands = (BUILD, "echo this one is cut off by the move", CHECK)
+    replies = in_turn(*(use("shell", command=each) for each in commands), use("submit"))
+
+    def script(request):
+        if request.turn == 1:
+            gate.wait(200)
+        return replies(request)
+
+    drain_own_worker(stack)
+    with ModelServer(script) as server, machine(stack, tmp_path / "a", "--role=agents") as first:
+        pk = launch(stack, write_problem(tmp_path / "p"), server, max_steps=4, time_limit="10m")
+        wait_for(lambda: len(server.requests) == 2, 120)
+        stack.api("POST", f"/api/experiments/{pk}/pause")
+        gate.set()
+        with machine(stack, tmp_path / "b", "--role=agents"):
+            workers.drain(Agent.objects.get(team__experiment=pk).worker_id)
+            assert first.wait(120) == 0
+            stack.api("POST", f"/api/experiments/{pk}/resume")
+            assert ended(stack, pk)["best"]["score"] == 5
+    assert list((tmp_path / "b/workspaces").glob("*/*/big"))
 
 
 @pytest.mark.heavy
@@ -43,14 +116,13 @@ def test_an_agent_goes_on_from_a_snapshot_when_its_machine_is_lost_or_drained(st
             gate.wait(200)
         return replies(request)
 
-    own = Worker.objects.get(role="agents")
     with ModelServer(script) as server, machine(stack, tmp_path / "a", "--role=agents") as first:
-        workers.drain(own.pk)
-        wait_for(lambda: "agents" not in stack.pids())
+        drain_own_worker(stack)
         with machine(stack, tmp_path / "b", "--role=agents") as second:
             pk = launch(stack, problem, server, max_steps=3, time_limit="10m")
-            wait_for(lambda: Snapshot.objects.exists() and len(server.requests) == 2)
-            home = Agent.objects.get().home
+            agents = Agent.objects.filter(team__experiment=pk)
+            wait_for(lambda: agents.exclude(snapshot=None).exists() and len(server.requests) == 2)
+            home = agents.get().home
             at_a = (tmp_path / "a/home/name").read_text() == home
             lost, folder = (first, "a") if at_a else (second, "b")
             lost.kill()
@@ -63,7 +135,7 @@ def test_an_agent_goes_on_from_a_snapshot_when_its_machine_is_lost_or_drained(st
             assert server.requests[-1].results[1].startswith("4\n")
 
             with machine(stack, tmp_path / "c", "--role=agents"):
-                workers.drain(Agent.objects.get().worker_id)
+                workers.drain(agents.get().worker_id)
                 wait_for(lambda: Worker.objects.filter(draining=True).exists())
                 time.sleep(2)  # two heartbeats, for it to hear
                 gates[2].set()

@@ -39,3 +39,19 @@ def test_logs_are_bounded_and_only_alarms_reach_the_terminal(tmp_path, monkeypat
     assert shown.strip() == "[toy] ERROR 100%s"
     assert child.log.read_text().endswith("ERROR 100%s\n")
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 2000
+
+
+def test_a_child_that_reports_progress_is_given_time_to_stop(tmp_path, capsys):
+    slow = """
+import signal, time
+from pat_web.local.supervisor import ask_for_time
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+ask_for_time("2 workspaces to carry")
+signal.sigwait([signal.SIGTERM])
+time.sleep(0.5)
+"""
+    with Supervisor(tmp_path) as supervisor:
+        child = supervisor.start(python(slow, stop_seconds=0))
+        wait_for(lambda: child.last_lines)
+    assert child.process.returncode == 0
+    assert "[toy] Still stopping: 2 workspaces to carry" in capsys.readouterr().err

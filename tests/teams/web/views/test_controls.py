@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 
-from teams.actions import pausing
+from teams.actions import accounts, pausing
 from teams.models import Agent, Experiment, SavedModel, Step
 
 HOSTILE = "<img src=x>"
@@ -80,3 +80,41 @@ def test_a_transcript_marks_compactions_and_estimated_costs(browser, store):
     steps = browser.get(f"/agents/{agent.pk}").text.split('class="card step"')[1:]
     marks = [("Compaction" in step, "estimated" in step) for step in steps]
     assert marks == [(False, False), (True, False), (False, True)]
+
+
+def test_a_runs_page_gives_its_workspaces_size_and_what_freeing_them_costs(browser, store):
+    page = f"/experiments/{store((2, 1)).pk}"
+    Agent.objects.update(home="another machine", workspace_bytes=600_000_000)
+    assert 'id="clean"' not in browser.get(page).text
+    assert "has not ended" in browser.post(f"{page}/clean", follow=True).text
+
+    Experiment.objects.update(status="finished", stop_reason="completed")
+    before = browser.get(page).text
+    assert re.search(r'(?s)id="clean".*?1\.2 GB.*?best submission.*?</li>', before)
+    assert 'id="freed"' not in before
+    after = browser.post(f"{page}/clean", follow=True).text
+    assert "Freed 1.2 GB. Other machines delete their part within 5 minutes." in after
+    assert re.search(r'(?s)id="extend-form".*?id="freed".*?best submission.*?</form>', after)
+    assert f"{page}/clean" not in after
+
+
+def test_workspaces_that_no_machine_has_measured_can_be_freed_too(browser, store):
+    page = f"/experiments/{store((1, 1)).pk}"
+    Agent.objects.update(home="another machine")
+    Experiment.objects.update(status="stopped", stop_reason="stopped")
+    assert "not yet measured" in browser.get(page).text
+    browser.post(f"{page}/clean")
+    assert Agent.objects.get().workspace_freed
+
+
+def test_the_api_gives_and_frees_a_runs_workspaces(store, client):
+    path = f"/api/experiments/{store((1, 1)).pk}"
+    headers = {"Authorization": f"Bearer {accounts.issue_token(accounts.local_owner())}"}
+    Agent.objects.update(home="another machine", workspace_bytes=5000)
+    assert client.post(f"{path}/clean", headers=headers).status_code == 422
+    Experiment.objects.update(status="finished", stop_reason="completed")
+    assert client.get(f"{path}/workspaces", headers=headers).json()["size"] == 5000
+    freed = client.post(f"{path}/clean", headers=headers).json()
+    assert freed == {"size": 5000, "elsewhere": 5000, "unmeasured": 0}
+    kept = client.get(f"{path}/workspaces", headers=headers).json()
+    assert kept == {"size": 0, "unmeasured": 0, "freed": True}
