@@ -107,6 +107,13 @@ def test_workspaces_that_no_machine_has_measured_can_be_freed_too(browser, store
     assert Agent.objects.get().workspace_freed
 
 
+def test_extend_says_that_workspaces_are_gone_though_nobody_freed_them(browser, store):
+    page = f"/experiments/{store((1, 1)).pk}"
+    Agent.objects.update(home="another machine", workspace_bytes=0)
+    Experiment.objects.update(status="finished", stop_reason="completed")
+    assert 'id="freed"' in browser.get(page).text
+
+
 def test_the_api_gives_and_frees_a_runs_workspaces(store, client):
     path = f"/api/experiments/{store((1, 1)).pk}"
     headers = {"Authorization": f"Bearer {accounts.issue_token(accounts.local_owner())}"}
