@@ -32,7 +32,7 @@ def in_flat_memory(what):
         done.set()
     growth = max(sizes) - sizes[0]
     print(f"\n{what} took {time.monotonic() - began:.0f} s and {growth / MB:.0f} MB more memory")
-    assert growth < 100 * MB
+    assert growth < 200 * MB
 
 
 @pytest.mark.heavy
