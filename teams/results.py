@@ -6,9 +6,10 @@ from datetime import datetime
 from django.db.models import F, Prefetch
 from pydantic import BaseModel
 
-from teams import health
+from teams import health, privacy
 from teams.models import Agent, Arm, Experiment, Status, Team
 from teams.models.teams import clock
+from teams.privacy import Clearance
 from teams.sharing import Sharing
 from teams.spec import Harness
 
@@ -93,7 +94,7 @@ class StudyResult(BaseModel):
     experiments: list[Result]
 
 
-def summary(experiment: Experiment) -> Summary:
+def summary(experiment: Experiment, clearance: Clearance) -> Summary:
     best = None
     if (won := experiment.best_submission) and won.score is not None:
         best = Best(score=won.score, confirmed_score=won.confirmed_score, submission=won.pk)
@@ -107,7 +108,7 @@ def summary(experiment: Experiment) -> Summary:
         status=experiment.status,
         stop_reason=experiment.stop_reason or None,
         pause_reason=experiment.pause_reason or None,
-        detail=experiment.detail,
+        detail=privacy.run_detail(experiment, clearance),
         cost=float(experiment.cost),
         best=best,
         created_at=experiment.created_at,
@@ -116,7 +117,7 @@ def summary(experiment: Experiment) -> Summary:
     )
 
 
-def result(experiment_id: int) -> Result:
+def result(experiment_id: int, clearance: Clearance) -> Result:
     """Raises Experiment.DoesNotExist."""
     experiment = Experiment.objects.select_related("problem").get(pk=experiment_id)
     teams = Team.objects.order_by("number").annotate(
@@ -126,15 +127,15 @@ def result(experiment_id: int) -> Result:
     )
     arms = experiment.arms.prefetch_related(Prefetch("teams", teams), "teams__agents")
     return Result(
-        **dict(summary(experiment)),
-        arms=[_arm(arm) for arm in arms],
+        **dict(summary(experiment, clearance)),
+        arms=[_arm(arm, clearance) for arm in arms],
         warnings=health.warnings(experiment),
     )
 
 
-def study_result(experiment_ids: Iterable[int]) -> StudyResult:
+def study_result(experiment_ids: Iterable[int], clearance: Clearance) -> StudyResult:
     """Of one launch's experiments."""
-    each = [result(pk) for pk in experiment_ids]
+    each = [result(pk, clearance) for pk in experiment_ids]
     telling = [Status.RUNNING, Status.PAUSED, Status.QUEUED, Status.FAILED, Status.STOPPED]
     statuses = {one.status for one in each}
     return StudyResult(
@@ -145,7 +146,7 @@ def study_result(experiment_ids: Iterable[int]) -> StudyResult:
     )
 
 
-def _arm(arm: Arm) -> ArmResult:
+def _arm(arm: Arm, clearance: Clearance) -> ArmResult:
     return ArmResult(
         name=arm.name,
         team_size=arm.team_size,
@@ -156,11 +157,11 @@ def _arm(arm: Arm) -> ArmResult:
         time_limit=arm.time_limit,
         max_steps=arm.max_steps,
         sharing=arm.sharing,
-        teams=[_team(team) for team in arm.teams.all()],
+        teams=[_team(team, clearance) for team in arm.teams.all()],
     )
 
 
-def _team(team: Team) -> TeamResult:
+def _team(team: Team, clearance: Clearance) -> TeamResult:
     agents = team.agents.all()
     annotated = vars(team)
     return TeamResult(
@@ -174,11 +175,11 @@ def _team(team: Team) -> TeamResult:
         submissions=team.submission_count,
         seconds=annotated["seconds"],
         cost=float(sum(agent.cost for agent in agents)),
-        agents=[_agent(agent, annotated["seconds"]) for agent in agents],
+        agents=[_agent(agent, annotated["seconds"], clearance) for agent in agents],
     )
 
 
-def _agent(agent: Agent, now: float) -> AgentResult:
+def _agent(agent: Agent, now: float, clearance: Clearance) -> AgentResult:
     return AgentResult(
         id=agent.pk,
         name=agent.name,
@@ -191,5 +192,5 @@ def _agent(agent: Agent, now: float) -> AgentResult:
         output_tokens=agent.output_tokens,
         idle_seconds=agent.idle_by(now),
         stop_reason=agent.stop_reason or None,
-        detail=agent.detail,
+        detail=privacy.agent_detail(agent, clearance),
     )

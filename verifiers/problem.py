@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
@@ -35,6 +35,7 @@ class Problem:
     config: ProblemConfig
     statement: str
     sources: Sources
+    in_use: object = field(default=None, compare=False)  # keeps a copy in the cache while needed
 
     @property
     def limits(self) -> Limits:
@@ -57,6 +58,11 @@ class Problem:
         sources = self.sources_now()
         data = (f"data/{n}/{p}" for n, paths in sources.left_out_of_data.items() for p in paths)
         return tuple(sorted({*sources.left_out, *sources.left_out_of_commit, *data}))
+
+    def is_public(self, path: str) -> bool:
+        """Whether agents are given that file of its folder as it is."""
+        given = {"statement.md", "starter", "search", DOCKERFILE, IMAGE_FOLDER}
+        return path.split("/")[0] in (given | {SAMPLE} if self.sample else given)
 
     def sources_now(self) -> Sources:
         """With the secrets that lie in its folder, which no copy takes. Raises InputError."""

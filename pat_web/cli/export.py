@@ -1,4 +1,4 @@
-"""`pat export`: an experiment's whole record, as one zip."""
+"""`pat export`: an experiment's record, as one zip."""
 
 import os
 import sys
@@ -20,6 +20,13 @@ def export(
             help="A file, a folder, or - for standard output. Default: experiment-ID.zip.",
         ),
     ] = None,
+    private: Annotated[
+        bool,
+        typer.Option(
+            "--private",
+            help="Add the problem's hidden files, scorers' output and notes. Don't publish these.",
+        ),
+    ] = False,
     force: saving.Force = False,
 ) -> None:
     """Save an experiment's spec, prompts, steps, posts, submissions and scores as a zip."""
@@ -28,10 +35,10 @@ def export(
 
         path = output or Path()
         if path != Path("-") and os.path.isdir(path):  # noqa: PTH112 - is_dir can raise
-            path /= file_name(experiment)
-        with saving.new_file(path, force=force) as file:
+            path /= file_name(experiment, private=private)
+        with saving.new_file(path, force=force, secret=private) as file:
             if experiment.live:
                 print("It has not ended, so this is its record so far.", file=sys.stderr)
-            file.writelines(chunks(experiment))
+            file.writelines(chunks(experiment, private=private))
         if not saving.is_standard_output(path):
             print(path)

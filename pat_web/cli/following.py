@@ -61,9 +61,10 @@ def _wait_for_end(ids: list[int], show: Show) -> None:
 
 def conclude(ids: list[int], *, as_study: bool, as_json: bool) -> None:
     """Print the result, and exit with 1 if an experiment failed or was stopped."""
+    from teams.privacy import Clearance
     from teams.results import study_result
 
-    study = study_result(ids)
+    study = study_result(ids, Clearance.ADMINISTRATOR)
     outcomes = study.experiments
     if as_json:
         print((study if as_study else outcomes[0]).model_dump_json())

@@ -36,6 +36,7 @@ def display() -> Iterator[Show]:
 
 
 def _every(seconds: float, draw: Callable[[list["Result"]], None]) -> Show:
+    from teams.privacy import Clearance
     from teams.results import result
 
     drawn_at = time.monotonic() - seconds
@@ -43,7 +44,7 @@ def _every(seconds: float, draw: Callable[[list["Result"]], None]) -> Show:
     def show(ids: list[int]) -> None:
         nonlocal drawn_at
         if time.monotonic() - drawn_at >= seconds:
-            draw([result(pk) for pk in ids])
+            draw([result(pk, Clearance.ADMINISTRATOR) for pk in ids])
             drawn_at = time.monotonic()
 
     return show

@@ -21,6 +21,7 @@ def disqualify(
     with deployment():  # a new winner is confirmed
         from teams.actions import accounts, rulings
         from teams.models import Submission
+        from teams.privacy import Clearance
         from teams.results import result
 
         submission = Submission.objects.filter(pk=submission_id).first()
@@ -31,7 +32,7 @@ def disqualify(
         else:
             rulings.disqualify(submission, accounts.local_owner(), reason)
         _await_confirmations(submission.team.experiment_id)
-        print(following.describe(result(submission.team.experiment_id)))
+        print(following.describe(result(submission.team.experiment_id, Clearance.ADMINISTRATOR)))
 
 
 def rescore(
@@ -44,10 +45,10 @@ def rescore(
     from pat_web.local import deployment
 
     with judging.found(problem) as corrected, deployment(), opened(experiment_id) as experiment:
-        from teams.actions import rulings
+        from teams.actions import accounts, rulings
 
         _await_confirmations(experiment_id)
-        rulings.rescore(experiment, corrected)
+        rulings.rescore(experiment, accounts.local_owner(), corrected)
         following.follow([experiment_id], private=False)
         following.conclude([experiment_id], as_study=False, as_json=as_json)
 

@@ -22,6 +22,7 @@ from teams.models import (
     Turn,
 )
 from teams.models.teams import clock
+from teams.privacy import TEAMS_WERE_LOST
 from verifiers.verdict import Verdict, storable_text
 
 STATUS_AFTER = {ExperimentStop.STOPPED: Status.STOPPED, ExperimentStop.ERROR: Status.FAILED}
@@ -131,7 +132,7 @@ def _losses(experiment: Experiment) -> str:
         crashes.values_list("detail", flat=True).first()
         or errors.values_list("feedback", flat=True).first()
     )
-    return f"{len(lost)} of {experiment.teams.count()} teams were lost. {cause}"
+    return f"{len(lost)} of {experiment.teams.count()} {TEAMS_WERE_LOST} {cause}"
 
 
 def _silent_model(experiment: Experiment) -> str:

@@ -14,6 +14,7 @@ from teams.actions.saved_models import key_in
 from teams.capacity import unavailable
 from teams.judging import catalog, ready, unpacked
 from teams.models import SavedModel, Submission, Usage
+from teams.privacy import Clearance
 from teams.spec import Api, ArmSpec, ExperimentSpec, Harness, ModelSpec, ToolCalls
 from verifiers.config import Scoring
 from verifiers.inputs import Fault, InputError
@@ -55,8 +56,22 @@ def plan(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> 
 
 def complete(draft: Outline, progress: Progress = silent) -> Plan:
     """Scores the starter, which takes a sandbox. Raises InputError."""
-    problem, floor = ready(draft.problem, progress)
+    problem, floor = ready_for(draft.owner, draft.problem, progress)
     return Plan(draft.spec, draft.owner, problem, draft.arms, floor, _start(draft.spec, problem))
+
+
+def ready_for(user: User, problem: Problem, progress: Progress = silent) -> tuple[Problem, float]:
+    """Prepared, and with its floor. Raises InputError, which may quote the problem's scorer."""
+    try:
+        return ready(problem, progress)
+    except InputError:
+        if Clearance.of(user) is Clearance.ADMINISTRATOR:
+            raise
+    failed = (
+        f"{problem.slug} could not be prepared, or its starter could not be scored. "
+        f"An administrator can read the cause with `pat problems check {problem.slug}`."
+    )
+    raise InputError([Fault("problem", failed)])
 
 
 def _start(spec: ExperimentSpec, problem: Problem) -> str | None:

@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import F
 
 from teams.actions import evaluating, events, locks, log, ranking
+from teams.actions.planning import ready_for
 from teams.actions.versions import store_version
 from teams.capacity import unavailable
-from teams.judging import ready, unpacked
+from teams.judging import unpacked
 from teams.models import (
     Evaluation,
     Experiment,
@@ -68,7 +69,7 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
     log.record(experiment, Turn.RULED, f"Submission {submission.pk} was {done}")
 
 
-def rescore(experiment: Experiment, corrected: Problem) -> None:
+def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
     """Score every submission with this version of the problem, and confirm the new winners.
 
     The experiment runs until that is done. Raises InputError or SandboxError.
@@ -76,7 +77,7 @@ def rescore(experiment: Experiment, corrected: Problem) -> None:
     _require_rescorable(experiment, corrected)
     if reason := unavailable(corrected):
         raise InputError([Fault("problem", f"is unavailable: {reason}")])
-    corrected, floor = ready(corrected)
+    corrected, floor = ready_for(judge, corrected)
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
         row = Experiment.objects.filter(pk=experiment.pk)

@@ -1,4 +1,7 @@
-"""An experiment's whole record, as a zip that is made while it is read."""
+"""An experiment's record, as a zip that is made while it is read.
+
+It is fit to publish unless it is `private`, which adds what only administrators may see.
+"""
 
 import io
 import json
@@ -12,9 +15,11 @@ from typing import Any
 from django.utils import timezone
 
 from sandbox.files import Files
-from teams.models import Blob, Experiment
+from teams.judging import unpacked
+from teams.models import Blob, Experiment, ProblemVersion
 from teams.reporting.export_tables import TABLES, Table, rows
-from teams.reporting.redaction import without_secrets
+from teams.reporting.public_problem import public_part
+from teams.reporting.redaction import published_spec
 from teams.version import VERSION
 
 FORMAT_VERSION = 1
@@ -24,16 +29,16 @@ BLOBS_AT_ONCE = 8  # each may be as large as a problem lets a submission be
 Member = tuple[str, Iterable[bytes], bool]  # path, content, executable
 
 
-def file_name(experiment: Experiment) -> str:
-    return f"experiment-{experiment.pk}.zip"
+def file_name(experiment: Experiment, *, private: bool) -> str:
+    return f"experiment-{experiment.pk}{'-private' if private else ''}.zip"
 
 
-def chunks(experiment: Experiment) -> Iterator[bytes]:
+def chunks(experiment: Experiment, *, private: bool = False) -> Iterator[bytes]:
     """The zip. The database connection may be closed between any two chunks."""
     made = _Outlet()
     now = timezone.now().timetuple()[:6]
     with zipfile.ZipFile(made, "w") as archive:
-        for path, content, executable in _members(experiment):
+        for path, content, executable in _members(experiment, private=private):
             entry = zipfile.ZipInfo(path, now)
             entry.compress_type = zipfile.ZIP_DEFLATED
             entry.external_attr = (stat.S_IFREG | (0o755 if executable else 0o644)) << 16
@@ -60,13 +65,13 @@ class _Outlet(io.RawIOBase):
         return taken
 
 
-def _members(experiment: Experiment) -> Iterator[Member]:
+def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
     counts = dict.fromkeys((table.name for table in TABLES), 0)
     prompts: set[str] = set()
     solutions = {experiment.start_id} if experiment.start_id else set()
 
     def lines(table: Table) -> Iterator[bytes]:
-        for row in rows(table, experiment.pk):
+        for row in rows(table, experiment, private=private):
             counts[table.name] += 1
             if table.name == "agents" and row["prompt"]:
                 prompts.add(row["prompt"])
@@ -74,12 +79,16 @@ def _members(experiment: Experiment) -> Iterator[Member]:
                 solutions.add(row["digest"])
             yield _json(row)
 
-    yield "spec.json", [_json(without_secrets(experiment.spec), indent=2)], False
+    def problem(version: ProblemVersion) -> Files:
+        return version.blob.files() if private else public_part(unpacked(version))
+
+    spec = published_spec(experiment.spec, experiment.problem.slug, private=private)
+    yield "spec.json", [_json(spec, indent=2)], False
     for table in TABLES:
         yield f"{table.name}.jsonl", lines(table), False
-    yield from _folder("problem", Blob.objects.get(pk=experiment.problem.blob_id).files())
+    yield from _folder("problem", problem(experiment.problem))
     if experiment.launched_problem_id != experiment.problem_id:
-        yield from _folder("launched_problem", experiment.launched_problem.blob.files())
+        yield from _folder("launched_problem", problem(experiment.launched_problem))
     for blob in _blobs(prompts):
         yield f"prompts/{blob.digest}.md", [bytes(blob.data)], False
     for blob in _blobs(solutions):
@@ -91,6 +100,7 @@ def _members(experiment: Experiment) -> Iterator[Member]:
         "experiment": experiment.pk,
         "exported_at": timezone.now(),
         "provisional": experiment.live,
+        "private": private,
         "rows": counts,
     }
     yield "manifest.json", [_json(manifest, indent=2)], False

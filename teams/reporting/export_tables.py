@@ -7,8 +7,9 @@ from typing import Any
 from django.db.models import F, Model, QuerySet
 
 from forum.models import Forum, Post, Read
-from teams import models
-from teams.reporting.redaction import without_secrets
+from teams import models, privacy
+from teams.privacy import Clearance
+from teams.reporting.redaction import published_model, published_spec
 
 IDS_AT_ONCE = 20_000
 ROWS_AT_ONCE = 100
@@ -26,7 +27,6 @@ LEFT_OUT_COLUMNS = {
     "webhook": "any part of the address may be its secret",
     **dict.fromkeys(("report_key", "collect_key"), "steers workers"),
     "share_key": "secret",
-    "withheld": "may quote hidden data",
     "forum_id": "team_id says the same",
     **dict.fromkeys(
         ("owner_id", "judge_id", "saved_model_id", "awaited_model_id"), "of this installation"
@@ -76,16 +76,44 @@ TABLES = (
 )
 
 
-def rows(table: Table, experiment_id: int) -> Iterator[dict[str, Any]]:
+def rows(table: Table, experiment: models.Experiment, *, private: bool) -> Iterator[dict[str, Any]]:
     """In order of id. No cursor stays open, so the connection may be closed between two rows."""
     everything: QuerySet[Any] = table.model._default_manager.order_by("pk")
-    ours = everything.filter(**{table.to_experiment: experiment_id}).values_list("pk", flat=True)
+    ours = everything.filter(**{table.to_experiment: experiment.pk}).values_list("pk", flat=True)
     last = 0
     while ids := list(ours.filter(pk__gt=last)[:IDS_AT_ONCE]):
         last = ids[-1]
         for start in range(0, len(ids), ROWS_AT_ONCE):
             batch = everything.filter(pk__in=ids[start : start + ROWS_AT_ONCE])
             for row in batch.values(*table.stored, **table.added):
-                for settings in row.keys() & {"spec", "model_config"}:
-                    row[settings] = without_secrets(row[settings])
+                row |= _as_published(table, row, experiment.problem.slug, private=private)
                 yield {RENAMED.get(name, name): value for name, value in row.items()}
+
+
+def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool) -> dict[str, Any]:
+    """The columns of a row that can't go out as they are stored."""
+    clearance = Clearance.ADMINISTRATOR if private else Clearance.PUBLIC
+    match table.model:
+        case models.Experiment:
+            return {
+                "spec": published_spec(row["spec"], slug, private=private),
+                "notes": row["notes"] if private else "",
+                "detail": privacy.run_detail(models.Experiment(**row), clearance),
+            }
+        case models.Arm if row["model_config"]:
+            return {"model_config": published_model(row["model_config"], private=private)}
+        case models.Agent:
+            return {"detail": privacy.agent_detail(models.Agent(**row), clearance)}
+        case models.Submission:
+            return {"feedback": privacy.feedback(models.Submission(**row), clearance)}
+        case models.Evaluation:
+            evaluation = models.Evaluation(**row)
+            return {
+                "feedback": privacy.feedback(evaluation, clearance),
+                "withheld": privacy.withheld(evaluation, clearance),
+            }
+        case models.Call:
+            return {"detail": privacy.fault_text(row["detail"], clearance)}
+        case models.LogEntry:
+            return {"detail": privacy.log_detail(models.LogEntry(**row), clearance)}
+    return {}

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from sandbox.cache import fingerprint
 from teams.models import Arm
-from teams.reporting.redaction import without_secrets
+from teams.reporting.redaction import mark, published_params
 from teams.spec import Harness, ModelSpec
 
 # The settings of a model that can change what it answers. Prices and patience can't.
@@ -54,9 +53,9 @@ def design(arm: Arm) -> tuple[object, ...]:
 
 def setting(model: ModelSpec, key: str) -> str:
     """Fit to publish. An address is told from others, but not given."""
-    value = without_secrets(getattr(model, key))
     if key == "base_url":
-        return f"#{fingerprint(value)[:6]}"
+        return mark(model.base_url)
+    value = published_params(model.params) if key == "params" else getattr(model, key)
     if value is None:
         return "unset"
     return str(value) if isinstance(value, str) else json.dumps(value, sort_keys=True)

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 
 from forum.models import Post
+from teams import privacy
 from teams.judging import unpacked
 from teams.models import Submission
 from teams.reporting import diffusion
@@ -35,7 +36,7 @@ def patch(submission: Submission) -> bytes:
         f"Submission {submission.pk} of experiment {team.experiment_id}, by {team.name}.",
         f"Against commit {unpacked(team.experiment.problem).sources.commit}.",
         f"Score {submission.score}" + ("." if confirmed is None else f", confirmed {confirmed}."),
-        submission.feedback,
+        privacy.feedback(submission, privacy.Clearance.PUBLIC),
     ]
     if PINS_FILE in files:
         notes.append(

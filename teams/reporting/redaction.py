@@ -1,22 +1,47 @@
-"""Keeping secrets out of what is published."""
+"""An experiment's settings as they may be published."""
 
+import json
 import re
 from typing import Any
 
+from django.utils.crypto import salted_hmac
+
+from teams.parameters import split
+
 REMOVED = "[removed]"
-_SECRET_NAME = re.compile(
-    r"(api.?key|secret|password|authorization|(^|api|auth|access|bearer|hf).?token|^key)$",
-    re.IGNORECASE,
-)
+UNLISTED = "[unlisted]"
+# A new key changes no answer, so it does not make two models unlike. This hides nothing.
+_CREDENTIAL = re.compile(r"key|secret|password|authorization|token$", re.IGNORECASE)
 
 
-def without_secrets(settings: Any) -> Any:
-    """Without the webhook, nor a key that someone put among a model's free-form `params`."""
-    if isinstance(settings, list):
-        return [without_secrets(item) for item in settings]
-    if not isinstance(settings, dict):
-        return settings
-    return {
-        name: REMOVED if name == "webhook" or _SECRET_NAME.search(name) else without_secrets(value)
-        for name, value in settings.items()
-    }
+def published_spec(spec: dict[str, Any], slug: str, *, private: bool) -> dict[str, Any]:
+    """`slug` takes the place of the problem's path."""
+
+    def with_model(table: dict[str, Any]) -> dict[str, Any]:
+        inline = isinstance(table.get("model"), dict)
+        return (
+            table | {"model": published_model(table["model"], private=private)} if inline else table
+        )
+
+    shown = with_model(spec) | {"arms": [with_model(arm) for arm in spec["arms"]]}
+    if spec.get("webhook"):
+        shown["webhook"] = REMOVED
+    return shown if private else shown | {"problem": slug}
+
+
+def published_model(model: dict[str, Any], *, private: bool) -> dict[str, Any]:
+    address = model["base_url"] if private else mark(model["base_url"])
+    return model | {"base_url": address, "params": published_params(model.get("params", {}))}
+
+
+def published_params(params: dict[str, Any]) -> dict[str, Any]:
+    """The listed ones, and a mark for the rest, so that unlike models are never taken as alike."""
+    listed, unlisted = split(params)
+    telling = {path: value for path, value in unlisted.items() if not _CREDENTIAL.search(path)}
+    return listed | ({UNLISTED: mark(telling)} if telling else {})
+
+
+def mark(value: object) -> str:
+    """It tells values apart. Without the secret key, nobody can test a guess against it."""
+    text = json.dumps(value, sort_keys=True)
+    return "#" + salted_hmac("pat mark", text, algorithm="sha256").hexdigest()[:6]

@@ -3,9 +3,10 @@
 import httpx2
 from django.db import connection
 
-from teams import results
+from teams import privacy, results
 from teams.actions import log, statements
 from teams.models import LogEntry
+from teams.privacy import Clearance
 
 TIMEOUT_SECONDS = 10
 
@@ -23,9 +24,9 @@ def _post(entry: LogEntry) -> str:
     body = {
         "id": entry.pk,
         "event": entry.turn,
-        "detail": entry.detail,
+        "detail": privacy.log_detail(entry, Clearance.PUBLIC),
         "text": f"pat: experiment {experiment.pk} {entry.turn}.",  # what chat services show
-        "experiment": results.summary(experiment).model_dump(mode="json"),
+        "experiment": results.summary(experiment, Clearance.PUBLIC).model_dump(mode="json"),
     }
     connection.close()  # back to the pool
     try:

@@ -2,15 +2,17 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from teams import privacy
 from teams.analysis.gaps import has_gap
 from teams.estimates import roughly
 from teams.models import Arm, ProblemVersion, Submission
@@ -28,6 +30,20 @@ register.filter("launches", permissions.may_launch)
 register.filter("controls", permissions.may_control)
 register.filter("whole_seconds", lambda seconds: str(math.ceil(seconds)))
 register.filter("duration", format_duration)
+
+
+def _for_reader(text: Callable[[Any, privacy.Clearance], str]) -> None:
+    """Makes a filter that is used as in `{{ submission|feedback:user }}`."""
+    register.filter(text.__name__, lambda subject, user: text(subject, privacy.Clearance.of(user)))
+
+
+_for_reader(privacy.run_detail)
+_for_reader(privacy.log_detail)
+_for_reader(privacy.agent_detail)
+_for_reader(privacy.fault_text)
+_for_reader(privacy.scorer_text)
+_for_reader(privacy.feedback)
+_for_reader(privacy.withheld)
 
 
 @register.filter

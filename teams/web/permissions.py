@@ -7,7 +7,7 @@ import re
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.sessions.backends.base import SessionBase
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from teams.actions.accounts import rank_of
 from teams.models import Experiment, Rank
@@ -21,7 +21,7 @@ _ADMINISTRATION = re.compile(r"/(people(/.*)?|models/.+)")
 _PART_OF_A_RUN = re.compile(
     r"/(?:api/|ws/)?(experiments|teams|agents|submissions)/(\d{1,18})(/.*)?"
 )
-_NOT_SHARED = ("/export", "/plan")  # an export holds the problem's private files
+_NOT_SHARED = ("/export", "/plan")
 _PATH_TO = {
     "experiments": "pk",
     "teams": "teams",
@@ -60,6 +60,13 @@ def may_launch(user: User | AnonymousUser) -> bool:
 
 def may_control(user: User | AnonymousUser, experiment: Experiment) -> bool:
     return user.is_superuser or (user.pk == experiment.owner_id and may_launch(user))
+
+
+def controlled_by(user: User | AnonymousUser) -> Q:
+    """Picks the experiments for which `may_control` holds."""
+    if user.is_superuser:
+        return Q()
+    return Q(owner=user.pk) if may_launch(user) else Q(pk__in=[])
 
 
 def _run_of(part: re.Match[str]) -> QuerySet[Experiment]:

@@ -50,7 +50,7 @@ class Caller:
         self.model_id = arm.saved_model_id
         self.experiment = hold.agent.team.experiment
         self.dialect = open_dialect(self.model, tools)
-        self.client = Client(self.model.base_url, "")
+        self.client = Client(self.model, "")
         self._key_is_fresh = False
         self._trying_for_all = False  # in a pause, to see if the model is back
         self._failures = 0  # in a row

@@ -12,8 +12,10 @@ import httpx2
 import openai
 
 from teams.eventloop import shared_loop
+from teams.parameters import possible_secrets
 from teams.runtime.llm import amendments, faults
 from teams.runtime.llm.faults import Kind, ModelFault
+from teams.spec import ModelSpec
 
 CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 16_000_000
@@ -33,12 +35,13 @@ SENT_HEADERS = frozenset(
 class Client:
     """Each agent has its own, as one shared connection pool is the bottleneck at 1,000 agents."""
 
-    def __init__(self, base_url: str, key: str) -> None:
-        self.base_url = base_url
+    def __init__(self, model: ModelSpec, key: str) -> None:
+        self.base_url = model.base_url
         self.key = key
+        self._secrets = possible_secrets(model.params)
         self._amendments: list[amendments.Amendment] = []
         self._openai = openai.AsyncOpenAI(
-            base_url=base_url,
+            base_url=model.base_url,
             api_key="set for each request",
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
@@ -50,7 +53,7 @@ class Client:
         )
 
     def post(self, path: str, body: bytes, timeout: float) -> Future[dict[str, Any]]:
-        """The reply's JSON object, or a ModelFault, in which the key never shows."""
+        """The reply's JSON object, or a ModelFault, in which no key or secret param shows."""
         return asyncio.run_coroutine_threadsafe(self._post(path, body, timeout), shared_loop())
 
     def close(self) -> None:
@@ -103,8 +106,10 @@ class Client:
 
     def _refusal(self, response: httpx2.Response) -> ModelFault:
         text = response.text
-        for spelling in (self.key, json.dumps(self.key)[1:-1]) if self.key else ():
-            text = text.replace(spelling, "[key]")
+        masks = dict.fromkeys(self._secrets, "[param]") | ({self.key: "[key]"} if self.key else {})
+        for secret in sorted(masks, key=len, reverse=True):  # one may lie inside another
+            for spelling in (secret, json.dumps(secret)[1:-1]):
+                text = text.replace(spelling, masks[secret])
         return faults.from_response(response.status_code, text, response.headers)
 
     def _broken(self, cause: BaseException) -> ModelFault:

@@ -36,7 +36,7 @@ def probe(model: ModelSpec, key: str) -> Probe:
     cost = Decimal(0)
     from teams.runtime.llm.client import Client  # 20 MB, which an idle web process can spare
 
-    client = Client(model.base_url, key)
+    client = Client(model, key)
     try:
         for attempt in range(1, ATTEMPTS + 1):
             timeout = min(model.timeout, round(began + PROBE_SECONDS - time.monotonic()))

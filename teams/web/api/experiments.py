@@ -1,5 +1,7 @@
 """Launching, reading and controlling experiments."""
 
+from functools import partial
+
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
@@ -10,7 +12,7 @@ from teams.models import Experiment
 from teams.models.experiments import Workspaces
 from teams.runtime import disk, preflight
 from teams.web.api.paging import Page, Window, page
-from teams.web.api.requests import body, caller, takes
+from teams.web.api.requests import body, caller, clearance, takes
 from verifiers.inputs import validate
 
 router = Router(tags=["experiments"])
@@ -24,7 +26,9 @@ def launch_experiment(request: HttpRequest) -> Status[Launched]:
     given = spec.parse(body(request))
     first, *rest = planning.plans(given, caller(request))
     ids = [each.pk for each in launch.launch_all([preflight.check(first), *rest])]
-    return Status(201, results.study_result(ids) if given.problems else results.result(ids[0]))
+    if given.problems:
+        return Status(201, results.study_result(ids, clearance(request)))
+    return Status(201, results.result(ids[0], clearance(request)))
 
 
 @router.get("/experiments", response=Page[results.Summary])
@@ -33,13 +37,13 @@ def list_experiments(request: HttpRequest, window: Query[Window]) -> Page[result
     return page(
         Experiment.objects.select_related("problem", "best_submission").order_by("-pk"),
         window,
-        results.summary,
+        partial(results.summary, clearance=clearance(request)),
     )
 
 
 @router.get("/experiments/{id}", response=results.Result)
 def get_experiment(request: HttpRequest, id: int) -> results.Result:
-    return results.result(get_object_or_404(Experiment, pk=id).pk)
+    return results.result(get_object_or_404(Experiment, pk=id).pk, clearance(request))
 
 
 @router.delete("/experiments/{id}", response={204: None})
@@ -69,19 +73,19 @@ def clean_experiment(request: HttpRequest, id: int) -> disk.Freed:
 def stop_experiment(request: HttpRequest, id: int) -> results.Result:
     """The status becomes `stopped` once what was handed in is scored."""
     control.stop(get_object_or_404(Experiment, pk=id))
-    return results.result(id)
+    return results.result(id, clearance(request))
 
 
 @router.post("/experiments/{id}/pause", response=results.Result)
 def pause_experiment(request: HttpRequest, id: int) -> results.Result:
     pausing.pause(get_object_or_404(Experiment, pk=id))
-    return results.result(id)
+    return results.result(id, clearance(request))
 
 
 @router.post("/experiments/{id}/resume", response=results.Result)
 def resume_experiment(request: HttpRequest, id: int) -> results.Result:
     pausing.resume(get_object_or_404(Experiment, pk=id))
-    return results.result(id)
+    return results.result(id, clearance(request))
 
 
 @router.post(
@@ -91,4 +95,4 @@ def extend_experiment(request: HttpRequest, id: int) -> results.Result:
     """Also revives a finished experiment, if it lifts the limit that ended it."""
     extension = validate(spec.Extension, body(request))
     extending.extend(get_object_or_404(Experiment, pk=id), extension)
-    return results.result(id)
+    return results.result(id, clearance(request))

@@ -1,9 +1,11 @@
-"""An experiment's whole record."""
+"""An experiment's record."""
 
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from ninja import Router
+from ninja.errors import HttpError
 
+from teams.web.api.requests import caller
 from teams.web.views import export
 
 router = Router(tags=["experiments"])
@@ -11,6 +13,11 @@ _ZIP = {"responses": {200: {"description": "A zip", "content": {"application/zip
 
 
 @router.get("/experiments/{id}/export", openapi_extra=_ZIP)
-def export_experiment(request: HttpRequest, id: int) -> HttpResponseBase:
-    """JSON Lines and files in a zip, which is streamed."""
-    return export.download(request, id)
+def export_experiment(request: HttpRequest, id: int, private: bool = False) -> HttpResponseBase:
+    """JSON Lines and files in a zip, which is streamed. It is fit to publish.
+
+    `private`, for administrators, adds the problem's hidden files, scorers' output and notes.
+    """
+    if private and not caller(request).is_superuser:
+        raise HttpError(403, "Only an administrator may have the private export.")
+    return export.response(request, id, private=private)

@@ -14,11 +14,13 @@ from pydantic import BaseModel
 
 from forum.models import Post, Read
 from sandbox.files import File
+from teams import privacy
 from teams.actions import posts
-from teams.models import Agent, Step, Submission, Team
+from teams.models import Agent, Evaluation, Step, Submission, Team
 from teams.models.submissions import UNSCORED
+from teams.privacy import Clearance
 from teams.web.api.paging import Page, Window, page
-from teams.web.api.requests import body, caller, takes
+from teams.web.api.requests import body, caller, clearance, takes
 from verifiers.inputs import Strict, validate
 
 router = Router(tags=["records"])
@@ -114,6 +116,7 @@ class EvaluationOut(BaseModel):
     verdict: str
     score: float | None
     feedback: str
+    withheld: str
     seconds: float
 
 
@@ -145,7 +148,8 @@ def post_hint(request: HttpRequest, id: int) -> Status[PostOut]:
 def list_submissions(
     request: HttpRequest, id: int, window: Query[Window]
 ) -> Page[SubmissionSummary]:
-    return page(get_object_or_404(Team, pk=id).submissions.order_by("number"), window, _submission)
+    rows = get_object_or_404(Team, pk=id).submissions.order_by("number")
+    return page(rows, window, partial(_submission, reader=clearance(request)))
 
 
 @router.get("/teams/{id}/assignments", response=Page[AssignmentOut])
@@ -170,9 +174,10 @@ def list_steps(request: HttpRequest, id: int, window: Query[Window]) -> Page[Ste
 def get_submission(request: HttpRequest, id: int) -> SubmissionOut:
     submission = get_object_or_404(Submission, pk=id)
     files = [_file(path, file) for path, file in submission.blob.files().items()]
-    rows = submission.evaluations.order_by("pk")
-    evaluations = [EvaluationOut.model_validate(row, from_attributes=True) for row in rows]
-    return SubmissionOut(**dict(_submission(submission)), evaluations=evaluations, files=files)
+    reader = clearance(request)
+    evaluations = [_evaluation(row, reader) for row in submission.evaluations.order_by("pk")]
+    summary = dict(_submission(submission, reader))
+    return SubmissionOut(**summary, evaluations=evaluations, files=files)
 
 
 def _post(post: Post) -> PostOut:
@@ -204,7 +209,15 @@ def _step(step: Step) -> StepOut:
     return StepOut(**plain, calls=calls)
 
 
-def _submission(submission: Submission) -> SubmissionSummary:
+def _evaluation(evaluation: Evaluation, reader: Clearance) -> EvaluationOut:
+    texts = {
+        "feedback": privacy.feedback(evaluation, reader),
+        "withheld": privacy.withheld(evaluation, reader),
+    }
+    return EvaluationOut.model_validate(evaluation, from_attributes=True).model_copy(update=texts)
+
+
+def _submission(submission: Submission, reader: Clearance) -> SubmissionSummary:
     return SubmissionSummary(
         id=submission.pk,
         team=submission.team_id,
@@ -216,7 +229,7 @@ def _submission(submission: Submission) -> SubmissionSummary:
         verdict=None if submission.verdict in ("", UNSCORED) else submission.verdict,
         score=submission.score,
         confirmed_score=submission.confirmed_score,
-        feedback=submission.feedback,
+        feedback=privacy.feedback(submission, reader),
         metrics=submission.metrics,
     )
 

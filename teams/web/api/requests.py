@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
+from teams.privacy import Clearance
 from verifiers.inputs import MAX_TEXT_BYTES, Fault, InputError, Strict, decode
 
 
@@ -39,3 +40,7 @@ def body(request: HttpRequest) -> object:
 def caller(request: HttpRequest) -> User:
     user: User = vars(request)["auth"]
     return user
+
+
+def clearance(request: HttpRequest) -> Clearance:
+    return Clearance.of(caller(request))

@@ -10,7 +10,7 @@ from teams import results, spec
 from teams.actions import planning, rulings
 from teams.models import Experiment, Submission
 from teams.web.api.records import SubmissionOut, get_submission
-from teams.web.api.requests import body, caller, takes
+from teams.web.api.requests import body, caller, clearance, takes
 from verifiers.inputs import Strict, validate
 
 router = Router(tags=["corrections"])
@@ -45,5 +45,5 @@ def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
     """It is `running` until every submission has its new verdict."""
     name = validate(Rescoring, body(request)).problem
     corrected = planning.find_problem(name, caller(request), Path.cwd())
-    rulings.rescore(get_object_or_404(Experiment, pk=id), corrected)
-    return results.result(id)
+    rulings.rescore(get_object_or_404(Experiment, pk=id), caller(request), corrected)
+    return results.result(id, clearance(request))

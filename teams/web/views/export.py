@@ -1,6 +1,7 @@
 from collections.abc import AsyncIterator, Iterator
 
 from asgiref.sync import sync_to_async
+from django.core.exceptions import PermissionDenied
 from django.core.handlers.asgi import ASGIRequest
 from django.db import connection
 from django.http import HttpRequest, StreamingHttpResponse
@@ -13,12 +14,20 @@ from teams.reporting import export
 
 @require_GET
 def download(request: HttpRequest, pk: int) -> StreamingHttpResponse:
+    private = request.GET.get("private", "").lower() == "true"
+    if private and not request.user.is_superuser:
+        raise PermissionDenied
+    return response(request, pk, private=private)
+
+
+def response(request: HttpRequest, pk: int, *, private: bool) -> StreamingHttpResponse:
     experiment = get_object_or_404(Experiment, pk=pk)
-    chunks = export.chunks(experiment)
+    chunks = export.chunks(experiment, private=private)
+    name = export.file_name(experiment, private=private)
     return StreamingHttpResponse(
         _on_demand(chunks) if isinstance(request, ASGIRequest) else chunks,
         content_type="application/zip",
-        headers={"Content-Disposition": f'attachment; filename="{export.file_name(experiment)}"'},
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )
 
 

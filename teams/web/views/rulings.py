@@ -36,7 +36,8 @@ def reinstate(request: HttpRequest, pk: int) -> HttpResponse:
 def rescore(request: HttpRequest, pk: int) -> HttpResponse:
     with _reporting_faults(request) as user:
         experiment = get_object_or_404(Experiment, pk=pk)
-        rulings.rescore(experiment, planning.find_problem(experiment.problem.slug, user, Path()))
+        corrected = planning.find_problem(experiment.problem.slug, user, Path())
+        rulings.rescore(experiment, user, corrected)
     return redirect("experiment", pk)
 
 

@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.contrib.auth.models import AnonymousUser, User
 from django.core.paginator import Paginator
 from django.db.models import Case, F, OrderBy, Q, QuerySet, When
 from django.http import HttpRequest, HttpResponse
@@ -8,7 +9,7 @@ from django.views.decorators.http import require_safe
 from teams.models import Experiment, ProblemVersion, Status
 from teams.reporting import likeness
 from teams.web import filters
-from teams.web.permissions import may_launch
+from teams.web.permissions import controlled_by, may_control, may_launch
 from teams.web.selection import selected
 from verifiers.inputs import format_duration
 from verifiers.problem import Direction
@@ -45,7 +46,7 @@ def page(request: HttpRequest) -> HttpResponse:
         name: storable_text(request.GET.get(name, "").strip()[:MAX_SEARCH])
         for name in ("q", "status", "problem", "sort")
     }
-    runs = Paginator(_matching(asked), PAGE_SIZE).get_page(request.GET.get("page"))
+    runs = Paginator(_matching(asked, request.user), PAGE_SIZE).get_page(request.GET.get("page"))
     slugs = ProblemVersion.objects.order_by("slug").values_list("slug", flat=True).distinct()
     context = {
         "runs": runs,
@@ -68,7 +69,7 @@ def compare(request: HttpRequest) -> HttpResponse:
         return redirect("runs")
     runs = chosen.experiments
     drivers = likeness.drivers([arm for run in runs for arm in run.arms.all()])
-    facts = [_facts(run, drivers) for run in runs]
+    facts = [_facts(run, drivers, request.user) for run in runs]
     rows = [(label, [each[label] for each in facts]) for label in facts[0]]
     context = {
         "chosen": chosen,
@@ -78,7 +79,7 @@ def compare(request: HttpRequest) -> HttpResponse:
     return render(request, "compare.html", context)
 
 
-def _facts(run: Experiment, drivers: dict[int, str]) -> dict[str, str]:
+def _facts(run: Experiment, drivers: dict[int, str], user: User | AnonymousUser) -> dict[str, str]:
     arms = run.arms.all()
     return {
         "Problem": f"{run.problem.slug}, version {run.problem.blob_id[:6]}",
@@ -96,11 +97,11 @@ def _facts(run: Experiment, drivers: dict[int, str]) -> dict[str, str]:
         "Started from": f"submission {run.spec['start_from']}" if run.start_id else "",
         "Seed": str(run.seed),
         "Spend": filters.dollars(run.cost),
-        "Notes": run.notes[:300],
+        "Notes": run.notes[:300] if may_control(user, run) else "",
     }
 
 
-def _matching(asked: dict[str, str]) -> QuerySet[Experiment]:
+def _matching(asked: dict[str, str], user: User | AnonymousUser) -> QuerySet[Experiment]:
     runs = Experiment.objects.select_related("problem", "owner").prefetch_related("arms")
     for word in asked["q"].split():
         in_arms = Experiment.objects.filter(
@@ -108,7 +109,8 @@ def _matching(asked: dict[str, str]) -> QuerySet[Experiment]:
         )
         in_problem = Q(problem__slug__icontains=word) | Q(problem__title__icontains=word)
         in_names = Q(name__icontains=word) | Q(study__icontains=word) | Q(owner__username=word)
-        runs = runs.filter(Q(notes__icontains=word) | in_names | in_problem | Q(pk__in=in_arms))
+        in_notes = Q(notes__icontains=word) & controlled_by(user)
+        runs = runs.filter(in_notes | in_names | in_problem | Q(pk__in=in_arms))
     if asked["status"] == ARCHIVED:
         runs = runs.filter(archived=True)
     elif not asked["q"]:

@@ -18,6 +18,7 @@ from teams.reporting import patches
 from teams.web import diffs, permissions, pictures
 from teams.web.window import number
 from verifiers.config import PATCH_FILE
+from verifiers.verdict import Phase
 
 MOST_FILES_LISTED = 200
 PREVIEW_BYTES = 20_000
@@ -40,6 +41,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     submission = _submission(pk)
     experiment = submission.team.experiment
     files = {} if "HX-Request" in request.headers else submission.blob.files()
+    evaluations = list(submission.evaluations.order_by("pk"))
     context = {
         "submission": submission,
         "agent": submission.agent,
@@ -48,7 +50,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "files": [_preview(path, files[path]) for path in sorted(files)[:MOST_FILES_LISTED]],
         "unlisted": max(len(files) - MOST_FILES_LISTED, 0),
         "metrics": [(name, json.dumps(value)) for name, value in submission.metrics.items()],
-        "evaluations": list(submission.evaluations.order_by("pk")),
+        "evaluations": evaluations,
+        "scored": next((e for e in reversed(evaluations) if e.phase == Phase.SEARCH), None),
         "rulings": experiment.rulings.filter(blob=submission.blob_id).select_related("judge"),
         "is_patch": patches.is_patch(submission),
         "posts": patches.posts_behind(submission).defer("body"),

@@ -1,14 +1,23 @@
 import io
 import json
 import re
+import tomllib
 import zipfile
 from pathlib import Path
 
+import pytest
 from django.apps import apps
 
+from teams.parameters import LISTED
 from teams.reporting import export
 from teams.reporting.export_tables import LEFT_OUT_TABLES, TABLES
+from teams.reporting.public_problem import public_part
+from teams.reporting.redaction import published_params
 from tests.support.records import MODEL, arm, experiment, members, post, read, submit
+from verifiers.catalog import BUNDLED
+from verifiers.config import ProblemConfig
+from verifiers.inputs import validate
+from verifiers.problem import load
 
 DOCS = (Path(__file__).parents[3] / "docs" / "export.md").read_text()
 
@@ -32,6 +41,33 @@ def test_an_export_holds_its_own_runs_record_and_no_secret(db):
     assert archive.read(f"prompts/{rows('agents')[0]['prompt']}.md") == b"Do well."
     assert rows("posts")[0]["attachment_id"] == submission["id"]
     assert not any(b"sk-hidden" in archive.read(name) for name in archive.namelist())
+
+
+@pytest.mark.parametrize("slug", sorted(folder.name for folder in BUNDLED.iterdir()))
+def test_the_published_settings_of_a_problem_mean_what_its_own_do(slug):
+    problem = load(BUNDLED / slug)
+    public = public_part(problem)
+    settings = tomllib.loads(public["problem.toml"].content.decode())
+    assert validate(ProblemConfig, settings) == problem.config
+    assert not {"score.py", "prepare.py"} & public.keys()
+
+
+def test_only_listed_params_are_published_and_the_others_still_tell_models_apart():
+    def published(**more):
+        listed = {"temperature": 0.7, "reasoning": {"effort": "high", **more}}
+        return published_params(listed | {"extra_body": {"top_k": 5, **more}})
+
+    shown = {"temperature": 0.7, "reasoning": {"effort": "high"}, "extra_body": {"top_k": 5}}
+    assert published() == published(aws_secret_access_key="hush") == shown
+    one, other = published(tenant="hush"), published(tenant="hush!")
+    assert one.pop("[unlisted]") != other.pop("[unlisted]")
+    assert one == other == shown
+
+
+def test_the_manual_lists_the_params_that_show():
+    manual = (Path(__file__).parents[3] / "docs" / "models.md").read_text()
+    table = manual.partition("| Of | Names |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`(.+?)`", table)) == LISTED
 
 
 def test_every_table_is_exported_or_left_out_for_a_reason():

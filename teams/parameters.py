@@ -1,0 +1,47 @@
+"""Which of a model's free-form `params` may be shown. Any other one may be a secret."""
+
+from typing import Any
+
+# A dot leads into a table. Each counts inside `extra_body` too.
+LISTED = frozenset(
+    {
+        *("temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "stop"),
+        *("frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty"),
+        *("reasoning_effort", "reasoning.effort", "reasoning.summary", "reasoning.max_tokens"),
+        *("reasoning.enabled", "thinking.type", "thinking.budget_tokens", "thinking_budget"),
+        *("enable_thinking", "chat_template_kwargs.enable_thinking"),
+        *("chat_template_kwargs.reasoning_effort", "chat_template_kwargs.thinking"),
+        *("verbosity", "text.verbosity", "parallel_tool_calls", "service_tier"),
+    }
+)
+SHORTEST_SECRET = 8  # shorter texts, such as "auto", are also words of a provider's own messages
+
+
+def split(params: dict[str, Any], above: str = "") -> tuple[dict[str, Any], dict[str, Any]]:
+    """The listed ones in their tables, and the others by their dotted names."""
+    listed: dict[str, Any] = {}
+    unlisted: dict[str, Any] = {}
+    for name, value in params.items():
+        path = above + name
+        if isinstance(value, dict):
+            inside, others = split(value, f"{path}.")
+            listed |= {name: inside} if inside else {}
+            unlisted |= others
+        elif path.removeprefix("extra_body.") in LISTED:
+            listed[name] = value
+        else:
+            unlisted[path] = value
+    return listed, unlisted
+
+
+def possible_secrets(params: dict[str, Any]) -> list[str]:
+    """The texts among the unlisted ones, which a provider's error may repeat."""
+    return [text for text in _texts(split(params)[1]) if len(text) >= SHORTEST_SECRET]
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    return [value] if isinstance(value, str) else []

@@ -1,0 +1,78 @@
+"""Who may read the stored texts that quote a fault.
+
+A scorer's crash can quote hidden data, and a fault of the machinery names addresses and paths. The
+record keeps both whole. Pages, the API, webhooks and exports get their texts from here.
+"""
+
+import re
+from enum import IntEnum
+
+from django.contrib.auth.models import AnonymousUser, User
+
+from teams.models import Agent, AgentStop, Evaluation, Experiment, ExperimentStop, LogEntry, Turn
+from teams.models.submissions import Judged
+from verifiers.verdict import Phase, Verdict
+
+# These words end pat's own part of a detail. What follows them is the quoted cause.
+TEAMS_WERE_LOST = "teams were lost."
+_LOSSES = re.compile(rf"\d+ of \d+ {TEAMS_WERE_LOST}")
+ASK_AN_ADMINISTRATOR = "An administrator can read the cause."
+SIGN_IN_FOR_THE_CAUSE = "People who are signed in can read the cause."
+
+
+class Clearance(IntEnum):
+    PUBLIC = 0  # a shared link, a webhook, a report or a plain export
+    LAB = 1  # viewers and members, who may also know of addresses, paths and providers' errors
+    ADMINISTRATOR = 2  # who may also see what may quote hidden data
+
+    @classmethod
+    def of(cls, user: User | AnonymousUser) -> "Clearance":
+        if user.is_superuser:
+            return cls.ADMINISTRATOR
+        return cls.LAB if user.is_authenticated else cls.PUBLIC
+
+
+def run_detail(experiment: Experiment, clearance: Clearance) -> str:
+    faulty = experiment.stop_reason == ExperimentStop.ERROR or bool(experiment.pause_reason)
+    return _detail(experiment.detail, clearance, faulty=faulty)
+
+
+def log_detail(entry: LogEntry, clearance: Clearance) -> str:
+    if entry.turn not in (Turn.PAUSED, Turn.FAILED, Turn.FINISHED, Turn.STOPPED):
+        return entry.detail
+    label, gap, rest = entry.detail.partition(". ")
+    return label + gap + _detail(rest, clearance, faulty=entry.turn in (Turn.PAUSED, Turn.FAILED))
+
+
+def agent_detail(agent: Agent, clearance: Clearance) -> str:
+    faulty = agent.stop_reason == AgentStop.ERROR
+    return fault_text(agent.detail, clearance) if faulty else agent.detail
+
+
+def fault_text(text: str, clearance: Clearance) -> str:
+    """For what a provider, or an exception of pat's own, said."""
+    return SIGN_IN_FOR_THE_CAUSE if text and clearance < Clearance.LAB else text
+
+
+def scorer_text(text: str, clearance: Clearance) -> str:
+    """For what a scorer or a run printed when it failed."""
+    return ASK_AN_ADMINISTRATOR if text and clearance < Clearance.ADMINISTRATOR else text
+
+
+def feedback(judged: Judged, clearance: Clearance) -> str:
+    """Everyone may read what the scorer wrote for agents. A confirmation is not for them."""
+    if judged.verdict == Verdict.ERROR:
+        return scorer_text(judged.feedback, clearance)
+    confirms = isinstance(judged, Evaluation) and judged.phase == Phase.CONFIRM
+    return "" if confirms and clearance < Clearance.ADMINISTRATOR else judged.feedback
+
+
+def withheld(evaluation: Evaluation, clearance: Clearance) -> str:
+    return evaluation.withheld if clearance is Clearance.ADMINISTRATOR else ""
+
+
+def _detail(text: str, clearance: Clearance, *, faulty: bool) -> str:
+    if faulty and not _LOSSES.match(text):
+        return fault_text(text, clearance)
+    before, losses, cause = text.partition(TEAMS_WERE_LOST)
+    return f"{before}{losses} {scorer_text(cause.strip(), clearance)}".strip()
