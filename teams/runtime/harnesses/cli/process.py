@@ -64,11 +64,12 @@ class Process:
         workspace.hold.lease.fence()
         self._write({Path(OPENING).name: opening, Path(RESUMING).name: resuming})
         script = f"PATH={KIT}/bin:$PATH exec {INSIDE} serve {PORT} {shlex.quote(self._script)}"
+        plain = workspace.command(script, timeout=math.inf)
         command = replace(
-            workspace.command(script, timeout=math.inf),
+            plain,
             workspace=self._home,
             folders={"/workspace": workspace.folder.name, STATE: self._state.name},
-            mounts={**workspace.mounts, KIT: self.kit},
+            mounts={**plain.mounts, KIT: self.kit},
             limits=replace(
                 limits,
                 memory=limits.memory + OWN_MEMORY,

@@ -11,7 +11,7 @@ import pytest
 from teams.actions import accounts
 from teams.models import Agent, Call, Submission, Team
 from teams.runtime.harnesses import codex
-from tests.support.experiments import agents_of, ended, launch, run, teams_of
+from tests.support.experiments import agents_of, ended, launch, run, teams_of, write_problem
 from tests.support.model_server import ModelServer, Raw
 from tests.support.responses import message, respond, said, shell, tool_call, turn
 from tests.support.waiting import wait_for
@@ -244,3 +244,14 @@ def test_a_server_with_no_responses_api_is_refused_before_launch(stack, problem)
         refused = stack.api("POST", "/api/experiments", spec)
     assert refused.status_code == 422
     assert "The codex harness can't use such a server" in refused.text
+
+
+def test_codex_has_the_problems_sample_and_data(stack, tmp_path):
+    settings = 'data.rows = { path = "rows", visible_to = ["agent"] }'
+    problem = write_problem(tmp_path, settings=settings)
+    for folder, text in (("sample", "4"), ("rows", "2")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "digit").write_text(text)
+    with serving(shell("cat /input/digit /data/rows/digit > answer.txt; submit")) as server:
+        ran = run(stack, problem, model=model(server), arms=SOLO, max_steps=1)
+    assert ran["best"]["score"] == 42
