@@ -6,6 +6,7 @@
     if (target.id !== "moment") return;
     clearTimeout(pending);
     pending = setTimeout(() => {
+      pending = undefined;
       const query = target.value === target.max ? "" : `?at=${target.value}`;
       if (query === location.search) return;
       history[location.search.includes("at=") && query ? "replaceState" : "pushState"](null, "", location.pathname + query);
@@ -16,6 +17,6 @@
   // A slider that has been touched no longer follows its attribute, as the run's end moves.
   document.addEventListener("htmx:afterSwap", () => {
     const slider = document.getElementById("moment");
-    if (slider && !slider.matches(":active") && !location.search.includes("at=")) slider.value = slider.max;
+    if (slider && !pending && !slider.matches(":active") && !location.search.includes("at=")) slider.value = slider.max;
   });
 })();
