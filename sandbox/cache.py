@@ -9,6 +9,8 @@ from pathlib import Path
 
 from sandbox.protocol import SandboxError
 
+COMPLETE = ".complete"
+
 
 def fingerprint(*recipe: object) -> str:
     """A short folder name that changes whenever the recipe does."""
@@ -18,7 +20,7 @@ def fingerprint(*recipe: object) -> str:
 def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
     """Have `build` fill the folder unless it already has. A half-built one is started afresh."""
     folder = folder.absolute()
-    complete = folder / ".complete"
+    complete = folder / COMPLETE
     try:
         if complete.exists():
             return folder

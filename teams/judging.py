@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from sandbox.protocol import Progress, silent
 from teams.models import Blob, ProblemVersion
 from verifiers import preparing
 from verifiers.catalog import Catalog
+from verifiers.copies import drop_copies
 from verifiers.inputs import Fault, InputError
 from verifiers.judge import Judge
 from verifiers.problem import Problem, load_stored
@@ -58,6 +60,17 @@ def unpacked(version: ProblemVersion) -> Problem:
 
 def unpacked_root() -> Path:
     return Path(settings.PAT_DATA_DIR, "problems")
+
+
+def drop_deleted_problems() -> None:
+    """Remove this machine's copies of the problems whose last run was deleted."""
+    folders = list(unpacked_root().glob("[0-9a-f]" * 64))  # first, or a new one would seem deleted
+    stored = set(ProblemVersion.objects.values_list("blob", flat=True))
+    for folder in folders:
+        if folder.name not in stored:
+            with suppress(InputError):  # another sweep has begun to remove it
+                drop_copies(load_stored(folder), settings.PAT_CACHE_DIR, stored)
+            remove(folder)
 
 
 @cache

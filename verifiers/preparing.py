@@ -1,22 +1,20 @@
 """A problem made ready to use: its text tidied, and its data built once by `[prepare]`."""
 
 import codecs
-import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sandbox.cache import build_once
-from sandbox.files import File, FilesError, pack, place
+from sandbox.files import File, FilesError, place
 from sandbox.protocol import Command, Progress, Sandbox
 from verifiers import commits, secret_files
 from verifiers.blame import failure, with_remedy
+from verifiers.copies import MARK, PREPARED, cached
 from verifiers.data import DataError, dataset, secrets_in
 from verifiers.inputs import Fault, InputError
 from verifiers.problem import Problem, load_stored, with_its_sample
 from verifiers.sources import Sources
 
-MARK = ".prepared"
 _SCRIPTS = (".sh", ".bash", "Makefile")
 
 
@@ -36,8 +34,7 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
         sources = sources.but(left_out_of_commit=found)
     files |= sources.files()
 
-    def build(home: Path) -> None:
-        folder = home / "problem"
+    def build(folder: Path) -> None:
         try:
             place(folder, files)
         except FilesError as error:
@@ -56,8 +53,7 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
             progress(f"Preparing the data of {problem.slug} (first time only)")
             _prepare(load_stored(folder, problem.slug), sandbox, environment)
 
-    name = hashlib.sha256(pack(files)).hexdigest()[:24]
-    copy = load_stored(build_once(cache_dir / "problems" / name, build) / "problem", problem.slug)
+    copy = cached(cache_dir / PREPARED, files, build, problem.slug)
     if left_out := copy.left_out:
         progress(secret_files.notice(left_out))
     return copy

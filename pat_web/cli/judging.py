@@ -16,13 +16,13 @@ from verifiers.problem import Problem
 
 
 def catalog() -> Catalog:
-    settings = config.load()
+    settings = _settings()
     return Catalog(settings.added_problems, settings.cache_dir)
 
 
 def judge() -> Judge:
     """Raises SandboxError."""
-    settings = config.load()
+    settings = _settings()
     sandbox = open_sandbox(settings.sandbox, settings.cache_dir, progress)
     return Judge(sandbox, settings.cache_dir, settings.resources)
 
@@ -38,7 +38,7 @@ def found(name: str) -> Iterator[Problem]:
     except OSError as error:
         raise InputError([Fault("", f"{name} can't be read: {error.strerror}")]) from None
     with source, unzipped(source, Path(name).name) as folder:
-        yield load_any(folder, config.load().cache_dir)
+        yield load_any(folder, _settings().cache_dir)
 
 
 def progress(line: str) -> None:
@@ -48,3 +48,10 @@ def progress(line: str) -> None:
 def harmless(text: str) -> str:
     """Feedback can quote a candidate's output, which must not drive the terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)
+
+
+def _settings() -> config.Config:
+    """With both folders made and closed, since a problem's hidden files are copied into them."""
+    settings = config.load()
+    settings.make_folders()
+    return settings

@@ -1,4 +1,7 @@
+from django.db import transaction
+
 from teams.actions import blobs
+from teams.judging import unpacked
 from teams.models import ProblemVersion
 from verifiers.problem import Problem
 
@@ -6,7 +9,7 @@ from verifiers.problem import Problem
 def store_version(problem: Problem, floor: float, slug: str) -> ProblemVersion:
     """Of a prepared problem, so its data is kept too."""
     config = problem.config
-    return ProblemVersion.objects.get_or_create(
+    version, _ = ProblemVersion.objects.get_or_create(
         slug=slug,
         blob_id=blobs.store_files(problem.snapshot()),
         defaults={
@@ -20,4 +23,7 @@ def store_version(problem: Problem, floor: float, slug: str) -> ProblemVersion:
             "resources": config.resources,
             "agent_resources": config.agent.resources,
         },
-    )[0]
+    )
+    # This machine's cache has a copy. The unpacked one tells a sweep what to drop from there.
+    transaction.on_commit(lambda: unpacked(version), robust=True)
+    return version

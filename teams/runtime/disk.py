@@ -21,8 +21,8 @@ from sandbox.files import FilesError, remove, unlocked
 from sandbox.trees import size_on_disk
 from teams import machine
 from teams.actions import cargo, keeping, workspaces
-from teams.judging import unpacked_root
-from teams.models import Agent, AgentStatus, Experiment, ProblemVersion
+from teams.judging import drop_deleted_problems
+from teams.models import Agent, AgentStatus, Experiment
 from teams.runtime.workspace import home_of, workspaces_root
 
 logger = logging.getLogger(__name__)
@@ -90,9 +90,7 @@ def sweep() -> None:
     _sweep_workspaces()
     workspaces.drop_copies(workspaces.given_up())
     cargo.drop_needless(machine.home())
-    copies = {path.name: path for path in unpacked_root().glob("[0-9a-f]" * 64)}
-    for digest in copies.keys() - set(ProblemVersion.objects.values_list("blob", flat=True)):
-        remove(copies[digest])
+    drop_deleted_problems()
     for scratch in (settings.PAT_CACHE_DIR / "evaluations").glob("*"):
         with suppress(FileNotFoundError):
             if time.time() - scratch.stat().st_mtime > SCRATCH_LIFE.total_seconds():

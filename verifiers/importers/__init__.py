@@ -3,13 +3,12 @@
 Nothing in a task's folder is run or imported here. `grading/` does that, in the scorer's sandbox.
 """
 
-import hashlib
 import os
 from pathlib import Path
 
-from sandbox.cache import build_once
-from sandbox.files import FilesError, pack, place
+from sandbox.files import FilesError, place
 from sandbox.protocol import SandboxError
+from verifiers.copies import IMPORTED, cached
 from verifiers.importers import coral, openevolve, shinka
 from verifiers.importers.layout import problem_files
 from verifiers.importers.task import Unsupported, read_folder
@@ -37,9 +36,9 @@ def load_any(folder: Path, cache_dir: Path) -> Problem:
     try:
         given = read_folder(folder)
         files = problem_files(peer.read, given, folder.name)
-        name = hashlib.sha256(pack(files)).hexdigest()[:24]
-        home = build_once(cache_dir / "imported" / name, lambda at: place(at / "problem", files))
+        return cached(
+            cache_dir / IMPORTED, files, lambda at: place(at, files), slug_of(folder.name)
+        )
     except (Unsupported, FilesError, SandboxError) as error:
         message = f"The {peer.NAME} task in {folder} can't be imported. {error}"
         raise InputError([Fault("", message)]) from None
-    return load(home / "problem", slug_of(folder.name))

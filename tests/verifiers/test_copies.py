@@ -1,0 +1,31 @@
+import hashlib
+from pathlib import Path
+
+from sandbox.files import File, pack, place
+from tests.support.experiments import write_problem
+from verifiers.copies import PREPARED, cached, drop_copies
+from verifiers.problem import load
+
+
+def test_copies_with_a_deleted_problems_hidden_files_go_unless_they_are_needed(tmp_path):
+    deleted = load(Path(write_problem(tmp_path / "deleted")))
+
+    def copy(**changes):
+        files = {**deleted.snapshot(), **{name: File(text) for name, text in changes.items()}}
+        return cached(tmp_path / PREPARED, files, lambda folder: place(folder, files), "copy")
+
+    folders = {
+        "the same": copy().folder,
+        "a draft": copy(draft=b"").folder,
+        "another's": copy(**{"score.py": b"print(1)"}).folder,
+        "still stored": (stored := copy(later=b"")).folder,
+        "in use": (_held := copy(now=b"")).folder,
+    }
+    digest = hashlib.sha256(pack(stored.snapshot())).hexdigest()
+    del stored
+
+    drop_copies(deleted, tmp_path, {digest})
+
+    left = {name for name, folder in folders.items() if folder.exists()}
+    assert left == {"another's", "still stored", "in use"}
+    assert copy().folder.exists()
