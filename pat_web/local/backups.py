@@ -25,7 +25,7 @@ from teams.models import Experiment, SavedModel, Worker
 from verifiers.inputs import Fault, InputError
 
 FORMAT = "pat-backup"
-_OF_THE_MOMENT = ("teams_worker", "django_session")
+_OF_THE_MOMENT = ("teams_worker", "teams_cargo", "teams_cargopart", "django_session")
 
 
 def write(config: Config, file: IO[bytes]) -> None:

@@ -77,7 +77,7 @@ def work(queue: str, slots: int) -> None:
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     gc.freeze()  # so that collections skip all that was imported
     host = folder.current(config.load())
-    if host and host.service == folder.Service.MEMBER:
+    if host and host.service.lasting and config.load().external_database_url:
         worker.replaceable.set()
     heartbeat = worker.start(queue, slots, on_progress=ask_for_time)
     try:

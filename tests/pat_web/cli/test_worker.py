@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -38,15 +38,15 @@ BUILD = "head -c 25000000 /dev/urandom > big; ln -s big link; md5sum link > sum"
 CHECK = "md5sum -c sum && test -L link && echo 5 > answer.txt"
 
 
-def test_a_pat_up_that_is_alone_copies_nothing_as_it_stops(stack, tmp_path):
-    replies = in_turn(use("shell", command=BUILD))
-    with ModelServer(replies) as server:
-        pk = run(stack, write_problem(tmp_path / "p"), server, max_steps=1)["id"]
-    assert 25e6 < Agent.objects.get(team__experiment=pk).workspace_bytes < 26e6
-    stack.stop()
-    carried = Cargo.objects.exists()
-    stack.start()
-    assert not carried
+@pytest.mark.parametrize("database", ["private", "shared"])
+def test_pat_up_carries_as_it_stops_only_if_another_machine_could_join(stack, tmp_path, database):
+    with ModelServer(in_turn(use("shell", command=BUILD))) as server, ExitStack() as stop:
+        up = stack if database == "shared" else stop.enter_context(Stack(tmp_path))
+        pk = run(up, write_problem(tmp_path / "p"), server, max_steps=1)["id"]
+        up.stop()
+        up.start()
+        size = up.api("GET", f"/api/experiments/{pk}/workspaces").json()["size"]
+    assert round(size / 25e6) == (2 if database == "shared" else 1)
 
 
 @pytest.mark.timeout(600)
