@@ -12,7 +12,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
 ) -> None:
-    """Run only the web server, on DATABASE_URL and REDIS_URL, and print a sign-in link."""
+    """Run only the web server, on DATABASE_URL and REDIS_URL."""
     from pat_web.local.host import serve_site
 
     serve_site(_shared_settings(), host, port, workers=False)

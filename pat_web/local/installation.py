@@ -45,10 +45,13 @@ def claim(config: Config) -> None:
         if mark.read_text().strip() != known:
             raise _mismatch(
                 config,
-                f"If this database was restored from that installation's backup, delete {mark}.",
+                f"To tie them anyway, as after a restore, delete {mark}.",
             )
         return
-    _require_known_workspaces(config, has_agents="teams_agent" in tables)
+    has_agents = "teams_agent" in tables
+    _require_known_workspaces(config, has_agents=has_agents)
+    if not has_agents and (config.data_dir / "home").exists():
+        raise _mismatch(config, "Workers have run in the folder, and the database is empty.")
     draft = mark.with_suffix(".new")
     draft.write_text(f"{known or _give_database_an_id()}\n")
     draft.replace(mark)

@@ -106,3 +106,17 @@ def test_a_shells_celery_settings_choose_no_broker(tmp_path):
     asking = Stack(tmp_path, command=[sys.executable, "-c", show])
     done = asking.pat(env=stack.env | {"DJANGO_SETTINGS_MODULE": "pat_web.settings"})
     assert done.stdout.startswith("redis+socket://")
+
+
+def test_a_folder_whose_database_is_in_the_env_file_is_not_tied_to_an_empty_one(
+    new_database, on, tmp_path
+):
+    url = new_database()
+    with (stack := on(url)):
+        pass
+    (stack.data_dir / "installation").unlink()
+    del stack.env["DATABASE_URL"]
+    (tmp_path / ".env").write_text(f"DATABASE_URL={url}")
+    assert "(in .env, PAT_DATABASE_URL)" in stack.pat("token").stderr
+    (tmp_path / ".env").write_text(f"PAT_DATABASE_URL={url}")
+    assert stack.pat("token").returncode == 0
