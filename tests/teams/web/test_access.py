@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-import uuid
 from pathlib import Path
 
 import pytest
@@ -10,14 +9,12 @@ from asgiref.testing import ApplicationCommunicator
 from django.conf import settings
 from django.db import connection, transaction
 from django.test import Client
-from django.urls import URLPattern
 
 from teams.actions import accounts, keeping
 from teams.models import Experiment
-from teams.web.api import api
 from teams.web.routing import websocket_application
-from teams.web.urls import urlpatterns
 from tests.support.records import arm, experiment, members
+from tests.support.routes import routes
 
 pytestmark = pytest.mark.django_db
 
@@ -57,17 +54,8 @@ def visitor(who, run):
 
 def every_request(run):
     agent = members(run)[0]
-    ids = {"experiments": run.pk, "teams": agent.team_id, "agents": agent.pk}
-    ids["submissions"] = run.best_submission_id
-    pages = [f"/{each.pattern}" for each in urlpatterns if isinstance(each, URLPattern)]
-    routes = [(method, path) for path in pages for method in ("GET", "POST")]
-    operations = api.get_openapi_schema()["paths"].items()
-    routes += [(method.upper(), path) for path, methods in operations for method in methods]
-    for method, path in routes:
-        path = re.sub(r"(\w+)/(<int:pk>|\{id\})", lambda m: f"{m[1]}/{ids.get(m[1], 1)}", path)
-        path = path.replace("<uuid:pk>", str(uuid.uuid4()))
-        if path != "/sign-out":
-            yield method, "/report/scores.csv" if "^" in path else re.sub(r"<.*>|\{.*\}", "x", path)
+    ids = {"experiments": [run.pk], "teams": [agent.team_id], "agents": [agent.pk]}
+    return routes(ids | {"submissions": [run.best_submission_id]})
 
 
 @pytest.mark.parametrize("who", WHO)
