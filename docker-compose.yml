@@ -7,6 +7,9 @@ x-environment: &environment
   PAT_DATA_DIR: /data
   PAT_CACHE_DIR: /cache
   PAT_SANDBOX: docker
+  PAT_DATABASE_URL: ""
+  PAT_REDIS_URL: ""
+  PAT_DOCKER_HOST: ""
   DOCKER_HOST: unix:///var/run/docker.sock
 
 x-pat: &pat

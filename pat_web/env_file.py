@@ -23,13 +23,16 @@ class Unreadable(Exception):
 
 
 def apply(path: Path) -> None:
-    """Add the file to the environment, which child processes inherit. What is there wins."""
+    """Add the file to the environment, which child processes inherit.
+
+    What is there wins, except that a common name yields to the same name with PAT_ in front.
+    """
     for name, value in _variables(path).items():
         if value is not None:
             os.environ.setdefault(name if name.startswith("PAT_") else SET_ASIDE + name, value)
     for name in COMMON_NAMES:
         if value := os.environ.get(f"PAT_{name}"):
-            os.environ.setdefault(name, value)
+            os.environ[name] = value
 
 
 def passed_over() -> list[str]:

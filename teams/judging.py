@@ -1,7 +1,9 @@
 """This machine's judge, and its cache of stored problems."""
 
+import json
 import tempfile
 import threading
+import uuid
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -14,7 +16,7 @@ from sandbox.protocol import Progress, silent
 from teams.models import Blob, ProblemVersion
 from verifiers import preparing
 from verifiers.catalog import Catalog
-from verifiers.copies import drop_copies
+from verifiers.copies import drop_copies, hidden_files
 from verifiers.inputs import Fault, InputError
 from verifiers.judge import Judge
 from verifiers.problem import Problem, load_stored
@@ -63,14 +65,22 @@ def unpacked_root() -> Path:
 
 
 def drop_deleted_problems() -> None:
-    """Remove this machine's copies of the problems whose last run was deleted."""
+    """Remove this machine's copies of the problems whose last run was deleted.
+
+    A list of hashes takes the place of each, until no process is using a copy in the cache.
+    """
     folders = list(unpacked_root().glob("[0-9a-f]" * 64))  # first, or a new one would seem deleted
     stored = set(ProblemVersion.objects.values_list("blob", flat=True))
     for folder in folders:
         if folder.name not in stored:
             with suppress(InputError):  # another sweep has begun to remove it
-                drop_copies(load_stored(folder), settings.PAT_CACHE_DIR, stored)
+                hidden = json.dumps(hidden_files(load_stored(folder)))
+                folder.with_suffix(f".{uuid.uuid4().hex}.deleted").write_text(hidden)
             remove(folder)
+    for note in unpacked_root().glob("*.deleted"):
+        with suppress(FileNotFoundError, ValueError):  # another sweep is at it
+            if drop_copies(json.loads(note.read_text()), settings.PAT_CACHE_DIR, stored):
+                note.unlink()
 
 
 @cache

@@ -6,6 +6,7 @@ record keeps both whole. Pages, the API, webhooks and exports get their texts fr
 
 import re
 from enum import IntEnum
+from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
@@ -65,6 +66,13 @@ def feedback(judged: Judged, clearance: Clearance) -> str:
         return scorer_text(judged.feedback, clearance)
     confirms = isinstance(judged, Evaluation) and judged.phase == Phase.CONFIRM
     return "" if confirms and clearance < Clearance.ADMINISTRATOR else judged.feedback
+
+
+def metrics(evaluation: Evaluation, clearance: Clearance) -> dict[str, Any]:
+    """Of a confirmation's, everyone may have the numbers."""
+    whole = evaluation.phase != Phase.CONFIRM or clearance is Clearance.ADMINISTRATOR
+    found = evaluation.metrics.items()
+    return {name: value for name, value in found if whole or isinstance(value, int | float)}
 
 
 def withheld(evaluation: Evaluation, clearance: Clearance) -> str:

@@ -63,7 +63,7 @@ said = open("/output/said").read()
 if said == "crash":
     int(open("private/labels").read())
 feedback = open("confirm_input/rows").read() if os.environ["PAT_PHASE"] == "confirm" else ""
-print(json.dumps({{"score": float(said), "feedback": feedback}}))
+print(json.dumps({{"score": float(said), "feedback": feedback, "metrics": {{"row": feedback}}}}))
 """
 LOOK_AROUND = (
     "cat /workspace/.env* /problem/*/* /input/* /data/*/*; grep -r marker /workspace /sample"
@@ -136,7 +136,9 @@ def drive(stack, folder, model, hook):
         saved_models.save_model(name, ModelSpec.model_validate(config), KEY)
         steps = {"succeeds": len(THEFTS) + 3, "loses-its-team": 1}.get(name)
         webhook = f"{hook.url}/{WEBHOOK}"
-        ids[name] = launch(stack, str(folder), model=name, max_steps=steps, webhook=webhook)
+        ids[name] = launch(
+            stack, str(folder), model=name, max_steps=steps, webhook=webhook, study="secrets"
+        )
     ends = [ended(stack, ids[name])["status"] for name in list(SCRIPTS)[:3]]
     assert ends == ["finished", "failed", "failed"]
     wait_for(lambda: result(stack, ids["is-paused"])["pause_reason"] == "model")
@@ -165,8 +167,9 @@ def everything_open_to(client, ids):
         "models": SavedModel.objects.values_list("pk", flat=True),
     }
     chosen = "&".join(f"run={pk}" for pk in ids)
-    paths = {path for method, path in routes(subjects) if method == "GET"}
+    paths = {path for method, path in routes(subjects, name="secrets") if method == "GET"}
     paths |= {f"{path}?private=true" for path in paths if path.endswith("/export")}
+    paths |= {f"{path}?path=solve.py" for path in paths if path.endswith("/file")}
     paths |= {f"/launch?again={pk}" for pk in ids}
     paths |= {f"/report/{name}?{chosen}" for name in ("report.html", "scores.csv", "methods.md")}
     paths |= {f"/{page}?{chosen}" for page in ("compare", "report", "plan")}
@@ -228,6 +231,13 @@ def test_a_secret_reaches_just_those_who_may_see_it(outlets, secret):
         for audience, texts in outlets.items()
     }
     assert {audience for audience in places if places[audience]} == WHO_SEES[secret], places
+
+
+def test_the_search_reached_the_pages_that_take_a_name(outlets):
+    pages = outlets[LAB]
+    assert "Say a number." in pages["/problems/secrets"]
+    assert '"arms"' in pages["/api/studies/secrets/report"]
+    assert any("/output/said" in text for path, text in pages.items() if "/file?" in path)
 
 
 def test_nothing_public_names_a_folder_of_pats(outlets, stack, cache_dir):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.experiments import (
+    SCORER,
     agents_of,
     answer,
     ended,
@@ -26,6 +27,7 @@ from tests.support.waiting import wait_for
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(600)]
 
 RELEASES = ["c9046a657d9e07a9ab06220d5584338d4571e7e8"]
+READS_A_KEY = "open('answers.key')" + SCORER
 # The file is too large for a snapshot, so only the data folder has it.
 WORK = use("shell", command="head -c 30000000 /dev/urandom > big; echo 9 > idea; cat /data/rows/*")
 
@@ -62,7 +64,10 @@ def assert_holds(now, before):
 def test_a_releases_data_folder_and_backup_open_whole(commit, tmp_path):
     (tmp_path / "rows").mkdir()
     (tmp_path / "rows/all").write_text("rows that agents may read")
-    problem = write_problem(tmp_path / "mine", settings='data.rows.path = "../rows"')
+    problem = write_problem(
+        tmp_path / "mine", settings='data.rows.path = "../rows"', scorer=READS_A_KEY
+    )
+    (tmp_path / "mine/answers.key").write_text("named like a secret, and the scorer's own")
     (tmp_path / "data").mkdir()
 
     with ModelServer(in_turn(answer(7))) as model:

@@ -15,6 +15,7 @@ from verifiers.problem import CONFIG_FILE, Problem, load, load_stored
 
 BUNDLED = Path(__file__).parent / "bundled"
 TEMPLATE = Path(__file__).parent / "template"
+REPLACED = ".replaced"  # among the added problems, as an upload may have been the only copy
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Catalog:
             try:
                 place(draft / "new", files)
                 if replaced := home.exists():
-                    home.rename(draft / "old")
+                    (earlier := self.added / REPLACED).mkdir(exist_ok=True)
+                    home.rename(tempfile.mkdtemp(prefix=f"{problem.slug}.", dir=earlier))
                 (draft / "new").rename(home)
             finally:
                 remove(draft)

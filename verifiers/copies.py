@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import os
 import weakref
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -44,32 +44,38 @@ def cached(parent: Path, files: Files, build: Callable[[Path], None], slug: str)
     return replace(load_stored(folder, slug), in_use=in_use)
 
 
-def drop_copies(deleted: Problem, cache_dir: Path, still_stored: Collection[str]) -> None:
-    """Drop each copy that has one of that problem's hidden files, as its earlier drafts do too.
-
-    A copy stays if it is in use, or if its digest is among `still_stored`. Preparing that one
-    again might give other data, on which new runs could not be compared with the stored ones.
-    """
-    hidden = {
-        path: file.content
-        for path, file in deleted.snapshot().items()
-        if not deleted.is_public(path) and path not in (CONFIG_FILE, SOURCES_FILE, MARK)
+def hidden_files(problem: Problem) -> dict[str, str]:
+    """The SHA-256 of each file that agents are not given, by its path."""
+    return {
+        path: hashlib.sha256(file.content).hexdigest()
+        for path, file in problem.snapshot().items()
+        if not problem.is_public(path) and path not in (CONFIG_FILE, SOURCES_FILE, MARK)
     }
-    for folder in [
-        *cache_dir.glob(f"{PREPARED}/*/problem"),
-        *cache_dir.glob(f"{IMPORTED}/*/problem"),
-    ]:
-        if not any(_holds(folder / path, content) for path, content in hidden.items()):
+
+
+def drop_copies(hidden: Mapping[str, str], cache_dir: Path, still_stored: Collection[str]) -> bool:
+    """Drop each copy that has one of those files, as earlier drafts do too. False if one is in use.
+
+    A copy stays if its digest is among `still_stored`. Preparing that one again might give other
+    data, on which new runs could not be compared with the stored ones.
+    """
+    done = True
+    for folder in (f for kind in (PREPARED, IMPORTED) for f in cache_dir.glob(f"{kind}/*/problem")):
+        matching = any(_holds(folder / path, digest) for path, digest in hidden.items())
+        if not matching or _digest(folder) in still_stored:
             continue
         with _lock_of(folder.parent).open("a") as lock:
-            if try_lock(lock) and _digest(folder) not in still_stored:
+            if try_lock(lock):
                 (folder.parent / COMPLETE).unlink(missing_ok=True)  # in case this is cut short
                 remove(folder.parent)
+            else:
+                done = False
+    return done
 
 
-def _holds(file: Path, content: bytes) -> bool:
-    with suppress(OSError):
-        return file.stat().st_size == len(content) and file.read_bytes() == content
+def _holds(path: Path, digest: str) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == digest
     return False
 
 

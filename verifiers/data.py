@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import socket
 import threading
 import time
@@ -9,11 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sandbox.cache import build_once, fingerprint
+from sandbox.files import matches
 from verifiers.inputs import Strict
 from verifiers.secret_files import is_secret, listed, secret_part
 
 MAX_FILES = 2_000_000
 MAX_COVERED = 100  # each is a mount
+_HISTORY = re.compile(r"(.*?/)??\.(git|hg|svn)(?=/)")
 _LEAST_TRUST = 1.0  # seconds for which a look at the files holds
 _TRUST_PER_SECOND_SPENT = 50
 
@@ -58,6 +61,9 @@ def secrets_in(name: str, path: Path, not_secret: Sequence[str]) -> tuple[str, .
         if secret_part(each) and is_secret(f"data/{name}/{each}", not_secret)
         if not file.is_symlink()
     )
+    # A history holds every secret that was ever committed, and its settings may hold a token.
+    histories = {match[0] for each in inside if (match := _HISTORY.match(each))}
+    found += tuple(h for h in sorted(histories) if not matches(f"data/{name}/{h}", not_secret))
     if len(found) > MAX_COVERED:
         raise DataError(
             f"{_named(name, path)} has {len(found):,} files with the names of secrets, such as "

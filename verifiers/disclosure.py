@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 
 from sandbox.protocol import Ending
+from verifiers import quotations
 from verifiers.blame import SOLUTION, CommandFailed, failure
 from verifiers.examination import Examination
 from verifiers.tracebacks import trace
@@ -41,8 +42,12 @@ def of_failure(examination: Examination, failed: CommandFailed) -> Judgement:
 
 
 def of_verdict(examination: Examination, judgement: Judgement) -> Judgement:
-    """A scorer's verdict as it is, unless it holds the traceback of an imported task's grader."""
+    """A scorer's verdict, less what it repeats of a hidden run's output or of a grader's crash."""
     printed = judgement.feedback
+    hidden_run = examination.problem.config.run and examination.input.hidden
+    if hidden_run and printed and judgement.verdict is not Verdict.ERROR:
+        told = quotations.masked(printed, examination.output())
+        return replace(judgement, feedback=told, withheld=printed if told != printed else "")
     crashed = judgement.verdict is Verdict.INVALID and printed.startswith(GRADER_FAILED)
     if not (crashed and examination.problem.config.imported_from):
         return judgement

@@ -117,6 +117,11 @@ class Examination:
                 return len(found[path].content.splitlines())
         return 0
 
+    def output(self) -> Files:
+        """What the candidate's last run left in /output."""
+        folder = self.scratch / "output"
+        return collect(folder, ["**"], max_bytes=MAX_OUTPUT_BYTES, max_files=MAX_FILES)
+
     def run(self, command: Command) -> Outcome:
         outcome = self.sandbox.run(command, self.cancel)
         if outcome.ending is Ending.CANCELLED:

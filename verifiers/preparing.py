@@ -60,6 +60,7 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
 
 
 def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
+    _require_apart(problem)
     data, covered = {}, {}
     for name, wanted in problem.config.data.items():
         path = problem.data_path(name)
@@ -75,6 +76,19 @@ def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
         except DataError as error:
             raise InputError([Fault("data", str(error))]) from None
     return sources.but(data=data, left_out_of_data=covered)
+
+
+def _require_apart(problem: Problem) -> None:
+    """A mount shows all that is under it, so nothing that is hidden may lie there."""
+    data = problem.config.data
+    places = [(f"the data “{n}”", problem.data_path(n), data[n].visible_to) for n in data]
+    places.append(("the problem's own folder", problem.folder, ("score",)))
+    for name, outer in data.items():
+        for what, path, readers in places:
+            unasked = sorted({*outer.visible_to} - {*readers, "score"})
+            if unasked and path.is_relative_to(problem.data_path(name)):
+                message = f'holds {what}, which is hidden from "{unasked[0]}". Move one of them'
+                raise InputError([Fault(f"data.{name}.path", message)])
 
 
 def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
@@ -94,7 +108,7 @@ def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
         cause = f"{failure(outcome, command.limits, step.timeout)}.\n{outcome.output}"
         raise InputError([Fault("problem", with_remedy(f"[prepare] of {problem.slug} {cause}"))])
     # The folder had no secrets, so a file with such a name is one that the command made.
-    kept = (*problem.sources.kept, *problem.secrets())
+    kept = (*problem.sources.kept, *replace(problem, stored=False).secrets())
     problem = with_its_sample(replace(problem, sources=problem.sources.but(kept=kept)))
     problem.snapshot()  # it must have left no link, and stayed within the limits
     place(problem.folder, problem.sources.files())

@@ -35,6 +35,7 @@ class Problem:
     config: ProblemConfig
     statement: str
     sources: Sources
+    stored: bool = False  # a copy that pat made, in which the scorer keeps every file that it had
     in_use: object = field(default=None, compare=False)  # keeps a copy in the cache while needed
 
     @property
@@ -173,6 +174,8 @@ class Problem:
     def _is_secret(self, path: str) -> bool:
         if not is_secret(path, self.config.not_secret) or path in self.sources.kept:
             return False
+        if self.stored and not self.is_public(path):
+            return False
         inside = re.fullmatch(r"(?s)(?:starter|examples/[^/]+)/(.+)", path)
         return not (inside and inside[1] in self.config.solution)
 
@@ -198,7 +201,7 @@ def load_stored(folder: Path, slug: str | None = None) -> Problem:
     with suppress(AttributeError):  # the schema says what is wrong with a damaged one
         for data in settings.get("data", {}).values():
             data.setdefault("visible_to", get_args(Reader))
-    return _problem(folder, settings, slug)
+    return replace(_problem(folder, settings, slug), stored=True)
 
 
 def with_its_sample(problem: Problem) -> Problem:

@@ -18,7 +18,9 @@ _NAMES = (
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
     *("credentials.json", ".credentials.json", "*_credentials.json", "client_secret*.json"),
     *("*service[-_]account*.json", "*serviceaccount*.json", "*-adminsdk-*.json"),
-    *("*.tfstate", "*.tfstate.backup", "terraform.tfvars", "*.auto.tfvars"),
+    *("*.tfstate", "*.tfstate.backup", "*.tfvars"),
+    *("token.json", ".mcp.json", ".yarnrc.yml", ".condarc", "pip.conf", "api[-_]key.txt"),
+    *(".bash_history", ".zsh_history", ".python_history"),
     *(".env", ".env[._-]*", "*.env"),
 )
 # These are secrets only in their own folder.

@@ -13,7 +13,7 @@ EXCEPTIONS = frozenset(
     name
     for name, value in vars(builtins).items()
     if isinstance(value, type) and issubclass(value, BaseException) and name[0].isupper()
-)
+) | {"JSONDecodeError", "LinAlgError", "AxisError", "CalledProcessError", "OutOfMemoryError"}
 
 # As Python and Coq write a place. The innermost comes last.
 _FRAME = re.compile(r'File "([^"\n]{1,1024})", line ([0-9]{1,9})\b')
@@ -53,4 +53,5 @@ def trace(printed: str, count_lines: Callable[[str], int], handed_in: Collection
 
 def _exception_after(frame: re.Match[str]) -> str:
     name = _AFTER_THE_FRAMES.search(frame.string, frame.end())
-    return name[1] if name and name[1] in EXCEPTIONS else ""
+    kind = name[1].rpartition(".")[2] if name else ""
+    return kind if kind in EXCEPTIONS else ""

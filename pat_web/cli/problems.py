@@ -111,12 +111,13 @@ def add(
     name: Annotated[str | None, typer.Option(help="Its slug. Default: the folder's name.")] = None,
 ) -> None:
     """Keep a copy of a problem, for the launch form and for its slug. Its starter is scored."""
-    from pat_web import config
     from pat_web.cli import judging
+    from verifiers.catalog import REPLACED
     from verifiers.problem import slug_of
 
-    config.load().make_data_dir()
     with judging.found(path if "/" in path else f"./{path}") as given:  # never a slug
         problem = replace(given, slug=slug_of(name)) if name else given
         replaced = judging.catalog().add(problem, judging.judge(), judging.progress)
     print(f"{'Replaced' if replaced else 'Added'} {problem.slug}.")
+    if replaced:
+        judging.progress(f"The earlier copy is in {judging.catalog().added / REPLACED}.")

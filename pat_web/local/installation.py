@@ -6,16 +6,23 @@ its data folders keep. A backup does not, because a restored copy goes its own w
 """
 
 import uuid
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from django.apps import apps
 from django.db import connection, transaction
+from django.utils import timezone
 
 from pat_web.config import Config, SettingError
 
 TABLE = "pat_installation"
 FILE = "installation"
 MOST_NAMED = 3
+CLOCK_SKEW = timedelta(seconds=5)  # between a worker's machine and the database's
+_IF_LOST = (
+    "If its database is lost, restore a backup into a new folder, and move workspaces/ and home/ "
+    "into that."
+)
 # Another Django program has the same tables for people and sessions, but it has none of these.
 _TELLING_TABLES = {TABLE, "teams_problemversion"}
 _ALL_TABLES = """
@@ -41,20 +48,21 @@ def claim(config: Config) -> None:
     _require_only_our_tables(config, tables)
     known = _id_in_database() if TABLE in tables else None
     mark = config.data_dir / FILE
-    if mark.exists():
-        if mark.read_text().strip() != known:
-            raise _mismatch(
-                config,
-                f"To tie them anyway, as after a restore, delete {mark}.",
-            )
-        return
-    has_agents = "teams_agent" in tables
-    _require_known_workspaces(config, has_agents=has_agents)
-    if not has_agents and (config.data_dir / "home").exists():
-        raise _mismatch(config, "Workers have run in the folder, and the database is empty.")
-    draft = mark.with_suffix(".new")
-    draft.write_text(f"{known or _give_database_an_id()}\n")
-    draft.replace(mark)
+    marked = mark.read_text().strip() if mark.exists() else None
+    workspaces = _workspaces(config)
+    if "teams_agent" not in tables:
+        if marked not in (None, known) or workspaces or (config.data_dir / "home").exists():
+            raise _mismatch(config, _IF_LOST)
+    elif marked not in (None, known):
+        raise _mismatch(config, f"If this is a restored copy of its own, delete {mark}.")
+    elif workspaces:
+        if not marked and not _made_by_its_agents(workspaces):
+            raise _mismatch(config, "If you are sure of both, move workspaces/ out of the folder.")
+        _require_none_newer(config, workspaces)
+    if not marked:
+        draft = mark.with_suffix(".new")
+        draft.write_text(f"{known or _give_database_an_id()}\n")
+        draft.replace(mark)
 
 
 def model_tables() -> list[str]:
@@ -71,22 +79,41 @@ def _require_only_our_tables(config: Config, tables: set[str]) -> None:
         )
 
 
-def _require_known_workspaces(config: Config, *, has_agents: bool) -> None:
-    """A folder that has no id yet may be taken only by the database whose agents worked in it."""
+def _workspaces(config: Config) -> dict[int, Path]:
+    """By the id of their agents."""
+    folders = (config.data_dir / "workspaces").glob("*")
+    return {int(path.name): path for path in folders if path.name.isdecimal()}
+
+
+def _made_by_its_agents(workspaces: dict[int, Path]) -> bool:
+    """The database names this machine, or else its agents have since moved to others."""
     from teams import machine
     from teams.models import Agent, Worker
 
-    root = config.data_dir / "workspaces"
-    ids = {int(path.name) for path in root.glob("*") if path.name.isdecimal()}
-    if not ids:
-        return
-    if has_agents and any(
-        model.objects.filter(home=machine.home()).exists() for model in (Agent, Worker)
-    ):
-        ids -= set(Agent.objects.filter(pk__in=ids).values_list("pk", flat=True))
-    if ids:
-        names = _some_of([str(Path(root.name, str(each))) for each in sorted(ids)])
-        raise _mismatch(config, f"If their runs were deleted, delete these from it: {names}.")
+    if any(model.objects.filter(home=machine.home()).exists() for model in (Agent, Worker)):
+        return True
+    agents = Agent.objects.filter(pk__in=workspaces)
+    lives = agents.values_list("pk", "team__started_at", "team__ended_at")
+    return bool(lives) and all(
+        started
+        and started - CLOCK_SKEW
+        <= datetime.fromtimestamp(workspaces[pk].stat().st_mtime, UTC)
+        <= (ended or timezone.now()) + CLOCK_SKEW
+        for pk, started, ended in lives
+    )
+
+
+def _require_none_newer(config: Config, workspaces: dict[int, Path]) -> None:
+    """An older copy of the database would sweep them, and give their numbers out again."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_sequence_last_value(pg_get_serial_sequence('teams_agent', 'id'))")
+        last = cursor.fetchone()[0] or 0
+    if max(workspaces) > last:
+        raise SettingError(
+            f"The data folder {config.data_dir} has workspaces of agents that {_database(config)} "
+            "never had, so that is an older copy or another's. Nothing was changed. Choose the "
+            f"right database, or move those numbered above {last} out of workspaces/."
+        )
 
 
 def _id_in_database() -> str:

@@ -38,6 +38,11 @@ def uncarried(home: str) -> QuerySet[Agent]:
     return worked.exclude(cargo__state__in=(CargoState.LOADED, CargoState.FAILED))
 
 
+def failed(home: str) -> QuerySet[Cargo]:
+    """Those of that machine that could not be stored."""
+    return Cargo.objects.filter(agent__home=home, state=CargoState.FAILED)
+
+
 def begin(agent: Agent) -> Cargo:
     """An empty cargo, in place of any that was left unfinished. Raises LeaseLost."""
     drop(Cargo.objects.filter(agent=agent, agent__epoch=agent.epoch))

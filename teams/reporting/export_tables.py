@@ -110,6 +110,7 @@ def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool
             evaluation = models.Evaluation(**row)
             return {
                 "feedback": privacy.feedback(evaluation, clearance),
+                "metrics": privacy.metrics(evaluation, clearance),
                 "withheld": privacy.withheld(evaluation, clearance),
             }
         case models.Call:

@@ -14,13 +14,15 @@ from verifiers.sources import SOURCES_FILE
 
 
 def public_part(problem: Problem) -> Files:
-    """Its settings come too, without their comments and the paths that lead out of the folder."""
+    """Its settings come too, less comments, paths on the host and the scorer's commands."""
     files = problem.snapshot()
     public = {path: file for path, file in files.items() if problem.is_public(path)}
     settings = problem.config.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     sources = problem.sources.model_dump(mode="json")
     for data in (*settings.get("data", {}).values(), *sources["data"].values()):
         data["path"] = REMOVED
+    for step in settings.keys() & {"prepare", "score", "picture"}:
+        settings[step]["command"] = REMOVED
     if "starter" in settings:
         settings["starter"]["git"] = REMOVED
     public[CONFIG_FILE] = File(tomli_w.dumps(settings).encode())

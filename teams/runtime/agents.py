@@ -46,6 +46,7 @@ def _work(hold: Hold) -> AgentEnds:
         problem = unpacked(team.experiment.problem)
         with HARNESSES[Harness(team.arm.harness)](hold, problem) as harness:
             workspace = open_workspace(hold, problem, harness.mounts)
+            hold.while_waiting = workspace.catch_up
             leases.report_ready(hold.lease, harness.prompt)
             try:
                 if isinstance(harness, CliAgent):  # it runs its own loop
@@ -61,9 +62,8 @@ def _work(hold: Hold) -> AgentEnds:
                     _leave_files(workspace)
                 raise
             finally:
-                if worker.may_be_succeeded():
-                    with suppress(LeaseLost):  # it holds if the worker is only stopping
-                        workspace.back_up(now=True)
+                with suppress(LeaseLost):  # it holds if the worker is only stopping
+                    workspace.back_up(now=True)
     except AgentEnds as ending:
         return ending
     except (LeaseLost, OperationalError, InterfaceError):

@@ -44,6 +44,7 @@ class Hold:
         self.agent = lease.agent
         self.cancel = threading.Event()
         """Set, for good, once the agent must stop what it is doing."""
+        self.while_waiting: Callable[[], None] = lambda: None
         arm = lease.agent.team.arm
         self._standing = Standing(
             lease.epoch, False, lease.agent.team.elapsed, arm.time_limit, arm.max_steps
@@ -125,6 +126,7 @@ class Hold:
                 raise LeaseLost("the worker is draining")
             if found := probe():
                 return found
+            self.while_waiting()
             connection.close()  # back to the pool
             self._changed.wait(every)
 

@@ -30,7 +30,21 @@ class Restored:
 
 
 def restore(hold: Hold, problem: Problem, snapshots: Snapshots, folder: Path) -> Restored:
-    """Fill a new folder from a cargo, a snapshot, a submission or the starter, in that order."""
+    """Fill a new folder from a cargo, a snapshot, a submission or the starter, in that order.
+
+    With no room here, the agent is handed back, and all that is stored of it stays.
+    """
+    try:
+        return _restore(hold, problem, snapshots, folder)
+    except FilesError as error:
+        if not _is_full(error):
+            raise
+        remove(folder)
+        hold.sleep(FULL_DISK_SECONDS)
+        raise LeaseLost("this machine has no room for its workspace") from error
+
+
+def _restore(hold: Hold, problem: Problem, snapshots: Snapshots, folder: Path) -> Restored:
     agent = hold.agent
     if agent.workspace_freed:
         workspaces.drop_copies(Agent.objects.filter(pk=agent.pk, epoch=hold.lease.epoch))
@@ -47,17 +61,20 @@ def restore(hold: Hold, problem: Problem, snapshots: Snapshots, folder: Path) ->
 
 
 def _unload(hold: Hold, loaded: Cargo, folder: Path) -> bool:
-    """False if it is damaged. With no room here, the agent is handed back and keeps its cargo."""
+    """False if it is damaged."""
     try:
         cargo.unload(loaded, folder, on_part=hold.check)
     except FilesError as error:
+        if _is_full(error):
+            raise
         logger.warning("The workspace that was carried here could not be unpacked: %s", error)
         remove(folder)
-        if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-            hold.sleep(FULL_DISK_SECONDS)
-            raise LeaseLost("this machine has no room for its workspace") from error
         return False
     return True
+
+
+def _is_full(error: FilesError) -> bool:
+    return getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _handed_in(agent: Agent) -> tuple[Files, str]:

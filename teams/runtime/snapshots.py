@@ -39,6 +39,7 @@ class Snapshots:
         self._starter = Starter(lease.agent.team.experiment)
         self._taken_at = time.monotonic()
         self._rest = 0.0
+        self.put_off = False  # a step has been taken since the last one
         self._stored: int | None = None  # the hash of the survey that the last one was taken of
 
     @property
@@ -48,7 +49,7 @@ class Snapshots:
 
     def take(self, folder: Path) -> None:
         """If the folder can't be read just now, the last snapshot stands."""
-        began = time.monotonic()
+        began, self.put_off = time.monotonic(), False
         connection.close()
         try:
             self._take(folder)

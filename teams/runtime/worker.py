@@ -82,14 +82,14 @@ def start(role: str, slots: int, on_progress: Callable[[str], None]) -> threadin
     return heart
 
 
-def may_be_succeeded() -> bool:
+def _may_be_succeeded() -> bool:
     """Whether this machine's agents may go on on another."""
     return any(each.is_set() for each in (draining, replaceable, snapshots.among_others))
 
 
 def stop() -> None:
     """Make every running task return. The heartbeat hands their work back, and ends."""
-    if not stopping.is_set() and may_be_succeeded():
+    if not stopping.is_set() and _may_be_succeeded():
         _moving.set()
     stopping.set()
     for hold in list(_holds.values()):
@@ -187,6 +187,8 @@ def _keep_beating(role: Role, slots: int, on_progress: Callable[[str], None]) ->
 
 def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) -> None:
     _beat(role, slots)
+    if role is Role.AGENTS:
+        cargo.drop(cargo.failed(machine.home()))  # so that the next stop tries them again
     admission.admit()
     while not _leaving():
         _listen(listener)  # it keeps its connection, or it would queue behind every agent for one
@@ -213,6 +215,11 @@ def _wind_down(role: Role, slots: int, on_progress: Callable[[str], None]) -> No
             held, said_at = len(_holds), time.monotonic()
             left = cargo.uncarried(machine.home()).count() if _carrying() else 0
             on_progress(f"agents to hand back: {held}; workspaces to carry: {left}")
+    if role is Role.AGENTS and (failed := cargo.failed(machine.home()).count()):
+        on_progress(
+            f"workspaces that could NOT be carried: {failed}. Keep this data folder, read "
+            "logs/agents.log in it, and then start and stop this worker again"
+        )
     _hand_back_dropped(role)
     Worker.objects.filter(pk=ID).delete()
     connection.close()

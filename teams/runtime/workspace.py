@@ -82,6 +82,13 @@ class Workspace:
     def back_up(self, *, now: bool = False) -> None:
         if now or self.snapshots.due:
             self.snapshots.take(self.folder)
+        else:
+            self.snapshots.put_off = True
+
+    def catch_up(self) -> None:
+        """Take a snapshot that was put off, as the next step may be long in coming."""
+        if self.snapshots.put_off:
+            self.back_up(now=not self.hold.ticking)
 
     def write(self, files: Files) -> None:
         """Raises FilesError."""

@@ -76,9 +76,9 @@ def test_another_programs_env_file_chooses_no_server(tmp_path):
     assert env_file.passed_over() == ["DATABASE_URL", "REDIS_URL", "DOCKER_HOST"]
 
 
-def test_an_env_file_names_pats_servers_with_a_prefix_and_the_environment_wins(tmp_path):
+def test_an_env_file_names_pats_servers_with_a_prefix_that_overrules_the_plain_name(tmp_path):
     (tmp_path / ".env").write_text("PAT_DATABASE_URL=postgres://file/a\nPAT_REDIS_URL=redis://file")
-    os.environ["REDIS_URL"] = "redis://shell"
+    os.environ.update(DATABASE_URL="postgres://shop/b", PAT_REDIS_URL="redis://shell")
     found = config.load()
     assert (found.database_url, found.redis_url) == ("postgres://file/a", "redis://shell")
 

@@ -9,7 +9,7 @@ from teams.web.api import api
 from teams.web.urls import urlpatterns
 
 
-def routes(ids):
+def routes(ids, name="x"):
     """Gives methods and paths. `ids` has those to visit for each kind, as in {"teams": [1, 2]}."""
     pages = [f"/{each.pattern}" for each in urlpatterns if isinstance(each, URLPattern)]
     patterns = [(method, path) for path in pages for method in ("GET", "POST")]
@@ -23,4 +23,4 @@ def routes(ids):
             for pk in ids.get(kind and kind[1], [1]):
                 path = re.sub(r"<int:pk>|\{id\}", str(pk), pattern)
                 path = path.replace("<uuid:pk>", str(uuid.UUID(int=0)))
-                yield method, re.sub(r"<.*>|\{.*\}", "x", path)
+                yield method, re.sub(r"<.*>|\{.*\}", name, path)

@@ -2,6 +2,7 @@ import pytest
 
 from teams import health
 from teams.models import Agent, Call, Step, Team
+from teams.privacy import Clearance
 from teams.results import result
 
 
@@ -53,7 +54,7 @@ def test_an_arm_that_fared_worse_is_named_with_the_cause(run, solos, members, wo
     experiment = run(solos, members, finish_by="2099-01-01T00:00Z")
     [warning] = health.warnings(experiment)
     assert words in warning
-    assert result(experiment.pk).warnings == [warning]
+    assert result(experiment.pk, Clearance.PUBLIC).warnings == [warning]
 
 
 def test_unequal_limits_and_missing_teams_are_warned_of(start):

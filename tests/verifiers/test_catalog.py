@@ -36,3 +36,14 @@ def test_an_added_problem_that_names_no_readers_of_its_data_has_all(judge, make_
     folder.rename(tmp_path / "added" / "mine")
     problem = judge.prepared(find("mine", tmp_path))
     assert problem.config.data["rows"].visible_to == ("agent", "run", "score")
+
+
+def test_an_added_problem_that_is_replaced_is_not_lost(judge, make_problem, tmp_path):
+    catalog = Catalog(tmp_path / "added", tmp_path / "cache")
+    for statement in ("The first.", "The second."):
+        catalog.add(make_problem(files={"statement.md": statement}), judge)
+    assert [each.statement for each in catalog.problems() if each.slug == "my-problem"] == [
+        statement
+    ]
+    [earlier] = catalog.added.glob(".replaced/*/statement.md")
+    assert earlier.read_text() == "The first."

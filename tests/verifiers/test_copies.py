@@ -3,7 +3,7 @@ from pathlib import Path
 
 from sandbox.files import File, pack, place
 from tests.support.experiments import write_problem
-from verifiers.copies import PREPARED, cached, drop_copies
+from verifiers.copies import PREPARED, cached, drop_copies, hidden_files
 from verifiers.problem import load
 
 
@@ -24,8 +24,11 @@ def test_copies_with_a_deleted_problems_hidden_files_go_unless_they_are_needed(t
     digest = hashlib.sha256(pack(stored.snapshot())).hexdigest()
     del stored
 
-    drop_copies(deleted, tmp_path, {digest})
+    assert not drop_copies(hidden_files(deleted), tmp_path, {digest})
 
     left = {name for name, folder in folders.items() if folder.exists()}
     assert left == {"another's", "still stored", "in use"}
+    del _held
+    assert drop_copies(hidden_files(deleted), tmp_path, {digest})
+    assert not folders["in use"].exists()
     assert copy().folder.exists()

@@ -35,3 +35,22 @@ def test_a_check_finds_noise_and_an_example_that_is_let_through(judge, make_prob
         "noise": "a deviation of 1 in 3 runs. Remove deterministic = true",
         "examples/cheat": "expected invalid, but it is valid, 10",
     }
+
+
+@pytest.mark.parametrize(
+    ("outer", "held"), [("rows", "the data “test”"), (".", "the data “test”"), ("..", "")]
+)
+def test_data_that_would_show_something_hidden_is_refused(judge, make_problem, outer, held):
+    settings = f'data.all = {{ path = "{outer}", visible_to = ["agent", "score"] }}\n'
+    if held:
+        settings += 'data.test = { path = "rows/test", visible_to = ["score"] }'
+    problem = make_problem(settings, files={"rows/test/labels": "0 1"})
+    with pytest.raises(InputError, match=f"data.all.path.* holds {held or 'the problem.s own'}"):
+        judge.prepared(problem)
+
+
+def test_the_history_of_data_that_is_a_checkout_is_covered(judge, make_problem):
+    settings = 'data.code = { path = "code", visible_to = ["run"] }'
+    files = {"code/.git/config": "token", "code/lib/.git/objects/a": "", "code/.github/ci": ""}
+    covered = judge.prepared(make_problem(settings, files=files)).sources.left_out_of_data
+    assert covered == {"code": (".git", "lib/.git")}

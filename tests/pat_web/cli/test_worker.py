@@ -7,11 +7,12 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import pytest
+from django.db import connection
 
 from teams.actions import workers
-from teams.models import Agent, Cargo, Worker
+from teams.models import Agent, Cargo, Snapshot, Worker
 from tests.support.experiments import ended, launch, run, write_problem
-from tests.support.model_server import ModelServer, in_turn, use
+from tests.support.model_server import ModelServer, Raw, in_turn, use
 from tests.support.stack import PAT, Stack
 from tests.support.waiting import wait_for
 
@@ -47,6 +48,33 @@ def test_pat_up_carries_as_it_stops_only_if_another_machine_could_join(stack, tm
         up.start()
         size = up.api("GET", f"/api/experiments/{pk}/workspaces").json()["size"]
     assert round(size / 25e6) == (2 if database == "shared" else 1)
+
+
+def test_a_lone_machine_takes_a_snapshot_of_an_agent_that_ends_or_is_paused(stack, tmp_path):
+    problem = write_problem(tmp_path / "p")
+    with ModelServer(in_turn(use("shell", command="echo idea > idea.py"), Raw(402))) as server:
+        over, paused = (launch(stack, problem, server, max_steps=steps) for steps in (1, 2))
+        taken = Snapshot.objects.filter(agent__team__experiment__in=(over, paused))
+        wait_for(lambda: taken.count() == 2)
+        assert stack.api("POST", f"/api/experiments/{paused}/stop").status_code == 200
+        ended(stack, paused)
+
+
+def test_a_workspace_that_could_not_be_carried_is_reported_and_tried_again(stack, tmp_path):
+    with ModelServer(in_turn(use("shell", command="echo idea > idea.py"))) as server:
+        pk = run(stack, write_problem(tmp_path / "p"), server, max_steps=1)["id"]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "ALTER TABLE teams_cargopart ADD CONSTRAINT full_disk CHECK (false) NOT VALID"
+        )
+        stack.stop()
+        cursor.execute("ALTER TABLE teams_cargopart DROP CONSTRAINT full_disk")
+    said = stack.log()
+    stack.start().stop()
+    state = Cargo.objects.get(agent__team__experiment=pk).state
+    stack.start()
+    assert "could NOT be carried" in said
+    assert state == "loaded"
 
 
 @pytest.mark.timeout(600)

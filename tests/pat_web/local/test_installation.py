@@ -1,11 +1,17 @@
 """Whose database and whose data folder it is, as the commands see it."""
 
+import os
 import sys
 import uuid
 
 import psycopg
 import pytest
+from django.utils import timezone
 
+from sandbox.cache import build_once
+from teams.actions import keeping
+from teams.models import Agent, Team
+from tests.support.records import arm, experiment, members
 from tests.support.stack import Stack
 
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"
@@ -89,6 +95,8 @@ def test_a_data_folder_works_with_its_own_database_alone(new_database, on):
         assert "belong to different installations" in done.stderr
     assert work.exists()
     assert run_sql(empty, TABLES) == []
+    assert "older copy" in on(own).pat("token").stderr
+    run_sql(own, "SELECT setval('teams_agent_id_seq', 1)")
     assert on(own).pat("token").returncode == 0
 
 
@@ -97,7 +105,25 @@ def test_a_folder_with_no_id_is_not_given_to_a_database_that_lacks_its_agents(ne
     assert on(other, PAT_DATA_DIR="elsewhere").pat("token").returncode == 0
     plant_workspace(on(empty))
     for url in (empty, other):
-        assert "delete these from it: workspaces/1." in on(url).pat("token").stderr
+        assert "belong to different installations" in on(url).pat("token").stderr
+
+
+@pytest.mark.parametrize("case", ["its agent moved", "a run was deleted", "another's agent"])
+def test_a_workers_folder_with_no_id_is_adopted_if_these_agents_worked_in_it(
+    transactional_db, servers, on, case
+):
+    deleted, kept = (members(experiment(arm(1, [1])))[0] for _ in range(2))
+    keeping.delete(deleted.team.experiment)
+    Team.objects.update(started_at=timezone.now(), ended_at=timezone.now())
+    stack = on(servers.database_url)
+    (workspace := stack.data_dir / f"workspaces/{kept.pk}").mkdir(parents=True)
+    if case == "a run was deleted":
+        (stack.data_dir / f"workspaces/{deleted.pk}").mkdir()
+        (build_once(stack.data_dir / "home", lambda _: None) / "name").write_text("here")
+        Agent.objects.update(home="here")
+    if case != "its agent moved":
+        os.utime(workspace, (0, 0))
+    assert stack.pat("token").returncode == (2 if case == "another's agent" else 0)
 
 
 def test_a_shells_celery_settings_choose_no_broker(tmp_path):
@@ -115,7 +141,7 @@ def test_a_folder_whose_database_is_in_the_env_file_is_not_tied_to_an_empty_one(
     with (stack := on(url)):
         pass
     (stack.data_dir / "installation").unlink()
-    del stack.env["DATABASE_URL"]
+    del stack.env["DATABASE_URL"], stack.env["PAT_DATABASE_URL"]
     (tmp_path / ".env").write_text(f"DATABASE_URL={url}")
     assert "(in .env, PAT_DATABASE_URL)" in stack.pat("token").stderr
     (tmp_path / ".env").write_text(f"PAT_DATABASE_URL={url}")

@@ -48,6 +48,9 @@ def test_the_published_settings_of_a_problem_mean_what_its_own_do(slug):
     problem = load(BUNDLED / slug)
     public = public_part(problem)
     settings = tomllib.loads(public["problem.toml"].content.decode())
+    for step in settings.keys() & {"prepare", "score", "picture"}:
+        assert settings[step]["command"] == "[removed]"
+        settings[step]["command"] = getattr(problem.config, step).command
     assert validate(ProblemConfig, settings) == problem.config
     assert not {"score.py", "prepare.py"} & public.keys()
 
