@@ -10,6 +10,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import psycopg
@@ -151,8 +152,15 @@ def _free_resources() -> list[str]:
     return [name for name in units if taken[name] < len(units[name])]
 
 
+@cache
+def _forget_failed_carries() -> None:
+    """This happens once, so that a new worker tries again what an earlier one could not carry."""
+    cargo.drop(cargo.failed(machine.home()))
+
+
 def _carry_workspaces(slots: int) -> None:
     """All that may be needed if this worker is leaving, and else those that it has no room for."""
+    _forget_failed_carries()
     while not _moving.is_set():
         if stopping.is_set() or not snapshots.among_others.is_set():
             return
@@ -187,8 +195,6 @@ def _keep_beating(role: Role, slots: int, on_progress: Callable[[str], None]) ->
 
 def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) -> None:
     _beat(role, slots)
-    if role is Role.AGENTS:
-        cargo.drop(cargo.failed(machine.home()))  # so that the next stop tries them again
     admission.admit()
     while not _leaving():
         _listen(listener)  # it keeps its connection, or it would queue behind every agent for one

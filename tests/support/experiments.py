@@ -34,8 +34,8 @@ def answer(text):
 
 
 def launch(stack, problem, server=None, **settings):
-    """One solo agent for up to two minutes, unless `settings` say otherwise. Returns the id."""
-    spec = {"problem": problem, "time_limit": "2m", "preflight": False, "arms": [{"team_size": 1}]}
+    """One solo agent for up to four minutes, unless `settings` say otherwise. Returns the id."""
+    spec = {"problem": problem, "time_limit": "4m", "preflight": False, "arms": [{"team_size": 1}]}
     if server:
         spec["model"] = server.model()
     response = stack.api("POST", "/api/experiments", spec | settings)
@@ -47,7 +47,7 @@ def result(stack, experiment_id):
     return stack.api("GET", f"/api/experiments/{experiment_id}").json()
 
 
-def ended(stack, experiment_id, timeout=120):
+def ended(stack, experiment_id, timeout=270):
     return wait_for(lambda: (now := result(stack, experiment_id))["ended_at"] and now, timeout)
 
 

@@ -1,6 +1,7 @@
 """Several machines in one process, for a test that plays their workers."""
 
 import uuid
+from datetime import timedelta
 
 from django.conf import settings
 from django.utils import timezone
@@ -13,6 +14,11 @@ from teams.runtime.hold import Hold
 from teams.runtime.workspace import open_workspace
 from tests.support.experiments import write_problem
 from tests.support.repositories import write_repository
+
+
+def lasting_heartbeat():
+    """A `seen_at` that keeps a worker with no process alive, however slowly its test runs."""
+    return timezone.now() + timedelta(minutes=30)
 
 
 class Machines:
@@ -28,7 +34,7 @@ class Machines:
         row = {"host": name, "pid": 1, "role": "agents", "slots": 10, "home": machine.home()}
         self.worker, _ = Worker.objects.update_or_create(
             id=self._workers.setdefault(name, uuid.uuid4()),
-            defaults={**row, "seen_at": timezone.now()},
+            defaults={**row, "seen_at": lasting_heartbeat()},
         )
 
     def open(self, experiment):

@@ -1,12 +1,12 @@
 import uuid
 
 import pytest
-from django.utils import timezone
 
 from teams import spec
 from teams.actions import accounts, clocks, launch, leases, planning
 from teams.models import Agent, Worker
 from tests.support.experiments import write_problem
+from tests.support.machines import lasting_heartbeat
 from tests.support.model_server import PRICE
 
 
@@ -19,7 +19,7 @@ def problem(tmp_path_factory):
 def worker(db):
     """A worker's row with no process behind it, so that a test can play the worker."""
     return Worker.objects.create(
-        id=uuid.uuid4(), host="test", pid=1, role="agents", slots=100, seen_at=timezone.now()
+        id=uuid.uuid4(), host="test", pid=1, role="agents", slots=100, seen_at=lasting_heartbeat()
     )
 
 

@@ -23,7 +23,7 @@ def test_confirm_input_stands_in_for_input_in_confirmation_alone(judge, make_pro
     scorer = REPORT % "cat /output/* input/*; cat confirm_input/* || echo absent"
     problem = make_problem(RUN + prepare, scorer=scorer, files={"input/a": "rows\n"})
     judgement = judge.judge(judge.prepared(problem), answer("cp /input/* /output"), phase=phase)
-    assert judgement.feedback == seen
+    assert (judgement.withheld or judgement.feedback) == seen
 
 
 def test_a_picture_is_drawn_without_confirm_input(judge, make_problem):

@@ -71,10 +71,10 @@ def test_a_workspace_that_could_not_be_carried_is_reported_and_tried_again(stack
         cursor.execute("ALTER TABLE teams_cargopart DROP CONSTRAINT full_disk")
     said = stack.log()
     stack.start().stop()
-    state = Cargo.objects.get(agent__team__experiment=pk).state
+    carried = Cargo.objects.filter(agent__team__experiment=pk, state="loaded").exists()
     stack.start()
     assert "could NOT be carried" in said
-    assert state == "loaded"
+    assert carried
 
 
 @pytest.mark.timeout(600)

@@ -71,7 +71,7 @@ def test_a_finished_run_goes_on_with_more_steps_and_teams_and_keeps_its_workspac
         done = ended(stack, experiment)
 
     assert [(agent["steps"], agent["score"]) for agent in agents_of(done)] == [(2, 8), (2, 8)]
-    assert done["arms"][0]["time_limit"] == 120
+    assert done["arms"][0]["time_limit"] == 240
 
 
 def test_more_time_goes_on_from_the_same_clock(stack, problem):

@@ -20,6 +20,7 @@ from tests.support.folders import described
 from tests.support.machines import (
     finish,
     hand_back,
+    lasting_heartbeat,
     limited_problem,
     repository_problem,
     told,
@@ -107,7 +108,7 @@ def test_other_machines_wait_for_the_cargo_while_its_worker_lives(machines, work
     assert waits()
     Worker.objects.update(seen_at=timezone.now() - timedelta(hours=1))
     assert not waits()
-    Worker.objects.update(seen_at=timezone.now())
+    Worker.objects.update(seen_at=lasting_heartbeat())
     carry_all()
     assert not waits()
 

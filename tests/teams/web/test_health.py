@@ -1,13 +1,12 @@
 import uuid
 
-from django.utils import timezone
-
 from teams.models import Worker
+from tests.support.machines import lasting_heartbeat
 
 
 def test_the_health_check_names_what_is_missing(db, client, settings, tmp_path):
     def add_worker(role):
-        row = {"host": "test", "pid": 1, "slots": 1, "seen_at": timezone.now()}
+        row = {"host": "test", "pid": 1, "slots": 1, "seen_at": lasting_heartbeat()}
         Worker.objects.create(id=uuid.uuid4(), role=role, **row)
 
     def health():
