@@ -21,6 +21,8 @@ from tests.support.model_server import ModelServer, Raw, Say, call, in_turn, use
 from tests.support.routes import routes
 from tests.support.waiting import wait_for
 
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(900)]
+
 PROVIDER, AGENTS, PUBLIC = "the provider", "agents", "the public"
 LAB, OWNER, ADMINISTRATORS, LOGS = (
     "viewers and members",

@@ -48,7 +48,10 @@ def result(stack, experiment_id):
 
 
 def ended(stack, experiment_id, timeout=270):
-    return wait_for(lambda: (now := result(stack, experiment_id))["ended_at"] and now, timeout)
+    """It asks seldom, as each answer takes the processor from the run."""
+    return wait_for(
+        lambda: (now := result(stack, experiment_id))["ended_at"] and now, timeout, every=0.4
+    )
 
 
 def run(stack, problem, server=None, **settings):

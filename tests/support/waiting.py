@@ -1,7 +1,7 @@
 import time
 
 
-def wait_for(condition, timeout=60):
+def wait_for(condition, timeout=60, every=0.05):
     """Call `condition` until it gives something true, and return that."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
@@ -9,5 +9,5 @@ def wait_for(condition, timeout=60):
             code = getattr(condition, "__code__", None)
             what = f"{code.co_filename}:{code.co_firstlineno}" if code else condition
             raise AssertionError(f"Still {result!r} after {timeout} s: {what}")
-        time.sleep(0.05)
+        time.sleep(every)
     return result

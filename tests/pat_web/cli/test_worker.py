@@ -39,6 +39,7 @@ BUILD = "head -c 25000000 /dev/urandom > big; ln -s big link; md5sum link > sum"
 CHECK = "md5sum -c sum && test -L link && echo 5 > answer.txt"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("database", ["private", "shared"])
 def test_pat_up_carries_as_it_stops_only_if_another_machine_could_join(stack, tmp_path, database):
     with ModelServer(in_turn(use("shell", command=BUILD))) as server, ExitStack() as stop:
@@ -77,6 +78,7 @@ def test_a_workspace_that_could_not_be_carried_is_reported_and_tried_again(stack
     assert carried
 
 
+@pytest.mark.heavy
 @pytest.mark.timeout(600)
 def test_a_lone_worker_that_is_stopped_and_replaced_loses_nothing(stack, tmp_path):
     """Of its two agents, one has ended and the other is at work."""

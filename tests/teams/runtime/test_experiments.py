@@ -234,6 +234,7 @@ def test_a_closed_port_fails_the_run_long_before_its_time_limit(stack, problem):
     assert "Could not connect" in result["detail"]
 
 
+@pytest.mark.heavy
 def test_the_search_harness_improves_and_builds_on_teammates(stack):
     arms = [{"team_size": size, "harness": "search"} for size in (1, 3)]
     result = run(stack, "circle-packing", arms=arms, max_steps=4, seed=1)
