@@ -1,11 +1,14 @@
 import zipfile
 
+import pytest
+
 from teams.actions import accounts
 from tests.support.experiments import SCORER, write_problem
 from tests.support.records import arm, experiment
 from tests.support.stack import Stack
 
 
+@pytest.mark.heavy
 def test_a_backup_restores_every_row_and_added_problem(stack, tmp_path):
     run = experiment(arm(1, [1, 2]), arm(2, [3], prompt="Tab\tand\\N"))
     accounts.save_person(accounts.Person(name="ada"))
@@ -28,6 +31,7 @@ def test_a_backup_restores_every_row_and_added_problem(stack, tmp_path):
         assert before.read(name) == after.read(name)
 
 
+@pytest.mark.heavy
 def test_a_restore_erases_no_person_and_no_added_problem(tmp_path):
     original, with_people, with_problem = (Stack(tmp_path, PAT_DATA_DIR=name) for name in "abc")
     for each, scorer in ((original, SCORER), (with_problem, SCORER + "# mine")):

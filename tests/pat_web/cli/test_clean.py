@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.experiments import ended, launch, run, write_problem
 from tests.support.model_server import ModelServer, in_turn, use
 
 
+@pytest.mark.heavy
 def test_clean_frees_runs_that_have_ended_and_says_how_much(stack, tmp_path):
     problem = write_problem(tmp_path / "p")
     with ModelServer(in_turn(use("shell", command="head -c 3000000 /dev/zero > data"))) as server:

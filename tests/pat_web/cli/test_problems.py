@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from pat_web.cli import app
@@ -25,6 +26,7 @@ def test_the_list_as_json_says_which_problems_have_a_search_move():
     assert (erdos["direction"], erdos["search"]) == ("minimize", True)
 
 
+@pytest.mark.heavy
 def test_the_manual_leads_from_a_scoring_script_to_a_run(tmp_path):
     manual = (Path(__file__).parents[3] / "docs" / "problems.md").read_text()
     tutorial = manual.partition("## Your own in ten minutes")[2].partition("\n## ")[0]

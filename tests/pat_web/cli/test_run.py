@@ -5,6 +5,8 @@ import pty
 import subprocess
 import zipfile
 
+import pytest
+
 from tests.support.experiments import answer, ended, run, write_problem
 from tests.support.model_server import ModelServer, Raw, in_turn
 from tests.support.stack import PAT, Stack
@@ -33,6 +35,7 @@ def test_run_hands_its_folder_and_key_to_the_running_server(stack, tmp_path):
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
 
 
+@pytest.mark.heavy
 def test_a_key_in_the_env_file_reaches_the_command_and_the_server(tmp_path):
     (tmp_path / ".env").write_text(f"MY_KEY={KEY}\n")
     with Stack(tmp_path) as own, ModelServer(in_turn(answer(7))) as server:

@@ -61,6 +61,7 @@ def test_a_lone_machine_takes_a_snapshot_of_an_agent_that_ends_or_is_paused(stac
         ended(stack, paused)
 
 
+@pytest.mark.heavy
 def test_a_workspace_that_could_not_be_carried_is_reported_and_tried_again(stack, tmp_path):
     with ModelServer(in_turn(use("shell", command="echo idea > idea.py"))) as server:
         pk = run(stack, write_problem(tmp_path / "p"), server, max_steps=1)["id"]
@@ -106,6 +107,7 @@ def test_a_lone_worker_that_is_stopped_and_replaced_loses_nothing(stack, tmp_pat
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.heavy
 def test_a_drain_carries_the_workspace_of_a_paused_agent(stack, tmp_path):
     gate = threading.Event()
     commands = (BUILD, "echo this one is cut off by the move", CHECK)

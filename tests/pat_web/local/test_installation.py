@@ -84,6 +84,7 @@ def test_a_strangers_table_among_pats_own_is_refused(new_database, on):
     assert "did not make: orders." in on(url).pat("token").stderr
 
 
+@pytest.mark.heavy
 def test_a_data_folder_works_with_its_own_database_alone(new_database, on):
     own, empty, other = new_database(), new_database(), new_database()
     assert on(own).pat("token").returncode == 0
@@ -134,6 +135,7 @@ def test_a_shells_celery_settings_choose_no_broker(tmp_path):
     assert done.stdout.startswith("redis+socket://")
 
 
+@pytest.mark.heavy
 def test_a_folder_whose_database_is_in_the_env_file_is_not_tied_to_an_empty_one(
     new_database, on, tmp_path
 ):

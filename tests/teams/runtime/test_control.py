@@ -83,6 +83,7 @@ def test_more_time_goes_on_from_the_same_clock(stack, problem):
     assert second["best"]["score"] > first["best"]["score"]
 
 
+@pytest.mark.heavy
 def test_the_cap_holds_with_100_calls_in_flight_and_cuts_arms_alike(stack, problem):
     everyone = threading.Barrier(100)
 
@@ -152,6 +153,7 @@ def test_calls_at_once_are_limited_across_experiments(stack, problem):
         (Raw(503, "<title>Down</title>"), "Down"),
     ],
 )
+@pytest.mark.heavy
 def test_an_outage_pauses_the_run_which_goes_on_by_itself(stack, problem, fault, words):
     down = threading.Event()
 

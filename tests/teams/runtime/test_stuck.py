@@ -64,6 +64,7 @@ def test_pauses_grow_and_new_work_ends_them():
     assert watched([TALK] * 8 + [step("ls")]).pause == 0
 
 
+@pytest.mark.heavy
 def test_a_repeating_agent_is_nudged_and_then_ended_across_compactions(stack, problem):
     first = iter([answer(7)])
     again = use("shell", command="seq 200")
