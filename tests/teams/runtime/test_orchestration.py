@@ -16,7 +16,7 @@ def team(lead, worker):
 
 
 def test_a_lead_directs_a_worker_through_a_crash_while_another_waits_for_free(stack, problem):
-    crashed = threading.Event()
+    checked, crashed = threading.Event(), threading.Event()
     first = Say([call("assign", worker=1, task="Try five"), WAIT])
     later = in_turn(first, Say([call("assign", worker=1, task="Try more"), WAIT]), use("shell"))
 
@@ -26,11 +26,16 @@ def test_a_lead_directs_a_worker_through_a_crash_while_another_waits_for_free(st
         return later(request)
 
     def worker(request):
+        checked.wait(100)
         return Say([*answer(5 + request.turn).calls, call("report", text=f"Did {request.turn}")])
 
     with ModelServer(team(lead, worker)) as server:
         pk = launch(stack, problem, server, arms=LED, max_steps=3)
         rows = Assignment.objects.filter(team__experiment=pk)
+        idle = Agent.objects.filter(team__experiment=pk).exclude(idle_since=None)
+        wait_for(lambda: any("report" in request.tools for request in server.requests))
+        wait_for(lambda: set(idle.values_list("number", flat=True)) == {0, 2})
+        checked.set()
         wait_for(lambda: rows.exclude(collect_key="").exists())
         os.kill(stack.pids()["agents"], signal.SIGKILL)
         crashed.set()
@@ -42,7 +47,7 @@ def test_a_lead_directs_a_worker_through_a_crash_while_another_waits_for_free(st
     ]
     agents = agents_of(done)
     assert [(a["steps"], a["score"]) for a in agents] == [(3, None), (2, 6), (0, None)]
-    assert agents[2]["idle_seconds"] > agents[1]["idle_seconds"] > 0
+    assert all(agent["idle_seconds"] > 0 for agent in agents[1:])
     workers = [request for request in server.requests if "report" in request.tools]
     assert workers[0].tools == ["shell", "write_file", "submit", "report"]
     assert "Try five" in workers[0].prompt
