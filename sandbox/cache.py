@@ -4,7 +4,8 @@ import fcntl
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sandbox.protocol import SandboxError
@@ -21,7 +22,7 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
     """Have `build` fill the folder unless it already has. A half-built one is started afresh."""
     folder = folder.absolute()
     complete = folder / COMPLETE
-    try:
+    with writing(folder):
         if complete.exists():
             return folder
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -38,8 +39,15 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
                     shutil.rmtree(folder, ignore_errors=True)
                     raise
                 complete.touch()
+    return folder
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """A failure to write that folder of the cache becomes a SandboxError with the remedy."""
+    try:
+        yield
     except OSError as error:
         raise SandboxError(
             f"Could not write {folder}: {error}. Set PAT_CACHE_DIR to a writable folder with room."
         ) from error
-    return folder

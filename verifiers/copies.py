@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sandbox.cache import COMPLETE, build_once
+from sandbox.cache import COMPLETE, build_once, writing
 from sandbox.files import Files, pack, remove
-from sandbox.protocol import SandboxError
 from sandbox.resources import try_lock
 from verifiers.folders import read_tree
 from verifiers.inputs import InputError
@@ -26,12 +25,9 @@ class InUse:
     """No process drops the copy while this object lives."""
 
     def __init__(self, home: Path) -> None:
-        try:
+        with writing(home):
             home.parent.mkdir(parents=True, exist_ok=True)
             lock = os.open(_lock_of(home), os.O_CREAT | os.O_RDWR, 0o600)
-        except OSError as error:
-            remedy = "Set PAT_CACHE_DIR to a writable folder with room."
-            raise SandboxError(f"Could not write {home}: {error}. {remedy}") from error
         weakref.finalize(self, os.close, lock)
         fcntl.flock(lock, fcntl.LOCK_SH)
 

@@ -119,8 +119,7 @@ class Examination:
 
     def output(self) -> Files:
         """What the candidate's last run left in /output."""
-        folder = self.scratch / "output"
-        return collect(folder, ["**"], max_bytes=MAX_OUTPUT_BYTES, max_files=MAX_FILES)
+        return _output_in(self.scratch / "output")
 
     def run(self, command: Command) -> Outcome:
         outcome = self.sandbox.run(command, self.cancel)
@@ -185,8 +184,7 @@ class Examination:
 
     def _keep_output(self, command: Command) -> None:
         with blaming_the_candidate(_BAD_OUTPUT if self.input.hidden else ""):
-            folder = command.workspace / command.folders["/output"]
-            output = collect(folder, ["**"], max_bytes=MAX_OUTPUT_BYTES, max_files=MAX_FILES)
+            output = _output_in(command.workspace / command.folders["/output"])
         place(self.scratch / "output", output)
 
     def _in_a_copy(self, command: Command) -> Command:
@@ -215,3 +213,7 @@ class Examination:
             held={name: unit for name, unit in self.held.items() if name in resources},
             reserved_cores=self.reserved_cores,
         )
+
+
+def _output_in(folder: Path) -> Files:
+    return collect(folder, ["**"], max_bytes=MAX_OUTPUT_BYTES, max_files=MAX_FILES)

@@ -134,7 +134,7 @@ class Judge:
             problem.environment(self.cache_dir),
             problem.limits,
             problem.folder / commits.FOLDER,
-            sources.clean_commit or sources.commit,
+            sources.starting_commit,
             sources.left_out_of_commit,
             problem.config.not_secret,
         )

@@ -25,7 +25,7 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
     secrets = []
     if starter := problem.config.starter:
         if sources.commit:
-            tracked = commits.exported(problem.folder, sources.clean_commit or sources.commit)
+            tracked = commits.exported(problem.folder, sources.starting_commit)
         else:
             origin, commit = commits.resolve(starter, problem.folder)
             sources, tracked = sources.but(commit=commit), commits.tracked(origin, commit)
@@ -44,7 +44,7 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
         if origin:
             commits.export(origin, sources.commit, folder)
         if secrets:
-            clean = commits.leave_out(folder, sources.clean_commit or sources.commit, secrets)
+            clean = commits.leave_out(folder, sources.starting_commit, secrets)
             place(folder, sources.but(clean_commit=clean).files())
         if origin:
             load_stored(folder).snapshot()  # it must be within the limits

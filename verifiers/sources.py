@@ -19,8 +19,13 @@ class Sources(Strict):
     left_out: tuple[str, ...] = ()
     left_out_of_commit: tuple[str, ...] = ()
     left_out_of_data: dict[str, tuple[str, ...]] = {}
-    clean_commit: str = ""  # what agents start from, if `commit` held any
+    clean_commit: str = ""  # `commit` without them, if it held any
     kept: tuple[str, ...] = ()  # with such names, but made by [prepare] or named by a task
+
+    @property
+    def starting_commit(self) -> str:
+        """Agents start from this commit, and a prepared problem holds its objects."""
+        return self.clean_commit or self.commit
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

@@ -107,5 +107,5 @@ def _counts(teams: list["TeamResult"]) -> tuple[int, int, int]:
 
 
 def printable(text: str) -> str:
-    """Details can quote a provider or a scorer, whose words must not drive the terminal."""
+    """The words of a provider, a scorer or another person must not drive the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

@@ -65,8 +65,9 @@ def _list(person: "User | None") -> None:
 
 
 def _row(each: "ApiToken") -> tuple[str, str, str, str, str]:
-    # Anyone with an account chooses names, which must not steer an administrator's terminal.
-    name = "".join(letter if letter.isprintable() else " " for letter in each.name)
+    from pat_web.cli.progress import printable
+
+    name = printable(each.name)  # anyone with an account chooses names
     expires = _moment(each.expires_at) + (" (expired)" if each.expired else "")
     return str(each.pk), each.user.username, name or "Unnamed", _moment(each.created_at), expires
 

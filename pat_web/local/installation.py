@@ -49,11 +49,12 @@ def claim(config: Config) -> None:
     known = _id_in_database() if TABLE in tables else None
     mark = config.data_dir / FILE
     marked = mark.read_text().strip() if mark.exists() else None
+    belongs_to_another = marked not in (None, known)
     workspaces = _workspaces(config)
     if "teams_agent" not in tables:
-        if marked not in (None, known) or workspaces or (config.data_dir / "home").exists():
+        if belongs_to_another or workspaces or (config.data_dir / "home").exists():
             raise _mismatch(config, _IF_LOST)
-    elif marked not in (None, known):
+    elif belongs_to_another:
         raise _mismatch(config, f"If this is a restored copy of its own, delete {mark}.")
     elif workspaces:
         if not marked and not _made_by_its_agents(workspaces):
