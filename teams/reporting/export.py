@@ -17,12 +17,12 @@ from django.utils import timezone
 from sandbox.files import Files
 from teams.judging import unpacked
 from teams.models import Blob, Experiment, ProblemVersion
+from teams.reporting.export_format import FORMAT, FORMAT_VERSION
 from teams.reporting.export_tables import TABLES, Table, rows
 from teams.reporting.public_problem import public_part
 from teams.reporting.redaction import published_spec
 from teams.version import VERSION
 
-FORMAT_VERSION = 1
 CHUNK_BYTES = 256 * 1024
 BLOBS_AT_ONCE = 8  # each may be as large as a problem lets a submission be
 
@@ -94,7 +94,7 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
     for blob in _blobs(solutions):
         yield from _folder(f"solutions/{blob.digest}", blob.files())
     manifest = {
-        "format": "pat-export",
+        "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "pat_version": VERSION,
         "experiment": experiment.pk,
