@@ -15,7 +15,7 @@ def describe(report: Report) -> str:
         lines.append("")
         if len(report.problems) > 1:
             lines.append(f"{problem.name}: {problem.answer.sentence} {problem.answer.how_sure}")
-        lines += _aligned(list(_rows(problem, report.axis)))
+        lines += aligned(list(_rows(problem, report.axis)))
         lines += [f"Warning: {text}" for text in problem.warnings]
     return "\n".join(map(printable, lines))
 
@@ -43,6 +43,6 @@ def _number(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
