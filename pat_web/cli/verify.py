@@ -1,4 +1,4 @@
-"""`pat verify`: score a solution, with no server and no database."""
+"""`pat verify`: score a solution or check an export, with no server and no database."""
 
 import json
 import os
@@ -13,20 +13,46 @@ if TYPE_CHECKING:
 
 
 def verify(
-    problem: Annotated[str, typer.Argument(help="A known problem's slug, a folder or a zip.")],
-    folder: Annotated[
-        Path | None,
-        typer.Argument(metavar="[DIR]", help="The folder with the solution. Default: the starter."),
+    problem: Annotated[
+        str,
+        typer.Argument(
+            metavar="PROBLEM|EXPORT.zip",
+            help="A known problem's slug, a folder or a zip. Or a zip that `pat export` wrote.",
+        ),
+    ],
+    second: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DIR|PROBLEM]",
+            help="The folder with the solution. Default: the starter. After an export: its "
+            "problem, or the private export.",
+        ),
     ] = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Score it as a winner is.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The scorer's seed.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="The scorer's seed. Default: 0.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score the solution in DIR. Exits with 0 if it is valid, and 1 if not."""
+    """Score the solution in DIR, or an export's winners again.
+
+    Exits with 0 if the solution is valid, or if every winner's scores agree, and with 1 if not.
+    """
     from pat_web.cli.judging import harmless
+    from teams.reporting.export_reader import is_export
+    from verifiers.inputs import Fault, InputError
     from verifiers.verdict import Phase, Verdict
 
-    judgement = _judge(problem, folder, Phase.CONFIRM if confirm else Phase.SEARCH, seed)
+    if is_export(Path(problem)):
+        from pat_web.cli.verify_export import verify_export
+
+        if confirm or seed is not None:
+            message = "has no meaning for an export, which gives each phase and seed. Leave it out."
+            raise InputError([Fault("--confirm" if confirm else "--seed", message)])
+        raise typer.Exit(0 if verify_export(Path(problem), second, as_json=as_json) else 1)
+
+    folder = None if second is None else Path(second)
+    judgement = _judge(problem, folder, Phase.CONFIRM if confirm else Phase.SEARCH, seed or 0)
     print(json.dumps(asdict(judgement)) if as_json else harmless(_in_words(judgement)))
     raise typer.Exit(0 if judgement.verdict is Verdict.VALID else 1)
 

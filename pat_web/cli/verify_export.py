@@ -1,0 +1,156 @@
+"""`pat verify EXPORT.zip`: finds the problem, has the winners scored again, and prints a table."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pat_web.cli import judging
+from pat_web.cli.progress import printable
+from pat_web.cli.report_text import aligned
+from sandbox.protocol import SandboxError
+from teams.reporting.export_reader import Export, is_export, open_export
+from teams.reporting.verification import exported_problem
+from teams.reporting.verification.agreement import in_digits
+from teams.reporting.verification.exported_problem import Likeness
+from teams.reporting.verification.record import Record
+from teams.reporting.verification.scoring import Rescoring, TeamCheck
+from verifiers.faults import Fault, InputError, shown
+from verifiers.judge import Judge
+from verifiers.problem import Problem
+
+HEADINGS = ("ARM", "TEAM", "SEARCH", "FRESH", "CONFIRMED", "FRESH", "AGREES")
+
+
+@dataclass(frozen=True)
+class Findings:
+    same_version: bool | None
+    faults: list[str]  # beside those of its teams
+    notes: list[str]
+    teams: list[TeamCheck]
+
+    @property
+    def agrees(self) -> bool:
+        return not self.faults and not any(team.faults for team in self.teams)
+
+
+def verify_export(path: Path, problem_name: str | None, *, as_json: bool) -> bool:
+    """Prints what was found, and says whether all agree. Raises InputError or SandboxError."""
+    try:
+        findings = _findings(path, problem_name)
+    except InputError as error:  # either may quote the export
+        raise InputError([Fault("", judging.harmless(str(error)))]) from None
+    except SandboxError as error:
+        raise SandboxError(judging.harmless(str(error))) from None
+    print(_as_json(findings) if as_json else "\n".join(map(printable, _lines(findings))))
+    return findings.agrees
+
+
+def _findings(path: Path, problem_name: str | None) -> Findings:
+    with ExitStack() as stack:
+        export = stack.enter_context(open_export(path))
+        record, judge = Record.of(export), judging.judge()
+        faults, notes = [], []
+        whole = exported_problem.holds_whole_problem(export)
+        if whole and not exported_problem.is_intact(export, record.problem):
+            faults.append("The problem's files in the export were changed: their digest differs.")
+        if problem_name is not None:
+            problem = _given(problem_name, judge, stack)
+            likeness = exported_problem.likeness(problem, export, record.problem)
+        elif whole:
+            unpacking = exported_problem.unpacked(export, record.problem, judge.cache_dir)
+            problem, likeness = stack.enter_context(unpacking), Likeness(same=not faults)
+        else:
+            problem, likeness = _known(export, record, judge), Likeness(same=True)
+        if likeness.same:
+            faults += exported_problem.misstated_settings(problem, record.problem)
+        elif likeness.sentence:
+            notes.append(likeness.sentence)
+            _progress(likeness.sentence)
+        if record.provisional:
+            notes.append("The export is provisional: its run had not ended.")
+        problem = _ready_to_score(problem, judge)
+        rescoring = Rescoring(export, record, judge, problem, _progress)
+        faults += rescoring.floor_faults()
+        return Findings(likeness.same, faults, notes, list(rescoring.teams()))
+
+
+def _ready_to_score(problem: Problem, judge: Judge) -> Problem:
+    """Builds the environment in which the winners are scored. Raises SandboxError."""
+    if reason := judge.resources.lacking(problem.config.resources):
+        raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
+    problem.environment(judge.cache_dir, _progress)
+    return problem
+
+
+def _given(name: str, judge: Judge, stack: ExitStack) -> Problem:
+    if not is_export(Path(name)):
+        return judge.prepared(stack.enter_context(judging.found(name)), _progress)
+    other = stack.enter_context(open_export(Path(name)))
+    if not exported_problem.holds_whole_problem(other):
+        message = f"{name} is a plain export, which has no scorer. Give the private one."
+        raise InputError([Fault("PROBLEM", message)])
+    stored = Record.of(other).problem
+    return stack.enter_context(exported_problem.unpacked(other, stored, judge.cache_dir))
+
+
+def _known(export: Export, record: Record, judge: Judge) -> Problem:
+    """The slug is looked up among the known problems alone, so it is never taken for a path."""
+    slug = record.problem.slug
+    cause = f"no problem named {shown(slug)} is known here"
+    for known in judging.catalog().problems():
+        if known.slug == slug:
+            problem = judge.prepared(known, _progress)
+            if exported_problem.likeness(problem, export, record.problem).same:
+                return problem
+            cause = f"the {shown(slug)} that is known here is another version"
+    message = (
+        f"{export.name} is a plain export, which has no scorer, and {cause}. Give the problem's "
+        f"slug, folder or zip, or the private export: pat verify {export.name} PROBLEM"
+    )
+    raise InputError([Fault("", message)])
+
+
+def _progress(line: str) -> None:
+    judging.progress(printable(line))
+
+
+def _as_json(findings: Findings) -> str:
+    teams = [asdict(team) | {"agrees": not team.faults} for team in findings.teams]
+    return json.dumps({"agrees": findings.agrees, **asdict(findings), "teams": teams})
+
+
+def _lines(findings: Findings) -> Iterator[str]:
+    yield from aligned([HEADINGS, *map(_row, findings.teams)])
+    yield ""
+    for team in findings.teams:
+        yield from (f"Team {team.team}: {each}" for each in (*team.faults, *team.notes))
+    yield from (*findings.faults, *findings.notes)
+    if any(team.noisy for team in findings.teams):
+        yield "The scorer is noisy, so each score was judged against the spread of fresh ones."
+    if any(team.noisy and team.faults for team in findings.teams):
+        yield "If it takes timings, they can also differ because this machine is not the run's."
+    if differing := sum(bool(team.faults) for team in findings.teams):
+        yield f"Not verified: the scores of {differing:,} of {len(findings.teams):,} teams differ."
+    elif findings.faults:
+        yield "Not verified, though no team's scores differ."
+    elif any(team.submission for team in findings.teams):
+        yield "Verified: every winner's scores agree."
+    else:
+        yield "No team has a valid submission, so there was no winner to score."
+
+
+def _row(team: TeamCheck) -> tuple[str, ...]:
+    scores = (
+        *(team.stored_score, team.fresh_score),
+        *(team.stored_confirmed_score, team.fresh_confirmed_score),
+    )
+    if team.faults:
+        outcome = "NO"
+    elif team.submission is None:
+        outcome = "nothing valid"
+    else:
+        outcome = "within noise" if team.noisy else "yes"
+    cells = ("-" if score is None else in_digits(score) for score in scores)
+    return team.arm, str(team.team), *cells, outcome

@@ -1,0 +1,260 @@
+"""`pat verify` on the exports of real runs."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from pat_web.cli import judging
+from pat_web.cli.verify_export import verify_export
+from sandbox.files import remove
+from tests.support.experiments import answer, ended, run, teams_of, write_problem
+from tests.support.exports import assert_verifies, rewritten, verify
+from tests.support.model_server import ModelServer, Say, call, in_turn
+from tests.support.repositories import write_repository
+from verifiers.faults import InputError
+from verifiers.problem import load
+
+# Each score depends on its seed and its phase. The answer 9 is invalid in confirmation.
+SEEDED = """
+import json, os
+number, seed = float(open("/submission/answer.txt").read()), int(os.environ["PAT_SEED"])
+confirming = os.environ["PAT_PHASE"] == "confirm"
+refuted = confirming and number == 9
+print(json.dumps({"valid": False} if refuted else {"score": number - confirming + seed / 2**33}))
+"""
+
+
+def exports_of(stack, done, folder):
+    """The plain one, the private one, and each team's two scores."""
+    paths = folder / "plain.zip", folder / "private.zip"
+    for path, query in zip(paths, ("", "?private=true"), strict=True):
+        path.write_bytes(stack.api("GET", f"/api/experiments/{done['id']}/export{query}").content)
+    scores = [(team["score"], team["confirmed_score"]) for team in teams_of(done)]
+    return SimpleNamespace(plain=paths[0], private=paths[1], scores=scores)
+
+
+@pytest.fixture(scope="module")
+def paper(stack, tmp_path_factory):
+    """Four teams hand in 5, 5, 9 and nothing valid. The second 5 has the verdict of the first."""
+    folder = tmp_path_factory.mktemp("paper")
+    settings = "deterministic = true\nconfirm.repeats = 2"
+    problem = write_problem(folder / "mine", settings=settings, scorer=SEEDED)
+    replies = [answer(5), answer(5), answer(9), Say([call("shell", command="rm answer.txt")])]
+    with ModelServer(lambda _: replies.pop()) as model:
+        done = run(stack, problem, model, max_steps=1, arms=[{"team_size": 1, "teams": 4}])
+    made = exports_of(stack, done, folder)
+    made.problem = Path(problem)
+    return made
+
+
+@pytest.fixture
+def check(capsys):
+    """Gives whether all agree, and what was printed."""
+
+    def checked(export, problem=None):
+        agrees = verify_export(export, problem and str(problem), as_json=False)
+        return agrees, capsys.readouterr().out
+
+    return checked
+
+
+def five(members):
+    """The rows of the team that first handed in 5, and its solution's path."""
+    search = next(e for e in members["evaluations.jsonl"] if 5 < (e["score"] or 0) < 6)
+    [submission] = (s for s in members["submissions.jsonl"] if s["id"] == search["submission_id"])
+    own = [e for e in members["evaluations.jsonl"] if e["submission_id"] == submission["id"]]
+    return SimpleNamespace(
+        team=next(t for t in members["teams.jsonl"] if t["id"] == submission["team_id"]),
+        submission=submission,
+        search=search,
+        confirmations=own[1:],
+        solution=f"solutions/{submission['digest']}/answer.txt",
+    )
+
+
+def test_a_private_export_needs_nothing_else(paper):
+    assert_verifies(paper.private, paper.scores)
+    assert {(None, None), (max(score or 0 for score, _ in paper.scores), 0)} < set(paper.scores)
+    assert not list((paper.private.parent / "reader").glob("postgres*"))
+
+
+def test_a_plain_export_takes_its_problem_or_the_private_export(paper, check):
+    for problem in (paper.problem, paper.private):
+        agrees, printed = check(paper.plain, problem)
+        assert agrees
+        assert printed.endswith("\n\nVerified: every winner's scores agree.\n")
+    with pytest.raises(InputError, match="Give the private one"):
+        check(paper.plain, paper.plain)
+
+
+def test_a_known_problem_is_used_only_if_it_is_the_runs_version(paper, check, tmp_path):
+    with pytest.raises(InputError, match='no problem named "mine" is known here'):
+        check(paper.plain)
+    catalog = judging.catalog()
+    catalog.add(load(paper.problem), judging.judge())
+    try:
+        assert check(paper.plain)[0]
+        (catalog.added / "mine/score.py").write_text(SEEDED + "# changed")
+        with pytest.raises(InputError, match="known here is another version"):
+            check(paper.plain)
+    finally:
+        remove(catalog.added / "mine")
+
+
+def test_another_version_is_named_and_still_used(paper, check, tmp_path):
+    other = shutil.copytree(paper.problem, tmp_path / "other")
+    (other / "score.py").write_text(SEEDED + "# changed")
+    agrees, printed = check(paper.private, other)
+    assert agrees
+    assert "This other is not the version that the run used. It differs in score.py." in printed
+
+
+def raise_a_score_everywhere(members, won):
+    won.team["best_score"] = won.submission["score"] = won.search["score"] = (
+        won.search["score"] + 1e-9
+    )
+
+
+def raise_a_confirmation_everywhere(members, won):
+    won.confirmations[1]["score"] += 2
+    won.submission["confirmed_score"] += 1
+
+
+def drop_a_confirmation(members, won):
+    members["evaluations.jsonl"].remove(won.confirmations[0])
+    members["manifest.json"] = json.dumps(json.loads(members["manifest.json"]) | {"rows": {}})
+    won.submission["confirmed_score"] = won.confirmations[1]["score"]
+
+
+FORGERIES = {
+    "in each of 5 scorings": raise_a_score_everywhere,
+    "Confirmation with the seed": raise_a_confirmation_everywhere,
+    "It has 1 confirmations, where the run made 2": drop_a_confirmation,
+    "team's score is stored as 6,": lambda _, won: won.team.update(best_score=6),
+    "submission's score is stored as 6,": lambda _, won: won.submission.update(score=6),
+    "confirmed score is stored as 6,": lambda _, won: won.submission.update(confirmed_score=6),
+    "has a better score": lambda _, won: won.team.update(best_score=None, best_submission_id=None),
+    "not those that were handed in": lambda members, won: members.update({won.solution: "5.0"}),
+    "floor is stored as 4,": lambda members, _: members["problem.jsonl"][0].update(floor=4),
+    "is stored as minimize": lambda m, _: m["problem.jsonl"][0].update(direction="minimize"),
+    "export were changed": lambda members, _: members.update({"problem/score.py": f"{SEEDED}#"}),
+}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("words", FORGERIES)
+def test_an_edit_in_the_zip_is_caught(paper, check, tmp_path, words):
+    forged = rewritten(paper.private, tmp_path / "x.zip", lambda m: FORGERIES[words](m, five(m)))
+    agrees, printed = check(forged)
+    assert not agrees
+    assert words in printed
+
+
+def test_a_difference_exits_with_1_and_the_zip_cannot_drive_the_terminal(paper, tmp_path):
+    def change(members):
+        raise_a_score_everywhere(members, five(members))
+        members["arms.jsonl"][0]["name"] = "so\x1b[2Jlo"
+
+    done = verify(rewritten(paper.private, tmp_path / "x.zip", change))
+    assert done.returncode == 1
+    assert done.stdout.count("so [2Jlo") == 4
+    assert "Not verified: the scores of" in done.stdout
+    assert "Scoring the best of team" in done.stderr
+
+
+def test_a_confirmation_that_ended_in_an_error_is_not_compared(paper, check, tmp_path):
+    def change(members):
+        won = five(members)
+        won.confirmations[0].update(verdict="error", score=None)
+        won.submission["confirmed_score"] = won.confirmations[1]["score"]
+
+    agrees, printed = check(rewritten(paper.private, tmp_path / "x.zip", change))
+    assert agrees
+    assert "1 of its 2 confirmations had ended in an error." in printed
+
+
+def test_no_path_that_an_export_names_is_mounted(paper, check, tmp_path):
+    def change(members):
+        data = f'[data.home]\npath = "{tmp_path}"\nvisible_to = ["score"]\n'
+        members["problem/problem.toml"] += data.encode()
+
+    with pytest.raises(InputError, match="mounts no path that an export names"):
+        check(rewritten(paper.private, tmp_path / "x.zip", change))
+
+    def name_a_folder(members):
+        members["problem.jsonl"][0]["slug"] = str(paper.problem)
+
+    with pytest.raises(InputError, match="no problem named"):
+        check(rewritten(paper.plain, tmp_path / "x.zip", name_a_folder))
+
+
+def test_a_column_that_is_damaged_is_named(paper, check, tmp_path):
+    damaged = rewritten(
+        paper.private, tmp_path / "x.zip", lambda m: m["submissions.jsonl"][0].update(digest="..")
+    )
+    with pytest.raises(InputError, match=r"line 1 of submissions\.jsonl has no valid digest"):
+        check(damaged)
+
+
+@pytest.mark.parametrize("option", ["--confirm", "--seed=0"])
+def test_a_phase_or_a_seed_is_refused(paper, option):
+    done = verify(paper.private, option)
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"{option.partition('=')[0]}: has no meaning for an export")
+
+
+@pytest.mark.heavy
+def test_a_rescored_run_with_a_noisy_scorer_agrees_within_its_noise(stack, check, tmp_path):
+    problem = write_problem(tmp_path / "mine")
+    with ModelServer(in_turn(answer(7))) as model:
+        first = run(stack, problem, model, max_steps=1)
+    noisy = "import json, random; print(json.dumps({'score': 50 + random.random()}))"
+    (tmp_path / "mine/score.py").write_text(noisy)
+    assert stack.pat("rescore", first["id"], problem).returncode == 0
+    made = exports_of(stack, ended(stack, first["id"]), tmp_path)
+    agrees, printed = check(made.private)
+    assert agrees
+    assert "which is within the scorer's noise: 50." in printed
+
+
+@pytest.mark.heavy
+def test_data_is_taken_from_the_given_problem_wherever_it_lies(stack, check, tmp_path):
+    settings = 'data.rows = { path = "../rows", visible_to = ["score"] }'
+    scorer = "print('{\"score\": %s}' % open('/data/rows').read())"
+    problem = write_problem(tmp_path / "here/mine", settings=settings, scorer=scorer)
+    (tmp_path / "here/rows").write_text("3")
+    with ModelServer(in_turn(answer(7))) as model:
+        made = exports_of(stack, run(stack, problem, model, max_steps=1), tmp_path)
+    assert_verifies(made.plain, [(3, 3)], problem)
+
+    moved = (tmp_path / "here").rename(tmp_path / "there") / "mine"
+    assert_verifies(made.private, [(3, 3)], moved)
+    assert "a plain export does not tell which" in check(made.plain, moved)[1]
+    (tmp_path / "there/rows").write_text("4")
+    agrees, printed = check(made.plain, moved)
+    assert not agrees
+    assert "It differs in the data “rows”." in printed
+
+
+@pytest.mark.heavy
+def test_a_repository_comes_from_the_export_even_after_it_was_zipped_again(stack, tmp_path):
+    write_repository(tmp_path / "repository", {"answer.txt": "1"})
+    problem = Path(write_problem(tmp_path / "mine"))
+    remove(problem / "starter")
+    (problem / "problem.toml").write_text(
+        'title = "Name a number"\nfloor = "starter"\nstarter.git = "../repository"\n'
+        'score.command = "./score.py"'
+    )
+    (problem / "score.py").write_text("#!/usr/bin/env python" + SEEDED)
+    with ModelServer(in_turn(answer(7))) as model:
+        made = exports_of(stack, run(stack, str(problem), model, max_steps=1), tmp_path)
+    assert_verifies(made.plain, made.scores, problem)
+    remove(tmp_path / "repository")
+    with zipfile.ZipFile(made.private) as archive:
+        archive.extractall(tmp_path / "run")  # which forgets that score.py is executable
+    again = shutil.make_archive(tmp_path / "again", "zip", tmp_path, "run")
+    assert_verifies(Path(again), made.scores)
