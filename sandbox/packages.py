@@ -1,0 +1,47 @@
+"""The exact software of an environment, as a record that can be stored and published."""
+
+import platform
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+# A record may come from a stranger's export, so none of these can be an option, a path or a URL.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]*$")]
+Version = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+!-]*$")]
+Build = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.+!]+=[A-Za-z0-9_.+]+$")]
+Image = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9_.:/-]+@sha256:[0-9a-f]{64})?$")]
+
+
+class Packages(BaseModel):
+    """What an environment really holds. `model_dump` and `model_validate` write and read it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    platform: Name
+    """As conda names it, such as "linux-64"."""
+    conda: dict[Name, Build]
+    """Each package's `version=build`."""
+    pip: dict[Name, Version] = {}
+    """What pip added. If conda has a package of the same name, pip's has replaced it."""
+    image: Image = ""
+    """A Docker image's name without its registry, then `@` and its digest or its id."""
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.conda.items()), frozenset(self.pip.items()), self.image))
+
+    @property
+    def conda_versions(self) -> dict[str, str]:
+        return {name: pin.partition("=")[0] for name, pin in self.conda.items()}
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version that a command finds of each package, whichever tool installed it."""
+        return self.conda_versions | self.pip
+
+    def but(self, **changes: object) -> "Packages":
+        return Packages.model_validate(self.model_dump() | changes)
+
+
+def this_platform() -> str:
+    machine = platform.machine()
+    return "linux-64" if machine == "x86_64" else f"linux-{machine}"
