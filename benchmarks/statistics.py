@@ -1,27 +1,39 @@
-"""The lift test's level and the intervals' coverage, by simulation.
+"""The tests' levels and the intervals' coverage, by simulation.
 
 python -m benchmarks.statistics
 """
 
-from tests.support.pools import SHAPES, coverage, says_teams_help
+from collections.abc import Collection
+
+from tests.support.pools import RELATIONS, SHAPES, coverage, says_clear, says_teams_help
 
 TRIALS = 20_000
+REPORTS = 2_000
 DESIGNS = [(100, 10, 10), (30, 6, 5), (10, 3, 10), (6, 4, 2)]  # solos, teams, team size
 POOLS = [(100, 10), (44, 10), (10, 10), (20, 1)]  # its size, best of
+STUDIES = [(100, (1, 10)), (40, (1, 2, 10)), (8, (1, 2))]  # agents in each arm, team sizes
 
 
 def row(label: str, shares: list[float]) -> None:
     print(f"| {label} | {' | '.join(f'{share:.1%}' for share in shares)} |")
 
 
-def main() -> None:
-    print(f"| Simulation | {' | '.join(SHAPES)} |\n|---|---|---|---|")
+def table(title: str, shapes: Collection[str]) -> None:
+    print(f"\n| {title} | {' | '.join(shapes)} |\n|---{'|---' * len(shapes)}|")
     for solos, teams, size in DESIGNS:
-        levels = [says_teams_help(shape, solos, teams, size, trials=TRIALS) for shape in SHAPES]
+        levels = [says_teams_help(shape, solos, teams, size, trials=TRIALS) for shape in shapes]
         row(f"False “teams help”: {teams} teams of {size}, {solos} solos", levels)
     for size, n in POOLS:
-        held = [coverage(shape, size, n, trials=TRIALS) for shape in SHAPES]
+        held = [coverage(shape, size, n, trials=TRIALS) for shape in shapes]
         row(f"The interval holds: best of {n}, pool of {size}", held)
+
+
+def main() -> None:
+    table("One score", SHAPES)
+    table("Two scores", RELATIONS)
+    for agents, sizes in STUDIES:
+        clear = [says_clear(each, trials=REPORTS, agents=agents, sizes=sizes) for each in RELATIONS]
+        row(f"False “clear”: {agents} agents in teams of {', '.join(map(str, sizes))}", clear)
 
 
 if __name__ == "__main__":

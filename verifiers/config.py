@@ -25,6 +25,11 @@ class Direction(StrEnum):
     MAXIMIZE = "maximize"
     MINIMIZE = "minimize"
 
+    @property
+    def sign(self) -> int:
+        """What to multiply a score by, so that higher is better."""
+        return 1 if self is Direction.MAXIMIZE else -1
+
     def better(self, a: float, b: float | None) -> bool:
         """Whether a is strictly better than b. Any score is better than none."""
         if b is None:

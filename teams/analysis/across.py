@@ -10,7 +10,7 @@ from scipy.special import bdtr
 
 from teams.analysis import phrases
 from teams.analysis.answer import no_comparison
-from teams.analysis.pools import Axis, Comparison
+from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import LEVEL
 from teams.analysis.samples import LARGEST_NUMBER, Purchase, Sample, tied
 from teams.analysis.schema import Across, Answer, Certainty, NormalisedArm, NormalisedPoint
@@ -63,6 +63,9 @@ def across(cases: Sequence[Case], axis: Axis) -> Across:
     ruler = max(sorted(alone), key=alone.__getitem__, default=("solo", 1))
     if len(alone) > 1:
         notes.append(f"There are several arms of solos. “{ruler[0]}” sets the scale.")
+    kind, *others = _scores(cases) or {Score.SEARCH}
+    if others:
+        notes.append("Some problems count confirmed scores, and others search scores.")
     scales = [scale for case in cases if (scale := _scale(case, ruler, notes))]
     unit = min([SOLOS, *(scale.solos.size for scale in scales)])
     if unit < SOLOS:
@@ -88,7 +91,14 @@ def across(cases: Sequence[Case], axis: Axis) -> Across:
                 curve=_curve(key, usable, unit, axis),
             )
         )
-    return Across(problems=[scale.name for scale in usable], solos=unit, arms=arms, notes=notes)
+    names = [scale.name for scale in usable]
+    return Across(
+        problems=names, score=None if others else kind, solos=unit, arms=arms, notes=notes
+    )
+
+
+def _scores(cases: Sequence[Case]) -> set[Score]:
+    return {sample.score for case in cases for sample in case.samples}
 
 
 def _scale(case: Case, ruler: Key, notes: list[str]) -> _Scale | None:
@@ -99,7 +109,7 @@ def _scale(case: Case, ruler: Key, notes: list[str]) -> _Scale | None:
         notes.append(f"“{name}” is left out, as it has no arm “{ruler[0]}” to measure by.")
         return None
     if floor is None:
-        if solos.sign < 0 or any(sample.scores[0] < 0 for sample in arms.values()):
+        if solos.sign < 0 or any(sample.ranking.values.min() < 0 for sample in arms.values()):
             notes.append(f"“{name}” is left out, as it has no floor to measure from.")
             return None
         notes.append(f"“{name}” has no floor, so it is measured from 0.")
@@ -179,8 +189,11 @@ def overall_answer(cases: Sequence[Case]) -> Answer:
     else:
         certainty = Certainty.UNCLEAR
         how_sure = f"The data can't tell this from chance ({phrases.p_text(p_value)})."
+    kind, *mixed = _scores(cases)
+    labelled = not mixed and any(case.comparison.has_confirmed for case in cases)
+    score = f"{kind} score" if labelled else "score"
     return Answer(
-        sentence=f"“{leader[0]}” has the best expected score on {wins[leader]:,} of "
+        sentence=f"“{leader[0]}” has the best expected {score} on {wins[leader]:,} of "
         f"{len(cases):,} problems. Against “{rival[0]}” it wins {won:,} and loses {lost:,}.",
         how_sure=how_sure,
         certainty=certainty,

@@ -119,7 +119,7 @@ def _tested(
 def _p_value(leader: Purchase, rival: Purchase) -> float:
     if leader.extrapolated or rival.extrapolated:
         return 1.0
-    evidence = lead_test(leader.sample.scores, leader.n, rival.sample.scores, rival.n)
+    evidence = lead_test(leader.sample.ranking, leader.n, rival.sample.ranking, rival.n)
     return evidence.p_value if evidence.chance > 0.5 else max(evidence.p_value, 0.5)
 
 

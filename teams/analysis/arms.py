@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from teams.analysis import normal, phrases
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.rank_tests import lift_test
 from teams.analysis.samples import Sample, solos_for
 from teams.analysis.schema import Arm, Dot, Point, Projection
@@ -14,27 +14,26 @@ from teams.analysis.schema import Arm, Dot, Point, Projection
 _PROJECTED_POINTS = 40
 
 
-def describe(
-    sample: Sample, samples: Sequence[Sample], floor: float | None, budget: float | None, axis: Axis
-) -> Arm:
+def describe(sample: Sample, samples: Sequence[Sample], budget: float | None, axis: Axis) -> Arm:
     pool = sample.pool
     solos = solos_for(sample, samples) if sample.size and not sample.solo else None
     lift = evidence = break_even = gain_seen = None
     if solos and solos.size >= pool.team_size:
         lift = sample.mean - float(solos.expected[pool.team_size - 1])
-        evidence = lift_test(sample.scores, solos.scores, pool.team_size)
+        evidence = lift_test(sample.ranking, solos.ranking, pool.team_size)
     if solos and solos.sd:
         gain_seen = (sample.mean - solos.mean) / solos.sd
         if budget and (alone := solos.bought(budget, axis)) and (n := sample.bought(budget, axis)):
-            sd_ratio = 1.0 if sample.sd is None else sample.sd / solos.sd
-            break_even = normal.break_even(alone, n, sd_ratio)
+            slope = solos.slope if sample.sd is None else sample.slope
+            break_even = normal.break_even(alone, n, solos.slope / solos.sd, slope / solos.sd)
     return Arm(
         name=pool.name,
         team_size=pool.team_size,
         teams=sample.size,
         mean=sample.shown(sample.mean) if sample.size else None,
         sd=sample.sd,
-        confirmed_mean=sample.confirmed_best(1),
+        search_mean=sample.expected_in(Score.SEARCH, 1),
+        confirmed_mean=sample.expected_in(Score.CONFIRMED, 1),
         gaps=sample.gaps,
         lift=lift,
         p_value=evidence.p_value if evidence else None,
@@ -45,12 +44,14 @@ def describe(
         driver=pool.driver,
         failures=sample.failures,
         lost=pool.lost,
+        lost_a_member=sum(bool(attempt.lost_members) for attempt in sample.counted),
+        unconfirmed=len(pool.attempts) - sample.size,
         mean_spend=sample.spend,
         normal_fits=sample.misfit is None if sample.size >= normal.FEWEST_TO_CHECK else None,
         normal_misfit=sample.misfit,
         break_even=break_even,
         gain_seen=gain_seen,
-        dots=_dots(sample, floor),
+        dots=_dots(sample),
         curve=_curve(sample, axis) if sample.size else [],
         projection=_projection(sample, samples, budget, axis),
     )
@@ -65,16 +66,18 @@ def _why_no_lift(sample: Sample, solos: Sample | None) -> str:
     return f"Lift needs at least {needed}, and “{solos.pool.name}” has {solos.size:,}."
 
 
-def _dots(sample: Sample, floor: float | None) -> list[Dot]:
+def _dots(sample: Sample) -> list[Dot]:
     return [
         Dot(
             name=attempt.name,
             url=attempt.url,
-            score=(floor or 0.0) if attempt.score is None else attempt.score,
+            score=(sample.floor or 0.0) if attempt.score is None else attempt.score,
             failed=attempt.score is None,
             confirmed=attempt.confirmed,
+            gap=sample.yardstick.has_gap(attempt),
+            lost_members=attempt.lost_members,
         )
-        for attempt in sample.pool.attempts
+        for attempt in sample.counted
     ]
 
 
@@ -82,7 +85,7 @@ def _curve(sample: Sample, axis: Axis) -> list[Point]:
     team_size, cost = sample.pool.team_size, sample.cost(axis)
     counts = np.arange(1, sample.size + 1)
     expected = sample.expected.tolist()
-    modelled = (sample.mean + (sample.sd or 0) * normal.expected_maxima(counts)).tolist()
+    modelled = (sample.mean + sample.slope * normal.expected_maxima(counts)).tolist()
     return [
         Point(
             n=n,
@@ -114,7 +117,7 @@ def _projection(
             n=n,
             budget=n * sample.pool.team_size,
             spend=n * cost,
-            normal_model=sample.shown(sample.mean + sample.sd * maximum),
+            normal_model=sample.shown(sample.mean + sample.slope * maximum),
         )
         for n, maximum in zip(counts, normal.expected_maxima(counts).tolist(), strict=True)
     ]

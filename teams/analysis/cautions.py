@@ -6,7 +6,7 @@ import numpy as np
 
 from teams.analysis import phrases
 from teams.analysis.answer import FEW_TEAMS
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.samples import Sample, solos_for
 
 _OUTLIER_SDS = 3
@@ -18,6 +18,7 @@ def cautions(samples: Sequence[Sample], budget: float | None, axis: Axis) -> lis
         f"“{sample.pool.name}” {caution}"
         for sample in samples
         for caution in (
+            *_of_missing(sample),
             *_of_pool(sample),
             *_of_baseline(sample, samples),
             *_of_budget(sample, budget, axis),
@@ -25,23 +26,40 @@ def cautions(samples: Sequence[Sample], budget: float | None, axis: Axis) -> lis
     ]
 
 
-def _of_pool(sample: Sample) -> Iterator[str]:
+def _of_missing(sample: Sample) -> Iterator[str]:
+    attempts = sample.pool.attempts
     if lost := sample.pool.lost:
         yield (
-            f"lost {phrases.counted(lost, 'team')} of {lost + sample.size:,} to faults of the "
+            f"lost {phrases.counted(lost, 'team')} of {lost + len(attempts):,} to faults of the "
             "system or the provider. Lost teams are left out."
         )
+    if short := sum(bool(attempt.lost_members) for attempt in sample.counted):
+        yield (
+            f"has {short:,} of {sample.size:,} teams that lost a member to a fault of the system "
+            "or the provider. They count, with what they handed in."
+        )
+    if unconfirmed := len(attempts) - sample.size:
+        yet = " yet" if any(attempt.awaited for attempt in attempts) else ""
+        yield (
+            f"has {unconfirmed:,} of {len(attempts):,} teams with no confirmed score{yet}. They "
+            "are left out here, and count in a report of search scores."
+        )
+
+
+def _of_pool(sample: Sample) -> Iterator[str]:
     if not sample.size:
         yield "has no results."
     elif sample.size < FEW_TEAMS:
         yield f"has only {phrases.counted(sample.size, 'team')}, so its figures are rough."
     elif _carried_by_one(sample):
-        best, second = phrases.scores_apart(*map(sample.shown, sample.scores[:-3:-1].tolist()))
+        *others, top = sample.ranking.values.tolist()
+        best, second = phrases.scores_apart(sample.shown(top), sample.shown(max(others)))
         yield f"has one outlier that carries its curve: it scored {best}, and the next {second}."
     if sample.gaps:
+        advice = "" if sample.score is Score.CONFIRMED else " These search scores overrate them."
         yield (
             f"has a gap: {sample.gaps:,} of {sample.size:,} teams did clearly worse when their "
-            "best was scored again. Quote the confirmed scores."
+            f"best was scored again.{advice}"
         )
     if sample.misfit:
         yield f"fits the normal model badly: {sample.misfit}."
@@ -58,8 +76,9 @@ def _of_baseline(sample: Sample, samples: Sequence[Sample]) -> Iterator[str]:
 
 def _carried_by_one(sample: Sample) -> bool:
     """Judged among the valid scores where there are enough, as failures would hide it."""
-    scores = sample.scores[min(sample.failures, sample.size - FEW_TEAMS) :]
-    return bool(scores[-1] - scores[-2] > _OUTLIER_SDS * np.std(scores[:-1] - scores[0], ddof=1))
+    values = sample.ranking.values[min(sample.failures, sample.size - FEW_TEAMS) :]
+    others = values[:-1]
+    return bool(values[-1] - others.max() > _OUTLIER_SDS * np.std(others - others[0], ddof=1))
 
 
 def _of_budget(sample: Sample, budget: float | None, axis: Axis) -> Iterator[str]:

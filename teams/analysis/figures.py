@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any, TypeVar
 
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Across, Arm, Dot, NormalisedArm, Point, Problem, Split
 from verifiers.config import Direction
 
@@ -50,9 +50,39 @@ def distributions(problem: Problem) -> Figure:
         "range": [len(arms) - 0.4, -0.5],
         "showgrid": False,
     }
-    layout = {"xaxis": _scores(problem, "Score") | {"showgrid": True}, "yaxis": rows}
-    dots = [_dots(arm, row) for row, arm in enumerate(arms)]
+    title = f"{problem.score.capitalize()} score ({better(problem.direction)})"
+    layout = {"xaxis": {"title": {"text": title}, "showgrid": True}, "yaxis": rows}
+    dots = [_dots(arm, row, problem.score) for row, arm in enumerate(arms)]
     return {"data": [*dots, means], "layout": layout | {"showlegend": False}}
+
+
+def confirmed_against_search(problem: Problem) -> Figure:
+    """A dot for each confirmed team. On the diagonal, its two scores agree."""
+    data = []
+    for arm in problem.arms:
+        dots = _spaced([dot for dot in arm.dots if dot.confirmed is not None], Score.CONFIRMED)
+        marker = _marker(arm.colour, 9 if len(dots) <= 100 else 4)
+        symbols = [marker["symbol"] + ("-open" if dot.gap else "") for dot in dots]
+        data.append(
+            {
+                "name": _label(arm.name),
+                "x": [dot.score for dot in dots],
+                "y": [dot.confirmed for dot in dots],
+                "mode": "markers",
+                "marker": marker | {"symbol": symbols, "opacity": 0.8, "line": {"width": 1.5}},
+                **_about(dots, arm),
+            }
+        )
+    scores = [score for trace in data for score in trace["x"]]
+    scores += [] if len(set(scores)) > 1 else [score for trace in data for score in trace["y"]]
+    ends = [min(scores, default=0), max(scores, default=0)]
+    diagonal = _key("the scores agree", dash="dot") | {"x": ends, "y": ends, "hoverinfo": "skip"}
+    way = better(problem.direction)
+    layout = {
+        "xaxis": {"title": {"text": f"Search score ({way})"}, "showgrid": True},
+        "yaxis": {"title": {"text": "Confirmed score"}},
+    }
+    return {"data": [diagonal, *data], "layout": layout}
 
 
 def expected_best(problem: Problem, axis: Axis) -> Figure:
@@ -63,7 +93,7 @@ def expected_best(problem: Problem, axis: Axis) -> Figure:
         model = [(p.spend, p.normal_model) for p in points if p.normal_model is not None]
         model += [(p.spend, p.normal_model) for p in beyond]
         data.append(_dashed(_line(arm, model, axis), "normal model"))
-    layout = _against_budget(data, axis, _scores(problem, "Expected best"), problem.budget)
+    layout = _against_budget(data, axis, _scores(problem, "Expected"), problem.budget)
     return {"data": [*data, _key("normal model", dash="dash")], "layout": layout}
 
 
@@ -81,7 +111,7 @@ def median_best(problem: Problem, axis: Axis) -> Figure:
             "width": 0,
         }
         data.append(line)
-    layout = _against_budget(data, axis, _scores(problem, "Median best"), problem.budget)
+    layout = _against_budget(data, axis, _scores(problem, "Median"), problem.budget)
     up = problem.direction is Direction.MAXIMIZE
     name, symbol = ("open: at least", "triangle-up") if up else ("open: at most", "triangle-down")
     return {"data": [*data, _key(name, symbol=f"{symbol}-open")], "layout": layout}
@@ -92,11 +122,11 @@ def marginal_gain(problem: Problem, axis: Axis) -> Figure:
         _line(arm, [(p.spend, p.marginal_gain) for p in points[1:]], axis)
         for arm, points in _curves(problem, MOST_POINTS)
     ]
-    gains = {"title": {"text": "Gain per added agent"}, "rangemode": "tozero"}
+    gains = {"title": {"text": f"Gain in {problem.score} score per agent"}, "rangemode": "tozero"}
     return {"data": data, "layout": _against_budget(data, axis, gains)}
 
 
-def by_size(splits: Sequence[Split], direction: Direction) -> Figure:
+def by_size(splits: Sequence[Split], direction: Direction, score: Score) -> Figure:
     sizes = sorted({split.team_size for split in splits})
     data: list[Trace] = [
         {
@@ -116,7 +146,7 @@ def by_size(splits: Sequence[Split], direction: Direction) -> Figure:
         data.insert(0, path | faint)
     layout = {
         "xaxis": {"title": {"text": "Team size"}, "type": "log", "tickvals": sizes},
-        "yaxis": {"title": {"text": f"Expected best ({better(direction)})"}},
+        "yaxis": {"title": {"text": f"Expected {score} score<br>({better(direction)})"}},
     }
     return {"data": data, "layout": layout}
 
@@ -129,7 +159,8 @@ def across(summary: Across, axis: Axis) -> Figure:
         data.append(
             _dashed(_line(arm, [(p.spend, p.median) for p in points], axis), "median", "dot")
         )
-    scale = {"title": {"text": f"Expected best (best of {summary.solos} solos = 1)"}}
+    score = f"{summary.score} score" if summary.score else "score"
+    scale = {"title": {"text": f"Expected {score}<br>(best of {summary.solos} solos = 1)"}}
     layout = _against_budget(data, axis, scale)
     return {"data": [*data, _key("median", dash="dot")], "layout": layout}
 
@@ -160,26 +191,45 @@ def _curves(problem: Problem, most: int) -> Iterable[tuple[Arm, list[Point]]]:
             yield arm, thinned(arm.curve, most)
 
 
-def _dots(arm: Arm, row: int) -> Trace:
-    dots: Sequence[Dot] = arm.dots
-    if len(dots) > MOST_DOTS:
-        ranked = sorted(dots, key=lambda dot: dot.score)
-        dots = [ranked[i * (len(ranked) - 1) // (MOST_DOTS - 1)] for i in range(MOST_DOTS)]
+def _dots(arm: Arm, row: int, score: Score) -> Trace:
+    dots = _spaced(arm.dots, score)
     marker = _marker(arm.colour, 8 if len(dots) <= 100 else 4)
-    symbols = ["x" if dot.failed else "circle" for dot in dots]
+    symbols = ["x" if d.failed else "circle-open" if d.lost_members else "circle" for d in dots]
     return {
         "name": _label(arm.name),
-        "x": [dot.score for dot in dots],
+        "x": [_value(dot, score) for dot in dots],
         "y": [round(row - 0.25 + 0.42 * (i * _GOLDEN % 1), 3) for i in range(1, len(dots) + 1)],
         "mode": "markers",
         "marker": marker | {"symbol": symbols, "opacity": 0.8},
-        "customdata": [dot.url for dot in dots],
-        "hovertext": [
-            f"{_label(dot.name or arm.name)}: " + ("failed" if dot.failed else f"{dot.score:.7g}")
-            for dot in dots
-        ],
-        "hoverinfo": "text",
+        **_about(dots, arm),
     }
+
+
+def _value(dot: Dot, score: Score) -> float:
+    return dot.score if score == Score.SEARCH or dot.confirmed is None else dot.confirmed
+
+
+def _spaced(dots: Sequence[Dot], score: Score) -> Sequence[Dot]:
+    """At most MOST_DOTS of them, evenly spaced by rank."""
+    if len(dots) <= MOST_DOTS:
+        return dots
+    ranked = sorted(dots, key=lambda dot: _value(dot, score))
+    return [ranked[i * (len(ranked) - 1) // (MOST_DOTS - 1)] for i in range(MOST_DOTS)]
+
+
+def _about(dots: Sequence[Dot], arm: Arm) -> Trace:
+    """What each dot says when it is pointed at, and where it leads."""
+
+    def words(dot: Dot) -> str:
+        parts = [
+            "failed" if dot.failed else f"search {dot.score:.7g}",
+            "" if dot.confirmed is None else f"confirmed {dot.confirmed:.7g}",
+            f"lost {dot.lost_members:,} of {arm.team_size:,} members" if dot.lost_members else "",
+        ]
+        return f"{_label(dot.name or arm.name)}: {', '.join(filter(None, parts))}"
+
+    texts = [words(dot) for dot in dots]
+    return {"customdata": [dot.url for dot in dots], "hovertext": texts, "hoverinfo": "text"}
 
 
 def _line(
@@ -232,8 +282,10 @@ def _against_budget(
     }
 
 
-def _scores(problem: Problem, name: str) -> dict[str, Any]:
-    return {"title": {"text": f"{name} ({better(problem.direction)})"}}
+def _scores(problem: Problem, statistic: str) -> dict[str, Any]:
+    return {
+        "title": {"text": f"{statistic} {problem.score} score<br>({better(problem.direction)})"}
+    }
 
 
 def _marker(colour: int, size: int, hollow: bool = False) -> dict[str, Any]:

@@ -33,9 +33,13 @@ def expected_maximum(n: int) -> float:
     return float(expected_maxima([n])[0])
 
 
-def break_even(solos: int, teams: int, sd_ratio: float = 1.0) -> float:
-    """The gain in mean, in solos' σ, at which the best of the teams matches that of the solos."""
-    return expected_maximum(solos) - sd_ratio * expected_maximum(teams)
+def break_even(solos: int, teams: int, solo_slope: float = 1.0, team_slope: float = 1.0) -> float:
+    """The gain in mean at which the best of the teams matches that of the solos.
+
+    A slope is what an arm's value gains for each deviation of its search score. The slopes and
+    the gain are in the solos' σ.
+    """
+    return solo_slope * expected_maximum(solos) - team_slope * expected_maximum(teams)
 
 
 def misfit(scores: Floats, failures: int) -> str | None:
@@ -57,6 +61,12 @@ def misfit(scores: Floats, failures: int) -> str | None:
             f"it {'over' if miss > 0 else 'under'}rates the best of {half:,} by {abs(miss):.2f} σ"
         )
     return None
+
+
+def confirmed_misfit(confirmed: Floats) -> str | None:
+    """Why the normal model doesn't suit these confirmed scores, if it doesn't."""
+    far = np.ptp(confirmed) > 0 and _far_from_normal(np.sort(confirmed))
+    return "the confirmed scores are skewed, clustered or have outliers" if far else None
 
 
 def _far_from_normal(scores: Floats) -> bool:

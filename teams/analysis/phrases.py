@@ -52,4 +52,10 @@ def name_if_needed(purchase: Purchase, among: Sequence[Purchase]) -> str:
 
 def expected_to_reach(purchase: Purchase, among: Sequence[Purchase], score: str) -> str:
     verb = "is" if purchase.n == 1 else "are"
-    return f"{bought(purchase, among)} {verb} expected to reach {score}"
+    return f"{bought(purchase, among)} {verb} expected to reach {named(score, purchase)}"
+
+
+def named(score: str, purchase: Purchase) -> str:
+    """The written score, with its kind where the problem has two."""
+    sample = purchase.sample
+    return f"a {sample.score} score of {score}" if sample.labelled else score

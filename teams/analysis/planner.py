@@ -7,17 +7,19 @@ import numpy as np
 from teams.analysis import normal, phrases
 from teams.analysis.best_of import Floats, all_among_lowest
 from teams.analysis.cautions import cautions
-from teams.analysis.pools import Axis, Comparison
-from teams.analysis.rank_tests import SEED, draws_for
+from teams.analysis.pools import Axis, Comparison, Score
+from teams.analysis.rank_tests import SEED, correlated, draws_for
 from teams.analysis.samples import Purchase, check_budget, purchases, samples_of
 from teams.analysis.schema import Advice, Option
 
 _CLOSE_CALL = 0.8
 
 
-def advise(comparison: Comparison, budget: float, axis: Axis = Axis.AGENTS) -> Advice:
+def advise(
+    comparison: Comparison, budget: float, axis: Axis = Axis.AGENTS, score: Score | None = None
+) -> Advice:
     """Recommends the pilot's arm with the best expected best. Raises InputError."""
-    samples = samples_of(comparison)
+    samples = samples_of(comparison, score)
     check_budget(budget, axis, samples)
     bought = purchases(samples, budget, axis)
     options = [
@@ -38,6 +40,7 @@ def advise(comparison: Comparison, budget: float, axis: Axis = Axis.AGENTS) -> A
     return Advice(
         problem=comparison.name,
         direction=comparison.direction,
+        score=comparison.score(score),
         axis=axis,
         budget=budget,
         options=options,
@@ -49,7 +52,9 @@ def advise(comparison: Comparison, budget: float, axis: Axis = Axis.AGENTS) -> A
 
 def _recommend(best: Purchase, option: Option, bought: Sequence[Purchase], budget: str) -> str:
     score = phrases.scores_apart(*(p.sample.shown(p.value) for p in bought))[bought.index(best)]
-    parts = [f"With {budget}, run {phrases.bought(best, bought)}, for an expected best of {score}."]
+    expected = f"{best.sample.score} score" if best.sample.labelled else "best"
+    run = phrases.bought(best, bought)
+    parts = [f"With {budget}, run {run}, for an expected {expected} of {score}."]
     if len(bought) == 1:
         parts.append("It is the only choice that the pilot can judge.")
     else:
@@ -89,16 +94,18 @@ def _errors(purchase: Purchase, draws: int, random: np.random.Generator) -> Floa
     """The truth less its estimate, in sample deviations, over normal pilots of the same size."""
     size, modelled = purchase.sample.size, purchase.extrapolated and purchase.sample.trusts_normal
     n = purchase.n if modelled else min(purchase.n, size)
-    truth = normal.expected_maximum(n)
     if size == 1:
         return random.standard_normal(draws)
+    maximum, correlation = normal.expected_maximum(n), purchase.sample.ranking.correlation
     errors = []
     for batch in np.array_split(np.arange(draws), 1 + draws * size // 1_000_000):
-        pilots = np.sort(random.standard_normal((len(batch), size)))
-        sd = pilots.std(axis=1, ddof=1)
+        search = np.sort(random.standard_normal((len(batch), size)))
+        values = correlated(search, correlation, random)
         if modelled:
-            estimates = pilots.mean(axis=1) + sd * truth
+            centred = search - search.mean(axis=1, keepdims=True)
+            slope = (centred * values).sum(axis=1) / (size - 1) / search.std(axis=1, ddof=1)
+            estimates = values.mean(axis=1) + slope * maximum
         else:
-            estimates = pilots @ np.diff(all_among_lowest(size, n))
-        errors.append((truth - estimates) / sd)
+            estimates = values @ np.diff(all_among_lowest(size, n))
+        errors.append((correlation * maximum - estimates) / values.std(axis=1, ddof=1))
     return np.concatenate(errors)

@@ -16,6 +16,13 @@ class Axis(StrEnum):
     DOLLARS = "dollars"
 
 
+class Score(StrEnum):
+    """Which score values a team. It is always the search score that chooses one."""
+
+    CONFIRMED = "confirmed"
+    SEARCH = "search"
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One team's outcome."""
@@ -25,6 +32,10 @@ class Attempt:
     name: str = ""
     url: str = ""
     confirmed: float | None = None  # its best submission, scored afresh
+    confirmations: int = 1  # `confirmed` is the mean of this many
+    confirmed_sd: float | None = None  # between them; None unless there were several, all valid
+    awaited: bool = False  # its confirmation is still to come
+    lost_members: int = 0  # to our fault or the provider's
 
 
 @dataclass(frozen=True)
@@ -48,3 +59,19 @@ class Comparison:
     floor: float | None  # None only if every attempt has a score
     pools: Sequence[Pool]
     warnings: Sequence[str] = ()  # confounds that the scores alone don't show
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return [attempt for pool in self.pools for attempt in pool.attempts]
+
+    @property
+    def has_confirmed(self) -> bool:
+        return any(attempt.confirmed is not None for attempt in self.attempts)
+
+    def score(self, asked: Score | None) -> Score:
+        """Unless asked, it is the confirmed one once as many teams have one as wait for it."""
+        confirmed = sum(attempt.confirmed is not None for attempt in self.attempts)
+        awaited = sum(attempt.awaited for attempt in self.attempts)
+        if not confirmed:
+            return Score.SEARCH
+        return asked or (Score.CONFIRMED if confirmed >= awaited else Score.SEARCH)

@@ -6,8 +6,8 @@ from teams.analysis.across import Case, across, overall_answer
 from teams.analysis.answer import answer
 from teams.analysis.arms import describe
 from teams.analysis.cautions import cautions
-from teams.analysis.pools import Axis, Comparison
-from teams.analysis.samples import check_budget, common_budget, purchases, samples_of
+from teams.analysis.pools import Axis, Comparison, Score
+from teams.analysis.samples import check_budget, check_score, common_budget, purchases, samples_of
 from teams.analysis.schema import Problem, Report
 
 
@@ -16,21 +16,24 @@ def build(
     *,
     axis: Axis = Axis.AGENTS,
     budget: float | None = None,
+    score: Score | None = None,
     provisional: bool = False,
     notes: Sequence[str] = (),
 ) -> Report:
     """With no budget, each problem takes the largest that all its pools reach.
 
-    Raises InputError for a budget or score out of range, or an axis that no arm has.
+    Raises InputError for a budget or score out of range, or an axis or a kind of score that no
+    arm has.
     """
-    sampled = [samples_of(comparison) for comparison in comparisons]
+    check_score(score, comparisons)
+    sampled = [samples_of(comparison, score) for comparison in comparisons]
     everything = [sample for samples in sampled for sample in samples]
     check_budget(budget, axis, everything)
     cases = []
     for comparison, samples in zip(comparisons, sampled, strict=True):
         fixed = budget or common_budget(samples, axis)
         cases.append(Case(comparison, samples, fixed, purchases(samples, fixed or 0, axis)))
-    problems = [_problem(case, axis) for case in cases]
+    problems = [_problem(case, axis, score) for case in cases]
     budgets = {case.budget for case in cases}
     if len(cases) > 1:
         overall = overall_answer(cases)
@@ -48,15 +51,16 @@ def build(
     )
 
 
-def _problem(case: Case, axis: Axis) -> Problem:
+def _problem(case: Case, axis: Axis, score: Score | None) -> Problem:
     comparison, samples, budget = case.comparison, case.samples, case.budget
     return Problem(
         name=comparison.name,
         direction=comparison.direction,
         floor=comparison.floor,
+        score=comparison.score(score),
         budget=budget,
         answer=answer(samples, case.bought, budget, axis),
         warnings=[*comparison.warnings, *cautions(samples, budget, axis)],
-        arms=[describe(sample, samples, comparison.floor, budget, axis) for sample in samples],
+        arms=[describe(sample, samples, budget, axis) for sample in samples],
         by_size=[purchase.split() for purchase in case.bought],
     )

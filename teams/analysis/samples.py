@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from teams.analysis import best_of, normal
+from teams.analysis import normal
 from teams.analysis.best_of import Floats, Ranks
-from teams.analysis.gaps import has_gap
-from teams.analysis.pools import Axis, Comparison, Pool
+from teams.analysis.gaps import Yardstick
+from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
+from teams.analysis.ranking import Ranking
 from teams.analysis.schema import Split
-from verifiers.config import Direction
 from verifiers.faults import Fault, InputError
 
 LARGEST_NUMBER = 1e100  # its square, summed over a pool, is still finite
@@ -22,18 +22,20 @@ _LEAST_SPEND = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A pool whose scores are sorted, and multiplied by `sign` so that higher is better."""
+    """A pool whose scores are multiplied by `sign`, so that higher is better."""
 
     pool: Pool
     sign: int
-    scores: Floats
+    floor: float | None  # as it is shown
+    score: Score
+    labelled: bool  # the problem has both scores, so a sentence must say which it gives
+    counted: Sequence[Attempt]  # those of the pool that have that score, or that failed
     spend: dict[Axis, float]  # of the mean team, on the axes known for every team
-    confirmed: Floats | None  # beside `scores`; teams that tie on those share their mean
-    gaps: int
+    yardstick: Yardstick
 
     @property
     def size(self) -> int:
-        return len(self.scores)
+        return len(self.counted)
 
     @property
     def solo(self) -> bool:
@@ -41,12 +43,20 @@ class Sample:
 
     @cached_property
     def failures(self) -> int:
-        return sum(attempt.score is None for attempt in self.pool.attempts)
+        return sum(attempt.score is None for attempt in self.counted)
 
     @cached_property
+    def gaps(self) -> int:
+        return sum(map(self.yardstick.has_gap, self.counted))
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return self._rankings[self.score]
+
+    @property
     def expected(self) -> Floats:
         """U_N, at index N - 1."""
-        return best_of.expected_best(self.scores)
+        return self.ranking.expected
 
     @property
     def mean(self) -> float:
@@ -55,26 +65,37 @@ class Sample:
     @cached_property
     def sd(self) -> float | None:
         # Measured from a score, so that equal scores give exactly 0.
-        return float(np.std(self.scores - self.scores[0], ddof=1)) if self.size > 1 else None
+        values = self.ranking.values
+        return float(np.std(values - values[0], ddof=1)) if self.size > 1 else None
+
+    @property
+    def slope(self) -> float:
+        """What a team's value is expected to gain for each deviation of its search score."""
+        return self.ranking.correlation * self.sd if self.sd else 0.0
 
     @cached_property
     def misfit(self) -> str | None:
-        checked = self.size >= normal.FEWEST_TO_CHECK
-        return normal.misfit(self.scores, self.failures) if checked else None
+        if self.size < normal.FEWEST_TO_CHECK:
+            return None
+        of_search = normal.misfit(self.ranking.search, self.failures)
+        return of_search or normal.confirmed_misfit(self.ranking.values)
 
     @property
     def trusts_normal(self) -> bool:
         """If not, it is held at its best past the pool. Failures widen σ, and would be rewarded."""
-        return not self.misfit and not self.failures
+        failed_again = self.score is Score.CONFIRMED and any(
+            attempt.confirmed == self.floor != attempt.score for attempt in self.counted
+        )
+        return not (self.misfit or self.failures or failed_again)
 
     def modelled(self, n: int) -> float:
-        return self.mean + (self.sd or 0) * normal.expected_maximum(n)
+        return self.mean + self.slope * normal.expected_maximum(n)
 
-    def confirmed_best(self, n: int) -> float | None:
-        """As shown. Choosing by one score and reporting another has no winner's curse."""
-        if self.confirmed is None or not 1 <= n <= self.size:
+    def expected_in(self, score: Score, n: int) -> float | None:
+        """That score of the best of n by search, as shown. None if a team lacks it."""
+        if not 1 <= n <= self.size or score not in self._rankings:
             return None
-        return self.shown(float(self.confirmed @ np.diff(best_of.all_among_lowest(self.size, n))))
+        return self.shown(float(self._rankings[score].expected[n - 1]))
 
     def shown(self, value: float) -> float:
         """The value in the problem's own direction, and never -0."""
@@ -91,10 +112,21 @@ class Sample:
 
     def medians(self, n: Ranks) -> list[tuple[float, float | None, float | None]]:
         """The median best of each n with the low and high ends of its interval, as shown."""
-        by_rank = [None, *map(self.shown, self.scores.tolist()), None]
-        low, high = best_of.median_ranks(self.size, n)[:: self.sign]
-        rows = zip(best_of.median_best(self.scores, n).tolist(), low, high, strict=True)
-        return [(self.shown(median), by_rank[a], by_rank[b]) for median, a, b in rows]
+        median, *ends = (each.tolist() for each in self.ranking.medians(n))
+        low, high = ([None if math.isinf(v) else self.shown(v) for v in end] for end in ends)
+        ordered = (low, high) if self.sign > 0 else (high, low)
+        return list(zip(map(self.shown, median), *ordered, strict=True))
+
+    @cached_property
+    def _rankings(self) -> dict[Score, Ranking]:
+        """A team that failed counts as the floor in both scores."""
+        search = [self.floor if a.score is None else a.score for a in self.counted]
+        again = [self.floor if a.score is None else a.confirmed for a in self.counted]
+        signed = self.sign * np.array(search, dtype=float)
+        found = {Score.SEARCH: Ranking.of(signed)}
+        if self.labelled and None not in again:
+            found[Score.CONFIRMED] = Ranking.of(signed, self.sign * np.array(again, dtype=float))
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,49 +157,64 @@ class Purchase:
             expected_best=self.sample.shown(self.value),
             extrapolated=self.extrapolated,
             normal_model=modelled if self.sample.size > 1 else None,
-            confirmed_best=self.sample.confirmed_best(self.n),
+            search_best=self.sample.expected_in(Score.SEARCH, self.n),
+            confirmed_best=self.sample.expected_in(Score.CONFIRMED, self.n),
             median_best=median,
             median_low=low,
             median_high=high,
         )
 
 
-def samples_of(comparison: Comparison) -> list[Sample]:
+def samples_of(comparison: Comparison, asked: Score | None = None) -> list[Sample]:
     """One for each pool. Raises InputError for numbers that can't be used."""
-    return [_sample(pool, comparison) for pool in comparison.pools]
+    for pool in comparison.pools:
+        _check(pool, comparison)
+    score, labelled = comparison.score(asked), comparison.has_confirmed
+    floor, goal = comparison.floor, comparison.direction
+    yardstick = Yardstick.of(comparison.attempts, floor, goal)
+    samples = []
+    for pool in comparison.pools:
+        counted = _counted(pool, score)
+        spend = _mean_spend(counted, pool.team_size)
+        samples.append(Sample(pool, goal.sign, floor, score, labelled, counted, spend, yardstick))
+    return samples
 
 
-def _sample(pool: Pool, comparison: Comparison) -> Sample:
+def _check(pool: Pool, comparison: Comparison) -> None:
     def refuse(message: str) -> InputError:
         return InputError([Fault("", f"“{pool.name}” on “{comparison.name}” {message}")])
 
     if comparison.floor is None and any(attempt.score is None for attempt in pool.attempts):
         raise refuse("has a team with no score. Give a floor for it to count as.")
-    scores = np.array([comparison.floor if a.score is None else a.score for a in pool.attempts])
-    if not np.all(np.abs(np.append(scores, comparison.floor or 0)) <= LARGEST_NUMBER):
+    numbers = (n for a in pool.attempts for n in (a.score, a.confirmed, a.confirmed_sd))
+    if not all(abs(number or 0) <= LARGEST_NUMBER for number in (*numbers, comparison.floor)):
         raise refuse(f"has a score or floor that is not within ±{LARGEST_NUMBER:g}. Rescale them.")
-    spend: dict[Axis, float] = {}
-    for axis in Axis if pool.attempts else ():
-        if axis is Axis.AGENTS:
-            spend[axis] = float(pool.team_size)
-        elif all(axis in attempt.spent for attempt in pool.attempts):
-            amounts = np.array([attempt.spent[axis] for attempt in pool.attempts], dtype=float)
-            if not np.all((amounts >= 0) & (amounts <= LARGEST_BUDGET)):
-                raise refuse(f"has a cost that is not from 0 to {LARGEST_BUDGET:g}. Correct it.")
-            spend[axis] = float(amounts.mean())
-    sign = 1 if comparison.direction is Direction.MAXIMIZE else -1
-    scores = sign * scores.astype(float)
-    again = [comparison.floor if a.score is None else a.confirmed for a in pool.attempts]
-    gaps = sum(
-        has_gap(a.score, a.confirmed, comparison.floor, comparison.direction)
-        for a in pool.attempts
-        if a.score is not None and a.confirmed is not None
-    )
-    confirmed = None
-    if None not in again and any(a.confirmed is not None for a in pool.attempts):
-        _, tie, counts = np.unique(scores, return_inverse=True, return_counts=True)
-        confirmed = np.repeat(np.bincount(tie, sign * np.array(again)) / counts, counts)
-    return Sample(pool, sign, np.sort(scores), spend, confirmed, gaps)
+    if not all(0 <= spend <= LARGEST_BUDGET for a in pool.attempts for spend in a.spent.values()):
+        raise refuse(f"has a cost that is not from 0 to {LARGEST_BUDGET:g}. Correct it.")
+
+
+def _counted(pool: Pool, score: Score) -> Sequence[Attempt]:
+    """An arm none of whose solutions was confirmed must not be judged by its failures alone."""
+    if score is Score.SEARCH:
+        return pool.attempts
+    counted = [a for a in pool.attempts if a.score is None or a.confirmed is not None]
+    whole = len(counted) == len(pool.attempts)
+    return counted if whole or any(a.score is not None for a in counted) else []
+
+
+def _mean_spend(attempts: Sequence[Attempt], team_size: int) -> dict[Axis, float]:
+    if not attempts:
+        return {}
+    known = (axis for axis in Axis if all(axis in attempt.spent for attempt in attempts))
+    means = {axis: float(np.mean([attempt.spent[axis] for attempt in attempts])) for axis in known}
+    return {Axis.AGENTS: float(team_size)} | means
+
+
+def check_score(asked: Score | None, comparisons: Sequence[Comparison]) -> None:
+    """Raises InputError if the confirmed score is asked for, and no problem has one."""
+    if asked is Score.CONFIRMED and not any(each.has_confirmed for each in comparisons):
+        message = "no team has a confirmed score for the solution that counts. Use search instead."
+        raise InputError([Fault("score", message)])
 
 
 def check_budget(budget: float | None, axis: Axis, samples: Sequence[Sample]) -> None:

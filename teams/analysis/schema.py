@@ -2,13 +2,15 @@
 
 Scores are in the problem's own units and direction. A gain or a lift is positive when it is for
 the better, in either direction. `budget` on a point counts agents; `spend` counts the chosen axis.
+The best of several teams is the best by search score. Its value, like every figure whose name does
+not say otherwise, is in the problem's `score`.
 """
 
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
 
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from verifiers.config import Direction
 
 
@@ -37,9 +39,11 @@ class Dot(Record):
 
     name: str
     url: str
-    score: float  # the floor, if it failed
+    score: float  # its search score, or the floor if it failed
     failed: bool
     confirmed: float | None
+    gap: bool
+    lost_members: int
 
 
 class Point(Record):
@@ -71,6 +75,7 @@ class Arm(Record):
     teams: int
     mean: float | None  # None for an arm with no teams, whose curve is empty
     sd: float | None
+    search_mean: float | None
     confirmed_mean: float | None  # None unless every team with a score has a confirmed one
     gaps: int  # teams whose confirmed score is clearly worse
     lift: float | None  # the mean, over the expected best of `team_size` solos
@@ -82,6 +87,8 @@ class Arm(Record):
     driver: str
     failures: int
     lost: int
+    lost_a_member: int  # teams that count, though some of their members were lost
+    unconfirmed: int  # teams that are left out for want of a confirmed score
     mean_spend: dict[Axis, float]  # of one team, on each axis that is known
     normal_fits: bool | None  # None with too few teams to check
     normal_misfit: str | None  # why not
@@ -101,10 +108,11 @@ class Split(Record):
     teams: int  # that the budget buys; at least 1
     agents: int
     spend: float
-    expected_best: float  # if extrapolated: the normal model's, or else the pool's best
+    expected_best: float  # if extrapolated: the normal model's, or else the best team's
     extrapolated: bool  # more teams than the pool has
     normal_model: float | None
-    confirmed_best: float | None  # expected, of the team that wins by its search score
+    search_best: float | None  # these two are the winner's, as expected; None if extrapolated
+    confirmed_best: float | None
     median_best: float | None  # these three are None if extrapolated
     median_low: float | None
     median_high: float | None
@@ -114,6 +122,7 @@ class Problem(Record):
     name: str
     direction: Direction
     floor: float | None
+    score: Score
     budget: float | None  # the fixed budget, on the report's axis; None with nothing to compare
     answer: Answer
     warnings: list[str]
@@ -143,6 +152,7 @@ class NormalisedArm(Record):
 
 class Across(Record):
     problems: list[str]  # those that could be normalised
+    score: Score | None  # None if it differs between them
     solos: int  # the best of this many solos is 1: 10, unless a problem has fewer
     arms: list[NormalisedArm]
     notes: list[str]
@@ -166,6 +176,7 @@ class Option(Split):
 class Advice(Record):
     problem: str
     direction: Direction
+    score: Score
     axis: Axis
     budget: float
     options: list[Option]  # in order of team size; only arms with data that the budget can buy

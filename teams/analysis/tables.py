@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from teams.analysis import numerals
-from teams.analysis.pools import Attempt, Axis, Comparison, Pool
+from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
 from teams.analysis.sheets import REQUIRED, Cell, Sheet, refusal, sheet
 from verifiers.config import Direction
 from verifiers.inputs import Fault, InputError
@@ -20,6 +20,9 @@ MOST_FAULTS = 10
 
 SPENDING = {"cost": Axis.DOLLARS, "tokens": Axis.TOKENS, "agent_hours": Axis.AGENT_HOURS}
 LABELS = ("problem", "arm", "team", "driver")
+DETAILS = ("confirmed_score", "confirmations", "confirmed_sd", "lost_members", "status")
+# In the column status, these say why a team has no confirmed score. Without one, it failed there.
+AWAITED, UNCONFIRMED = "running", "unconfirmed"
 
 TERMS = ("direction", "floor")  # of a row's problem, as scores.csv gives them
 DIRECTIONS = {"max": Direction.MAXIMIZE, "min": Direction.MINIMIZE}  # by their first letters
@@ -27,7 +30,9 @@ DIRECTIONS = {"max": Direction.MAXIMIZE, "min": Direction.MINIMIZE}  # by their 
 ArmKey = tuple[str, int, str]  # its name, if any; team size; driver
 
 
-def read(data: bytes, name: str, *, minimize: bool, floor: float | None) -> list[Comparison]:
+def read(
+    data: bytes, name: str, *, minimize: bool, floor: float | None, score: Score | None = None
+) -> list[Comparison]:
     """One comparison for each problem. Raises InputError, naming bad cells by row and column."""
     if len(data) > MAX_BYTES:
         raise refusal(f"{name} is over the limit of {MAX_BYTES:,} bytes. Drop unused columns.")
@@ -38,7 +43,7 @@ def read(data: bytes, name: str, *, minimize: bool, floor: float | None) -> list
         raise refusal(f"{name} has a header, but no rows under it.")
     unnamed = PurePath(name).stem or "scores"
     goals, floors = _terms(table, unnamed, minimize, floor)
-    problems = _attempts(table, unnamed, floors)
+    problems = _attempts(table, unnamed, floors, score)
     if len(problems) > MAX_PROBLEMS or max(map(len, problems.values())) > MAX_ARMS:
         raise refusal(
             f"{name} is over the limit of {MAX_PROBLEMS} problems, or of {MAX_ARMS} arms in one. "
@@ -64,7 +69,7 @@ class _Table:
         self.columns, self.rows, self.delimiter = source.columns, source.rows, source.delimiter
         self.warnings = list(source.warnings)
         self.faults: list[tuple[int, str, str]] = []
-        for column in (*REQUIRED, *SPENDING, *LABELS, *TERMS):
+        for column in (*REQUIRED, *SPENDING, *LABELS, *DETAILS, *TERMS):
             if self.columns.count(column) > 1:
                 raise refusal(f"The header has the column {column} twice. Rename or delete one.")
         width = max(place for place, column in enumerate(self.columns, 1) if column)
@@ -100,6 +105,15 @@ class _Table:
             except ValueError as error:
                 self.faults.append((row, column, str(error)))
                 found.append(math.nan)
+        return found
+
+    def counts(self, column: str) -> list[int]:
+        """An empty cell is 0, as is one that has been noted as a fault."""
+        found = []
+        for (row, _), number in zip(self.rows, self.numbers(column), strict=True):
+            if number and (number < 0 or number % 1 > 0):
+                self.faults.append((row, column, "must be a whole number, from 0 up"))
+            found.append(int(number) if number and number > 0 else 0)
         return found
 
     def _decimal_mark(self, column: str, known: dict[Cell, dict[str, float]]) -> str | None:
@@ -162,23 +176,40 @@ def _terms(
 
 
 def _attempts(
-    table: _Table, unnamed: str, floors: Mapping[str, float]
+    table: _Table, unnamed: str, floors: Mapping[str, float], score: Score | None
 ) -> dict[str, dict[ArmKey, list[Attempt]]]:
     sizes, scores = table.numbers("team_size"), table.numbers("score")
     spending = {column: table.numbers(column) for column in SPENDING if column in table.columns}
-    confirmed = table.numbers("confirmed_score")
+    confirmed, deviations = table.numbers("confirmed_score"), table.numbers("confirmed_sd")
+    repeats, lost = table.counts("confirmations"), table.counts("lost_members")
+    statuses = [status.lower() for status in table.labels("status")]
     problems, arms, teams, drivers = map(table.labels, LABELS)
+    homes = list(zip(problems, arms, sizes, drivers, strict=True))
+    with_confirmed = {
+        home for home, again in zip(homes, confirmed, strict=True) if again is not None
+    }
     named = any(problems)
     found: dict[str, dict[ArmKey, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
     for at, (row, _) in enumerate(table.rows):
         size, faults = sizes[at], {}
         if size is None or size < 1 or size > MAX_TEAM_SIZE or size % 1 > 0:
             faults["team_size"] = f"must be a whole number from 1 to {MAX_TEAM_SIZE:,}"
-        if scores[at] is None and (problems[at] or unnamed) not in floors:
+        floor, again = floors.get(problems[at] or unnamed), confirmed[at]
+        if scores[at] is None and floor is None:
             faults["score"] = (
                 "is empty, which means no valid submission. "
                 "Give the floor that such a team counts as (--floor)"
             )
+        excused = statuses[at] in (AWAITED, UNCONFIRMED) or homes[at] not in with_confirmed
+        if scores[at] is None:
+            again = None
+        elif again is None and not excused:
+            again = floor
+            if floor is None and score != Score.SEARCH:
+                faults["confirmed_score"] = (
+                    "is empty, which means that it failed there. Give the floor that such a team "
+                    "counts as (--floor), or report the search scores (--score search)"
+                )
         if named and not problems[at]:
             faults["problem"] = "is empty, though other rows name their problem"
         spent = {c: amount for c in spending if (amount := spending[c][at]) is not None}
@@ -186,7 +217,16 @@ def _attempts(
         table.faults += [(row, column, message) for column, message in faults.items()]
         if size and not table.faults:
             axes = {SPENDING[column]: amount for column, amount in spent.items()}
-            attempt = Attempt(scores[at], axes, teams[at] or f"row {row}", "", confirmed[at])
+            attempt = Attempt(
+                score=scores[at],
+                spent=axes,
+                name=teams[at] or f"row {row}",
+                confirmed=again,
+                confirmations=repeats[at] or 1,
+                confirmed_sd=deviations[at],
+                awaited=statuses[at] == AWAITED and scores[at] is not None and again is None,
+                lost_members=lost[at],
+            )
             found[problems[at] or unnamed][arms[at], int(size), drivers[at]].append(attempt)
     table.check()
     for column, amounts in spending.items():

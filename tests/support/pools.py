@@ -3,8 +3,11 @@
 import numpy as np
 from scipy.special import ndtri
 
-from teams.analysis import best_of
+from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.rank_tests import LEVEL, lift_test
+from teams.analysis.ranking import Ranking
+from teams.analysis.report import build
+from verifiers.config import Direction
 
 # Each maps a quantile to its score.
 SHAPES = {
@@ -12,11 +15,23 @@ SHAPES = {
     "skewed": lambda share: np.exp(1.5 * ndtri(share)),
     "many failures": lambda share: np.where(share < 0.7, 0, 50 + 10 * ndtri(share)),
 }
+# Each maps the quantile of a search score to a confirmed score.
+RELATIONS = {
+    "noisy": lambda share, random: ndtri(share) + random.normal(size=len(share)),
+    "unrelated": lambda share, random: random.normal(size=len(share)),
+    "the best overfit": lambda share, random: (
+        np.where(share < 0.9, 1, -1) * ndtri(share) + random.normal(0, 0.3, len(share))
+    ),
+    "a third fail": lambda share, random: np.where(random.random(len(share)) < 1 / 3, 0, share),
+}
 
 
 def draw(random, shape, teams, team_size=1, gain=0.0):
-    """Sorted scores of teams that are the best of their members, plus `gain`."""
-    return np.sort(SHAPES[shape](random.random((teams, team_size))).max(axis=1) + gain)
+    """Teams that are the best of their members by search, with `gain` added to their value."""
+    shares = np.sort(random.random((teams, team_size)).max(axis=1))
+    if shape in SHAPES:
+        return Ranking.of(SHAPES[shape](shares) + gain)
+    return Ranking.of(ndtri(shares), RELATIONS[shape](shares, random) + gain)
 
 
 def says_teams_help(shape, solos, teams, team_size, *, trials, gain=0.0):
@@ -34,7 +49,33 @@ def says_teams_help(shape, solos, teams, team_size, *, trials, gain=0.0):
 def coverage(shape, size, n, *, trials):
     """The share of simulated pools whose interval holds the true median best of n."""
     random = np.random.default_rng(2)
-    [low], [high] = best_of.median_ranks(size, np.array([n]))
-    truth = SHAPES[shape](0.5 ** (1 / n))
-    pools = np.array([[-np.inf, *draw(random, shape, size), np.inf] for _ in range(trials)])
-    return np.mean((pools[:, low] <= truth) & (truth <= pools[:, high]))
+    if shape in SHAPES:
+        truth = SHAPES[shape](0.5 ** (1 / n))
+    else:
+        truth = np.median(draw(random, shape, 200_000, n).values)
+    intervals = (draw(random, shape, size).medians(np.array([n])) for _ in range(trials))
+    return np.mean([low <= truth <= high for _, [low], [high] in intervals])
+
+
+def says_clear(shape, *, trials, agents=40, sizes=(1, 2, 10)):
+    """The share of reports that name a clear leader, where talking does nothing.
+
+    Larger teams overfit more, which raises their search scores alone. Each agent is lost with a
+    chance of 2%, at a random time, and a team is lost with its last member.
+    """
+    random = np.random.default_rng(3)
+
+    def pool(size):
+        lost = random.random((agents // size, size)) < 0.02
+        worked = np.where(lost, random.random(lost.shape), 1)
+        shares = (random.random(lost.shape) ** (1 / worked)).max(axis=1)
+        search, confirmed = ndtri(shares) + np.log(size), RELATIONS[shape](shares, random)
+        attempts = [
+            Attempt(score, confirmed=again, lost_members=int(members))
+            for score, again, members in zip(search, confirmed, lost.sum(axis=1), strict=True)
+            if members < size
+        ]
+        return Pool(f"k{size}", size, attempts, lost=len(lost) - len(attempts))
+
+    studies = (Comparison("p", Direction.MAXIMIZE, -9, [*map(pool, sizes)]) for _ in range(trials))
+    return np.mean([build([study]).answer.certainty == "clear" for study in studies])

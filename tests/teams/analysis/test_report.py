@@ -92,10 +92,3 @@ def test_one_arm_of_solos_sets_the_scale_whatever_the_order():
 def test_a_study_past_its_pools_says_that_too_few_teams_ran(compare):
     study = [compare({1: [1, 2], 2: [7, 8]}, name=name) for name in "ab"]
     assert build(study, budget=10).answer.more_teams == 2 * (8 + 3)
-
-
-def test_the_winner_is_chosen_by_its_search_score_and_reported_by_its_confirmed_one():
-    pool = Pool("solo", 1, [Attempt(s, confirmed=c) for s, c in [(1, 1), (2, 6), (9, 3)]])
-    [problem] = build([Comparison("p", Direction.MAXIMIZE, 0, [pool])], budget=2).problems
-    assert problem.by_size[0].confirmed_best == pytest.approx((6 + 3 + 3) / 3)
-    assert problem.arms[0].gaps == 1
