@@ -13,6 +13,14 @@ from verifiers.scorer_output import read_verdict
 from verifiers.verdict import Judgement, Verdict
 
 SOLUTION = "The solution"
+# An error's feedback begins so if the scorer failed, and ends so if it fails on the starter too.
+# Both are stored, and are all that tells those errors from faults of the machine.
+SCORER_FAILED = "The scorer "
+PROBLEMS_FAULT = "It fails on the starter, so the fault is the problem's."
+SOLUTIONS_FAULT = (
+    "The scorer failed on this solution, and not on the starter. Its output is withheld, as it "
+    "could quote hidden data. Check that the solution has the form that the statement asks for."
+)
 
 # A file operation that fails in one of these ways is this machine's fault, not the candidate's.
 _MACHINE_FAULTS = frozenset(
@@ -73,10 +81,16 @@ def scorers_verdict(outcome: Outcome, problem: Problem) -> Judgement:
     rejected = judgement.verdict is Verdict.INVALID and outcome.ending is Ending.EXITED
     if outcome.exit_code != 0 and not rejected:
         cause = failure(outcome, problem.limits, problem.config.score.timeout)
-        judgement = Judgement(Verdict.ERROR, feedback=f"The scorer {cause}.")
+        judgement = Judgement(Verdict.ERROR, feedback=f"{SCORER_FAILED}{cause}.")
     if judgement.verdict is Verdict.ERROR:
         return replace(judgement, feedback=with_remedy(f"{judgement.feedback}\n{outcome.errors}"))
     return judgement
+
+
+def is_scorers_crash(verdict: str, feedback: str) -> bool:
+    """Whether the scorer failed on a solution, and is not known to fail on the starter too."""
+    failed = verdict == Verdict.ERROR and feedback.startswith(SCORER_FAILED)
+    return failed and not feedback.endswith(PROBLEMS_FAULT)
 
 
 def with_remedy(text: str) -> str:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,9 +16,12 @@ from sandbox.protocol import CORE, Progress, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
 from verifiers import commits, disclosure, packages, phases, preparing
 from verifiers.blame import (
+    PROBLEMS_FAULT,
+    SOLUTIONS_FAULT,
     CommandFailed,
     NoScore,
     blaming_the_candidate,
+    is_scorers_crash,
     scorers_verdict,
     with_remedy,
 )
@@ -83,15 +87,26 @@ class Judge:
 
         The feedback is fit for agents, unless it is an error's. That quotes the scorer, which has
         seen the problem's private files.
+
+        If the scorer crashes, it is given the starter. Where it scores that and then crashes on
+        these files again, they are invalid.
         """
-        started = time.monotonic()
-        try:
-            with self._examining(problem, files, phase, seed, cancel) as examination:
-                started = time.monotonic()  # the wait for a resource is not the evaluation's
-                judgement = _verdict(examination)
-        except NoScore as ended:
-            judgement = Judgement(ended.verdict, feedback=str(ended), withheld=ended.withheld)
-        return replace(judgement, seconds=time.monotonic() - started)
+        attempt = partial(self._attempt, problem, phase=phase, seed=seed, cancel=cancel)
+        first = attempt(files)
+        if not is_scorers_crash(first.verdict, first.feedback):
+            return first
+        starter = problem.starter_solution()
+        on_starter = first if files == starter else attempt(starter)
+        if on_starter.verdict is Verdict.ERROR:
+            return replace(first, feedback=f"{first.feedback}\n{PROBLEMS_FAULT}")
+        if on_starter.verdict is Verdict.INVALID and phase is Phase.CONFIRM:
+            return first  # a starter that is turned away may never reach the held-out data
+        second = attempt(files)
+        if is_scorers_crash(second.verdict, second.feedback):
+            second = replace(
+                second, verdict=Verdict.INVALID, feedback=SOLUTIONS_FAULT, withheld=second.feedback
+            )
+        return replace(second, seconds=first.seconds + on_starter.seconds + second.seconds)
 
     def floor(self, problem: Problem) -> float:
         """What a team with nothing valid counts as. Scores the starter, and so tests the scorer.
@@ -124,6 +139,24 @@ class Judge:
             return picture
         logger.info("%s drew no picture: %s", problem.slug, outcome.errors[-500:])
         return None
+
+    def _attempt(
+        self,
+        problem: Problem,
+        files: Files,
+        *,
+        phase: Phase,
+        seed: int,
+        cancel: threading.Event | None,
+    ) -> Judgement:
+        started = time.monotonic()
+        try:
+            with self._examining(problem, files, phase, seed, cancel) as examination:
+                started = time.monotonic()  # the wait for a resource is not the evaluation's
+                judgement = _verdict(examination)
+        except NoScore as ended:
+            judgement = Judgement(ended.verdict, feedback=str(ended), withheld=ended.withheld)
+        return replace(judgement, seconds=time.monotonic() - started)
 
     def _repository(self, problem: Problem) -> Repository | None:
         if not problem.config.starter:

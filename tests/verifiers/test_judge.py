@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from sandbox.files import File
+from verifiers.blame import PROBLEMS_FAULT
 from verifiers.inputs import InputError
 from verifiers.verdict import Phase, Verdict
 
@@ -70,6 +71,41 @@ def test_a_failing_scorer_is_an_error(judge, make_problem, scorer, timeout, word
     judgement = judge.judge(make_problem(scorer=scorer, timeout=timeout), answer("1"))
     assert (judgement.verdict, judgement.score) == (Verdict.ERROR, None)
     assert words in judgement.feedback
+
+
+CHOKES = """grep -qx 5 /submission/answer && echo '{"score": 5}' && exit\n"""
+
+
+@pytest.mark.parametrize("phase", Phase)
+@pytest.mark.parametrize(
+    "crash", ["echo label >&2; exit 1", """echo '{"score": NaN, "label": 1}'"""]
+)
+def test_a_crash_is_the_solutions_fault_if_the_starter_is_still_scored(
+    judge, make_problem, phase, crash
+):
+    judgement = judge.judge(make_problem(scorer=CHOKES + crash), answer("x"), phase=phase)
+    assert judgement.verdict is Verdict.INVALID
+    assert "not on the starter" in judgement.feedback
+    assert "label" not in judgement.feedback
+    assert judgement.withheld.startswith("The scorer ")
+
+
+def test_a_scorer_that_is_broken_in_one_phase_is_blamed_there(judge, make_problem):
+    problem = make_problem(scorer="""test $PAT_PHASE = search && echo '{"score": 5}'""")
+    judgement = judge.judge(problem, answer("1"), phase=Phase.CONFIRM)
+    assert judgement.verdict is Verdict.ERROR
+    assert judgement.feedback.endswith(PROBLEMS_FAULT)
+
+
+def test_a_crash_that_does_not_repeat_costs_the_solution_nothing(judge, make_problem):
+    class FailsOnce:
+        failed = False
+
+        def run(self, command, cancel):
+            script, self.failed = command.script if self.failed else "exit 1", True
+            return judge.sandbox.run(replace(command, script=script), cancel)
+
+    assert replace(judge, sandbox=FailsOnce()).judge(make_problem(), answer("7")).score == 7
 
 
 def test_a_fault_of_the_machine_is_an_error(judge, make_problem, tmp_path):
