@@ -7,6 +7,7 @@ from django.db.models import F, Prefetch
 from pydantic import BaseModel
 
 from teams import health, privacy
+from teams.leaderboard import Entry, Leaderboard, leaderboard
 from teams.models import Agent, Arm, Experiment, Status, Team
 from teams.models.teams import clock
 from teams.privacy import Clearance
@@ -59,6 +60,7 @@ class ArmResult(BaseModel):
     time_limit: float
     max_steps: int | None
     sharing: Sharing
+    best: Best | None
     teams: list[TeamResult]
 
 
@@ -75,6 +77,8 @@ class Summary(BaseModel):
     detail: str
     cost: float
     best: Best | None
+    refuted_best: Best | None  # the best by search score, if `best` has taken its place
+    provisional: bool  # the run, or its scoring, has not ended
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
@@ -94,10 +98,7 @@ class StudyResult(BaseModel):
     experiments: list[Result]
 
 
-def summary(experiment: Experiment, clearance: Clearance) -> Summary:
-    best = None
-    if (won := experiment.best_submission) and won.score is not None:
-        best = Best(score=won.score, confirmed_score=won.confirmed_score, submission=won.pk)
+def summary(experiment: Experiment, board: Leaderboard, clearance: Clearance) -> Summary:
     return Summary(
         id=experiment.pk,
         name=experiment.name,
@@ -110,7 +111,9 @@ def summary(experiment: Experiment, clearance: Clearance) -> Summary:
         pause_reason=experiment.pause_reason or None,
         detail=privacy.run_detail(experiment, clearance),
         cost=float(experiment.cost),
-        best=best,
+        best=_best(board.winner),
+        refuted_best=_best(board.refuted),
+        provisional=board.provisional,
         created_at=experiment.created_at,
         started_at=experiment.started_at,
         ended_at=experiment.ended_at,
@@ -123,13 +126,13 @@ def result(experiment_id: int, clearance: Clearance) -> Result:
     teams = Team.objects.order_by("number").annotate(
         posts=F("forum__post_count"),
         seconds=clock(),
-        confirmed=F("best_submission__confirmed_score"),
     )
     arms = experiment.arms.prefetch_related(Prefetch("teams", teams), "teams__agents")
+    board = leaderboard(experiment)
     return Result(
-        **dict(summary(experiment, clearance)),
-        arms=[_arm(arm, clearance) for arm in arms],
-        warnings=health.warnings(experiment),
+        **dict(summary(experiment, board, clearance)),
+        arms=[_arm(arm, board, clearance) for arm in arms],
+        warnings=[*board.warnings(), *health.warnings(experiment)],
     )
 
 
@@ -146,7 +149,13 @@ def study_result(experiment_ids: Iterable[int], clearance: Clearance) -> StudyRe
     )
 
 
-def _arm(arm: Arm, clearance: Clearance) -> ArmResult:
+def _best(entry: Entry | None) -> Best | None:
+    if entry is None:
+        return None
+    return Best(score=entry.score, confirmed_score=entry.confirmed, submission=entry.submission_id)
+
+
+def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
     return ArmResult(
         name=arm.name,
         team_size=arm.team_size,
@@ -157,20 +166,21 @@ def _arm(arm: Arm, clearance: Clearance) -> ArmResult:
         time_limit=arm.time_limit,
         max_steps=arm.max_steps,
         sharing=arm.sharing,
-        teams=[_team(team, clearance) for team in arm.teams.all()],
+        best=_best(board.of_arm(arm.pk).winner),
+        teams=[_team(team, board.by_team.get(team.pk), clearance) for team in arm.teams.all()],
     )
 
 
-def _team(team: Team, clearance: Clearance) -> TeamResult:
+def _team(team: Team, best: Entry | None, clearance: Clearance) -> TeamResult:
     agents = team.agents.all()
     annotated = vars(team)
     return TeamResult(
         id=team.pk,
         name=team.name,
         status=team.status,
-        score=team.best_score,
-        confirmed_score=annotated["confirmed"],
-        best_submission=team.best_submission_id,
+        score=best.score if best else None,
+        confirmed_score=best.confirmed if best else None,
+        best_submission=best.submission_id if best else None,
         posts=annotated["posts"],
         submissions=team.submission_count,
         seconds=annotated["seconds"],

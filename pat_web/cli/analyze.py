@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pat_web.cli import saving
+from pat_web.cli.report import ScoreChoice
 
 if TYPE_CHECKING:
     from teams.analysis.schema import Report
@@ -20,6 +21,7 @@ def analyze(
     floor: Annotated[float | None, typer.Option(help="What an empty score counts as.")] = None,
     axis: Annotated[str, typer.Option(help="agents, agent_hours, tokens or dollars.")] = "agents",
     budget: Annotated[str | None, typer.Option(help="The budget to compare at.")] = None,
+    score: ScoreChoice = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="PATH", help="Also save it as one HTML file."),
@@ -33,12 +35,13 @@ def analyze(
     from teams.analysis.report import build
     from teams.reporting.options import Options
 
-    options = Options.from_query({"axis": axis, "budget": budget})
+    options = Options.from_query({"axis": axis, "budget": budget, "score": score})
     if output:
         saving.check_file(output, force=force)
     name = "scores" if file == Path("-") else file.name
-    found = tables.read(_content(file, tables.MAX_BYTES + 1), name, minimize=minimize, floor=floor)
-    report = build(found, axis=options.axis, budget=options.budget)
+    content = _content(file, tables.MAX_BYTES + 1)
+    found = tables.read(content, name, minimize=minimize, floor=floor, score=options.score)
+    report = build(found, axis=options.axis, budget=options.budget, score=options.score)
     if output:
         page = _page(name, report)
         with saving.new_file(output, force=force) as saved:

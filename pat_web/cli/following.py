@@ -30,6 +30,8 @@ def follow(ids: list[int], *, private: bool) -> None:
     try:
         with display() as show:
             _wait_for_end(ids, show)
+        if private:
+            wait_for_late_scores(ids)
     except KeyboardInterrupt:
         for pk in ids:
             if not private:
@@ -59,6 +61,21 @@ def _wait_for_end(ids: list[int], show: Show) -> None:
         time.sleep(POLL_SECONDS)
 
 
+def wait_for_late_scores(ids: list[int]) -> None:
+    """Wait for the evaluations of experiments that have ended, which no status waits for."""
+    from teams.models import Evaluation
+
+    pending = Evaluation.objects.filter(
+        submission__team__experiment__in=ids,
+        submission__team__experiment__ended_at__isnull=False,
+        progress__in=Evaluation.PENDING,
+    )
+    if pending.exists():
+        say("Waiting for the last scores.")
+    while pending.exists():
+        time.sleep(POLL_SECONDS)
+
+
 def conclude(ids: list[int], *, as_study: bool, as_json: bool) -> None:
     """Print the result, and exit with 1 if an experiment failed or was stopped."""
     from teams.privacy import Clearance
@@ -79,22 +96,25 @@ def conclude(ids: list[int], *, as_study: bool, as_json: bool) -> None:
 def describe(result: "Result") -> str:
     reason = f" ({result.stop_reason})" if result.stop_reason not in (None, result.status) else ""
     best = f"{result.best.score:.10g} (submission {result.best.submission})" if result.best else ""
+    late = result.provisional and result.ended_at
     confirmed = result.best.confirmed_score if result.best else None
     lines = [
         f"Experiment {result.id}, {result.name}: {result.status}{reason}",
         printable(result.detail),
+        "Provisional: some scores are still to come." if late else "",
         f"Best score: {best or 'none yet'}",
         f"Confirmed: {confirmed:.10g}" if confirmed is not None else "",
         f"Cost: ${result.cost:,.2f}",
-        *(_arm_line(arm, result.direction) for arm in result.arms),
+        *(_arm_line(arm) for arm in result.arms),
         *(f"Warning: {warning}" for warning in result.warnings),
     ]
     return "\n".join(filter(None, lines))
 
 
-def _arm_line(arm: "ArmResult", direction: str) -> str:
-    scores = [team.score for team in arm.teams if team.score is not None]
-    best = f"{(max if direction == 'maximize' else min)(scores):.10g}" if scores else "none"
+def _arm_line(arm: "ArmResult") -> str:
+    best = f"{arm.best.score:.10g}" if arm.best else "none"
+    if arm.best and arm.best.confirmed_score is not None:
+        best += f" (confirmed {arm.best.confirmed_score:.10g})"
     lost = sum(team.status == "lost" for team in arm.teams)
     driver = arm.model if arm.uses_language_model else f"{arm.harness}, no language model"
     return (

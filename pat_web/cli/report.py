@@ -1,4 +1,4 @@
-"""`pat report`: the report of stored runs, as three files."""
+"""`pat report`: the report of stored runs or of exports, as three files."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,14 +9,22 @@ from pat_web.cli import report_seal, saving
 
 if TYPE_CHECKING:
     from teams.reporting.options import Options
+    from teams.reporting.records import Record
 
 SCORES, METHODS = "scores.csv", "methods.md"
 NAMES = (report_seal.PAGE, SCORES, METHODS)
 
+ScoreChoice = Annotated[
+    str | None, typer.Option(help="confirmed or search. By default confirmed, where there is one.")
+]
+
 
 def report(
     ids: Annotated[
-        list[str], typer.Argument(metavar="ID...", help="Experiments' numbers, or a study's name.")
+        list[str],
+        typer.Argument(
+            metavar="ID...", help="Experiments' numbers, a study's name, or exports' zips."
+        ),
     ],
     output: Annotated[
         Path | None,
@@ -24,6 +32,7 @@ def report(
     ] = None,
     axis: Annotated[str, typer.Option(help="agents, agent_hours, tokens or dollars.")] = "agents",
     budget: Annotated[str | None, typer.Option(help="The budget to compare at.")] = None,
+    score: ScoreChoice = None,
     cut: Annotated[str | None, typer.Option(help="Cut every team at a time, such as 6h.")] = None,
     price: Annotated[
         list[str] | None,
@@ -38,49 +47,74 @@ def report(
     force: saving.Force = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
-    """Write report.html, scores.csv and methods.md for experiments or a study."""
-    from pat_web.local import database
+    """Write report.html, scores.csv and methods.md for experiments, a study or exports."""
     from teams.reporting.options import Options
 
     given = {
         "axis": axis,
         "budget": budget,
+        "score": score,
         "cut": cut,
         "evaluation_price": evaluation_price,
         "pool_unlike": pool_unlike,
     }
     options = Options.from_query(given | _rates(price or []))
-    with database():
-        publish(ids, options, output, force=force, as_json=as_json)
+    names = (Path(each).stem if _is_zip(each) else each for each in ids)
+    publish(_records(ids, options), " ".join(names), options, output, force=force, as_json=as_json)
+
+
+def _is_zip(word: str) -> bool:
+    return word.lower().endswith(".zip")
+
+
+def _records(ids: list[str], options: "Options") -> list["Record"]:
+    """Oldest first, and each run once. Exports alone need no database."""
+    from pat_web.local import database
+    from pat_web.local.servers import set_up_django
+
+    set_up_django()
+    from teams.reporting import exported, selection, stored
+
+    found = [exported.record(Path(each).expanduser(), options) for each in ids if _is_zip(each)]
+    if words := [each for each in ids if not _is_zip(each)]:
+        with database():
+            found += stored.records(selection.named(words), options, every_step=True)
+    once = {record.identity: record for record in found}
+    return sorted(once.values(), key=lambda record: record.experiment.created_at)
 
 
 def publish(
-    ids: list[str], options: "Options", folder: Path | None, *, force: bool, as_json: bool
+    records: list["Record"],
+    name: str,
+    options: "Options",
+    folder: Path | None,
+    *,
+    force: bool,
+    as_json: bool,
 ) -> None:
-    """Needs the database. Nothing is written until all three files are made."""
+    """Nothing is written until all three files are made."""
     from django.utils.text import slugify
 
     from pat_web.cli.report_text import describe
     from pat_web.local.supervisor import say
     from sandbox.files import File
-    from teams.reporting import gather, selection
+    from teams.reporting import gather
     from teams.reporting.methods import methods
     from teams.reporting.scores_csv import scores_csv
     from teams.web.report_file import render
 
-    experiments = selection.named(ids)
-    folder = (folder or Path(slugify(f"report {' '.join(ids)}")[:80])).expanduser()
-    # Another installation has runs of the same numbers, but not of the same moments.
-    runs = [f"{each.pk} {each.created_at.timestamp()}" for each in experiments]
+    folder = (folder or Path(slugify(f"report {name}")[:80])).expanduser()
+    runs = [record.identity for record in records]
 
     def replaceable() -> set[str]:
         return set(NAMES) if force else report_seal.unedited(folder, NAMES, runs)
 
     saving.check_folder(folder, NAMES, replaceable=replaceable())
-    made, account = gather.report(experiments, options), methods(experiments, options)
+    made, account = gather.report(records, options), methods(records, options)
+    title = gather.title(record.experiment for record in records)
     contents = {
-        report_seal.PAGE: render(gather.title(experiments), made, account).encode(),
-        SCORES: scores_csv(experiments, options).encode(),
+        report_seal.PAGE: render(title, made, account).encode(),
+        SCORES: scores_csv(records, options).encode(),
         METHODS: account.encode(),
     }
     files = {name: File(content) for name, content in report_seal.sealed(contents, runs).items()}

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from pat_web.cli.progress import printable
 from teams.analysis.phrases import amount
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Problem, Report
 
 
 def describe(report: Report) -> str:
-    lines = ["Provisional: not every run has ended."] if report.provisional else []
+    lines = ["Provisional: not every team has ended and been scored."] if report.provisional else []
     lines += [report.answer.sentence, report.answer.how_sure, *report.notes]
     for problem in report.problems:
         lines.append("")
         if len(report.problems) > 1:
             lines.append(f"{problem.name}: {problem.answer.sentence} {problem.answer.how_sure}")
+        lines.append(f"These are {problem.score} scores.")
         lines += aligned(list(_rows(problem, report.axis)))
         lines += [f"Warning: {text}" for text in problem.warnings]
     return "\n".join(map(printable, lines))
@@ -22,7 +23,9 @@ def describe(report: Report) -> str:
 
 def _rows(problem: Problem, axis: Axis) -> Iterator[Sequence[str]]:
     at = f"BEST AT {amount(problem.budget, axis).upper()}" if problem.budget else ""
-    yield "ARM", "SIZE", "TEAMS", "FAILED", "MEAN", "CONFIRMED", "SD", "LIFT", "P", at
+    confirmed = problem.score is Score.CONFIRMED
+    other = "MEAN IN SEARCH" if confirmed else "MEAN CONFIRMED"
+    yield "ARM", "SIZE", "TEAMS", "FAILED", "MEAN", "SD", "LIFT", "P", at, other
     splits = {split.arm: split for split in problem.by_size}
     for arm in problem.arms:
         split = splits.get(arm.name)
@@ -30,12 +33,12 @@ def _rows(problem: Problem, axis: Axis) -> Iterator[Sequence[str]]:
             arm.name,
             *(f"{count:,}" for count in (arm.team_size, arm.teams, arm.failures)),
             _number(arm.mean, ".6g"),
-            _number(arm.confirmed_mean, ".6g"),
             _number(arm.sd, ".3g"),
             _number(arm.lift, "+.3g"),
             _number(arm.p_value, ".2g"),
             _number(split.expected_best if split else None, ".6g")
             + (" (extrapolated)" if split and split.extrapolated else ""),
+            _number(arm.search_mean if confirmed else arm.confirmed_mean, ".6g"),
         )
 
 

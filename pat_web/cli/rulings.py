@@ -1,6 +1,5 @@
 """`pat disqualify` and `pat rescore`: correcting an experiment's scores."""
 
-import time
 from typing import Annotated
 
 import typer
@@ -31,7 +30,7 @@ def disqualify(
             rulings.reinstate(submission, accounts.local_owner())
         else:
             rulings.disqualify(submission, accounts.local_owner(), reason)
-        _await_confirmations(submission.team.experiment_id)
+        following.wait_for_late_scores([submission.team.experiment_id])
         print(following.describe(result(submission.team.experiment_id, Clearance.ADMINISTRATOR)))
 
 
@@ -47,21 +46,7 @@ def rescore(
     with judging.found(problem) as corrected, deployment(), opened(experiment_id) as experiment:
         from teams.actions import accounts, rulings
 
-        _await_confirmations(experiment_id)
+        following.wait_for_late_scores([experiment_id])
         rulings.rescore(experiment, accounts.local_owner(), corrected)
         following.follow([experiment_id], private=False)
         following.conclude([experiment_id], as_study=False, as_json=as_json)
-
-
-def _await_confirmations(experiment_id: int) -> None:
-    """Those of an experiment that has ended, which no status waits for."""
-    from pat_web.cli import following
-    from teams.models import Evaluation
-
-    pending = Evaluation.objects.filter(
-        submission__team__experiment=experiment_id,
-        submission__team__experiment__ended_at__isnull=False,
-        progress__in=Evaluation.PENDING,
-    )
-    while pending.exists():
-        time.sleep(following.POLL_SECONDS)

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 
+from teams import losses
 from teams.actions import calls, evaluating, events, locks, log, spending
 from teams.actions.leases import Lease, LeaseLost
 from teams.actions.pausing import UNPAUSED
@@ -46,17 +47,23 @@ def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
 
 
 @transaction.atomic
-def wind_up(experiment_id: int) -> None:
-    """Close whatever of the experiment is over. May be called at any time, from anywhere."""
+def wind_up(experiment_id: int, *, overdue: bool = False) -> None:
+    """Close whatever of the experiment is over. May be called at any time, from anywhere.
+
+    One that is `overdue` does not wait for its scores, which then come after its end.
+    """
     locks.take(locks.Lock.ADMISSION)
     experiment = Experiment.objects.get(pk=experiment_id)
     if not experiment.live:
         return
     if experiment.stop_reason:
         _end_idle_agents(experiment)
-    for team in _teams_at_rest(experiment):
+    for team in _teams_at_rest(experiment, overdue=overdue):
         finals = experiment.problem.at_deadline and evaluating.queue_finals(team)
-        if not finals and not evaluating.queue_confirmations(team):
+        if overdue:
+            _close_team(team)  # first, so that a late verdict is either seen here or sees this
+            evaluating.confirm_if_ended(team.pk)
+        elif not finals and not evaluating.queue_confirmations(team):
             _close_team(team)
     if not experiment.teams.filter(status__in=Team.LIVE).exists():
         _close(Experiment.objects.select_for_update(no_key=True).get(pk=experiment_id))
@@ -82,18 +89,18 @@ def _end_idle_agents(experiment: Experiment) -> None:
         )
 
 
-def _teams_at_rest(experiment: Experiment) -> list[Team]:
+def _teams_at_rest(experiment: Experiment, *, overdue: bool) -> list[Team]:
     working = Agent.objects.filter(team=OuterRef("pk")).exclude(status=AgentStatus.FINISHED)
     unscored = Evaluation.objects.filter(
         submission__team=OuterRef("pk"), progress__in=Evaluation.PENDING
     )
-    return list(experiment.teams.filter(~Exists(working), ~Exists(unscored), status__in=Team.LIVE))
+    at_rest = experiment.teams.filter(~Exists(working), status__in=Team.LIVE)
+    return list(at_rest if overdue else at_rest.filter(~Exists(unscored)))
 
 
 def _close_team(team: Team) -> None:
     members = list(team.agents.all())
-    unjudged = team.best_score is None and team.submissions.filter(verdict=Verdict.ERROR).exists()
-    if unjudged or any(agent.stop_reason == AgentStop.ERROR for agent in members):
+    if losses.is_lost(members, losses.verdicts(team.submissions.all())[team.pk]):
         status = TeamStatus.LOST
     else:
         status = TeamStatus.FINISHED if team.started_at else TeamStatus.UNSTARTED
@@ -110,16 +117,22 @@ def _close(experiment: Experiment) -> None:
     reason = ExperimentStop(experiment.stop_reason or ExperimentStop.COMPLETED)
     detail = experiment.detail
     if reason not in STATUS_AFTER:
-        losses = _losses(experiment)
-        if failure := _silent_model(experiment) or (experiment.best_score is None and losses):
+        lost = _losses(experiment)
+        hopeless = experiment.best_score is None and not _awaits_scores(experiment)
+        if failure := _silent_model(experiment) or (lost if hopeless else ""):
             reason, detail = ExperimentStop.ERROR, failure
         else:
-            detail = f"{detail} {losses}".strip()
+            detail = f"{detail} {lost}".strip()
     status = STATUS_AFTER.get(reason, Status.FINISHED)
     Experiment.objects.filter(pk=experiment.pk).update(
         status=status, stop_reason=reason, detail=detail, ended_at=Now(), **UNPAUSED
     )
     log.record(experiment, Turn(status), f"{reason.label}. {detail}".strip())
+
+
+def _awaits_scores(experiment: Experiment) -> bool:
+    pending = Evaluation.objects.filter(progress__in=Evaluation.PENDING)
+    return pending.filter(submission__team__experiment=experiment).exists()
 
 
 def _losses(experiment: Experiment) -> str:

@@ -48,6 +48,13 @@ def queue_confirmations(team: Team) -> bool:
     return True
 
 
+def confirm_if_ended(team_id: int) -> None:
+    """Winding up confirms a team's best. One that changes after that is confirmed from here."""
+    ended = Team.objects.filter(pk=team_id).exclude(status__in=Team.LIVE)
+    if team := ended.select_related("experiment__problem").first():
+        queue_confirmations(team)
+
+
 def _new(submission: Submission, phase: Phase, *purpose: str | int) -> Evaluation:
     experiment = submission.agent.team.experiment
     return Evaluation(
@@ -135,6 +142,8 @@ def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool
         return
     state(submission, judgement)
     ranking.offer(submission)
+    if submission.agent.team.experiment.finish_by:
+        confirm_if_ended(submission.team_id)
     dispatch.wake(submission.agent_id)
 
 

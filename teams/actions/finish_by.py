@@ -1,11 +1,11 @@
-"""`finish_by`: ending a run early enough that its scoring is over by a wall-clock time."""
+"""`finish_by`: ending a run by a wall-clock time, early enough for its scoring to fit."""
 
 from datetime import timedelta
 
 from django.db.models import Max, Sum
 from django.db.models.functions import Now
 
-from teams.actions import control, evaluating
+from teams.actions import control, endings
 from teams.judging import unpacked
 from teams.models import (
     Agent,
@@ -19,7 +19,6 @@ from teams.models import (
 )
 
 WINDING_UP = 3.0  # seconds for agents to hear of the end, and again for the record to be closed
-TOO_LATE = "It was not scored before finish_by."
 
 
 def enforce() -> None:
@@ -32,7 +31,7 @@ def enforce() -> None:
             detail = f"Ended in time for finish_by, {experiment.finish_by:%Y-%m-%d %H:%M:%S %Z}."
             control.decide_end(experiment.pk, ExperimentStop.COMPLETED, detail)
         if left < WINDING_UP:
-            evaluating.give_up(experiment, TOO_LATE)
+            endings.wind_up(experiment.pk, overdue=True)
 
 
 def _scoring_seconds(experiment: Experiment) -> float:

@@ -6,11 +6,17 @@ from teams.models.blobs import Blob
 from teams.models.experiments import Experiment
 from teams.models.problems import ProblemVersion
 from teams.models.teams import Team
-from verifiers.verdict import Phase
+from verifiers.blame import PROBLEMS_FAULT, SCORER_FAILED
+from verifiers.verdict import Phase, Verdict
 
 # What a submission's verdict can be, beside the judge's.
 UNSCORED = "unscored"  # only an agent's last files are scored, and this is not them, or not yet
 DISQUALIFIED = "disqualified"
+
+# This is `is_scorers_crash`, for a query of submissions or evaluations.
+SCORER_CRASHED = models.Q(verdict=Verdict.ERROR, feedback__startswith=SCORER_FAILED) & ~models.Q(
+    feedback__endswith=PROBLEMS_FAULT
+)
 
 
 class Judged(models.Model):

@@ -1,21 +1,21 @@
 """What could mislead in a comparison of stored runs, and that the scores alone don't show."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from forum.models import PERSON
-from teams import health
+from teams import treatment
+from teams.analysis.phrases import counted
 from teams.analysis.pools import Axis
-from teams.judging import unpacked
-from teams.models import Blob, Experiment, ExperimentStop, Step
+from teams.models import ExperimentStop
 from teams.reporting import likeness, prices
+from teams.reporting.exclusions import Reason, enough_of
 from teams.reporting.options import Options
-from teams.reporting.pooling import SHORT_HASH, Group, Section, experiments_of
+from teams.reporting.pooling import SHORT_HASH, Group, Section
+from teams.reporting.records import Record
+from teams.treatment import AgentGroup
 from verifiers.inputs import format_duration
 
-SHORT_CLOCK = 0.9  # of the longest clock under the same limit
-
-EARLY_ENDS = {
+EARLY_ENDS: Mapping[str, str] = {
     ExperimentStop.STOPPED: "was stopped by a person",
     ExperimentStop.MAX_COST: "reached its spending cap",
     ExperimentStop.TARGET_SCORE: "ended when one team reached the target score",
@@ -23,24 +23,22 @@ EARLY_ENDS = {
 }
 
 
-def warnings(
-    sections: Sequence[Section], options: Options, *, about_spend: bool
-) -> dict[str, list[str]]:
-    """By the section's name. `about_spend` adds the checks that read every step."""
-    texts = _prompt_texts(sections)
-    estimated = _estimated(sections) if about_spend else set()
+def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[str]]:
+    """By the section's name."""
     return {
         section.name: [
             *_versions(section, sections),
             *_exposed(section),
             *_prompts(section.groups),
-            *_unlike_openings(section.groups, texts),
-            *_unequal_limits(section),
-            *(text for each in section.experiments for text in _own(each, section, options)),
+            *_unlike_openings(section),
+            *treatment.unequal_limits({group.name: group.arm for group in section.groups}),
+            *(text for each in section.records for text in _own(each, section, options)),
+            *_left_out(section.groups),
+            *_superseded(section),
             *_short_clocks(section.groups),
-            *(text for group in section.groups for text in _mixed(group)),
+            *_mixed_addresses(section.groups),
             *_unpriced(section.groups, options),
-            *(_guesses(section.groups, estimated) if about_spend else ()),
+            *(guesses(section.groups) if options.about_spend else ()),
         ]
         for section in sections
     }
@@ -51,7 +49,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _exposed(section: Section) -> Iterator[str]:
-    if any(unpacked(version).config.exposed_scorer for version in section.versions):
+    if any(record.exposed_scorer for record in section.records):
         yield (
             f"The scorer of {section.versions[0].slug} runs solutions in its own sandbox, so a "
             "solution can reach it and forge a score. Read the best ones before you trust them."
@@ -84,7 +82,7 @@ def _prompts(groups: Sequence[Group]) -> Iterator[str]:
         if group.prompts:
             twins[group.driver, likeness.design(group.arm)].append(group)
     for alike in twins.values():
-        runs = {member.arm.experiment_id for group in alike for member in group.members}
+        runs = {member.record for group in alike for member in group.members}
         if len(runs) > 1 and len({group.prompts for group in alike}) > 1:
             yield (
                 f"{_listed(group.name for group in alike)} had different prompts, so they are "
@@ -92,13 +90,10 @@ def _prompts(groups: Sequence[Group]) -> Iterator[str]:
             )
 
 
-def _prompt_texts(sections: Sequence[Section]) -> dict[str, str]:
-    digests = {d for section in sections for group in section.groups for d in group.prompts}
-    return {blob.digest: blob.text() for blob in Blob.objects.filter(digest__in=digests)}
-
-
-def _unlike_openings(groups: Sequence[Group], texts: Mapping[str, str]) -> Iterator[str]:
+def _unlike_openings(section: Section) -> Iterator[str]:
     """A team's prompt is the solos' plus one note, unless pat changed between their runs."""
+    groups = section.groups
+    texts = {d: m.record.prompts[d] for group in groups for m in group.members for d in m.prompts}
     solos: dict[object, set[str]] = defaultdict(set)
     for group in groups:
         if group.arm.team_size == 1:
@@ -118,35 +113,63 @@ def _one_insertion(solo: str, team: str) -> bool:
     return team[shared:].endswith(solo[shared:])
 
 
-def _unequal_limits(section: Section) -> Iterator[str]:
-    """Between experiments. Each one's own warnings cover its own arms."""
-    if len(section.experiments) > 1:
-        yield from health.unequal_limits({group.name: group.arm for group in section.groups})
-
-
-def _own(experiment: Experiment, section: Section, options: Options) -> Iterator[str]:
-    if end := EARLY_ENDS.get(ExperimentStop(experiment.stop_reason or ExperimentStop.COMPLETED)):
-        yield f"Run {experiment.pk} {end}, so its teams may have had less time than was planned."
-    hinted = (
-        experiment.teams.filter(forum__posts__author_id=PERSON).select_related("arm").distinct()
-    )
-    if names := [team.name for team in hinted.order_by("pk")]:
-        yield f"In run {experiment.pk}, a person posted a hint to {_listed(names)}."
+def _own(record: Record, section: Section, options: Options) -> Iterator[str]:
+    experiment, run = record.experiment, record.experiment.pk
+    if end := EARLY_ENDS.get(experiment.stop_reason):
+        yield f"Run {run} {end}, so its teams may have had less time than was planned."
+    if names := [team.team.name for team in record.teams if team.hinted]:
+        yield f"In run {run}, a person posted a hint to {_listed(names)}."
     if experiment.start_id:
-        yield f"Run {experiment.pk} began from an earlier solution, and not from the starter."
+        yield f"Run {run} began from an earlier solution, and not from the starter."
     if experiment.round:
-        yield f"Run {experiment.pk} was scored again after its agents had ended."
-    for ruling in {each.blob_id: each for each in experiment.rulings.all()}.values():
-        if ruling.disqualifies:
-            yield f"In run {experiment.pk}, a person disqualified a solution: {ruling.reason}"
+        yield f"Run {run} was scored again after its agents had ended."
+    for arm in record.arms:
+        if added := record.added_teams(arm):
+            yield (
+                f"In run {run}, {added:,} of the {arm.team_count:,} teams of “{arm.name}” were "
+                "added after results could be seen. If those led to it, p-values are too low."
+            )
+    for ruling in record.disqualifications:
+        yield f"In run {run}, a person disqualified a solution: {ruling.reason}"
     if options.cut and experiment.problem.at_deadline:
-        yield f"Run {experiment.pk} was scored only at its end, so a cut leaves it no scores."
-    several = len(section.experiments) > 1
-    for text in health.warnings(experiment):
-        # The statistics warn of each pool's lost teams, and `_unequal_limits` of pooled limits.
-        if text.endswith(health.LOST) or (several and text.startswith(health.UNEQUAL)):
-            continue
-        yield f"Run {experiment.pk}: {text}" if several else text
+        yield f"Run {run} was scored only at its end, so a cut leaves it no scores."
+    # The statistics warn of each pool's lost teams and members.
+    agents = [AgentGroup.of(agent, each.team) for each in record.teams for agent in each.members]
+    for text in (
+        *treatment.while_running(experiment, record.arms, agents),
+        *treatment.unstarted(record.arms, agents),
+        *record.leaderboard.failures(),
+    ):
+        yield f"Run {run}: {text}" if len(section.records) > 1 else text
+
+
+def _left_out(groups: Sequence[Group]) -> Iterator[str]:
+    for group in groups:
+        cuts = [m.roll.shortest_cut for m in group.members if m.roll.shortest_cut is not None]
+        if cuts:
+            clock = format_duration(max(int(min(cuts)), 1))
+            yield (
+                f"“{group.name}” leaves out {counted(group.left_out(Reason.CUT_SHORT), 'team')} "
+                f"cut short from outside, after as little as {clock}. To compare all teams at a "
+                "common clock, cut every run there."
+            )
+        if repeats := group.left_out(Reason.REPEATED):
+            yield (
+                f"“{group.name}” leaves out {counted(repeats, 'team')} with the seed of an earlier "
+                "run. They made the same random moves, so they count once."
+            )
+
+
+def _superseded(section: Section) -> Iterator[str]:
+    boards = [record.leaderboard for record in section.records]
+    confirmed = any(entry.confirmed is not None for board in boards for entry in board.entries)
+    if confirmed and any(team.superseded for group in section.groups for team in group.counted):
+        gaps = sum(entry.gap for board in boards for entry in board.entries)
+        yield (
+            "These are search scores, as only a team's last best is confirmed, and not its best "
+            "by the cut."
+            + (f" At their end, {counted(gaps, 'team')} confirmed clearly worse." if gaps else "")
+        )
 
 
 def _short_clocks(groups: Sequence[Group]) -> Iterator[str]:
@@ -157,8 +180,7 @@ def _short_clocks(groups: Sequence[Group]) -> Iterator[str]:
         longest[team.arm.time_limit] = max(longest[team.arm.time_limit], team.seconds)
     for group in groups:
         most = longest[group.arm.time_limit]
-        enough = min(most * SHORT_CLOCK, most - health.LEAST_SECONDS)
-        if short := [team.seconds for team in ended[group.name] if team.seconds < enough]:
+        if short := [team.seconds for team in ended[group.name] if team.seconds < enough_of(most)]:
             yield (
                 f"In “{group.name}”, {len(short):,} of {len(group.counted):,} teams had less time "
                 f"than others: as little as {format_duration(min(short))}, against "
@@ -166,16 +188,10 @@ def _short_clocks(groups: Sequence[Group]) -> Iterator[str]:
             )
 
 
-def _mixed(group: Group) -> Iterator[str]:
-    arms = [member.arm for member in group.members]
-    if len({arm.model.base_url for arm in arms if arm.model}) > 1:
-        yield f"“{group.name}” pools runs that called its model at different addresses."
-    seeds = Counter((arm.experiment.seed, arm.index) for arm in arms if not arm.model)
-    if any(count > 1 for count in seeds.values()):
-        yield (
-            f"“{group.name}” pools runs with the same seed. They made the same random moves, so "
-            "their teams are not independent, and the report is surer than it should be."
-        )
+def _mixed_addresses(groups: Sequence[Group]) -> Iterator[str]:
+    for group in groups:
+        if len({member.arm.model.base_url for member in group.members if member.arm.model}) > 1:
+            yield f"“{group.name}” pools runs that called its model at different addresses."
 
 
 def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[str]:
@@ -185,17 +201,11 @@ def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[str]:
         yield f"There is no price for {_listed(sorted(names))}. Give one to compare in dollars."
 
 
-def _estimated(sections: Sequence[Section]) -> set[int]:
-    steps = Step.objects.filter(
-        estimated=True, agent__team__experiment__in=experiments_of(sections)
-    )
-    return set(steps.values_list("agent__team", flat=True).order_by().distinct())
-
-
-def _guesses(groups: Sequence[Group], estimated: set[int]) -> Iterator[str]:
+def guesses(groups: Sequence[Group]) -> Iterator[str]:
+    """The parts of the tokens and dollars that are estimated."""
     for group in groups:
         teams = group.counted
-        if count := sum(team.team_id in estimated for team in teams):
+        if count := sum(team.estimated for team in teams):
             yield (
                 f"In “{group.name}”, the tokens and cost of {count:,} of {len(teams):,} teams are "
                 "partly estimated, as the server reported no usage."

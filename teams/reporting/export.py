@@ -8,6 +8,7 @@ import json
 import stat
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -16,12 +17,18 @@ from django.utils import timezone
 
 from sandbox.files import Files
 from teams.judging import unpacked
+from teams.leaderboard import leaderboard
 from teams.models import Blob, Experiment, ProblemVersion
+from teams.reporting import stored
 from teams.reporting.export_format import FORMAT, FORMAT_VERSION
 from teams.reporting.export_tables import TABLES, Table, rows
+from teams.reporting.methods import methods
+from teams.reporting.options import Options
 from teams.reporting.public_problem import public_part
 from teams.reporting.redaction import published_spec
+from teams.reporting.scores_csv import scores_csv
 from teams.version import VERSION
+from verifiers.faults import InputError
 
 CHUNK_BYTES = 256 * 1024
 BLOBS_AT_ONCE = 8  # each may be as large as a problem lets a submission be
@@ -67,6 +74,7 @@ class _Outlet(io.RawIOBase):
 
 def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
     counts = dict.fromkeys((table.name for table in TABLES), 0)
+    provisional = leaderboard(experiment).provisional  # first, as it may end while it is read
     prompts: set[str] = set()
     solutions = {experiment.start_id} if experiment.start_id else set()
 
@@ -93,17 +101,27 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
         yield f"prompts/{blob.digest}.md", [bytes(blob.data)], False
     for blob in _blobs(solutions):
         yield from _folder(f"solutions/{blob.digest}", blob.files())
+    yield from _paper(experiment)
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "pat_version": VERSION,
         "experiment": experiment.pk,
         "exported_at": timezone.now(),
-        "provisional": experiment.live,
+        "provisional": provisional,
         "private": private,
         "rows": counts,
     }
     yield "manifest.json", [_json(manifest, indent=2)], False
+
+
+def _paper(experiment: Experiment) -> Iterator[Member]:
+    """The table and the methods of its report. `pat report` makes them again from the rest."""
+    options = Options()
+    records = stored.records([experiment], options, every_step=True)
+    yield "scores.csv", [scores_csv(records, options).encode()], False
+    with suppress(InputError):  # scores too large for the statistics must not cost the export
+        yield "methods.md", [methods(records, options).encode()], False
 
 
 def _blobs(digests: set[str]) -> Iterator[Blob]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import F, Model, QuerySet
+from django.db.models import F, Model, Q, QuerySet
 
 from forum.models import Forum, Post, Read
 from teams import models, privacy
+from teams.models.submissions import SCORER_CRASHED
 from teams.privacy import Clearance
 from teams.reporting.redaction import published_model, published_spec
 
@@ -44,7 +45,7 @@ class Table:
     name: str
     model: type[Model]
     to_experiment: str
-    added: Mapping[str, F] = field(default_factory=dict)
+    added: Mapping[str, F | Q] = field(default_factory=dict)
 
     @property
     def stored(self) -> list[str]:
@@ -57,6 +58,7 @@ class Table:
 
 
 _TEAM = {"team_id": F("forum__team")}
+_BLAME = {"scorer_crashed": SCORER_CRASHED}  # which only an error's withheld text would tell
 # A row is read before those that it names, so that a running experiment's export has them too.
 TABLES = (
     Table("experiment", models.Experiment, "pk"),
@@ -67,8 +69,8 @@ TABLES = (
     Table("reads", Read, "forum__team__experiment", _TEAM),
     Table("posts", Post, "forum__team__experiment", _TEAM),
     Table("assignments", models.Assignment, "team__experiment"),
-    Table("evaluations", models.Evaluation, "submission__team__experiment"),
-    Table("submissions", models.Submission, "team__experiment"),
+    Table("evaluations", models.Evaluation, "submission__team__experiment", _BLAME),
+    Table("submissions", models.Submission, "team__experiment", _BLAME),
     Table("rulings", models.Ruling, "experiment"),
     Table("steps", models.Step, "agent__team__experiment"),
     Table("calls", models.Call, "experiment"),
@@ -93,21 +95,22 @@ def rows(table: Table, experiment: models.Experiment, *, private: bool) -> Itera
 def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool) -> dict[str, Any]:
     """The columns of a row that can't go out as they are stored."""
     clearance = Clearance.ADMINISTRATOR if private else Clearance.PUBLIC
+    stored = {name: value for name, value in row.items() if name not in table.added}
     match table.model:
         case models.Experiment:
             return {
                 "spec": published_spec(row["spec"], slug, private=private),
                 "notes": row["notes"] if private else "",
-                "detail": privacy.run_detail(models.Experiment(**row), clearance),
+                "detail": privacy.run_detail(models.Experiment(**stored), clearance),
             }
         case models.Arm if row["model_config"]:
             return {"model_config": published_model(row["model_config"], private=private)}
         case models.Agent:
-            return {"detail": privacy.agent_detail(models.Agent(**row), clearance)}
+            return {"detail": privacy.agent_detail(models.Agent(**stored), clearance)}
         case models.Submission:
-            return {"feedback": privacy.feedback(models.Submission(**row), clearance)}
+            return {"feedback": privacy.feedback(models.Submission(**stored), clearance)}
         case models.Evaluation:
-            evaluation = models.Evaluation(**row)
+            evaluation = models.Evaluation(**stored)
             return {
                 "feedback": privacy.feedback(evaluation, clearance),
                 "metrics": privacy.metrics(evaluation, clearance),
@@ -116,5 +119,5 @@ def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool
         case models.Call:
             return {"detail": privacy.fault_text(row["detail"], clearance)}
         case models.LogEntry:
-            return {"detail": privacy.log_detail(models.LogEntry(**row), clearance)}
+            return {"detail": privacy.log_detail(models.LogEntry(**stored), clearance)}
     return {}

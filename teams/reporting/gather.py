@@ -1,40 +1,38 @@
-"""Stored experiments as a report. Whatever takes options raises InputError for wrong prices."""
+"""Records as a report. Whatever takes options raises InputError for wrong prices."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from teams.analysis.pools import Attempt, Axis, Comparison, Pool
+from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.report import build
 from teams.analysis.schema import Report
 from teams.models import Arm, Experiment
 from teams.reporting import confounds, pooling, prices
+from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.pooling import Group, Section
+from teams.reporting.records import Record
 from verifiers.inputs import format_duration
 
 
-def comparisons(experiments: Iterable[Experiment], options: Options) -> list[Comparison]:
-    """One for each problem. The queries grow by two for each experiment, and not with its size."""
-    return _comparisons(pooling.sections(experiments, options), options)
-
-
-def report(experiments: Iterable[Experiment], options: Options) -> Report:
-    sections = pooling.sections(experiments, options)
+def report(records: Sequence[Record], options: Options) -> Report:
+    sections = pooling.sections(records, options)
     return build(
-        _comparisons(sections, options),
+        comparisons(sections, options),
         axis=options.axis,
         budget=options.budget,
-        provisional=any(each.live for each in pooling.experiments_of(sections)),
+        score=options.score,
+        provisional=any(record.leaderboard.provisional for record in records),
         notes=notes(sections, options),
     )
 
 
-def origins(experiments: Iterable[Experiment], options: Options) -> dict[tuple[str, str], Arm]:
+def origins(sections: Sequence[Section]) -> dict[tuple[str, str], Arm]:
     """The newest arm of each pool, by the names of its comparison and its pool.
 
     Its spec is `arm.experiment.spec["arms"][arm.index]`.
     """
-    sections = pooling.sections(experiments, options)
     return {(each.name, group.name): group.arm for each in sections for group in each.groups}
 
 
@@ -54,9 +52,9 @@ def notes(sections: Sequence[Section], options: Options) -> list[str]:
     return [*_progress(groups), *_cut(groups, options), *_prices(groups, options)]
 
 
-def _comparisons(sections: Sequence[Section], options: Options) -> list[Comparison]:
-    about_spend = options.axis in (Axis.TOKENS, Axis.DOLLARS)
-    warnings = confounds.warnings(sections, options, about_spend=about_spend)
+def comparisons(sections: Sequence[Section], options: Options) -> list[Comparison]:
+    """One for each problem."""
+    warnings = confounds.warnings(sections, options)
     names = dict.fromkeys(group.name for section in sections for group in section.groups)
     colours = {name: colour for colour, name in enumerate(names)}
     return [
@@ -74,27 +72,26 @@ def _comparisons(sections: Sequence[Section], options: Options) -> list[Comparis
 def _pool(group: Group, colour: int) -> Pool:
     def attempt(team: Outcome) -> Attempt:
         run = f", run {team.arm.experiment_id}" if len(group.members) > 1 else ""
-        name = f"{team.arm.name} #{team.number}{run}"
-        return Attempt(team.score, team.spent, name, f"/teams/{team.team_id}", team.confirmed)
+        return replace(team, name=f"{team.arm.name} #{team.number}{run}")
 
     return Pool(
         name=group.name,
         team_size=group.arm.team_size,
         attempts=[attempt(team) for team in group.counted],
-        lost=sum(len(member.roll.lost) for member in group.members),
+        lost=group.left_out(Reason.LOST),
         driver=group.driver,
         colour=colour,
     )
 
 
 def _progress(groups: Sequence[Group]) -> Iterator[str]:
-    members = [member for group in groups for member in group.members]
-    if running := sum(team.running for member in members for team in member.roll.counted):
-        yield f"Teams still at work count with their best so far. There are {running:,}."
-    if unscored := sum(len(member.roll.unscored) for member in members):
-        yield f"Teams at work with no score yet are left out. There are {unscored:,}."
-    if waiting := sum(len(m.roll.unstarted) for m in members if m.arm.experiment.live):
-        yield f"Teams that wait for their turn are left out. There are {waiting:,}."
+    if running := sum(team.running for group in groups for team in group.counted):
+        yield f"Teams still at work or being scored count with their best so far: {running:,}."
+    if unscored := sum(group.left_out(Reason.UNSCORED) for group in groups):
+        yield f"Teams with no score yet are left out: {unscored:,}."
+    live = (member for group in groups for member in group.members if member.arm.experiment.live)
+    if waiting := sum(len(member.roll.left_out[Reason.UNSTARTED]) for member in live):
+        yield f"Teams that wait for their turn are left out: {waiting:,}."
 
 
 def _cut(groups: Sequence[Group], options: Options) -> Iterator[str]:

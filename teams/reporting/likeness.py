@@ -11,13 +11,13 @@ from teams.spec import Harness, ModelSpec
 PARAMETERS = ("revision", "api", "tool_calls", "context_window", "max_output_tokens", "params")
 
 
-def drivers(arms: Sequence[Arm]) -> dict[int, str]:
-    """Each arm's harness and model in words, by its id. Equal words mean an equal driver.
+def drivers(arms: Sequence[Arm]) -> list[str]:
+    """Each arm's harness and model in words. Equal words mean an equal driver.
 
     A model's name is followed by the settings on which its namesakes differ. A server may move
     between runs, so an address tells models apart only where one experiment uses two.
     """
-    models = [(arm.experiment_id, arm.model) for arm in arms if arm.model]
+    models = [(arm.experiment.created_at, arm.model) for arm in arms if arm.model]
     telling: dict[str, list[str]] = {}
     for name in {model.name for _, model in models}:
         namesakes = [(run, model) for run, model in models if model.name == name]
@@ -36,7 +36,7 @@ def drivers(arms: Sequence[Arm]) -> dict[int, str]:
         settings = "".join(f", {key} {setting(arm.model, key)}" for key in keys)
         return f"{arm.model.name} ({harness}{settings})"
 
-    return {arm.pk: words(arm) for arm in arms}
+    return [words(arm) for arm in arms]
 
 
 def design(arm: Arm) -> tuple[object, ...]:

@@ -1,31 +1,40 @@
 """methods.md: how a report's numbers came about."""
 
-import platform
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from importlib import metadata
 
+from sandbox.packages import Packages
+from teams import losses
+from teams.analysis import schema
+from teams.analysis.phrases import counted
+from teams.analysis.pools import Score
+from teams.analysis.schema import Problem
 from teams.models import Arm, Experiment
-from teams.reporting import confounds, gather, likeness, pooling, prices
+from teams.models.submissions import DISQUALIFIED
+from teams.reporting import confounds, gather, likeness, paragraph, pooling, prices
+from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
 from teams.reporting.pooling import Member, Section
+from teams.reporting.records import Record
 from teams.version import VERSION
 from verifiers.inputs import format_duration
-
-PACKAGES = ("numpy", "scipy", "plotly", "django", "openai")
 
 STATISTICS = """\
 ## Statistics
 
-A team's score is the best valid score that any member handed in. A team with none counts as the
-problem's floor. A team that was lost to a fault of the system or the provider is left out, as is
-one that never started. Neither has a row in scores.csv. A confirmed score is the mean of fresh
-scorings of the team's best, which its agents never saw. All other figures use the search score.
+A team's search score is the best valid score that any member handed in. Its confirmed score is the
+mean of fresh scorings of that solution, which its agents never saw. A team with no valid solution
+counts as the problem's floor, and so does a confirmation that fails. A scorer's crash is such a
+failure unless the scorer fails on the starter too. A team that lost only some members counts. Those
+under Exclusions do not.
 
-The expected best of N teams is the exact mean over all subsets of N of an arm's teams. The normal
-model is the mean plus the sample deviation times the expected maximum of N standard normals. The
-median best of N is the quantile at 0.5^(1/N), with a 90% interval from order statistics. Lift is
-the mean of teams of k over the expected best of k solos; its p-value is one-sided, by simulation.
+The best of N teams is the best by search score, and teams that tie on it share their mean. Its
+expected value is the exact mean over all subsets of N of an arm's teams, in the score that each
+problem names. The normal model is the mean plus the sample deviation, times the correlation of the
+two scores, times the expected maximum of N standard normals. The median best of N has a 90%
+interval from ranks. Lift is the mean of teams of k over the expected best of k solos; its p-value
+is one-sided, by simulation. A gap is a fall from the search score to the confirmed one that is
+beyond the scorer's noise, and over half the spread between teams.
 
 Agent-hours add up each member's time on the team's clock. Tokens are input, cached or not, plus
 output. Costs leave out the check before launch. A changed price applies to the recorded tokens and
@@ -36,37 +45,29 @@ SEED = """\
 
 A run's seed fixes the random numbers of each `search` move and the seed that each scoring is given.
 It does not fix a language model's replies, how many steps fit in the time, or who reads which post
-when. The same file and seed therefore give a like run, not the same one."""
+when. The same file and seed therefore give a like run, not the same one. Teams with no
+language model that repeat a seed count once."""
 
 
-def methods(experiments: Iterable[Experiment], options: Options) -> str:
+def methods(records: Sequence[Record], options: Options) -> str:
     """Markdown, with no key and no address in it. Raises InputError."""
-    sections = pooling.sections(experiments, options)
-    runs = pooling.experiments_of(sections)
-    warnings = confounds.warnings(sections, options, about_spend=True)
-    live = "**Provisional:** not every run has ended." if any(run.live for run in runs) else ""
+    sections, report = pooling.sections(records, options), gather.report(records, options)
+    problems = list(zip(sections, report.problems, strict=True))
     parts = [
-        f"# Methods: {_plain(gather.title(runs))}",
-        live,
-        "## Software",
-        _software(),
+        f"# Methods: {_plain(gather.title(record.experiment for record in records))}",
+        "**Provisional:** not every team has ended and been scored." if report.provisional else "",
+        *(_plain(paragraph.about(section, problem, options)) for section, problem in problems),
+        _plain(f"{report.answer.sentence} {report.answer.how_sure}") if len(problems) > 1 else "",
         "## Options",
+        f"This report was made by pat {VERSION}. The runs may have been made by an earlier pat; "
+        "the hashes below name exactly the problems and prompts that they had.",
         _table(("Option", "Value"), _options(options)),
-        _bullets(gather.notes(sections, options)),
-        *(part for each in sections for part in _section(each, warnings[each.name], options)),
+        _bullets(report.notes),
+        *(part for section, problem in problems for part in _section(section, problem, options)),
         STATISTICS,
         SEED,
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _software() -> str:
-    packages = ", ".join(f"{name} {metadata.version(name)}" for name in PACKAGES)
-    return (
-        f"This report was made by pat {VERSION}, with Python "
-        f"{platform.python_version()}, {packages}. The runs may have been made by an earlier pat; "
-        "the hashes below name exactly the problems and prompts that they had."
-    )
 
 
 def _options(options: Options) -> list[tuple[str, str]]:
@@ -78,18 +79,32 @@ def _options(options: Options) -> list[tuple[str, str]]:
     ]
 
 
-def _section(section: Section, warnings: Sequence[str], options: Options) -> Iterator[str]:
+def _section(section: Section, problem: Problem, options: Options) -> Iterator[str]:
     members = [(group.name, member) for group in section.groups for member in group.members]
     yield f"## Problem: {_plain(section.name)}"
     yield _table(
-        ("Title", "Direction", "Floor", "Version (SHA-256 of its files)"),
-        [(v.title, v.direction, repr(v.floor), v.blob_id) for v in section.versions],
+        ("Title", "Direction", "Floor", "Confirmations", "Version (SHA-256 of its files)"),
+        [(v.title, v.direction, v.floor, v.confirmations, v.blob_id) for v in section.versions],
     )
+    yield "### Scores"
+    yield f"The report's figures are {problem.score} scores."
+    yield _table(
+        ("Arm", "Teams", "Failed", "Lost a member", "Mean search", "Mean confirmed", "Gaps"),
+        map(_scores, problem.arms),
+    )
+    yield _bullets(text for record in section.records for text in _remarks(record))
     yield "### Runs"
     yield _table(
         ("Run", "Name", "Version", "Seed", "Started", "Status", "Cap", "Target", "Cost"),
-        map(_run, section.experiments),
+        [_run(record.experiment) for record in section.records],
     )
+    yield _bullets(
+        f"Run {entry.experiment_id} was extended on {entry.created_at:%F %R %Z}: {entry.detail}"
+        for record in section.records
+        for entry in record.extensions
+    )
+    yield "### Software that solutions ran on"
+    yield _bullets(text for record in section.records for text in _software(record.experiment))
     yield "### Arms"
     yield _table(
         (
@@ -101,7 +116,7 @@ def _section(section: Section, warnings: Sequence[str], options: Options) -> Ite
             "Time",
             "Steps",
             "Teams counted",
-            "Failed",
+            "Added later",
         ),
         [(name, *_arm(member)) for name, member in members],
     )
@@ -118,8 +133,10 @@ def _section(section: Section, warnings: Sequence[str], options: Options) -> Ite
         [(g.name, digest) for g in section.groups for digest in sorted(g.prompts) or ["none yet"]],
     )
     yield "### Exclusions"
-    yield _bullets(text for name, m in members for text in _left_out(name, m)) or "None."
-    if warnings:
+    left_out = [text for name, m in members for text in _left_out(name, m, problem.score)]
+    ruled_out = [text for record in section.records for text in _disqualified(record)]
+    yield _bullets([*left_out, *ruled_out]) or "None."
+    if warnings := dict.fromkeys([*problem.warnings, *confounds.guesses(section.groups)]):
         yield "### Warnings"
         yield _bullets(warnings)
 
@@ -149,7 +166,7 @@ def _arm(member: Member) -> tuple[object, ...]:
         format_duration(arm.time_limit),
         arm.max_steps or "no limit",
         f"{len(member.roll.counted)} of {arm.team_count}",
-        sum(team.score is None for team in member.roll.counted),
+        member.record.added_teams(arm),
     )
 
 
@@ -163,11 +180,52 @@ def _model(member: Member, options: Options) -> tuple[str, ...]:
     )
 
 
-def _left_out(name: str, member: Member) -> Iterator[str]:
-    for why, numbers in (("lost", member.roll.lost), ("not started", member.roll.unstarted)):
+def _scores(arm: schema.Arm) -> tuple[object, ...]:
+    means = ("none" if m is None else f"{m:.7g}" for m in (arm.search_mean, arm.confirmed_mean))
+    return arm.name, arm.teams, arm.failures, arm.lost_a_member, *means, arm.gaps
+
+
+def _remarks(record: Record) -> Iterator[str]:
+    board, run = record.leaderboard, record.experiment.pk
+    if board.replacement:
+        yield f"Run {run}: {board.replacement}"
+    if crashes := sum(team.verdicts[losses.CRASHED] for team in record.teams):
+        yield f"Run {run}: the scorer crashed on {counted(crashes, 'hand-in')}, taken as invalid."
+
+
+def _software(run: Experiment) -> Iterator[str]:
+    yield f"Run {run.pk}: {_packages(run.packages)}."
+    if run.launched_packages != run.packages:
+        yield f"Run {run.pk}, before it was scored again: {_packages(run.launched_packages)}."
+
+
+def _packages(recorded: object) -> str:
+    if not recorded:
+        return "the packages were not recorded"
+    packages = Packages.model_validate(recorded)
+    versions = [f"{name} {version}" for name, version in sorted(packages.versions.items())]
+    image = [f"the image {packages.image}"] if packages.image else []
+    return ", ".join([packages.platform, *image, *versions])
+
+
+def _left_out(name: str, member: Member, score: Score) -> Iterator[str]:
+    reasons: dict[str, list[int]] = {reason: member.roll.left_out[reason] for reason in Reason}
+    if score is Score.CONFIRMED:
+        scored = (team for team in member.roll.counted if team.score is not None)
+        reasons["with no confirmed score"] = [t.number for t in scored if t.confirmed is None]
+    for why, numbers in reasons.items():
         if numbers:
             listed = ", ".join(f"#{number}" for number in numbers)
             yield f"In “{name}” of run {member.arm.experiment_id}, {len(numbers)} {why}: {listed}."
+
+
+def _disqualified(record: Record) -> Iterator[str]:
+    run = record.experiment.pk
+    for ruling in record.disqualifications:
+        files = ruling.blob_id[: pooling.SHORT_HASH]
+        yield f"In run {run}, a person disqualified the solution {files}: {ruling.reason}"
+    if names := [f"“{each.team.name}”" for each in record.teams if each.verdicts[DISQUALIFIED]]:
+        yield f"In run {run}, these teams count without such hand-ins: {', '.join(names)}."
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, field_validator
 
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.spec import Name, Rate
 from verifiers.inputs import Duration, Strict, validate
 
@@ -26,15 +26,20 @@ class Repricing(Strict):
 class Options(Strict):
     axis: Axis = Field(Axis.AGENTS, description="What the budget is counted in.")
     budget: float | None = Field(None, gt=0, le=1e15, description="In the unit of the axis.")
+    score: Score | None = Field(None, description="By default confirmed, where teams have one.")
     cut: Duration | None = Field(None, description="Count only this much of each team's clock.")
     prices: dict[Name, Repricing] = Field({}, max_length=MAX_PRICED_MODELS)  # by model name
     evaluation_price: Rate | None = Field(None, description="Dollars for an hour of scoring.")
     pool_unlike: bool = Field(False, description="Pool across problem versions and prompts.")
 
-    @field_validator("axis", mode="before")
+    @field_validator("axis", "score", mode="before")
     @classmethod
-    def _as_pages_write_it(cls, axis: object) -> object:
-        return axis.lower().replace("-", "_") if isinstance(axis, str) else axis
+    def _as_pages_write_it(cls, word: object) -> object:
+        return word.lower().replace("-", "_") if isinstance(word, str) else word
+
+    @property
+    def about_spend(self) -> bool:
+        return self.axis in (Axis.TOKENS, Axis.DOLLARS)
 
     @classmethod
     def from_query(cls, query: Mapping[str, object], ignoring: Collection[str] = ()) -> Self:

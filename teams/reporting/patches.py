@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from forum.models import Post
 from teams import privacy
 from teams.judging import unpacked
+from teams.leaderboard import leaderboard
 from teams.models import Submission
 from teams.reporting import diffusion
 from verifiers.config import PATCH_FILE
@@ -31,7 +32,8 @@ def posts_behind(submission: Submission) -> QuerySet[Post]:
 def patch(submission: Submission) -> bytes:
     """git skips the notes at its top. Each line of them is marked, so none can pass for a diff."""
     team, files = submission.team, submission.blob.files()
-    confirmed = submission.confirmed_score
+    entry = leaderboard(team.experiment).entry_of(submission)
+    confirmed = entry.confirmed if entry else None
     notes = [
         f"Submission {submission.pk} of experiment {team.experiment_id}, by {team.name}.",
         f"Against commit {unpacked(team.experiment.problem).sources.commit}.",

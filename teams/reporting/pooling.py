@@ -1,22 +1,25 @@
 """Sorting experiments by problem, and merging their like arms."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from teams.models import Agent, Arm, Experiment, ProblemVersion
-from teams.reporting import likeness, outcomes, prices
+from teams.models import Arm, ProblemVersion
+from teams.reporting import exclusions, likeness, prices
+from teams.reporting.exclusions import Reason, Roll
 from teams.reporting.options import Options
-from teams.reporting.outcomes import Outcome, Roll
+from teams.reporting.outcomes import Outcome
+from teams.reporting.records import Record
 from verifiers.config import Direction
 
 SHORT_HASH = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Member:
     """One experiment's arm, with what became of it."""
 
+    record: Record
     arm: Arm
     driver: str
     prompts: frozenset[str]  # digests; none until an agent has started
@@ -47,22 +50,26 @@ class Group:
     def counted(self) -> list[Outcome]:
         return [outcome for member in self.members for outcome in member.roll.counted]
 
+    def left_out(self, reason: Reason) -> int:
+        return sum(len(member.roll.left_out[reason]) for member in self.members)
+
 
 @dataclass(frozen=True)
 class Section:
     """The experiments on one problem."""
 
     name: str
-    experiments: Sequence[Experiment]
+    records: Sequence[Record]
     groups: Sequence[Group]
 
     @property
     def versions(self) -> list[ProblemVersion]:
-        return list(dict.fromkeys(each.problem for each in self.experiments))
+        problems = (record.experiment.problem for record in self.records)
+        return list({problem.blob_id: problem for problem in problems}.values())
 
     @property
     def direction(self) -> Direction:
-        return self.experiments[0].problem.goal
+        return self.versions[0].goal
 
     @property
     def floor(self) -> float:
@@ -71,39 +78,39 @@ class Section:
         return worst(version.floor for version in self.versions)
 
 
-def sections(experiments: Iterable[Experiment], options: Options) -> list[Section]:
-    """In order of launch, from the rows as they are now. Raises InputError."""
-    chosen = Arm.objects.filter(experiment__in=[each.pk for each in experiments])
-    arms = list(chosen.select_related("experiment__problem").order_by("experiment", "index"))
+def sections(records: Sequence[Record], options: Options) -> list[Section]:
+    """In the order of the records. Raises InputError."""
+    owned = [(record, arm) for record in records for arm in record.arms]
+    arms = [arm for _, arm in owned]
     prices.check(arms, options)
-    rolls, prompts, drivers = outcomes.rolls(arms, options), _prompts(arms), likeness.drivers(arms)
     by_problem: dict[tuple[str, str, str], list[Member]] = defaultdict(list)
-    for arm in arms:
-        problem = arm.experiment.problem
+    for (record, arm), driver in zip(owned, likeness.drivers(arms), strict=True):
+        problem, roll = record.experiment.problem, exclusions.roll(arm, record, options)
         key = problem.slug, problem.direction, "" if options.pool_unlike else problem.blob_id
-        member = Member(arm, drivers[arm.pk], frozenset(prompts[arm.pk]), rolls[arm.pk])
-        by_problem[key].append(member)
+        by_problem[key].append(Member(record, arm, driver, _prompts(arm, record), roll))
     slugs = Counter(slug for slug, _, _ in by_problem)
     return [
-        Section(
-            name=slug if slugs[slug] == 1 else f"{slug} ({version[:SHORT_HASH] or direction})",
-            experiments=list(dict.fromkeys(member.arm.experiment for member in members)),
-            groups=_named(_merged(members, options)),
+        _section(
+            slug if slugs[slug] == 1 else f"{slug} ({version[:SHORT_HASH] or direction})",
+            members,
+            options,
         )
         for (slug, direction, version), members in by_problem.items()
     ]
 
 
-def experiments_of(found: Iterable[Section]) -> list[Experiment]:
-    return sorted((each for section in found for each in section.experiments), key=lambda e: e.pk)
+def _section(name: str, members: Sequence[Member], options: Options) -> Section:
+    groups, rolls = _named(_merged(members, options)), [member.roll for member in members]
+    exclusions.leave_out_short(rolls)
+    for group in groups:
+        exclusions.leave_out_repeats([member.roll for member in group.members])
+    exclusions.drop_confirmed_if_superseded(rolls)
+    return Section(name, list(dict.fromkeys(member.record for member in members)), groups)
 
 
-def _prompts(arms: Sequence[Arm]) -> Mapping[int, set[str]]:
-    told = Agent.objects.filter(team__arm__in=arms).exclude(prompt=None)
-    found = defaultdict(set)
-    for arm_id, digest in told.values_list("team__arm", "prompt").order_by().distinct():
-        found[arm_id].add(digest)
-    return found
+def _prompts(arm: Arm, record: Record) -> frozenset[str]:
+    agents = (agent for team in record.teams if team.team.arm is arm for agent in team.members)
+    return frozenset(agent.prompt_id for agent in agents if agent.prompt_id)
 
 
 def _prompts_of(members: Iterable[Member]) -> frozenset[str]:
@@ -113,7 +120,7 @@ def _prompts_of(members: Iterable[Member]) -> frozenset[str]:
 def _merged(members: Sequence[Member], options: Options) -> list[list[Member]]:
     by_experiment = defaultdict(list)
     for member in members:
-        by_experiment[member.arm.experiment_id].append(member)
+        by_experiment[member.record].append(member)
     groups: list[list[Member]] = []
     for waiting in by_experiment.values():
         free = list(groups)

@@ -12,6 +12,7 @@ REMOVED = "[removed]"
 UNLISTED = "[unlisted]"
 # A new key changes no answer, so it does not make two models unlike. This hides nothing.
 _CREDENTIAL = re.compile(r"key|secret|password|authorization|token$", re.IGNORECASE)
+_MARK = re.compile(r"#[0-9a-f]{6}")
 
 
 def published_spec(spec: dict[str, Any], slug: str, *, private: bool) -> dict[str, Any]:
@@ -38,10 +39,16 @@ def published_params(params: dict[str, Any]) -> dict[str, Any]:
     """The listed ones, and a mark for the rest, so that unlike models are never taken as alike."""
     listed, unlisted = split(params)
     telling = {path: value for path, value in unlisted.items() if not _CREDENTIAL.search(path)}
-    return listed | ({UNLISTED: mark(telling)} if telling else {})
+    unknown = telling[UNLISTED] if telling.keys() == {UNLISTED} else telling
+    return listed | ({UNLISTED: mark(unknown)} if telling else {})
 
 
 def mark(value: object) -> str:
-    """It tells values apart. Without the secret key, nobody can test a guess against it."""
+    """It tells values apart. Without the secret key, nobody can test a guess against it.
+
+    A mark stays as it is, so that what is made from an export agrees with the export.
+    """
+    if isinstance(value, str) and _MARK.fullmatch(value):
+        return value
     text = json.dumps(value, sort_keys=True)
     return "#" + salted_hmac("pat mark", text, algorithm="sha256").hexdigest()[:6]

@@ -2,37 +2,43 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from teams.analysis.pools import Axis
-from teams.models import Experiment
+from teams.analysis.tables import AWAITED, UNCONFIRMED
 from teams.reporting import pooling
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.pooling import Group, Section
+from teams.reporting.records import Record
 
 COLUMNS = (
     *("problem", "arm", "team_size", "score", "cost", "agent_hours", "tokens"),
     *("direction", "floor", "driver", "experiment", "team", "status", "seconds"),
-    "confirmed_score",
+    *("confirmed_score", "confirmations", "confirmed_sd", "lost_members"),
 )
 FORMULA_MARKS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-def scores_csv(experiments: Iterable[Experiment], options: Options) -> str:
-    """Lost and unstarted teams have no row, as an empty score means a failure."""
+def scores_csv(records: Sequence[Record], options: Options) -> str:
+    """A team that is left out has no row, as an empty score means a failure."""
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(COLUMNS)
-    for section in pooling.sections(experiments, options):
+    for section in pooling.sections(records, options):
         for group in section.groups:
-            writer.writerows(map(_cell, _row(section, group, team)) for team in group.counted)
+            among_confirmed = any(team.confirmed is not None for team in group.counted)
+            for team in group.counted:
+                row = _row(section, group, team, _status(team, among_confirmed))
+                writer.writerow(map(_cell, row))
     text = file.getvalue()
     # Excel takes a file for UTF-8 only by its mark, which some other readers trip on.
     return text if text.isascii() else f"\ufeff{text}"
 
 
-def _row(section: Section, group: Group, team: Outcome) -> tuple[str | float | None, ...]:
+def _row(
+    section: Section, group: Group, team: Outcome, status: str
+) -> tuple[str | float | None, ...]:
     return (
         section.name,
         group.name,
@@ -44,10 +50,20 @@ def _row(section: Section, group: Group, team: Outcome) -> tuple[str | float | N
         group.driver,
         team.arm.experiment_id,
         team.team_id,
-        "running" if team.running else "finished",
+        status,
         team.seconds,
         team.confirmed,
+        None if team.confirmed is None else team.confirmations,
+        team.confirmed_sd,
+        team.lost_members,
     )
+
+
+def _status(team: Outcome, among_confirmed: bool) -> str:
+    if team.running:
+        return AWAITED
+    missing = team.score is not None and team.confirmed is None
+    return UNCONFIRMED if missing and among_confirmed else "finished"
 
 
 def _cell(value: str | float | None) -> str | float | None:

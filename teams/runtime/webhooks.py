@@ -5,6 +5,7 @@ from django.db import connection
 
 from teams import privacy, results
 from teams.actions import log, statements
+from teams.leaderboard import leaderboard
 from teams.models import LogEntry
 from teams.privacy import Clearance
 
@@ -21,12 +22,13 @@ def deliver_due() -> None:
 def _post(entry: LogEntry) -> str:
     """Why the delivery failed; empty if it didn't."""
     experiment = entry.experiment
+    summary = results.summary(experiment, leaderboard(experiment), Clearance.PUBLIC)
     body = {
         "id": entry.pk,
         "event": entry.turn,
         "detail": privacy.log_detail(entry, Clearance.PUBLIC),
         "text": f"pat: experiment {experiment.pk} {entry.turn}.",  # what chat services show
-        "experiment": results.summary(experiment, Clearance.PUBLIC).model_dump(mode="json"),
+        "experiment": summary.model_dump(mode="json"),
     }
     connection.close()  # back to the pool
     try:

@@ -13,9 +13,9 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from teams import privacy
-from teams.analysis.gaps import has_gap
 from teams.estimates import roughly
-from teams.models import Arm, ProblemVersion, Submission
+from teams.leaderboard import Entry, Leaderboard
+from teams.models import Arm, Submission
 from teams.spec import Harness
 from teams.web import markup, permissions, scores
 from verifiers.inputs import format_duration
@@ -55,11 +55,10 @@ def score(value: float | None, digits: int = scores.DIGITS) -> SafeString:
 
 
 @register.filter
-def gap(submission: Submission | None, problem: ProblemVersion) -> bool:
-    """Whether its confirmed score is clearly worse than its search score."""
-    if not submission or submission.score is None or submission.confirmed_score is None:
-        return False
-    return has_gap(submission.score, submission.confirmed_score, problem.floor, problem.goal)
+def confirmed_on(submission: Submission | None, board: Leaderboard) -> Entry | None:
+    """What parts/confirmed.html shows of it. None unless it has a confirmed score."""
+    entry = board.entry_of(submission) if submission else None
+    return entry if entry and entry.confirmed is not None else None
 
 
 @register.filter("json")

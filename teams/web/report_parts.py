@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from teams.analysis import figures
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Arm, Point, Problem, Report
 from teams.web.scores import MOST_DIGITS
 
@@ -40,7 +40,11 @@ class Section:
 
     @property
     def confirmed(self) -> bool:
-        return any(arm.confirmed_mean is not None or arm.gaps for arm in self.problem.arms)
+        return any(dot.confirmed is not None for arm in self.problem.arms for dot in arm.dots)
+
+    @property
+    def by_confirmed(self) -> bool:
+        return self.problem.score is Score.CONFIRMED
 
     @property
     def teamed(self) -> list[ArmRow]:
@@ -78,20 +82,24 @@ def _section(report: Report, index: int) -> Section:
         problem=problem,
         prefix=f"problem-{index + 1}-" if len(report.problems) > 1 else "",
         digits=max(digits_for(means), digits_for(bests)),
-        arms=[_arm_row(arm, arms.get(arm.against or "")) for arm in problem.arms],
+        arms=[
+            _arm_row(arm, arms.get(arm.against or ""), problem.direction.sign)
+            for arm in problem.arms
+        ],
         figures={
             "distributions": figures.distributions(problem),
             "expected": figures.expected_best(problem, report.axis),
             "median": figures.median_best(problem, report.axis),
             "marginal": figures.marginal_gain(problem, report.axis),
-            "by_size": figures.by_size(problem.by_size, problem.direction),
+            "by_size": figures.by_size(problem.by_size, problem.direction, problem.score),
+            "both_scores": figures.confirmed_against_search(problem),
         }
         if means
         else {},
     )
 
 
-def _arm_row(arm: Arm, solos: Arm | None) -> ArmRow:
+def _arm_row(arm: Arm, solos: Arm | None, sign: int) -> ArmRow:
     each = {axis: spend / arm.team_size for axis, spend in arm.mean_spend.items()}
     rival = _point(solos, arm.team_size) if solos else None
     return ArmRow(
@@ -100,7 +108,9 @@ def _arm_row(arm: Arm, solos: Arm | None) -> ArmRow:
         tokens=each.get(Axis.TOKENS),
         dollars=each.get(Axis.DOLLARS),
         solos_best=rival.expected_best if rival else None,
-        curve=[CurveRow(p, _share(p, arm.curve)) for p in figures.thinned(arm.curve, MOST_ROWS)],
+        curve=[
+            CurveRow(p, _share(p, arm.curve, sign)) for p in figures.thinned(arm.curve, MOST_ROWS)
+        ],
     )
 
 
@@ -108,6 +118,9 @@ def _point(arm: Arm, n: int) -> Point | None:
     return next((point for point in arm.curve if point.n == n), None)
 
 
-def _share(point: Point, curve: list[Point]) -> float | None:
+def _share(point: Point, curve: list[Point], sign: int) -> float | None:
+    """None if more teams gain nothing, or lose."""
     one, whole = curve[0].expected_best, curve[-1].expected_best
-    return None if math.isclose(whole, one) else abs((point.expected_best - one) / (whole - one))
+    if math.isclose(whole, one) or sign * (whole - one) < 0:
+        return None
+    return (point.expected_best - one) / (whole - one) + 0.0

@@ -6,6 +6,7 @@ Each score is one team, whose first agent hands it in at half time. For a story 
 None as the score and use `submit`, `post`, `read` and `step` on `members(run)`.
 """
 
+import statistics
 from dataclasses import asdict
 from decimal import Decimal
 
@@ -31,6 +32,8 @@ from teams.models import (
     Usage,
 )
 
+CRASH = "The scorer exited with status 1.\nValueError: the secret label is 42"
+OUTAGE = "The judge could not run. The disk is full."
 LOST, UNSTARTED, QUEUED = TeamStatus.LOST, TeamStatus.UNSTARTED, TeamStatus.QUEUED
 MODEL = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "price": {"input": 1, "output": 10}}
 USAGE = Usage(input_tokens=1_000, output_tokens=100)  # $0.002 at MODEL's price
@@ -39,6 +42,7 @@ USAGE = Usage(input_tokens=1_000, output_tokens=100)  # $0.002 at MODEL's price
 def arm(team_size, scores, *, steps=1, prompt="Do well.", **table):
     """`scores` holds numbers, None, LOST, UNSTARTED or QUEUED. `table` is as in a spec's arm.
 
+    A tuple is a search score and then its confirmations, as `confirm` takes them.
     Every agent makes `steps` steps of USAGE, evenly spaced, with the last at the time limit.
     """
     return {"team_size": team_size, "teams": len(scores), **table}, list(scores), steps, prompt
@@ -80,7 +84,10 @@ def experiment(
     for index, (_, scores, steps, prompt) in enumerate(arms):
         row = _arm(run, parsed, index)
         add_teams(row, range(1, len(scores) + 1))
-        _play(row, scores, steps, prompt, live)
+        _play(row, [s[0] if isinstance(s, tuple) else s for s in scores], steps, prompt, live)
+        for number, each in enumerate(scores, 1):
+            if isinstance(each, tuple):
+                confirm(row.teams.get(number=number).best_submission, *each[1:])
     run.refresh_from_db()
     return run
 
@@ -104,6 +111,41 @@ def submit(agent, score, at, content=None, seconds=1.0):
         if score is not None and run.problem.goal.better(score, rows.get().best_score):
             rows.update(best_score=score, best_submission=submission)
     return submission
+
+
+def confirm(submission, *outcomes):
+    """Each outcome is a score, None for an invalid one, or an error's text, such as CRASH."""
+    problem = submission.team.experiment.problem
+    ProblemVersion.objects.filter(pk=problem.pk).update(confirmations=len(outcomes))
+    for seed, outcome in enumerate(outcomes):
+        failed = isinstance(outcome, str)
+        submission.evaluations.create(
+            problem=problem,
+            phase="confirm",
+            seed=seed,
+            progress="done",
+            verdict="error" if failed else "invalid" if outcome is None else "valid",
+            score=None if failed else outcome,
+            feedback=outcome if failed else "",
+        )
+    if scores := [problem.floor if o is None else o for o in outcomes if not isinstance(o, str)]:
+        Submission.objects.filter(pk=submission.pk).update(confirmed_score=statistics.mean(scores))
+
+
+def err(agent, text):
+    """A hand-in that got an error, whose team was then lost, as the first release stored it."""
+    submission = submit(agent, None, at=1, content=f"of {agent.pk}")
+    for rows in (Submission.objects.filter(pk=submission.pk), submission.evaluations):
+        rows.update(verdict="error", feedback=text)
+    Team.objects.filter(pk=agent.team_id, best_score=None).update(status=LOST)
+
+
+def interrupt(run, at, reason="stopped"):
+    """Make it a run that was ended from outside, when its clocks showed that time."""
+    Experiment.objects.filter(pk=run.pk).update(stop_reason=reason)
+    run.teams.update(elapsed=at)
+    Agent.objects.filter(team__experiment=run).update(stop_reason=reason, ended_at=at)
+    return run
 
 
 def post(agent, at, title="A gain", body="", attach=None):
@@ -189,6 +231,7 @@ def _play(row, scores, steps, prompt, live):
         **totals,
         **({"status": "running"} if live else ending),
     )
+    agents.filter(team__status=LOST).update(status="finished", stop_reason="error", ended_at=limit)
     Experiment.objects.filter(pk=row.experiment_id).update(cost=F("cost") + totals["cost"] * count)
     Step.objects.bulk_create(
         Step(agent_id=pk, number=number, at=limit * number / steps, **metered)

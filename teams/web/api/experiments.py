@@ -1,17 +1,16 @@
 """Launching, reading and controlling experiments."""
 
-from functools import partial
-
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
 from teams import results, spec
 from teams.actions import control, extending, keeping, launch, pausing, planning
+from teams.leaderboard import leaderboards
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
 from teams.runtime import disk, preflight
-from teams.web.api.paging import Page, Window, page
+from teams.web.api.paging import Page, Window
 from teams.web.api.requests import body, caller, clearance, takes
 from verifiers.inputs import validate
 
@@ -34,11 +33,10 @@ def launch_experiment(request: HttpRequest) -> Status[Launched]:
 @router.get("/experiments", response=Page[results.Summary])
 def list_experiments(request: HttpRequest, window: Query[Window]) -> Page[results.Summary]:
     """Newest first."""
-    return page(
-        Experiment.objects.select_related("problem", "best_submission").order_by("-pk"),
-        window,
-        partial(results.summary, clearance=clearance(request)),
-    )
+    runs = Experiment.objects.select_related("problem").order_by("-pk")
+    boards = leaderboards(list(runs[window.offset : window.offset + window.limit]))
+    items = [results.summary(run, board, clearance(request)) for run, board in boards.items()]
+    return Page(items=items, count=runs.count())
 
 
 @router.get("/experiments/{id}", response=results.Result)

@@ -6,10 +6,10 @@ from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Report
 from teams.models import Experiment
-from teams.reporting import gather, selection
+from teams.reporting import gather, selection, stored
 from teams.reporting.options import Options
 
 router = Router(tags=["reports"])
@@ -19,6 +19,7 @@ def _parameters(*more: dict[str, Any]) -> dict[str, Any]:
     """Describes a query that the view parses itself, to word its faults as the pages do."""
     fields = Options.model_json_schema()["properties"]
     fields["axis"] = {"type": "string", "enum": list(Axis), "default": Axis.AGENTS}
+    fields["score"] = {"type": "string", "enum": list(Score)}
     fields["prices"] = {
         "type": "object",
         "additionalProperties": {"type": "number"},
@@ -42,7 +43,7 @@ def experiment_report(request: HttpRequest, id: int) -> Report:
     first = get_object_or_404(Experiment, pk=id)
     others = [word for given in request.GET.getlist("with") for word in given.split(",") if word]
     options = Options.from_query(request.GET.dict(), ignoring=["with"])
-    return gather.report([first, *selection.named(others)], options)
+    return gather.report(stored.records([first, *selection.named(others)], options), options)
 
 
 @router.get("/studies/{path:name}/report", response=Report, openapi_extra=_parameters())
@@ -50,4 +51,5 @@ def study_report(request: HttpRequest, name: str) -> Report:
     experiments = selection.of_study(name)
     if not experiments:
         raise Http404
-    return gather.report(experiments, Options.from_query(request.GET.dict()))
+    options = Options.from_query(request.GET.dict())
+    return gather.report(stored.records(experiments, options), options)

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Max
 
 from teams.analysis.figures import UNITS
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.models import Experiment, Team
 from teams.reporting.options import PRICE_PREFIX, Options, price_key
 from teams.web.forms.fields import Field, Form, as_typed
@@ -20,6 +20,7 @@ RATES = {
     "output": "Output",
     "per_agent_hour": "Agent-hour",
 }
+SCORES = [(Score.SEARCH.value, "Search score")]  # the blank choice is the confirmed one
 
 
 def options(query: Mapping[str, str]) -> Options:
@@ -29,8 +30,8 @@ def options(query: Mapping[str, str]) -> Options:
 
 
 def counting(query: Mapping[str, str]) -> list[tuple[str, str]]:
-    """The cut and the prices, which go from a report to its plan."""
-    kept = ("cut", "evaluation_price", PRICE_PREFIX)
+    """The score, the cut and the prices, which go from a report to its plan."""
+    kept = ("score", "cut", "evaluation_price", PRICE_PREFIX)
     return [(key, value) for key, value in query.items() if value and key.startswith(kept)]
 
 
@@ -48,8 +49,11 @@ def shown(experiments: list[Experiment], form: Form, axes: Iterable[Axis]) -> di
     launched = {arm.model.name: arm.model.price for arm in arms if arm.model}
     priced = [key for key, value in form.values.items() if value and key.startswith(PRICE_PREFIX)]
     return {
-        "fields": form.fields(("axis", "budget", "cut", "evaluation_price", "pool_unlike")),
+        "fields": form.fields(
+            ("axis", "budget", "score", "cut", "evaluation_price", "pool_unlike")
+        ),
         "axes": axis_choices(axes),
+        "scores": SCORES if any(each.problem.confirmations for each in experiments) else [],
         "longest": longest,
         "cut": _seconds(form.values.get("cut", ""), longest),
         "prices": [

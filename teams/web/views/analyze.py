@@ -5,12 +5,12 @@ from django.views.decorators.http import require_http_methods
 from pydantic import Field
 
 from teams.analysis import tables
-from teams.analysis.pools import Axis
+from teams.analysis.pools import Axis, Score
 from teams.analysis.report import build
 from teams.analysis.schema import Report
 from teams.web import report_file, report_parts
 from teams.web.forms.fields import Form, filled, typed
-from teams.web.forms.report import axis_choices
+from teams.web.forms.report import SCORES, axis_choices
 from verifiers.inputs import Fault, InputError, Strict, validate
 
 LIMIT = f"{tables.MAX_BYTES / 1e6:.0f} MB"
@@ -20,6 +20,7 @@ TOO_LARGE = f"The file is over the limit of {LIMIT}. Leave out the columns that 
 class Choices(Strict):
     minimize: bool = False
     floor: float | None = None
+    score: Score | None = None
     axis: Axis = Axis.AGENTS
     budget: float | None = Field(None, gt=0, le=1e15)
 
@@ -44,6 +45,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "faults": faults,
         "fields": Form(values).fields(Choices.model_fields),
         "directions": [("true", "Lower is better")],
+        "scores": SCORES,
         "axes": axis_choices(Axis),
         "max_bytes": tables.MAX_BYTES,
         "limit": LIMIT,
@@ -58,6 +60,10 @@ def _report(table: "UploadedFile[bytes] | None", choices: Choices) -> Report:
     if (table.size or 0) > tables.MAX_BYTES:
         raise InputError([Fault("", TOO_LARGE)])
     found = tables.read(
-        table.read(), table.name or "table", minimize=choices.minimize, floor=choices.floor
+        table.read(),
+        table.name or "table",
+        minimize=choices.minimize,
+        floor=choices.floor,
+        score=choices.score,
     )
-    return build(found, axis=choices.axis, budget=choices.budget)
+    return build(found, axis=choices.axis, budget=choices.budget, score=choices.score)

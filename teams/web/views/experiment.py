@@ -1,7 +1,7 @@
 from dataclasses import asdict
 
 from django.core.paginator import Paginator
-from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery, Sum, Window
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery, Sum, Window
 from django.db.models.functions import Least, Rank
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
@@ -11,13 +11,13 @@ from django.views.decorators.vary import vary_on_headers
 from forum.models import Post
 from teams.health import health
 from teams.judging import catalog, unpacked
-from teams.models import Agent, AgentStatus, Arm, Experiment, Team
+from teams.leaderboard import leaderboard
+from teams.models import Agent, AgentStatus, Arm, Experiment, Submission, Team
 from teams.models.teams import clock
 from teams.web import chart, pictures, replay
 from teams.web.forms import extension
 from teams.web.forms.fields import Form
 from teams.web.scores import best_first, digits_for
-from verifiers.problem import Direction
 
 PAGE_SIZE = 100
 
@@ -25,13 +25,16 @@ PAGE_SIZE = 100
 @require_safe
 @vary_on_headers("HX-Request")  # or Back would show a cached update, which omits what never changes
 def page(request: HttpRequest, pk: int) -> HttpResponse:
-    related = ("problem", "owner", "best_submission__agent", "best_submission__team__arm")
-    experiment = get_object_or_404(Experiment.objects.select_related(*related), pk=pk)
-    at, winner = replay.moment(request), experiment.best_submission
+    experiment = get_object_or_404(Experiment.objects.select_related("problem", "owner"), pk=pk)
+    at, board = replay.moment(request), leaderboard(experiment)
+    winners = Submission.objects.select_related("team__arm")
+    winner = winners.get(pk=board.winner.submission_id) if board.winner else None
     standings: QuerySet[Team] | list[Team]
     standings = _ranked(experiment) if at is None else _rewound(experiment, at)
     teams = Paginator(standings, PAGE_SIZE).get_page(request.GET.get("page"))
-    arms = list(_arms(experiment))
+    arms: list[Arm] = list(
+        experiment.arms.annotate(cost=Sum("teams__agents__cost")).order_by("index")
+    )
     agents = Agent.objects.filter(team__experiment=experiment).aggregate(
         count=Count("pk"),
         running=Count("pk", filter=Q(status=AgentStatus.RUNNING)),
@@ -45,9 +48,11 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     )
     context = {
         "experiment": experiment,
-        "best": experiment.best_submission,  # as of `at`
+        "best": winner if at is None else standings[0].best_submission,
+        "board": board,
         "winner": winner,
         "arms": arms,
+        "arm_bests": [(arm, board.of_arm(arm.pk).winner) for arm in arms],
         "teams": teams,
         "tiles": _with_latest_posts(list(teams)),
         "at": at,
@@ -96,15 +101,9 @@ def _ranked(experiment: Experiment) -> QuerySet[Team]:
 
 
 def _rewound(experiment: Experiment, at: float) -> list[Team]:
-    """Also rewinds the experiment's own best."""
     teams, goal = list(experiment.teams.select_related("arm", "forum")), experiment.problem.goal
     replay.rewind_teams(teams, at, goal)
-    teams = replay.ranked(teams, goal)
-    experiment.best_score, experiment.best_submission = (
-        teams[0].best_score,
-        teams[0].best_submission,
-    )
-    return teams
+    return replay.ranked(teams, goal)
 
 
 def _with_latest_posts(teams: list[Team]) -> list[tuple[Team, Post | None]]:
@@ -114,9 +113,3 @@ def _with_latest_posts(teams: list[Team]) -> list[tuple[Team, Post | None]]:
             wanted |= Q(forum=team.forum_id, number=team.forum.post_count)
     latest = {post.forum_id: post for post in Post.objects.filter(wanted).defer("body")}
     return [(team, latest.get(team.forum_id)) for team in teams]
-
-
-def _arms(experiment: Experiment) -> QuerySet[Arm]:
-    best = Max if experiment.problem.goal is Direction.MAXIMIZE else Min
-    totals = {"best_score": best("teams__best_score"), "cost": Sum("teams__agents__cost")}
-    return experiment.arms.annotate(**totals).order_by("index")

@@ -12,7 +12,7 @@ from teams.analysis.planner import advise
 from teams.analysis.pools import Axis
 from teams.analysis.schema import Advice, Option
 from teams.models import Arm, Experiment
-from teams.reporting import gather
+from teams.reporting import gather, pooling, stored
 from teams.reporting.options import Options
 from teams.web.forms import report as controls
 from teams.web.forms.fields import Form, as_typed, typed
@@ -65,13 +65,14 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def _plans(pilots: list[Experiment], options: Options) -> list[Plan]:
     if options.budget is None:
         raise InputError([Fault("budget", "is required, such as 500")])
-    origins = gather.origins(pilots, options)
-    plans = []
-    for pilot in gather.comparisons(pilots, options):
-        advice = advise(pilot, options.budget, options.axis)
+    sections = pooling.sections(stored.records(pilots, options), options)
+    origins, plans = gather.origins(sections), []
+    for pilot in gather.comparisons(sections, options):
+        advice = advise(pilot, options.budget, options.axis, options.score)
         rows = [(o, _launch(origins[pilot.name, o.arm], o, advice)) for o in advice.options]
         digits = digits_for([option.expected_best for option in advice.options])
-        plans.append(Plan(advice, rows, figures.by_size(advice.options, advice.direction), digits))
+        figure = figures.by_size(advice.options, advice.direction, advice.score)
+        plans.append(Plan(advice, rows, figure, digits))
     return plans
 
 

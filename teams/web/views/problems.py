@@ -9,8 +9,9 @@ from django.views.decorators.http import require_http_methods, require_safe
 from sandbox.protocol import SandboxError
 from teams.capacity import unavailable
 from teams.judging import catalog, local_judge, unpacked
+from teams.leaderboard import leaderboards
 from teams.models import Experiment
-from teams.web.scores import best_first, digits_for
+from teams.web.scores import digits_for
 from verifiers import archives
 from verifiers.importers import FEEDBACK, load_any
 from verifiers.inputs import Fault, InputError
@@ -59,9 +60,7 @@ def problem_page(request: HttpRequest, slug: str) -> HttpResponse:
     """Also of a problem that was only ever run from its folder, as it was last stored."""
     if slug != slug_of(slug):
         raise Http404
-    runs = Experiment.objects.filter(problem__slug=slug).select_related(
-        "problem", "best_submission"
-    )
+    runs = Experiment.objects.filter(problem__slug=slug).select_related("problem")
     known = next((each for each in catalog().problems() if each.slug == slug), None)
     latest = runs.order_by("-pk").first()
     problem = known or (unpacked(latest.problem) if latest else None)
@@ -69,16 +68,18 @@ def problem_page(request: HttpRequest, slug: str) -> HttpResponse:
         raise Http404
     goal = problem.config.direction
     scored = runs.filter(problem__direction=goal).exclude(best_score=None)
-    best = list(scored.order_by(best_first(goal), "pk")[:MOST_BEST])
+    boards = leaderboards(list(scored.order_by("pk").defer("spec", "problem__statement")))
+    best = sorted(boards, key=lambda run: -boards[run].merit)[:MOST_BEST]
+    winners = [(run, winner) for run in best if (winner := boards[run].winner)]
     context = {
         "problem": problem,
         "known": bool(known),
         "reason": unavailable(problem),
         "formats_feedback": FEEDBACK.get(problem.config.imported_from),
         "left_out": problem.left_out,
-        "best": best,
+        "best": winners,
         "versions_differ": len({run.problem_id for run in best}) > 1,
         "runs": runs.order_by("-pk")[:MOST_RUNS],
-        "digits": digits_for((run.best_score for run in best), goal),
+        "digits": digits_for((winner.value for _, winner in winners), goal),
     }
     return render(request, "problem.html", context)

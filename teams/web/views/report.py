@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from teams.analysis.pools import Axis
-from teams.reporting import gather
+from teams.reporting import gather, stored
 from teams.reporting.methods import methods
 from teams.reporting.scores_csv import scores_csv
 from teams.web import report_file, report_parts
@@ -33,12 +33,13 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     }
     try:
         options = controls.options(values)
-        report = gather.report(runs, options)
+        report = gather.report(stored.records(runs, options), options)
     except InputError as error:
         form = controls.shown(runs, Form(values, error.faults), Axis)
         context |= {"faults": error.faults, "controls": form}
         return render(request, "report.html", context, status=422)
     context |= {
+        "live": report.provisional,
         "controls": controls.shown(runs, Form(values), report.axes),
         "query": urlencode([*chosen.pairs, *options.query().items()]),
     }
@@ -52,11 +53,12 @@ def download(request: HttpRequest, name: str) -> HttpResponse:
         raise Http404
     try:
         options = controls.options(typed(request.GET))
+        records = stored.records(runs, options, every_step=True)
         if name == "scores.csv":
-            return report_file.attachment(name, scores_csv(runs, options))
-        text = methods(runs, options)
+            return report_file.attachment(name, scores_csv(records, options))
+        text = methods(records, options)
         if name == "report.html":
-            text = report_file.render(gather.title(runs), gather.report(runs, options), text)
+            text = report_file.render(gather.title(runs), gather.report(records, options), text)
     except InputError:
         return redirect(f"{reverse('pooled-report')}?{request.GET.urlencode()}")  # which says why
     return report_file.attachment(name, text)

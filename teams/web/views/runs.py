@@ -1,18 +1,18 @@
 from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.paginator import Paginator
-from django.db.models import Case, F, OrderBy, Q, QuerySet, When
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from teams.leaderboard import leaderboards
 from teams.models import Experiment, ProblemVersion, Status
 from teams.reporting import likeness
 from teams.web import filters
 from teams.web.permissions import controlled_by, may_control, may_launch
 from teams.web.selection import selected
 from verifiers.inputs import format_duration
-from verifiers.problem import Direction
 from verifiers.verdict import storable_text
 
 PAGE_SIZE = 50
@@ -20,14 +20,10 @@ MAX_SEARCH = 200
 MOST_COMPARED = 12
 ARCHIVED = "archived"
 
-_MERIT = Case(
-    When(problem__direction=Direction.MINIMIZE, then=-F("best_score")), default=F("best_score")
-)
-# Scores of different problems can't be compared, so "best" ranks within each problem.
-SORTS: dict[str, tuple[str, list[str | OrderBy]]] = {
+SORTS = {
     "newest": ("Newest first", ["-pk"]),
     "oldest": ("Oldest first", ["pk"]),
-    "best": ("Best score, by problem", ["problem__slug", _MERIT.desc(nulls_last=True), "-pk"]),
+    "best": ("Best score, by problem", ["-pk"]),
     "cost": ("Highest spend", ["-cost", "-pk"]),
     "name": ("Name", ["name", "-pk"]),
 }
@@ -46,10 +42,13 @@ def page(request: HttpRequest) -> HttpResponse:
         name: storable_text(request.GET.get(name, "").strip()[:MAX_SEARCH])
         for name in ("q", "status", "problem", "sort")
     }
-    runs = Paginator(_matching(asked, request.user), PAGE_SIZE).get_page(request.GET.get("page"))
+    matching = _matching(asked, request.user)
+    ordered = _best_first(matching) if asked["sort"] == "best" else matching
+    runs = Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page"))
     slugs = ProblemVersion.objects.order_by("slug").values_list("slug", flat=True).distinct()
     context = {
         "runs": runs,
+        "boards": leaderboards(list(runs)).items(),
         "asked": asked,
         "filtered": asked["q"] or asked["status"] or asked["problem"],
         "statuses": [*Status.choices, (ARCHIVED, "Archived")],
@@ -68,12 +67,14 @@ def compare(request: HttpRequest) -> HttpResponse:
         messages.info(request, f"Tick 2 to {MOST_COMPARED} runs to compare.")
         return redirect("runs")
     runs = chosen.experiments
-    drivers = likeness.drivers([arm for run in runs for arm in run.arms.all()])
+    arms = [arm for run in runs for arm in run.arms.all()]
+    drivers = dict(zip((arm.pk for arm in arms), likeness.drivers(arms), strict=True))
     facts = [_facts(run, drivers, request.user) for run in runs]
     rows = [(label, [each[label] for each in facts]) for label in facts[0]]
     context = {
         "chosen": chosen,
         "runs": runs,
+        "winners": [board.winner for board in leaderboards(runs).values()],
         "rows": [(label, values, len(set(values)) > 1) for label, values in rows if any(values)],
     }
     return render(request, "compare.html", context)
@@ -121,3 +122,9 @@ def _matching(asked: dict[str, str], user: User | AnonymousUser) -> QuerySet[Exp
         runs = runs.filter(problem__slug=asked["problem"])
     _, order = SORTS.get(asked["sort"], SORTS["newest"])
     return runs.defer("spec", "problem__statement").order_by(*order)
+
+
+def _best_first(runs: QuerySet[Experiment]) -> list[Experiment]:
+    """Scores of different problems can't be compared, so it ranks within each problem."""
+    boards = leaderboards(list(runs))
+    return sorted(boards, key=lambda run: (run.problem.slug, -boards[run].merit))

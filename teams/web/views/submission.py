@@ -13,10 +13,12 @@ from django.views.decorators.vary import vary_on_headers
 
 from sandbox.files import File
 from sandbox.protocol import SandboxError
+from teams.leaderboard import leaderboard
 from teams.models import Submission
 from teams.reporting import patches
 from teams.web import diffs, permissions, pictures
 from teams.web.window import number
+from verifiers.blame import is_scorers_crash
 from verifiers.config import PATCH_FILE
 from verifiers.verdict import Phase
 
@@ -47,6 +49,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "agent": submission.agent,
         "team": submission.team,
         "experiment": experiment,
+        "board": leaderboard(experiment),
+        "crashed": is_scorers_crash(submission.verdict, submission.feedback),
         "files": [_preview(path, files[path]) for path in sorted(files)[:MOST_FILES_LISTED]],
         "unlisted": max(len(files) - MOST_FILES_LISTED, 0),
         "metrics": [(name, json.dumps(value)) for name, value in submission.metrics.items()],
@@ -75,12 +79,14 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
         "submission": new,
         "agent": new.agent,
         "team": new.team,
+        "experiment": new.team.experiment,
+        "winner": leaderboard(new.team.experiment).winner,
         "old": old,
         "old_id": old_id,
     }
     if old:
         context["changes"], context["more"] = diffs.changes(old.blob.files(), new.blob.files())
-    return render(request, "diff.html", context | {"experiment": new.team.experiment})
+    return render(request, "diff.html", context)
 
 
 @require_safe

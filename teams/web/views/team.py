@@ -13,7 +13,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from forum.models import Forum, Post
+from teams import losses
 from teams.actions import posts
+from teams.leaderboard import leaderboard
 from teams.models import Submission, Team
 from teams.models.teams import clock
 from teams.reporting import diffusion
@@ -55,6 +57,9 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "team": team,
         "experiment": team.experiment,
+        "board": leaderboard(team.experiment),
+        "lost": team.status not in Team.LIVE
+        and losses.is_lost(members, losses.verdicts(team.submissions.all())[team.pk]),
         "members": [(member, member.idle_by(vars(team)["now"])) for member in members],
         "cost": sum(member.cost for member in members),
         "window": shown,

@@ -1,9 +1,14 @@
+from datetime import timedelta
+
 import pytest
 from django.utils import timezone
 
 from sandbox.files import File
+from teams import results
 from teams.actions import endings, evaluating, finish_by, recovery, submissions
 from teams.models import AgentStop, Blob, Evaluation, Experiment, ProblemVersion, Submission, Team
+from teams.privacy import Clearance
+from tests.support import reports
 from verifiers.verdict import Judgement, Verdict
 
 FILES = {"answer.txt": File(b"1")}
@@ -59,18 +64,57 @@ def test_a_verdict_from_a_worker_that_was_given_up_is_dropped(start, claim, work
     assert Submission.objects.get().score == 5
 
 
-def test_what_is_unscored_at_finish_by_is_an_error_and_a_late_verdict_is_dropped(
-    start, claim, worker
+@pytest.mark.parametrize("scoring", ["live", "deadline"])
+def test_what_is_unscored_at_finish_by_is_scored_late_and_is_provisional_until_then(
+    start, claim, worker, scoring
 ):
-    experiment = start((1, 1))
+    experiment = start((1, 1), finish_by=timezone.now() + timedelta(hours=1))
+    ProblemVersion.objects.update(scoring=scoring)
     (lease,) = claim(experiment)
     submissions.hand_in(lease, 1, 0, FILES, "")
-    running = evaluating.claim(worker.pk)
     Experiment.objects.update(finish_by=timezone.now())
+    finish_by.enforce()
+    endings.end_agent(lease, AgentStop.TIME_LIMIT)
+
+    def state():
+        found, report = results.result(experiment.pk, Clearance.PUBLIC), reports.report(experiment)
+        assert report.provisional == found.provisional
+        best = found.best and (found.best.score, found.best.confirmed_score)
+        return found.status, found.provisional, best, report.problems[0].arms[0].failures
 
     finish_by.enforce()
-    evaluating.record_verdict(running, Judgement(Verdict.VALID, 5))
-    assert Submission.objects.values_list("verdict", "score").get() == ("error", None)
+    assert state() == ("finished", True, None, 0)
+    evaluating.record_verdict(evaluating.claim(worker.pk), Judgement(Verdict.VALID, 5))
+    assert state() == ("finished", True, (5, None), 0)
+    evaluating.record_verdict(evaluating.claim(worker.pk), Judgement(Verdict.VALID, 4))
+    assert state() == ("finished", False, (5, 4), 0)
+
+
+@pytest.mark.parametrize(
+    ("lost_members", "verdicts", "status"),
+    [
+        (1, ["valid"], "finished"),
+        (2, [], "finished"),
+        (3, ["valid"], "lost"),
+        (0, ["error", "invalid"], "finished"),
+        (0, ["error", "error"], "lost"),
+    ],
+)
+def test_a_team_is_lost_only_with_all_its_members_or_all_its_hand_ins(
+    start, claim, worker, lost_members, verdicts, status
+):
+    experiment = start((3, 1))
+    leases = claim(experiment)
+    for lease, verdict in zip(leases, verdicts, strict=False):
+        submissions.hand_in(lease, 1, 0, FILES, "")
+        judgement = Judgement(Verdict(verdict), 5 if verdict == "valid" else None)
+        while evaluation := evaluating.claim(worker.pk):
+            evaluating.record_verdict(evaluation, judgement)
+    ProblemVersion.objects.update(confirmations=0)
+    for number, lease in enumerate(leases):
+        endings.end_agent(lease, AgentStop.ERROR if number < lost_members else AgentStop.STUCK)
+    endings.wind_up(experiment.pk)
+    assert Team.objects.get().status == status
 
 
 def test_an_evaluation_waits_in_the_queue_while_its_resource_is_taken(start, claim, worker):

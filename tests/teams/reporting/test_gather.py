@@ -5,22 +5,11 @@ import pytest
 
 from teams.analysis import tables
 from teams.analysis.report import build
-from teams.reporting import gather
-from teams.reporting.methods import methods
-from teams.reporting.options import Options
-from teams.reporting.scores_csv import scores_csv
 from tests.support.records import LOST, MODEL, UNSTARTED, arm, experiment, members, submit
+from tests.support.reports import methods, report, scores_csv, warnings
 from verifiers.inputs import InputError
 
 pytestmark = pytest.mark.django_db
-
-
-def report(*runs, **query):
-    return gather.report(runs, Options.from_query(query))
-
-
-def warnings(*runs, **query):
-    return " ".join(text for each in report(*runs, **query).problems for text in each.warnings)
 
 
 def test_a_failure_counts_as_the_floor_and_a_lost_team_is_left_out():
@@ -28,7 +17,7 @@ def test_a_failure_counts_as_the_floor_and_a_lost_team_is_left_out():
     [solos] = report(run).problems[0].arms
     assert (solos.teams, solos.mean, solos.failures, solos.lost) == (2, 1, 1, 1)
     assert "lost 1 team of 3" in warnings(run)
-    account = methods([run], Options())
+    account = methods(run)
     assert "1 lost: #3" in account
     assert "1 not started: #4" in account
 
@@ -80,7 +69,7 @@ def test_scores_csv_gives_the_same_report_and_keeps_text_as_text():
     run = experiment(
         arm(1, [-1, -2.5, None], name="=1+1"), arm(2, [-3, -4]), direction="minimize", floor=7
     )
-    text = scores_csv([run], Options())
+    text = scores_csv(run)
     first = next(csv.DictReader(io.StringIO(text)))
     assert (first["arm"], first["score"]) == ("'=1+1", "-1.0")
     again = build(tables.read(text.encode(), "scores.csv", minimize=False, floor=None))
@@ -98,4 +87,4 @@ def test_no_key_or_address_is_published():
         MODEL | {"base_url": f"http://hidden/{n}", "params": {"api_key": "hidden"}} for n in "ab"
     ]
     run = experiment(*(arm(1, [1], model=model, name=model["base_url"][-1]) for model in models))
-    assert "hidden" not in methods([run], Options()) + scores_csv([run], Options())
+    assert "hidden" not in methods(run) + scores_csv(run)

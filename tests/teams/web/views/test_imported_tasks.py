@@ -6,8 +6,7 @@ from django.contrib.auth.models import User
 from teams.actions import blobs
 from teams.judging import catalog
 from teams.models import ProblemVersion
-from teams.reporting import gather
-from teams.reporting.options import Options
+from tests.support import reports
 from tests.support.records import arm, experiment
 from tests.support.tasks import CORAL, write_task
 
@@ -17,7 +16,7 @@ WARNING = "forge a score"
 def test_an_uploaded_task_is_marked_on_its_page_and_in_reports(browser, settings, tmp_path):
     def warnings():
         run.refresh_from_db()
-        return " ".join(gather.report([run], Options()).problems[0].warnings)
+        return " ".join(reports.report(run).problems[0].warnings)
 
     settings.PAT_ADDED_PROBLEMS = tmp_path / "added"
     User.objects.update(is_superuser=True)

@@ -1,8 +1,7 @@
 import pytest
 
 from teams.models import Experiment
-from teams.reporting import gather
-from teams.reporting.options import Options
+from tests.support import reports
 from tests.support.records import MODEL, arm, experiment, members, post, read, step, submit
 
 
@@ -73,7 +72,7 @@ def test_a_hint_is_marked_as_a_persons_and_flags_its_team(browser, run):
     assert "Hint from owner (a person)" in page.text
     read(a, a.team.forum.posts.get(title="Try six"), at=3_600)
     assert browser.get(f"/teams/{a.team_id}/diffusion").status_code == 200
-    warnings = gather.report([run], Options()).problems[0].warnings
+    warnings = reports.report(run).problems[0].warnings
     assert any("posted a hint to “teams of 2 #1”." in each for each in warnings)
 
 

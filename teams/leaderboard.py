@@ -1,0 +1,205 @@
+"""Each team's best with its confirmed score, and which of them is the run's best.
+
+It is worked out from the evaluations when it is read, so every run is judged by today's rules.
+"""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from teams.analysis.gaps import Yardstick
+from teams.analysis.pools import Attempt
+from teams.models import Evaluation, Experiment, ProblemVersion, Progress, Submission, Team
+from teams.models.submissions import SCORER_CRASHED
+from verifiers.verdict import Phase, Verdict
+
+
+class TeamBest(NamedTuple):
+    team_id: int
+    arm_id: int
+    status: str
+    submission_id: int
+    score: float
+
+
+class Confirmation(NamedTuple):
+    """One evaluation of that phase."""
+
+    submission_id: int
+    round: int
+    seed: int
+    progress: str
+    verdict: str
+    score: float | None
+    crashed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Attempt):
+    """A team's best submission."""
+
+    score: float
+    team_id: int
+    arm_id: int
+    submission_id: int
+    failed_confirmations: int  # each counts as the floor in `confirmed`
+    gap: bool = False
+
+    @property
+    def value(self) -> float:
+        """The score to quote: the confirmed one, where there is one."""
+        return self.score if self.confirmed is None else self.confirmed
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    problem: ProblemVersion
+    entries: Sequence[Entry]  # by search score; of two equal ones, the earlier hand-in is first
+    being_scored: Collection[int]  # the ids of the teams for which an evaluation is pending
+    provisional: bool  # the run, or its scoring, has not ended
+    yardstick: Yardstick
+
+    @cached_property
+    def by_team(self) -> dict[int, Entry]:
+        return {entry.team_id: entry for entry in self.entries}
+
+    @cached_property
+    def winner(self) -> Entry | None:
+        """The best by search score, unless its confirmation refutes it."""
+        if self.entries and self.entries[0].gap:
+            return self.entries[self.yardstick.winner(self.entries)]
+        return self.entries[0] if self.entries else None
+
+    @property
+    def refuted(self) -> Entry | None:
+        """The best by search score, if another has taken its place."""
+        return self.entries[0] if self.winner and self.winner is not self.entries[0] else None
+
+    @property
+    def replacement(self) -> str:
+        """It says which took whose place, and is empty if none did."""
+        refuted, winner = self.refuted, self.winner
+        if not (refuted and winner):
+            return ""
+        return (
+            f"Submission {refuted.submission_id} has the best search score, {refuted.score:.7g}, "
+            f"but confirmation refutes it, at {refuted.value:.7g}. Submission "
+            f"{winner.submission_id} takes its place, with {winner.score:.7g} in search and "
+            f"{winner.value:.7g} confirmed."
+        )
+
+    def of_arm(self, arm_id: int) -> Self:
+        return replace(self, entries=[entry for entry in self.entries if entry.arm_id == arm_id])
+
+    def entry_of(self, submission: Submission) -> Entry | None:
+        """Also of a submission that is not its team's best. None unless it is valid."""
+        best = self.by_team.get(submission.team_id)
+        if best and best.submission_id == submission.pk:
+            return best
+        if best is None or submission.score is None:
+            return None
+        other = Entry(
+            score=submission.score,
+            confirmed=submission.confirmed_score,
+            confirmations=self.problem.confirmations or 1,
+            team_id=best.team_id,
+            arm_id=best.arm_id,
+            submission_id=submission.pk,
+            failed_confirmations=0,
+        )
+        return replace(other, gap=self.yardstick.has_gap(other))
+
+    @property
+    def merit(self) -> float:
+        """It is higher for a better run of the problem."""
+        return self.problem.goal.sign * self.winner.value if self.winner else -math.inf
+
+    def warnings(self) -> list[str]:
+        """What confirmation found that the search scores don't show."""
+        return [*filter(None, [self.replacement]), *self.failures()]
+
+    def failures(self) -> list[str]:
+        found, teams = [], f"of {len(self.entries):,} teams"
+        if failed := sum(bool(entry.failed_confirmations) for entry in self.entries):
+            found.append(
+                f"The best of {failed:,} {teams} failed in confirmation, which counts as the floor."
+            )
+        missing = sum(entry.confirmed is None and not entry.awaited for entry in self.entries)
+        if missing and self.problem.confirmations:
+            found.append(
+                f"The best of {missing:,} {teams} could not be confirmed, through a fault of the "
+                "scorer or of the system. Once that is mended, score the run again."
+            )
+        return found
+
+
+def leaderboard(experiment: Experiment) -> Leaderboard:
+    return leaderboards([experiment])[experiment]
+
+
+def leaderboards(experiments: Collection[Experiment]) -> dict[Experiment, Leaderboard]:
+    """It takes three queries, if each experiment comes with its problem."""
+    ids = [experiment.pk for experiment in experiments]
+    evaluations = Evaluation.objects.filter(submission__team__experiment__in=ids).order_by("pk")
+    # These are read first, so that a verdict that comes meanwhile leaves the result provisional.
+    pending: dict[int, set[int]] = defaultdict(set)
+    waiting = evaluations.filter(progress__in=Evaluation.PENDING)
+    for run, team in waiting.values_list("submission__team__experiment", "submission__team"):
+        pending[run].add(team)
+    bests: dict[int, list[TeamBest]] = defaultdict(list)
+    scored = Team.objects.filter(experiment__in=ids, best_submission__isnull=False)
+    columns = ("pk", "arm", "status", "best_submission", "best_score")
+    for run, *best in scored.values_list("experiment", *columns):
+        bests[run].append(TeamBest._make(best))
+    confirmations: dict[int, list[Confirmation]] = defaultdict(list)
+    rows = evaluations.filter(phase=Phase.CONFIRM).annotate(crashed=SCORER_CRASHED)
+    for run, *row in rows.values_list("submission__team__experiment", *Confirmation._fields):
+        confirmations[run].append(Confirmation._make(row))
+    return {e: assemble(e, bests[e.pk], confirmations[e.pk], pending[e.pk]) for e in experiments}
+
+
+def assemble(
+    experiment: Experiment,
+    bests: Iterable[TeamBest],
+    confirmations: Iterable[Confirmation],
+    being_scored: Collection[int],
+) -> Leaderboard:
+    """It reads no database. The confirmations come oldest first."""
+    problem = experiment.problem
+    # An error is tried again with the same seed, and the last try counts.
+    last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.round}
+    scorer_works = any(each.verdict in (Verdict.VALID, Verdict.INVALID) for each in last.values())
+    by_submission = defaultdict(list)
+    for each in last.values():
+        if each.verdict != Verdict.ERROR or (each.crashed and scorer_works):
+            by_submission[each.submission_id].append(each)
+
+    def entry(best: TeamBest) -> Entry:
+        own = by_submission[best.submission_id]
+        if any(each.progress != Progress.DONE for each in own):
+            own = []
+        scores = [problem.floor if each.score is None else each.score for each in own]
+        failed = sum(each.score is None for each in own)
+        to_come = best.status in Team.LIVE or best.team_id in being_scored
+        return Entry(
+            score=best.score,
+            confirmed=statistics.mean(scores) if scores else None,
+            confirmations=len(scores) or 1,
+            confirmed_sd=statistics.stdev(scores) if len(scores) > 1 and not failed else None,
+            awaited=not scores and to_come and bool(problem.confirmations),
+            team_id=best.team_id,
+            arm_id=best.arm_id,
+            submission_id=best.submission_id,
+            failed_confirmations=failed,
+        )
+
+    ranked = sorted(bests, key=lambda best: (-problem.goal.sign * best.score, best.submission_id))
+    entries = [entry(best) for best in ranked]
+    yardstick = Yardstick.of(entries, problem.floor, problem.goal)
+    entries = [replace(each, gap=True) if yardstick.has_gap(each) else each for each in entries]
+    provisional = experiment.live or bool(being_scored)
+    return Leaderboard(problem, entries, being_scored, provisional, yardstick)

@@ -1,0 +1,38 @@
+"""Which teams were lost through no fault of their own.
+
+Reports ask this and not a team's stored status, which an earlier release gave for more reasons.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from django.db.models import Case, Count, F, QuerySet, Value, When
+
+from teams.models import Agent, AgentStop, Submission
+from teams.models.submissions import SCORER_CRASHED, UNSCORED
+from verifiers.verdict import Verdict
+
+CRASHED = "crashed"  # stands for the verdict of an error that was the scorer's crash on it
+
+
+def verdicts(submissions: QuerySet[Submission]) -> Mapping[int, Counter[str]]:
+    """How many of each verdict each team has, by its id."""
+    kind = Case(When(SCORER_CRASHED, then=Value(CRASHED)), default=F("verdict"))
+    found: dict[int, Counter[str]] = defaultdict(Counter)
+    rows = submissions.values_list("team", kind).annotate(Count("pk")).order_by()
+    for team_id, verdict, count in rows:
+        found[team_id][verdict] = count
+    return found
+
+
+def lost_members(members: Sequence[Agent]) -> int:
+    return sum(agent.stop_reason == AgentStop.ERROR for agent in members)
+
+
+def is_lost(members: Sequence[Agent], hand_ins: Counter[str]) -> bool:
+    """A team is lost if every member was, or if a fault of ours met everything that it handed in.
+
+    Anything less would drop large teams more often than small ones. A scorer's crash is the
+    solution's fault, and no loss.
+    """
+    return lost_members(members) == len(members) or hand_ins.keys() - {UNSCORED} == {Verdict.ERROR}

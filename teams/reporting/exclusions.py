@@ -1,0 +1,99 @@
+"""Which teams of one problem can be compared, and why each of the others is left out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from teams.models import Arm
+from teams.reporting import outcomes
+from teams.reporting.options import Options
+from teams.reporting.outcomes import Outcome
+from teams.reporting.records import Record
+from teams.treatment import LEAST_SECONDS
+
+ENOUGH = 0.9  # of what the others had
+
+
+class Reason(StrEnum):
+    LOST = "lost"
+    UNSTARTED = "not started"
+    UNSCORED = "with no score yet"  # which is no failure
+    CUT_SHORT = "cut short from outside"
+    REPEATED = "repeating the seed of an earlier run"
+
+
+@dataclass
+class Roll:
+    """The teams of one arm of one experiment."""
+
+    counted: list[Outcome] = field(default_factory=list)
+    left_out: dict[Reason, list[int]] = field(default_factory=lambda: defaultdict(list))  # numbers
+    shortest_cut: float | None = None  # the least time that a team had which was cut short
+
+    def leave_out(self, reason: Reason, applies: Callable[[Outcome], bool]) -> list[Outcome]:
+        gone = [team for team in self.counted if applies(team)]
+        numbers = {team.number for team in gone}
+        self.counted = [team for team in self.counted if team.number not in numbers]
+        self.left_out[reason] += sorted(numbers)
+        return gone
+
+
+def roll(arm: Arm, record: Record, options: Options) -> Roll:
+    """Before its teams are set against those of other arms. Raises InputError for a wrong price."""
+    found = Roll()
+    for team in (team for team in record.teams if team.team.arm is arm):
+        if outcomes.is_lost(team):
+            found.left_out[Reason.LOST].append(team.team.number)
+        elif team.team.started_at is None:
+            found.left_out[Reason.UNSTARTED].append(team.team.number)
+        else:
+            found.counted.append(outcomes.outcome(team, record, options))
+    found.leave_out(Reason.UNSCORED, lambda team: team.running and team.score is None)
+    return found
+
+
+def leave_out_short(rolls: Sequence[Roll]) -> None:
+    """A team that was cut short from outside counts only if it had about as much as the others.
+
+    So a run that was stopped can be reported alone, but does not join runs that were not.
+    """
+    teams = [team for each in rolls for team in each.counted]
+    some_had_all = any(team.progress >= ENOUGH and not team.interrupted for team in teams)
+    longest = max((team.seconds for team in teams), default=0)
+
+    def too_short(team: Outcome) -> bool:
+        if not team.interrupted or team.progress >= ENOUGH:
+            return False
+        return some_had_all or team.seconds < enough_of(longest)
+
+    for each in rolls:
+        gone = each.leave_out(Reason.CUT_SHORT, too_short)
+        each.shortest_cut = min((team.seconds for team in gone), default=None)
+
+
+def enough_of(seconds: float) -> float:
+    """A clock that shows this much is as good as one that shows `seconds`."""
+    return min(seconds * ENOUGH, seconds - LEAST_SECONDS)
+
+
+def leave_out_repeats(rolls: Sequence[Roll]) -> None:
+    """Of like arms, oldest first. With no model, a seed and a place fix all of a team's moves."""
+    seen: set[tuple[int, int, int]] = set()
+    for each in rolls:
+        each.leave_out(Reason.REPEATED, lambda team: _place(team) in seen)
+        seen.update(_place(team) for team in each.counted if not team.arm.model)
+
+
+def _place(team: Outcome) -> tuple[int, int, int]:
+    return team.arm.experiment.seed, team.arm.index, team.number
+
+
+def drop_confirmed_if_superseded(rolls: Sequence[Roll]) -> None:
+    """Only a team's last best is confirmed. Counting only those that had it early would mislead."""
+    if any(team.superseded for each in rolls for team in each.counted):
+        for each in rolls:
+            each.counted = [
+                replace(team, confirmed=None, confirmations=1, confirmed_sd=None, awaited=False)
+                for team in each.counted
+            ]

@@ -1,0 +1,117 @@
+"""The runs on one problem in a paragraph that could go into a paper."""
+
+from collections.abc import Iterator, Sequence
+
+from sandbox.packages import Packages
+from teams.analysis.phrases import counted, teams_of
+from teams.analysis.schema import Problem
+from teams.models import Arm
+from teams.reporting.exclusions import Reason
+from teams.reporting.options import Options
+from teams.reporting.pooling import Group, Section
+from verifiers.inputs import format_duration
+
+NAMED_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
+
+
+def about(section: Section, problem: Problem, options: Options) -> str:
+    """It says what was run, how it was scored, what was left out, and what came of it."""
+    return " ".join(
+        [
+            _design(section),
+            *([f"Teams were cut at {format_duration(options.cut)}."] if options.cut else []),
+            *_software(section),
+            *_scoring(section, problem),
+            *_departures(section, problem),
+            problem.answer.sentence,
+            problem.answer.how_sure,
+        ]
+    )
+
+
+def _design(section: Section) -> str:
+    version = section.versions[0]
+    settings = {group.name: f"{group.driver}; {_limits(group.arm)}" for group in section.groups}
+    common = len(set(settings.values())) == 1
+    arms = [
+        _teams(group) + ("" if common else f" ({settings[group.name]})") for group in section.groups
+    ]
+    way = "higher" if version.goal.sign > 0 else "lower"
+    runs = f" in {len(section.records)} runs" if len(section.records) > 1 else ""
+    design = f"We ran {_joined(arms)} on “{version.title}” ({way} is better){runs}, using pat."
+    if common:
+        group = section.groups[0]
+        design += f" Each agent was driven by {group.driver}, for {_limits(group.arm)}."
+    if any(group.arm.has_forum for group in section.groups):
+        design += " The members of a team shared a forum, and teams never met."
+    return design
+
+
+def _teams(group: Group) -> str:
+    launched = sum(member.arm.team_count for member in group.members)
+    return teams_of(launched, group.arm.team_size) + " with a lead" * group.arm.orchestrated
+
+
+def _limits(arm: Arm) -> str:
+    steps = f" or {counted(arm.max_steps, 'step')}" if arm.max_steps else ""
+    return f"up to {format_duration(arm.time_limit)}{steps}"
+
+
+def _software(section: Section) -> Iterator[str]:
+    recorded = [record.experiment.packages for record in section.records]
+    if all(recorded):
+        sets = dict.fromkeys(_main_packages(Packages.model_validate(each)) for each in recorded)
+        yield f"Solutions ran on {', or on '.join(sets)}."
+
+
+def _main_packages(packages: Packages) -> str:
+    if packages.image:
+        return f"the image {packages.image}"
+    versions = packages.versions
+    named = [f"{name} {versions[key]}" for key, name in NAMED_PACKAGES.items() if key in versions]
+    return _joined(named or [packages.platform])
+
+
+def _scoring(section: Section, problem: Problem) -> Iterator[str]:
+    teams = [team for group in section.groups for team in group.counted]
+    confirmed = [team for team in teams if team.confirmed is not None]
+    if not confirmed:
+        yield "We report the search score, which the agents saw, as no confirmed score was at hand."
+        return
+    repeats = sorted({team.confirmations for team in confirmed})
+    times = f"{repeats[0]} to " * (len(repeats) > 1) + counted(repeats[-1], "confirmation")
+    yield (
+        "Each team's best solution was chosen by the search score, which its agents saw, and then "
+        f"had {times}, which they did not."
+    )
+    yield f"We report the {problem.score} score."
+    search = sum(team.score or 0 for team in confirmed) / len(confirmed)
+    again = sum(team.confirmed or 0 for team in confirmed) / len(confirmed)
+    gaps = sum(arm.gaps for arm in problem.arms)
+    yield (
+        f"Over the confirmed teams, the mean was {search:.4g} in search and {again:.4g} in "
+        f"confirmation; {gaps:,} of {len(confirmed):,} had a gap beyond noise."
+    )
+
+
+def _departures(section: Section, problem: Problem) -> Iterator[str]:
+    if failures := sum(arm.failures for arm in problem.arms):
+        yield f"We counted {counted(failures, 'team')} with no valid solution as {section.floor:g}."
+    if short := sum(arm.lost_a_member for arm in problem.arms):
+        yield f"We kept {counted(short, 'team')} that lost a member to a fault of the system."
+    reasons: dict[str, int] = {r: sum(g.left_out(r) for g in section.groups) for r in Reason}
+    reasons["with no confirmed score"] = sum(arm.unconfirmed for arm in problem.arms)
+    if left_out := [f"{counted(count, 'team')} {why}" for why, count in reasons.items() if count]:
+        yield f"We left out {_joined(left_out)}."
+    if ruled := sum(len(record.disqualifications) for record in section.records):
+        yield f"We disqualified {counted(ruled, 'solution')}."
+    if added := sum(record.added_teams(arm) for record in section.records for arm in record.arms):
+        yield f"We added {added:,} of the teams after results could be seen."
+    elif any(record.extensions for record in section.records):
+        yield "We raised the limits after results could be seen."
+    if any(record.experiment.round for record in section.records):
+        yield "We scored the solutions again after the agents had ended."
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -1,0 +1,56 @@
+"""All that a report needs of one experiment, whether it comes from the database or an export.
+
+The rows are instances of the models, which need not be saved. Nothing that takes a record asks the
+database for more.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from teams.leaderboard import Leaderboard
+from teams.models import Agent, Arm, Experiment, LogEntry, Ruling, Team, Usage
+
+
+@dataclass
+class TeamRecord:
+    """A team, with the sums of its rows in the large tables."""
+
+    team: Team  # its `elapsed` is its clock now
+    members: list[Agent] = field(default_factory=list)
+    verdicts: Counter[str] = field(default_factory=Counter)  # as `losses.verdicts` counts them
+    hinted: bool = False  # a person posted to its forum
+    estimated: bool = False  # a reply reported no usage
+    unanswered_cost: float = 0  # of calls with no reply, at their reservation
+    scoring_seconds: float = 0  # for what it handed in by the cut
+    usage_by_cut: Usage = field(default_factory=Usage)
+    best_by_cut: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """It is read for one cut, which its sums depend on."""
+
+    experiment: Experiment  # with its problem
+    arms: Sequence[Arm]  # each with the experiment
+    teams: Sequence[TeamRecord]  # in order of number, each with its arm
+    leaderboard: Leaderboard
+    rulings: Sequence[Ruling]  # oldest first
+    extensions: Sequence[LogEntry]
+    prompts: Mapping[str, str]  # by digest
+    exposed_scorer: bool
+
+    @property
+    def identity(self) -> str:
+        """Another installation has runs of the same numbers, but not of the same moments."""
+        return f"{self.experiment.pk} {self.experiment.created_at.timestamp()}"
+
+    @property
+    def disqualifications(self) -> list[Ruling]:
+        """The rulings that still hold."""
+        last = {ruling.blob_id: ruling for ruling in self.rulings}
+        return [ruling for ruling in last.values() if ruling.disqualifies]
+
+    def added_teams(self, arm: Arm) -> int:
+        """How many of the arm's teams were added by extending the run."""
+        return arm.team_count - int(self.experiment.spec["arms"][arm.index].get("teams", 1))

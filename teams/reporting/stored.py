@@ -1,0 +1,130 @@
+"""Records from the database, in a number of queries that does not grow with the runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from django.db.models import Max, Min, QuerySet, Sum
+
+from forum.models import PERSON
+from teams import losses
+from teams.judging import unpacked
+from teams.leaderboard import leaderboards
+from teams.models import (
+    Agent,
+    Arm,
+    Blob,
+    Call,
+    CallState,
+    Evaluation,
+    Experiment,
+    LogEntry,
+    Ruling,
+    Step,
+    Submission,
+    Team,
+    Turn,
+    Usage,
+)
+from teams.models.teams import clock
+from teams.reporting.options import Options
+from teams.reporting.records import Record, TeamRecord
+
+Row = TypeVar("Row", Arm, LogEntry, Ruling)
+
+
+def records(
+    experiments: Iterable[Experiment], options: Options, *, every_step: bool = False
+) -> list[Record]:
+    """Oldest first, from the rows as they are now.
+
+    Finding the teams whose usage is estimated reads every step, so it is done only for a budget
+    in tokens or dollars, or if asked.
+    """
+    chosen = Experiment.objects.filter(pk__in=[each.pk for each in experiments])
+    runs = list(chosen.select_related("problem").order_by("pk"))
+    arms = _by_run(Arm.objects.all(), runs)
+    # Teams are read first, so that one that starts or ends meanwhile is simply not counted yet.
+    teams = _teams(runs, {arm.pk: arm for own in arms.values() for arm in own})
+    boards = leaderboards(runs)
+    _add_sums(teams, runs, options)
+    if every_step or options.about_spend:
+        guessed = Step.objects.filter(estimated=True, agent__team__experiment__in=runs)
+        for (team,) in _own(teams, guessed.values_list("agent__team").distinct()):
+            team.estimated = True
+    rulings = _by_run(Ruling.objects.all(), runs)
+    extensions = _by_run(LogEntry.objects.filter(turn=Turn.EXTENDED), runs)
+    digests = {agent.prompt_id for team in teams.values() for agent in team.members}
+    prompts = {blob.digest: blob.text() for blob in Blob.objects.filter(digest__in=digests)}
+    by_run = defaultdict(list)
+    for team in teams.values():
+        by_run[team.team.experiment_id].append(team)
+    return [
+        Record(
+            experiment=run,
+            arms=arms[run.pk],
+            teams=by_run[run.pk],
+            leaderboard=boards[run],
+            rulings=rulings[run.pk],
+            extensions=extensions[run.pk],
+            prompts=prompts,
+            exposed_scorer=unpacked(run.problem).config.exposed_scorer,
+        )
+        for run in runs
+    ]
+
+
+def _by_run(rows: QuerySet[Row], runs: list[Experiment]) -> dict[int, list[Row]]:
+    known = {run.pk: run for run in runs}
+    found: dict[int, list[Row]] = {pk: [] for pk in known}
+    for row in rows.filter(experiment__in=runs):
+        row.experiment = known[row.experiment_id]
+        found[row.experiment_id].append(row)
+    return found
+
+
+def _teams(runs: list[Experiment], arms: Mapping[int, Arm]) -> dict[int, TeamRecord]:
+    teams = {}
+    for team in Team.objects.filter(experiment__in=runs).annotate(now=clock()).order_by("number"):
+        team.arm, team.elapsed = arms[team.arm_id], vars(team)["now"]
+        teams[team.pk] = TeamRecord(team)
+    for agent in Agent.objects.filter(team__experiment__in=runs).defer("detail"):
+        if agent.team_id in teams:
+            teams[agent.team_id].members.append(agent)
+    return teams
+
+
+def _add_sums(teams: Mapping[int, TeamRecord], runs: list[Experiment], options: Options) -> None:
+    handed_in = Submission.objects.filter(team__experiment__in=runs)
+    for team, verdicts in _own(teams, losses.verdicts(handed_in).items()):
+        team.verdicts = verdicts
+    hinted = Team.objects.filter(experiment__in=runs, forum__posts__author_id=PERSON)
+    for (team,) in _own(teams, hinted.values_list("pk")):
+        team.hinted = True
+    calls = Call.objects.filter(experiment__in=runs, state=CallState.LOST).order_by()
+    for team, cost in _own(teams, calls.values_list("agent__team").annotate(Sum("cost"))):
+        team.unanswered_cost = float(cost)
+    if options.cut:
+        handed_in = handed_in.filter(at__lte=options.cut)
+        ends = handed_in.values_list("team").annotate(Min("score"), Max("score")).order_by()
+        for team, lowest, highest in _own(teams, ends):
+            team.best_by_cut = highest if team.team.arm.experiment.problem.goal.sign > 0 else lowest
+        steps = Step.objects.filter(agent__team__experiment__in=runs, at__lte=options.cut)
+        sums = (Sum(column.name) for column in fields(Usage))
+        for team, *tokens in _own(
+            teams, steps.values_list("agent__team").annotate(*sums).order_by()
+        ):
+            team.usage_by_cut = Usage(*map(int, tokens))
+    if options.evaluation_price:
+        scorings = Evaluation.objects.filter(submission__in=handed_in).order_by()
+        rows = scorings.values_list("submission__team").annotate(Sum("seconds"))
+        for team, seconds in _own(teams, rows):
+            team.scoring_seconds = seconds
+
+
+def _own(
+    teams: Mapping[int, TeamRecord], rows: Iterable[tuple[Any, ...]]
+) -> Iterable[tuple[TeamRecord, *tuple[Any, ...]]]:
+    """Each row with its team in place of the team's id. A team that was just added is skipped."""
+    return ((teams[team_id], *rest) for team_id, *rest in rows if team_id in teams)

@@ -1,0 +1,70 @@
+import pytest
+
+from teams.actions import accounts, extending, rulings
+from teams.models import Experiment, Team
+from teams.spec import Extension
+from tests.support.records import arm, experiment, members, submit
+from tests.support.reports import arms, methods, report, warnings
+
+pytestmark = pytest.mark.django_db
+
+PACKAGES = {"platform": "linux-64", "conda": {"python": "3.99.1=a_0", "numpy": "9.5.0=b_0"}}
+
+
+def test_it_opens_with_a_paragraph_about_this_run():
+    run = experiment(arm(1, [(9, 8, 8), (8, 8, 8), None]), arm(2, [(10, 2, 2)]), max_steps=5)
+    Experiment.objects.update(packages=PACKAGES, launched_packages=PACKAGES)
+    opening = methods(run).split("\n\n")[1]
+    for words in (
+        "We ran 3 solos and 1 team of 2 on “number” (higher is better)",
+        "m (builtin), for up to 1h or 5 steps",
+        "Python 3.99.1 and NumPy 9.5.0",
+        "2 confirmations",
+        "9 in search and 6 in confirmation; 2 of 3 had a gap",
+        "1 team with no valid solution",
+        report(run).answer.sentence,
+    ):
+        assert words in opening
+
+
+def test_it_never_gives_the_writers_packages_for_those_that_were_not_recorded():
+    text = methods(experiment(arm(1, [1])))
+    assert "the packages were not recorded" in text
+    assert "numpy" not in text.lower()
+
+
+def test_it_tells_of_teams_that_were_added_after_results_were_seen():
+    run = experiment(arm(1, [1, 2]))
+    extending.extend(run, Extension(teams=3))
+    assert "We added 3 of the teams after results could be seen" in methods(run)
+    assert "3 more teams for each arm" in methods(run)
+    assert "3 of the 5 teams of “solo” were added" in warnings(run)
+
+
+def test_a_disqualification_is_an_exclusion_until_it_is_undone():
+    run = experiment(arm(1, [1, 2]))
+    cheat, judge = Team.objects.get(number=2).best_submission, accounts.local_owner()
+
+    def exclusions():
+        return methods(run).split("### Exclusions")[1].split("##")[0].strip()
+
+    rulings.disqualify(cheat, judge, "It read the *labels*")
+    assert "disqualified the solution" in exclusions()
+    assert r"It read the \*labels\*" in exclusions()
+    assert "“solo #2”" in exclusions()
+    rulings.reinstate(cheat, judge)
+    assert exclusions() == "None."
+
+
+def test_a_cut_keeps_confirmed_scores_only_if_every_best_was_in_by_then():
+    run = experiment(arm(1, [(9, 3), (8, 8)]))
+    submit(members(run)[0], 5, at=60)
+    assert (report(run, cut="45m").problems[0].score, arms(run, cut="45m")[0].mean) == (
+        "confirmed",
+        5.5,
+    )
+    assert (report(run, cut="10m").problems[0].score, arms(run, cut="10m")[0].mean) == (
+        "search",
+        2.5,
+    )
+    assert "At their end, 1 team confirmed clearly worse" in warnings(run, cut="10m")
