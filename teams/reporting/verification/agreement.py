@@ -4,14 +4,14 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ROUNDING = 1e-12  # of the score's size
 FIRST_SCORINGS, FIRST_DEVIATIONS = 5, 3.0
 # The second look is the wider, as each of an export's many scores is a chance of a false alarm, and
 # as a team's best is the luckiest of its submissions.
 MORE_SCORINGS, MORE_DEVIATIONS = 15, 5.0
-AT_ONCE = 4
+BUSY_SCORINGS, AT_ONCE = 16, 4
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Comparison:
     agrees: bool
     scorings: int = 1
     noisy: bool = False
-    margin: float = 0.0  # how far from `fresh` the stored score may lie
+    spread: tuple[float, float] = (0.0, 0.0)  # in which a noisy scorer's stored score must lie
 
 
 def compare(stored: float | None, score: Callable[[], float | None]) -> Comparison:
@@ -32,12 +32,11 @@ def compare(stored: float | None, score: Callable[[], float | None]) -> Comparis
     fresh += [score() for _ in range(FIRST_SCORINGS - 1)]
     if all(same(each, fresh[0]) for each in fresh):
         return Comparison(stored, fresh[0], agrees=False, scorings=len(fresh))
-    if (first_look := _against_the_spread(stored, fresh, FIRST_DEVIATIONS)).agrees:
-        return first_look
-    # A run is scored on a busy machine, so timings taken on an idle one would spread too little.
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        fresh += pool.map(lambda _: score(), range(MORE_SCORINGS))
-    return _against_the_spread(stored, fresh, MORE_DEVIATIONS)
+    found = _against_the_spread(stored, fresh, FIRST_DEVIATIONS)
+    if not found.agrees:
+        fresh += [score() for _ in range(MORE_SCORINGS)]
+        found = _against_the_spread(stored, fresh, MORE_DEVIATIONS)
+    return found if found.agrees else _on_a_busy_machine(found, score)
 
 
 def same(a: float | None, b: float | None) -> bool:
@@ -58,4 +57,20 @@ def _against_the_spread(
     mean = statistics.mean(valid)
     margin = deviations * statistics.stdev(valid) if len(valid) > 1 else 0.0
     agrees = stored is not None and (same(stored, mean) or abs(stored - mean) <= margin)
-    return Comparison(stored, mean, agrees, len(fresh), noisy=True, margin=margin)
+    spread = mean - margin, mean + margin
+    return Comparison(stored, mean, agrees, len(fresh), noisy=True, spread=spread)
+
+
+def _on_a_busy_machine(idle: Comparison, score: Callable[[], float | None]) -> Comparison:
+    """A run scores while its agents work, which slows timings.
+
+    The spread grows only as far as a busy scoring reached, so load never excuses a faster time.
+    """
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        busy = list(pool.map(lambda _: score(), range(BUSY_SCORINGS)))
+    reached = [*idle.spread, *(each for each in busy if each is not None)]
+    low, high = min(reached), max(reached)
+    agrees = None in busy if idle.stored is None else low <= idle.stored <= high
+    fresh = None if agrees and idle.stored is None else idle.fresh
+    scorings = idle.scorings + len(busy)
+    return replace(idle, fresh=fresh, agrees=agrees, scorings=scorings, spread=(low, high))

@@ -141,7 +141,8 @@ def _in_words(found: Comparison) -> str:
     if found.fresh is None:
         return f"stored {stored}, as were some of {found.scorings} scorings. The scorer is noisy."
     side = "within" if found.agrees else "outside"
+    low, high = found.spread
     return (
-        f"stored {stored}, which is {side} the scorer's noise: {found.fresh:.6g} ± "
-        f"{found.margin:.2g} in {found.scorings} scorings."
+        f"stored {stored}, which is {side} the scorer's noise: {low:.6g} to {high:.6g}, from "
+        f"{found.scorings} scorings."
     )

@@ -218,7 +218,7 @@ def test_a_rescored_run_with_a_noisy_scorer_agrees_within_its_noise(stack, check
     made = exports_of(stack, ended(stack, first["id"]), tmp_path)
     agrees, printed = check(made.private)
     assert agrees
-    assert "which is within the scorer's noise: 50." in printed
+    assert "which is within the scorer's noise" in printed
 
 
 @pytest.mark.heavy

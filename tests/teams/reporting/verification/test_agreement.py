@@ -29,7 +29,7 @@ def test_a_noisy_scorer_is_judged_by_its_own_spread():
     timing = partial(random.Random(1).normalvariate, 10, 0.1)
     luckiest = [compare(max(timing() for _ in range(20)), timing) for _ in range(200)]
     assert sum(found.agrees and found.noisy for found in luckiest) >= 195
-    assert not any(compare(12, timing).agrees for _ in range(200))
+    assert not any(compare(11, timing).agrees for _ in range(200))
 
 
 @pytest.mark.parametrize(("stored", "agrees"), [(None, True), (7, True), (8, False)])
@@ -38,15 +38,16 @@ def test_failing_now_and_then_does_not_widen_the_spread(stored, agrees):
     assert (found.agrees, found.noisy) == (agrees, True)
 
 
-def test_a_timing_that_was_taken_on_a_busy_machine_agrees():
+def test_a_busy_machine_excuses_a_slower_timing_and_no_faster_one():
     running, jitter = [], cycle([0, 0.01])
 
     def timing():
         running.append(None)
-        time.sleep(0.02)
+        time.sleep(0.01)
         seconds = 10 + len(running) + next(jitter)
         running.pop()
         return seconds
 
-    assert compare(13, timing).agrees
-    assert not compare(30, timing).agrees
+    assert compare(12, timing).agrees
+    assert not compare(10, timing).agrees
+    assert not compare(15, timing).agrees
