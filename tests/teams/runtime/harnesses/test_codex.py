@@ -11,8 +11,10 @@ import pytest
 from teams.actions import accounts
 from teams.models import Agent, Call, Submission, Team
 from teams.runtime.harnesses import codex
+from teams.runtime.stuck import END_AFTER
 from tests.support.experiments import agents_of, ended, launch, run, teams_of, write_problem
 from tests.support.model_server import ModelServer, Raw
+from tests.support.records import step as record_step
 from tests.support.responses import message, respond, said, shell, tool_call, turn
 from tests.support.waiting import wait_for
 
@@ -232,9 +234,18 @@ def test_one_that_fills_its_disk_is_told_and_can_clear_it(stack, problem):
 
 
 def test_one_that_only_talks_is_ended_as_stuck(stack, problem):
+    """Most of its idle replies are written into the record.
+
+    Each real one starts Codex anew at the lowest priority, which takes long on a busy machine.
+    """
     with serving(message("I am done.")) as server:
-        [agent] = agents_of(run(stack, problem, model=model(server), arms=SOLO))
-    assert agent["stop_reason"] == "stuck"
+        begun = run(stack, problem, model=model(server), arms=SOLO, max_steps=1)
+        talker = Agent.objects.get(team__experiment=begun["id"])
+        for _ in range(END_AFTER - 2):
+            record_step(talker, at=talker.steps.last().at)
+        control(stack, begun["id"], "extend", {"steps": 2 * END_AFTER})
+        [agent] = agents_of(ended(stack, begun["id"]))
+    assert (agent["stop_reason"], agent["steps"]) == ("stuck", END_AFTER + 1)
     assert "or you will be stopped" in said(server.requests[-1])[-1]
 
 
