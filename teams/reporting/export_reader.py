@@ -1,7 +1,6 @@
 """Reads an export's zip, which may come from anyone. It needs no Django, and unpacks nothing."""
 
 import json
-import lzma
 import stat
 import zipfile
 import zlib
@@ -28,7 +27,6 @@ _FROM_WINDOWS = 0
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
-    lzma.LZMAError,
     EOFError,
     OSError,
     NotImplementedError,
@@ -113,7 +111,8 @@ def is_export(path: Path) -> bool:
     """Whether the file is meant as an export, however damaged. `open_export` says what is wrong."""
     try:
         with _zip(path) as archive:
-            return len(_ROOT_NAMES & dict(_listed(archive)).keys()) > 1
+            paths = {name for name, _ in _listed(archive)}
+            return len(paths & _ROOT_NAMES) > 1 and "problem.toml" not in paths
     except InputError:
         return _start_of(path)[_FIRST_NAME_AT:].startswith(b"spec.json")
 
@@ -178,6 +177,9 @@ def _safe_members(archive: zipfile.ZipFile, name: str) -> dict[str, zipfile.ZipI
             raise _refusal(f"{name} has a path that leaves its folder: {shown(member.filename)}.")
         if member.flag_bits & _ENCRYPTED:
             raise _refusal(f"{name} is encrypted. Unpack it, and zip it again with no password.")
+        # zipfile sets no bound on the memory that its other methods take.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise _refusal(f"{name} has an unusual compression. Zip it again with Deflate.")
         if stat.S_ISLNK(member.external_attr >> 16):
             raise _refusal(f"{name} holds a link, {shown(path)}, which no export does.")
         if path in members:

@@ -50,7 +50,7 @@ def test_an_export_reads_the_same_after_it_was_zipped_again_on_a_mac(tmp_path):
 
 
 def test_a_problem_with_a_manifest_of_its_own_is_no_export(tmp_path):
-    path = zipped(tmp_path, {"problem.toml": "", "manifest.json": "{}"})
+    path = zipped(tmp_path, {"problem.toml": "", "manifest.json": "{}", "spec.json": "{}"})
     assert not is_export(path)
     assert not is_export(tmp_path)
     assert "is not an export of pat" in refusal(path)
@@ -85,6 +85,7 @@ def test_what_is_wrong_inside_an_export_is_named(tmp_path, changes, cause):
         (lambda data: data[:200], "is cut off"),
         (lambda data: data.replace(b"print(1)", b"print(2)"), "is damaged"),
         (lambda data: data.replace(b"\x14\x03\x14\0\0", b"\x14\x03\x14\0\1"), "is encrypted"),
+        (lambda data: data.replace(b"\x03\x14\0\0\0\0", b"\x03\x14\0\0\0\x0c"), "compression"),
     ],
 )
 def test_what_is_wrong_with_its_zip_is_named(tmp_path, spoil, cause):
