@@ -130,7 +130,9 @@ def _compile_bytecode(prefix: Path) -> None:
     """Python can't save bytecode on a read-only mount, and would compile at every import."""
     libraries = {str(path.resolve()) for path in prefix.glob("lib/python3.*")}
     # The exit status says nothing: some packages ship files that aren't meant to compile.
-    run_python(prefix, "-m", "compileall", "-qq", "-j0", "-x", r"/(tests|idlelib)/", *libraries)
+    options = ("-qq", "-j0", "-x", r"/(tests|idlelib)/")
+    # Without -S, the .pth files of the wheels just installed would run outside the sandbox.
+    run_python(prefix, "-S", "-m", "compileall", *options, *libraries)
 
 
 def run_python(prefix: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
