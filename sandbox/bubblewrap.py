@@ -53,11 +53,7 @@ class Bubblewrap:
             return UNRUN
         if refusal := refuse_script(command):
             return refusal
-        if images.is_image(command.environment):
-            raise SandboxError(
-                "The problem has an image or a Dockerfile, which bubblewrap can't run. "
-                "Set PAT_SANDBOX to docker."
-            )
+        _refuse_image(command.environment)
         try:
             return self._run(command, cancel)
         except (OSError, ValueError) as error:
@@ -79,6 +75,10 @@ class Bubblewrap:
             if time.monotonic() > deadline:
                 raise SandboxError(f"An earlier command in {workspace} will not end.")
             time.sleep(0.01)
+
+    def image_of(self, environment: Path) -> str:
+        _refuse_image(environment)
+        return ""
 
     def enforcement(self) -> Mapping[str, str]:
         return {
@@ -193,6 +193,14 @@ def _abandon(bwrap: subprocess.Popen[bytes]) -> None:
     """Kill the whole group: a sandbox that is still being built doesn't yet die with bwrap."""
     if bwrap.poll() is None:
         os.killpg(bwrap.pid, signal.SIGKILL)
+
+
+def _refuse_image(environment: Path) -> None:
+    if images.is_image(environment):
+        raise SandboxError(
+            "The problem has an image or a Dockerfile, which bubblewrap can't run. "
+            "Set PAT_SANDBOX to docker."
+        )
 
 
 def _title(workspace: Path) -> str:

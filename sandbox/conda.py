@@ -2,16 +2,27 @@
 
 import asyncio
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import platformdirs
 
 from sandbox.cache import build_once, fingerprint
 from sandbox.protocol import Progress, SandboxError, silent
 
+if TYPE_CHECKING:  # rattler is slow to import, and not needed once the cache is warm.
+    from rattler import Gateway, RepoDataRecord
+
+CHANNEL = "conda-forge"
 # Programs are built with 255 bytes of room for the path that they are installed at.
 LONGEST_PREFIX = 250
+
+T = TypeVar("T")
+
+
+class Unsolvable(SandboxError):
+    """conda-forge answered, and has no packages that meet all that was asked."""
 
 
 def find_program(name: str, package: str, cache_dir: Path, progress: Progress = silent) -> Path:
@@ -46,30 +57,103 @@ def _short_path(prefix: Path) -> Path:
 
 def populate(prefix: Path, specs: Sequence[str], cache_dir: Path, *, seen_at: Path) -> None:
     """Install packages into `prefix`, to be run from `seen_at`. None of their scripts is run."""
-    import rattler  # Slow to import, and not needed once the cache is warm.
+    _install(_solve(specs, _gateway(cache_dir)), prefix, cache_dir, seen_at)
 
-    downloads = cache_dir.absolute() / "conda"
 
-    async def solve_and_install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            specs,
-            gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(
-            records,
-            prefix,
-            cache_dir=downloads / "packages",
-            alternative_target_prefix=seen_at,
-            execute_link_scripts=False,
-            show_progress=False,
-        )
+def populate_exactly(
+    prefix: Path, pins: Mapping[str, str], cache_dir: Path, *, seen_at: Path
+) -> None:
+    """Install just these, each given as `version=build`.
+
+    They are not solved again: conda-forge edits what old packages depend on, so a set that once
+    fitted may no longer seem to.
+    """
+    import rattler
+
+    specs, platforms = (
+        [_spec(*pin) for pin in pins.items()],
+        [rattler.Subdir.current(), rattler.Subdir("noarch")],
+    )
+    asking = _gateway(cache_dir).query([CHANNEL], platforms, specs, recursive=False)
+    offered = (record for records in _run(asking) for record in records)
+    found = {r.name.normalized: r for r in offered if pins[r.name.normalized] == _pin(r)}
+    if gone := [
+        f"{name} {pin.replace('=', ' ')}" for name, pin in pins.items() if name not in found
+    ]:
+        raise SandboxError(f"conda-forge no longer offers {', '.join(gone)}.")
+    # These name what the machine must have. Agents may work where there is no GPU.
+    needs = {need for record in found.values() for need in record.depends if need.startswith("__")}
+    needs -= {need for need in needs if need.startswith("__cuda")}
+    _run(rattler.solve([], sorted(needs), virtual_packages=rattler.VirtualPackage.detect()))
+    _install(list(found.values()), prefix, cache_dir, seen_at)
+
+
+def solver(
+    specs: Sequence[str], cache_dir: Path
+) -> Callable[[Sequence[tuple[str, str]]], dict[str, str]]:
+    """A function that gives the `version=build` of all that these need, or raises `Unsolvable`.
+
+    It takes names with a version or `version=build`, each of which holds if its package is needed.
+    """
+    gateway = _gateway(cache_dir)  # it keeps what it has read of the index
+
+    def solve(pins: Sequence[tuple[str, str]]) -> dict[str, str]:
+        records = _solve(specs, gateway, [_spec(*pin) for pin in pins])
+        return dict(sorted((record.name.normalized, _pin(record)) for record in records))
+
+    return solve
+
+
+def _spec(name: str, pin: str) -> str:
+    return f"{name} =={pin.replace('=', ' ')}"
+
+
+def _pin(record: "RepoDataRecord") -> str:
+    return f"{record.version}={record.build}"
+
+
+def _solve(
+    specs: Sequence[str], gateway: "Gateway", constraints: Sequence[str] = ()
+) -> list["RepoDataRecord"]:
+    import rattler
+
+    solving = rattler.solve(
+        [CHANNEL],
+        specs,
+        gateway=gateway,
+        virtual_packages=rattler.VirtualPackage.detect(),
+        constraints=constraints,
+    )
+    return _run(solving)
+
+
+def _install(records: list["RepoDataRecord"], prefix: Path, cache_dir: Path, seen_at: Path) -> None:
+    import rattler
+
+    installing = rattler.install(
+        records,
+        prefix,
+        cache_dir=cache_dir.absolute() / "conda" / "packages",
+        alternative_target_prefix=seen_at,
+        execute_link_scripts=False,
+        show_progress=False,
+    )
+    _run(installing)
+
+
+def _gateway(cache_dir: Path) -> "Gateway":
+    import rattler
+
+    return rattler.Gateway(cache_dir=cache_dir.absolute() / "conda" / "repodata")
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    from rattler.exceptions import SolverError
 
     try:
-        asyncio.run(solve_and_install())
+        return asyncio.run(work)
     except Exception as error:  # rattler's exceptions have no narrower base in common.
-        raise SandboxError(
+        raise (Unsolvable if isinstance(error, SolverError) else SandboxError)(
             f"Could not install from conda-forge: {str(error).strip()[:1500]}\n"
             "Check the packages' names and versions, and that this machine can reach conda-forge."
         ) from error

@@ -18,7 +18,7 @@ import psutil
 from docker import APIClient
 from docker.errors import APIError, NotFound
 
-from sandbox import docker_images, docker_layout, layout, rations
+from sandbox import docker_images, docker_layout, images, layout, rations
 from sandbox.cache import build_once, fingerprint
 from sandbox.docker_engine import Engine
 from sandbox.protocol import Command, Ending, Outcome, Progress, SandboxError, silent
@@ -81,6 +81,12 @@ class Docker:
             for container in api.containers(all=True, filters={"label": label}):
                 with suppress(NotFound):
                     _evict(api, container["Id"])
+
+    def image_of(self, environment: Path) -> str:
+        if not images.is_image(environment):
+            return ""
+        with self._engine.connect() as api:
+            return docker_images.record(api, environment, self._home, self._progress)
 
     def enforcement(self) -> Mapping[str, str]:
         by_kernel = ("network", "memory", "processes", "tmp", "cpus")

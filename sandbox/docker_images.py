@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import docker
+from docker.auth import resolve_repository_name
 from docker.errors import APIError, ImageNotFound
+from docker.utils import parse_repository_tag
 
 from sandbox import images, layout
 from sandbox.cache import fingerprint
@@ -25,6 +27,8 @@ def obtain(
     api: docker.APIClient, environment: Path, locks: Path, progress: Progress
 ) -> dict[str, Any]:
     """The engine's description of the image. Of several callers that lack it, one gets it."""
+    if (environment / images.PIN).exists():
+        return _pinned(api, environment, locks, progress)
     named, context = environment / images.NAME, environment / images.CONTEXT
     if named.exists():
         name = named.read_text()
@@ -47,6 +51,49 @@ def obtain(
         else:
             api.import_image_from_data(_base_archive(), *name.split(":"))
     return dict(api.inspect_image(name))
+
+
+def record(api: docker.APIClient, environment: Path, locks: Path, progress: Progress) -> str:
+    """The image's name without its registry, the digest to pull it by, if any, and its id."""
+    image = obtain(api, environment, locks, progress)
+    if (environment / images.PIN).exists():
+        environment /= images.UNPINNED
+    if not (environment / images.NAME).exists():
+        return f"{images.BUILT}@{image['Id']}"
+    name, _, digest = (environment / images.NAME).read_text().partition("@")
+    pulled = (k for k in image.get("RepoDigests") or () if _repository(k) == _repository(name))
+    digest = digest or min(pulled, default="").partition("@")[2]
+    hashes = dict.fromkeys(filter(None, (digest, image["Id"])))  # some engines use one for both
+    return f"{resolve_repository_name(name)[1]}@{' id '.join(hashes)}"
+
+
+def _repository(name: str) -> tuple[str, str]:
+    """The registry and the path, the same for "gcc:14" and "docker.io/library/gcc"."""
+    registry, path = resolve_repository_name(parse_repository_tag(name)[0])
+    return registry, path.removeprefix("library/")
+
+
+def _pinned(
+    api: docker.APIClient, environment: Path, locks: Path, progress: Progress
+) -> dict[str, Any]:
+    """The recorded image, wherever its tag points now. Only a Dockerfile is built anew."""
+    recorded, unpinned = (environment / images.PIN).read_text(), environment / images.UNPINNED
+    hashes = recorded.partition("@")[2].split(" id ")
+    digest, image_id = hashes[0], hashes[-1]
+    with suppress(ImageNotFound):
+        return dict(api.inspect_image(image_id))
+    if not (unpinned / images.NAME).exists():
+        return obtain(api, unpinned.resolve(), locks, progress)
+    name = (unpinned / images.NAME).read_text().partition("@")[0]
+    exact = images.named(f"{parse_repository_tag(name)[0]}@{digest}", images.tools_of(environment))
+    try:
+        return obtain(api, exact, locks, progress)
+    except SandboxError as error:
+        raise SandboxError(
+            f"This machine lacks the recorded image, {recorded}, and no other is used in its "
+            "place. Bring it here with `docker save` and `docker load`, or launch a new run.\n"
+            f"{error}"
+        ) from error
 
 
 def _pull(api: docker.APIClient, name: str) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,6 +25,19 @@ ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma)\s*($|[\
 EXPORTED_PATH = re.compile(r'(?m)^export (\w+)="?\$\{?CONDA_PREFIX\}?([\w./-]*)"?$')
 
 
+@dataclass(frozen=True)
+class Wishes:
+    """All that an environment is asked to have, in a form in which equal wishes compare equal."""
+
+    conda: list[str]
+    pip: list[str]
+
+    @classmethod
+    def of(cls, *, pip: Sequence[str] = (), conda: Sequence[str] = ()) -> "Wishes":
+        """The base and these. Raises `SandboxError`."""
+        return cls(_with_base(conda), checked(pip))
+
+
 def prepare(
     cache_dir: Path,
     *,
@@ -35,6 +49,16 @@ def prepare(
 
     Pip requirements are installed from wheels only. Raises `SandboxError`.
     """
+    wishes = Wishes.of(pip=pip, conda=conda)
+    specs, requirements = wishes.conda, wishes.pip
+    plain = _environment(cache_dir, specs, [], progress)
+    if not requirements or _satisfies(plain, requirements):
+        return plain
+    return _environment(cache_dir, specs, requirements, progress)
+
+
+def checked(pip: Sequence[str]) -> list[str]:
+    """The requirements in order. Raises `SandboxError` if one is not just a name and versions."""
     requirements = sorted({requirement.strip() for requirement in pip})
     for requirement in requirements:
         if not REQUIREMENT.fullmatch(requirement) or ARCHIVE.search(requirement):
@@ -42,11 +66,17 @@ def prepare(
                 f"{requirement!r} is not a pip requirement that a sandbox can have. "
                 "Give a name and perhaps a version, such as 'networkx>=3'."
             )
-    specs = _with_base(conda)
-    plain = _environment(cache_dir, specs, [], progress)
-    if not requirements or _satisfies(plain, requirements):
-        return plain
-    return _environment(cache_dir, specs, requirements, progress)
+    return requirements
+
+
+def finish(prefix: Path, requirements: list[str], *pip_options: str) -> None:
+    """Make an environment of a prefix that has its conda packages. Raises `SandboxError`."""
+    for alias, program in {"sh": "bash", "awk": "gawk"}.items():
+        if not (prefix / "bin" / alias).exists():
+            (prefix / "bin" / alias).symlink_to(program)
+    if requirements:
+        _pip_install(prefix, requirements, pip_options)
+    _compile_bytecode(prefix)
 
 
 @lru_cache(maxsize=64)
@@ -85,12 +115,7 @@ def _environment(
         names = ["Python", "NumPy", "SciPy", *(s for s in specs if s not in BASE), *requirements]
         progress(f"Building a sandbox environment with {', '.join(names)} (first time only)")
         populate(prefix, specs, cache_dir, seen_at=MOUNT_POINT)
-        for alias, program in {"sh": "bash", "awk": "gawk"}.items():
-            if not (prefix / "bin" / alias).exists():
-                (prefix / "bin" / alias).symlink_to(program)
-        if requirements:
-            _pip_install(prefix, requirements)
-        _compile_bytecode(prefix)
+        finish(prefix, requirements)
 
     return build_once(cache_dir / "environments" / fingerprint(specs, requirements), build)
 
@@ -108,10 +133,10 @@ def _satisfies(environment: Path, requirements: list[str]) -> bool:
     return (build_once(environment.with_name(name), ask) / "satisfied").exists()
 
 
-def _pip_install(prefix: Path, requirements: list[str]) -> None:
+def _pip_install(prefix: Path, requirements: list[str], options: Sequence[str]) -> None:
     before = {script: script.lstat().st_ctime_ns for script in (prefix / "bin").iterdir()}
     install = ("install", "--only-binary=:all:", "--no-compile", "--no-input", "--no-user")
-    result = run_python(prefix, "-m", "pip", *install, *requirements)
+    result = run_python(prefix, "-m", "pip", *install, *options, *requirements)
     if result.returncode != 0:
         raise SandboxError(
             f"Could not install {', '.join(requirements)}: {result.stderr.strip()[-1000:]}\n"

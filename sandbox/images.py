@@ -9,6 +9,8 @@ from sandbox.files import Files, FilesError, pack, place
 from sandbox.protocol import SandboxError
 
 NAME, CONTEXT, TOOLS = "image-name", "image-context", "image-tools"
+PIN, UNPINNED = "image-pin", "image-unpinned"
+BUILT = "Dockerfile"  # stands for the name in the record of an image that was built from one
 
 
 def named(name: str, tools: Path) -> Path:
@@ -23,6 +25,20 @@ def built_from(context: Files, tools: Path) -> Path:
         return _describe(tools, digest, lambda folder: place(folder / CONTEXT, context))
     except FilesError as error:
         raise SandboxError(f"The Dockerfile's files can't be copied. {error}") from None
+
+
+def pinned(environment: Path, recorded: str) -> Path:
+    """The same environment, held to the image that `Sandbox.image_of` once gave for it."""
+
+    def write(folder: Path) -> None:
+        (folder / PIN).write_text(recorded)
+        (folder / UNPINNED).symlink_to(Path("..", environment.name))
+
+    return _describe(tools_of(environment), f"{environment.name} {recorded}", write)
+
+
+def is_built(recorded: str) -> bool:
+    return recorded.startswith(f"{BUILT}@")
 
 
 def is_image(environment: Path) -> bool:

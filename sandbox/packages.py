@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]*$")]
 Version = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+!-]*$")]
 Build = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.+!]+=[A-Za-z0-9_.+]+$")]
-Image = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9_.:/-]+@sha256:[0-9a-f]{64})?$")]
+HASH = "sha256:[0-9a-f]{64}"
+Image = Annotated[str, StringConstraints(pattern=rf"^([\w.:/-]+@{HASH}( id {HASH})?)?$")]
 
 
 class Packages(BaseModel):
@@ -24,7 +25,7 @@ class Packages(BaseModel):
     pip: dict[Name, Version] = {}
     """What pip added. If conda has a package of the same name, pip's has replaced it."""
     image: Image = ""
-    """A Docker image's name without its registry, then `@` and its digest or its id."""
+    """A Docker image, without its registry: `name@ID`, or `name@DIGEST id ID` if it was pulled."""
 
     def __hash__(self) -> int:
         return hash((frozenset(self.conda.items()), frozenset(self.pip.items()), self.image))
@@ -37,6 +38,18 @@ class Packages(BaseModel):
     def versions(self) -> dict[str, str]:
         """The version that a command finds of each package, whichever tool installed it."""
         return self.conda_versions | self.pip
+
+    def changes_since(self, earlier: "Packages") -> list[str]:
+        """Each version that came, went or moved, in words."""
+        was, now = (each.versions | {"the image": each.image} for each in (earlier, self))
+        changes = []
+        for name in sorted(was.keys() | now.keys()):
+            old, new = was.get(name), now.get(name)
+            if old and new and old != new:
+                changes.append(f"{name} went from {old} to {new}")
+            elif old != new:
+                changes.append(f"{name} {old or new} was {'removed' if old else 'added'}")
+        return changes
 
     def but(self, **changes: object) -> "Packages":
         return Packages.model_validate(self.model_dump() | changes)

@@ -107,5 +107,8 @@ class Sandbox(Protocol):
     def evict(self, workspace: Path) -> None:
         """End every command in this workspace, whichever worker started it, and wait for that."""
 
+    def image_of(self, environment: Path) -> str:
+        """Which image commands get here, as `Packages.image` has it. Raises `SandboxError`."""
+
     def enforcement(self) -> Mapping[str, str]:
         """For each limit, what holds it on this machine: "kernel" or "watchdog"."""

@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
-from sandbox import images
-from sandbox.environments import prepare
+from sandbox import images, inventory, pinning
+from sandbox.environments import Wishes, prepare
 from sandbox.files import File, Files, FilesError, collect, pack
-from sandbox.protocol import Limits, Progress, silent
+from sandbox.packages import Packages
+from sandbox.protocol import Limits, Progress, Sandbox, silent
 from verifiers.config import PATCH_FILE, Direction, ProblemConfig, Reader
 from verifiers.data import blank_like
 from verifiers.folders import MAX_FILES, paths_in, read_tree
@@ -37,6 +38,7 @@ class Problem:
     sources: Sources
     stored: bool = False  # a copy that pat made, in which the scorer keeps every file that it had
     in_use: object = field(default=None, compare=False)  # keeps a copy in the cache while needed
+    packages: Packages | None = None  # if None, whatever its wishes resolve to on each machine
 
     @property
     def limits(self) -> Limits:
@@ -102,16 +104,49 @@ class Problem:
                 mounts[f"/data/{name}/{path}"] = blank_like(root / path, cache_dir)
         return mounts
 
+    def on(self, packages: Packages | None) -> "Problem":
+        """The same problem, whose sandboxes all have exactly these. None lifts that."""
+        return replace(self, packages=packages)
+
     def environment(self, cache_dir: Path, progress: Progress = silent) -> Path:
         """The sandbox environment, built on first use. Raises SandboxError."""
-        wanted = self.config.environment
-        conda = [*wanted.conda, *(["git"] if self.config.starter else [])]
-        tools = prepare(cache_dir, pip=wanted.pip, conda=conda, progress=progress)
-        if (self.folder / DOCKERFILE).is_file():
-            # Nothing else is in its reach, so that no scorer gets into an image that agents see.
-            rest = [p for p in self.folder.iterdir() if p.name not in (DOCKERFILE, IMAGE_FOLDER)]
-            return images.built_from(read_tree(self.folder, rest, self._is_secret), tools)
-        return images.named(wanted.image, tools) if wanted.image else tools
+        wishes, packages = self._wishes(), self.packages
+        if packages:
+            tools = pinning.reproduce(packages, wishes, cache_dir, progress)
+        else:
+            tools = prepare(cache_dir, pip=wishes.pip, conda=wishes.conda, progress=progress)
+        if not (image := self._image()):
+            return tools
+        if isinstance(image, str):
+            environment = images.named(image, tools)
+        else:
+            environment = images.built_from(image, tools)
+        return (
+            images.pinned(environment, packages.image)
+            if packages and packages.image
+            else environment
+        )
+
+    def installed(self, sandbox: Sandbox, cache_dir: Path) -> Packages:
+        """What its sandboxes have on this machine. Raises SandboxError."""
+        environment = self.environment(cache_dir)
+        found = inventory.installed(images.tools_of(environment))
+        return found.but(image=sandbox.image_of(environment))
+
+    def asks_the_same_as(self, other: "Problem") -> bool:
+        """Whether both want the same packages and image. Raises InputError or SandboxError."""
+        return (self._wishes(), self._image()) == (other._wishes(), other._image())
+
+    def succeeding(self, earlier: "Problem", cache_dir: Path) -> "Problem":
+        """On the earlier one's packages, as far as they fit. Raises InputError or SandboxError."""
+        packages = earlier.packages
+        if packages and self._wishes() != earlier._wishes():
+            packages = pinning.nearest(packages, self._wishes(), cache_dir).but(
+                image=packages.image
+            )
+        if packages and self._image() != earlier._image():
+            packages = packages.but(image="")
+        return self.on(packages)
 
     def starter(self) -> Files:
         """What a new workspace holds. Raises InputError."""
@@ -163,6 +198,19 @@ class Problem:
         size = sum(len(file.content) for file in files.values())
         if size > (limit := self.config.limits.submission_size):
             raise FilesError(f"The solution is too large: {size:,} bytes, over {limit:,}.")
+
+    def _wishes(self) -> Wishes:
+        wanted = self.config.environment
+        conda = [*wanted.conda, *(["git"] if self.config.starter else [])]
+        return Wishes.of(pip=wanted.pip, conda=conda)
+
+    def _image(self) -> Files | str | None:
+        """The files that its image is built from, or the image's name, if it has one."""
+        if not (self.folder / DOCKERFILE).is_file():
+            return self.config.environment.image
+        # Nothing else is in its reach, so that no scorer gets into an image that agents see.
+        rest = [p for p in self.folder.iterdir() if p.name not in (DOCKERFILE, IMAGE_FOLDER)]
+        return read_tree(self.folder, rest, self._is_secret)
 
     def _outside(self) -> set[Path]:
         """What may lie in the folder without being one of the problem's files."""

@@ -192,6 +192,28 @@ class TestProblems:
         judgement = verify(scorer + SCORE.format("int(open('/built').read())"), files=files)
         assert judgement.score == 42, judgement.feedback
 
+    def test_a_recorded_image_is_used_wherever_its_tag_has_moved(
+        self, docker, docker_engine, image, cache_dir, tmp_path
+    ):
+        name = "127.0.0.1:1/team/moving:1"
+
+        def publish(number):
+            dockerfile = io.BytesIO(f"FROM {image}\nENV NUMBER={number}\n".encode())
+            return docker_engine.images.build(fileobj=dockerfile, tag=name, rm=True)[0].id
+
+        settings = f'[environment]\nimage = "{name}"'
+        scorer = "import os; " + SCORE.format("int(os.environ['NUMBER'])")
+        problem = load(Path(write_problem(tmp_path / "p", settings=settings, scorer=scorer)))
+        judge, files = Judge(docker, cache_dir, Resources(cache_dir)), problem.starter_solution()
+        first = publish(1)
+        packages = problem.installed(docker, cache_dir)
+        assert packages.image == f"team/moving:1@{first}"
+        publish(2)
+        pinned = judge.prepared(problem.on(packages))
+        assert [judge.judge(each, files).score for each in (pinned, problem)] == [1, 2]
+        docker_engine.images.remove(first)
+        assert "lacks the recorded image" in judge.judge(pinned, files).feedback
+
     def test_a_failed_build_shows_its_log(self, verify, image):
         dockerfile = f'FROM {image}\nRUN ["/bin/bash", "-c", "echo no $NUMBER; exit 3"]\n'
         judgement = verify("", files={"Dockerfile": dockerfile})
@@ -211,6 +233,28 @@ class TestProblems:
         sandbox = open_sandbox("bubblewrap", cache_dir)
         judgement = verify("", '[environment]\nimage = "shell:1"', sandbox=sandbox)
         assert "Set PAT_SANDBOX to docker" in judgement.feedback
+
+
+@heavy
+def test_a_run_says_once_that_its_dockerfile_was_built_again(
+    docker, docker_engine, image, cache_dir, tmp_path, transactional_db, monkeypatch
+):
+    from teams import judging, spec
+    from teams.actions import accounts, launch, planning
+    from teams.runtime.packages import problem_to_work_on
+
+    monkeypatch.setattr(judging, "_judge", lambda: Judge(docker, cache_dir, Resources(cache_dir)))
+    problem = write_problem(tmp_path / "p")
+    Path(problem, "Dockerfile").write_text(f"FROM {image}\nENV AGAIN=1\n")
+    model = {"name": "m", "base_url": "http://127.0.0.1:9/v1"}
+    wanted = {"problem": problem, "time_limit": 60, "model": model, "arms": [{"team_size": 1}]}
+    run = launch.launch(planning.plan(spec.parse(wanted), accounts.local_owner()))
+    problem_to_work_on(run)
+    assert not run.log.filter(turn="rebuilt").exists()
+    docker_engine.images.remove(run.packages["image"].removeprefix("Dockerfile@"))
+    for _ in range(2):
+        problem_to_work_on(run)
+    assert run.packages["image"] in run.log.get(turn="rebuilt").detail
 
 
 @heavy
