@@ -56,7 +56,7 @@ def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Prog
     copy = cached(cache_dir / PREPARED, files, build, problem.slug)
     if left_out := copy.left_out:
         progress(secret_files.notice(left_out))
-    return copy
+    return copy.on(problem.packages)
 
 
 def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
