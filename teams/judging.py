@@ -4,16 +4,19 @@ import json
 import tempfile
 import threading
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
 from sandbox import open_sandbox
 from sandbox.files import place, remove
+from sandbox.packages import Packages
 from sandbox.protocol import Progress, silent
-from teams.models import Blob, ProblemVersion
+from teams.models import Blob, Experiment, ProblemVersion
 from verifiers import preparing
 from verifiers.catalog import Catalog
 from verifiers.copies import drop_copies, hidden_files
@@ -36,14 +39,16 @@ def local_judge() -> Judge:
 
 
 def ready(problem: Problem, progress: Progress = silent) -> tuple[Problem, float]:
-    """Prepared, and with its floor. Raises InputError or SandboxError.
+    """Prepared, on the packages that it has here, and with its floor.
 
-    The starter is scored, unless that takes a resource which only other machines have.
+    The starter is scored and the packages are read, unless scoring takes a resource which only
+    other machines have. Raises InputError or SandboxError.
     """
     judge = local_judge()
     if not judge.resources.lacking(problem.config.resources):
         problem = judge.prepared(problem, progress)
-        return problem, judge.floor(problem)
+        floor = judge.floor(problem)
+        return problem.on(problem.installed(judge.sandbox, judge.cache_dir)), floor
     if problem.config.floor == "starter":
         elsewhere = "is scored on another machine, so give its floor as a number"
         raise InputError([Fault("problem", elsewhere)])
@@ -51,13 +56,19 @@ def ready(problem: Problem, progress: Progress = silent) -> tuple[Problem, float
     return prepared, problem.config.floor
 
 
-def unpacked(version: ProblemVersion) -> Problem:
+def problem_of(experiment: Experiment) -> Problem:
+    """The run's problem, on the run's packages. Its sandboxes must be started from this."""
+    return unpacked(experiment.problem, experiment.packages)
+
+
+def unpacked(version: ProblemVersion, packages: Mapping[str, Any] | None = None) -> Problem:
     """The problem as it was stored, in a folder that must not be written to."""
+    pinned = None if packages is None else Packages.model_validate(packages)
     folder = unpacked_root() / version.blob_id
     with _unpacking:
         if not folder.exists():
             _unpack(version.blob_id, folder)
-        return _loaded(folder, version.slug)
+        return _loaded(folder, version.slug, pinned)
 
 
 def unpacked_root() -> Path:
@@ -101,5 +112,5 @@ def _unpack(digest: str, folder: Path) -> None:
 
 
 @lru_cache(maxsize=64)
-def _loaded(folder: Path, slug: str) -> Problem:
-    return load_stored(folder, slug)
+def _loaded(folder: Path, slug: str, packages: Packages | None) -> Problem:
+    return load_stored(folder, slug).on(packages)

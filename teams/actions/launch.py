@@ -60,12 +60,15 @@ def _agent_name(number: int) -> str:
 def _create(plan: Plan) -> Experiment:
     spec, problem = plan.spec, plan.problem
     version = store_version(problem, plan.floor, problem.slug)
+    packages = problem.packages.model_dump() if problem.packages else None
     experiment = Experiment.objects.create(
         name=spec.name or "",
         study=spec.study or "",
         owner=plan.owner,
         problem=version,
         launched_problem=version,
+        packages=packages,
+        launched_packages=packages,
         start_id=plan.start,
         spec=spec.model_dump(mode="json", exclude_none=True),
         seed=spec.seed or 0,

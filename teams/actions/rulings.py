@@ -3,6 +3,7 @@
 No evaluation is changed or deleted, so the earlier verdicts stay on record.
 """
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F
@@ -11,7 +12,7 @@ from teams.actions import evaluating, events, locks, log, ranking
 from teams.actions.planning import ready_for
 from teams.actions.versions import store_version
 from teams.capacity import unavailable
-from teams.judging import unpacked
+from teams.judging import problem_of, unpacked
 from teams.models import (
     Evaluation,
     Experiment,
@@ -72,12 +73,18 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
 def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
     """Score every submission with this version of the problem, and confirm the new winners.
 
-    The experiment runs until that is done. Raises InputError or SandboxError.
+    It keeps its packages, as far as they fit the new version, and runs until the scoring is done.
+    Raises InputError or SandboxError.
     """
     _require_rescorable(experiment, corrected)
     if reason := unavailable(corrected):
         raise InputError([Fault("problem", f"is unavailable: {reason}")])
-    corrected, floor = ready_for(judge, corrected)
+    experiment = Experiment.objects.select_related("problem").get(pk=experiment.pk)
+    earlier = problem_of(experiment)
+    corrected, floor = ready_for(judge, _on_its_packages(corrected, earlier))
+    before = earlier.packages
+    # The record stands if nothing else was asked for, even if this machine has other builds.
+    after = corrected.packages if before and not corrected.asks_the_same_as(earlier) else before
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
         row = Experiment.objects.filter(pk=experiment.pk)
@@ -93,6 +100,7 @@ def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
         failed = experiment.stop_reason == ExperimentStop.ERROR
         row.update(
             problem=version,
+            packages=after.model_dump() if after else None,
             round=F("round") + 1,
             status=Status.RUNNING,
             stop_reason=ExperimentStop.COMPLETED if failed else experiment.stop_reason,
@@ -104,7 +112,18 @@ def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
             list(judged.select_related(*evaluating.WITH_CONTEXT).order_by("pk"))
         )
         versions = f"{experiment.problem.blob_id[:12]} to {version.blob_id[:12]}"
-        log.record(experiment, Turn.RESCORED, f"The problem's version went from {versions}.")
+        detail = f"The problem's version went from {versions}."
+        if before and after and (changes := after.changes_since(before)):
+            detail += f" Its packages changed: {', '.join(changes)}."
+        log.record(experiment, Turn.RESCORED, detail)
+
+
+def _on_its_packages(corrected: Problem, earlier: Problem) -> Problem:
+    lacking = settings.PAT_RESOURCES.lacking(corrected.config.resources)
+    if lacking and earlier.packages and not corrected.asks_the_same_as(earlier):
+        elsewhere = f"asks for other packages, so rescore on a machine that can score it: {lacking}"
+        raise InputError([Fault("problem", elsewhere)])
+    return corrected.succeeding(earlier, settings.PAT_CACHE_DIR)
 
 
 def _require_rescorable(experiment: Experiment, corrected: Problem) -> None:

@@ -20,4 +20,22 @@ class Migration(migrations.Migration):
             name="launched_packages",
             field=models.JSONField(help_text="`packages`, until a rescoring.", null=True),
         ),
+        migrations.AlterField(
+            model_name="logentry",
+            name="turn",
+            field=models.CharField(
+                choices=[
+                    ("paused", "Paused"),
+                    ("resumed", "Resumed"),
+                    ("extended", "Extended"),
+                    ("ruled", "Ruled"),
+                    ("rescored", "Rescored"),
+                    ("rebuilt", "Rebuilt"),
+                    ("finished", "Finished"),
+                    ("stopped", "Stopped"),
+                    ("failed", "Failed"),
+                ],
+                max_length=16,
+            ),
+        ),
     ]

@@ -9,6 +9,7 @@ class Turn(models.TextChoices):
     EXTENDED = "extended"
     RULED = "ruled"
     RESCORED = "rescored"
+    REBUILT = "rebuilt"
     FINISHED = "finished"
     STOPPED = "stopped"
     FAILED = "failed"

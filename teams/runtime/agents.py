@@ -9,12 +9,12 @@ from sandbox.files import FilesError
 from teams import logs
 from teams.actions import admission, endings, leases, submissions
 from teams.actions.leases import LeaseLost
-from teams.judging import unpacked
 from teams.models import Agent, AgentStop
 from teams.runtime import disk, loop, worker
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.harnesses.cli.agent import CliAgent
 from teams.runtime.hold import AgentEnds, Hold
+from teams.runtime.packages import problem_to_work_on
 from teams.runtime.workspace import Workspace, open_workspace
 from teams.spec import Harness
 from verifiers.verdict import storable_text
@@ -43,7 +43,7 @@ def run_agent(agent_id: int) -> None:
 def _work(hold: Hold) -> AgentEnds:
     try:
         team = hold.agent.team
-        problem = unpacked(team.experiment.problem)
+        problem = problem_to_work_on(team.experiment)
         with HARNESSES[Harness(team.arm.harness)](hold, problem) as harness:
             workspace = open_workspace(hold, problem, harness.mounts)
             hold.while_waiting = workspace.catch_up

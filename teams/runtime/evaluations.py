@@ -11,6 +11,7 @@ from teams.actions import endings, evaluating, pausing
 from teams.judging import local_judge, unpacked
 from teams.models import Evaluation
 from teams.runtime import worker
+from teams.runtime.packages import problem_to_work_on
 from verifiers.data import DataError
 from verifiers.inputs import InputError
 from verifiers.verdict import Judgement, Phase, Verdict
@@ -48,7 +49,7 @@ def _evaluate_next() -> bool:
 def _judge(evaluation: Evaluation) -> Judgement:
     submission = evaluation.submission
     try:
-        problem = unpacked(evaluation.problem)
+        problem = problem_to_work_on(submission.agent.team.experiment)
         files = submission.blob.files()
         connection.close()  # back to the pool
         return local_judge().judge(

@@ -14,7 +14,7 @@ from sandbox.files import FilesError
 from teams import machine
 from teams.actions import cargo
 from teams.actions.leases import LeaseLost
-from teams.judging import unpacked
+from teams.judging import problem_of
 from teams.models import Agent, AgentStatus
 from teams.runtime.cargo import load
 from teams.runtime.workspace import latest_folder
@@ -68,7 +68,7 @@ def _load_patiently(agent: Agent) -> None:
         raise FilesError("Its folder is gone.")
     for attempt in range(1, ATTEMPTS + 1):
         try:
-            problem = unpacked(agent.team.experiment.problem)
+            problem = problem_of(agent.team.experiment)
             load(cargo.begin(agent), problem, folder, on_part=progress.set)
             return
         except (OperationalError, InterfaceError):

@@ -12,9 +12,11 @@ from django.conf import settings
 from django.db import connection
 
 from sandbox.files import explained, remove
+from sandbox.packages import Packages
 from sandbox.trees import Entry, Tree, survey, unless_replaced
 from teams.judging import local_judge, unpacked
-from teams.models import Experiment, ProblemVersion
+from teams.models import Experiment
+from verifiers.problem import Problem, load_stored
 
 _laying_out = threading.Lock()
 
@@ -34,7 +36,7 @@ class Starter:
         self._untouched: set[Entry] = set()  # so that each file is read only once
 
     def lay_out(self, folder: Path) -> None:
-        _lay_out(self._experiment.launched_problem, folder)
+        local_judge().lay_out(self._problem(), folder, {})
 
     def changed(self, folder: Path, entries: Sequence[Entry]) -> list[Entry]:
         """Those of the folder's entries that the starter lacks or has otherwise."""
@@ -53,18 +55,21 @@ class Starter:
         return sorted(self._originals().keys() - {entry.path for entry in entries})
 
     def _originals(self) -> Mapping[str, _Original]:
-        version = self._experiment.launched_problem
-        connection.close()
+        problem = self._problem()
         with _laying_out:
-            return _originals(version, version.blob_id)
+            return _originals(problem.folder, problem.slug, problem.packages)
+
+    def _problem(self) -> Problem:
+        problem = unpacked(self._experiment.launched_problem, self._experiment.launched_packages)
+        connection.close()
+        return problem
 
 
 @lru_cache(maxsize=16)
-def _originals(version: ProblemVersion, digest: str) -> Mapping[str, _Original]:
-    """The digest is only the cache's key, as a version is compared by its id."""
+def _originals(stored: Path, slug: str, packages: Packages | None) -> Mapping[str, _Original]:
     scratch = settings.PAT_CACHE_DIR / "evaluations" / uuid.uuid4().hex
     try:
-        _lay_out(version, scratch)
+        local_judge().lay_out(load_stored(stored, slug).on(packages), scratch, {})
         with explained("read", "."), closing(Tree(scratch)) as tree:
             return {
                 entry.path: _Original(entry.mode, entry.size, tree.digest(entry))
@@ -72,9 +77,3 @@ def _originals(version: ProblemVersion, digest: str) -> Mapping[str, _Original]:
             }
     finally:
         remove(scratch)
-
-
-def _lay_out(version: ProblemVersion, folder: Path) -> None:
-    problem = unpacked(version)
-    connection.close()
-    local_judge().lay_out(problem, folder, {})

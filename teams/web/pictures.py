@@ -5,7 +5,8 @@ import threading
 from django.core.cache import cache
 from django.db import connection
 
-from teams.judging import local_judge, unpacked
+from sandbox.cache import fingerprint
+from teams.judging import local_judge, problem_of, unpacked
 from teams.models import ProblemVersion, Submission
 
 KEPT_SECONDS = 3600
@@ -19,11 +20,12 @@ def draws(version: ProblemVersion) -> bool:
 
 def picture_of(submission: Submission) -> bytes | None:
     """Untrusted SVG. Raises SandboxError where no sandbox can run."""
-    version = submission.team.experiment.problem
-    key = f"picture:{version.blob_id}:{submission.blob_id}"
+    experiment = submission.team.experiment
+    drawn_on = fingerprint(experiment.problem.blob_id, experiment.packages)
+    key = f"picture:{drawn_on}:{submission.blob_id}"
     drawn: bytes | None = cache.get(key)
     if drawn is None:
-        problem, files = unpacked(version), submission.blob.files()
+        problem, files = problem_of(experiment), submission.blob.files()
         connection.close()
         with _easels:
             drawn = cache.get_or_set(
