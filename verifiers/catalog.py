@@ -1,5 +1,6 @@
 """The known problems: those that come with pat, and those that were added."""
 
+import shlex
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from sandbox.files import FilesError, place, remove
 from sandbox.protocol import Progress, silent
-from verifiers import secret_files
+from verifiers import differences, secret_files
 from verifiers.faults import Fault, InputError, nearest, shown
 from verifiers.importers import load_any
 from verifiers.judge import Judge
@@ -16,6 +17,8 @@ from verifiers.problem import CONFIG_FILE, Problem, load, load_stored
 BUNDLED = Path(__file__).parent / "bundled"
 TEMPLATE = Path(__file__).parent / "template"
 REPLACED = ".replaced"  # among the added problems, as an upload may have been the only copy
+SAVED = "saved:"  # before a slug, it asks for the known problem whatever folders there are
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -36,17 +39,21 @@ class Catalog:
                 found.append(_known(folder))
         return found
 
-    def find(self, name: str, relative_to: Path) -> Problem:
+    def find(self, name: str, relative_to: Path | None) -> Problem:
         """The problem with that slug, or else in that folder. Raises InputError.
 
-        A slug wins over a folder of the same name; `./name` asks for the folder.
+        A slug is refused if `relative_to` has a different problem in a folder of that name.
+        It is None for a server's user, to whom the folders around this process mean nothing.
         """
-        known = self.folders()
-        if name in known:
-            return _known(known[name])
-        if folder := _folder(name, relative_to):
+        known, slug = self.folders(), name.removeprefix(SAVED)
+        if slug in known:
+            saved = _known(known[slug])
+            if name == slug and relative_to and (namesake := _folder(name, relative_to)):
+                self._require_the_same(saved, namesake.resolve())
+            return saved
+        if folder := _folder(name, relative_to or Path.cwd()):
             return load_any(folder, self.cache_dir)
-        meant = nearest(name, known)
+        meant = nearest(slug, known)
         hint = f' Did you mean "{meant}"?' if meant else ""
         message = (
             f"{shown(name)} is neither a known problem nor a folder.{hint} "
@@ -62,12 +69,14 @@ class Catalog:
         if is_bundled(problem.slug):
             taken = f'"{problem.slug}" is the name of a bundled problem. Give yours another name.'
             raise InputError([Fault("", taken)])
+        given = problem
         if not judge.resources.lacking(problem.config.resources):
             problem = judge.prepared(problem, progress)
             judge.floor(problem)
         elif left_out := problem.left_out:
             progress(secret_files.notice(left_out))
         files = {**problem.snapshot(), **problem.sources_now().files()}
+        files |= differences.origin_record(given, problem)
         home = self.added / problem.slug
         try:
             self.added.mkdir(parents=True, exist_ok=True)
@@ -83,6 +92,27 @@ class Catalog:
         except (OSError, FilesError) as error:
             raise InputError([Fault("", f"{problem.slug} could not be stored: {error}")]) from None
         return replaced
+
+    def _require_the_same(self, saved: Problem, folder: Path) -> None:
+        try:
+            found = differences.between(saved, folder, self.cache_dir)
+        except (InputError, OSError) as error:
+            how = f"which can't be read: {str(error).rstrip('.')}"
+        else:
+            if not found:
+                return
+            more = f" and {len(found) - MOST_NAMED:,} more" * (len(found) > MOST_NAMED)
+            how = f"which differs in {', '.join(found[:MOST_NAMED])}{more}"
+        slug, add = saved.slug, f"pat problems add {shlex.quote(str(folder))}"
+        if is_bundled(slug):
+            kind, remedy = "bundled", f"To save the folder under another name: {add} --name NAME"
+        else:
+            kind, remedy = "added", f"To update the added one from the folder: {add}"
+        message = (
+            f'"{slug}" means both the {kind} problem in {saved.folder} and the folder {folder}, '
+            f"{how}. Write ./{slug} for the folder, or {SAVED}{slug} for the {kind} one. {remedy}"
+        )
+        raise InputError([Fault("problem", message)])
 
 
 def is_bundled(slug: str) -> bool:

@@ -32,9 +32,14 @@ class InUse:
         fcntl.flock(lock, fcntl.LOCK_SH)
 
 
+def home_of(parent: Path, files: Files) -> Path:
+    """Where the cache keeps what is made of those files."""
+    return parent / hashlib.sha256(pack(files)).hexdigest()[:24]
+
+
 def cached(parent: Path, files: Files, build: Callable[[Path], None], slug: str) -> Problem:
     """The copy that `build` makes of those files, in the folder that it is given, once."""
-    home = parent / hashlib.sha256(pack(files)).hexdigest()[:24]
+    home = home_of(parent, files)
     in_use = InUse(home)
     folder = build_once(home, lambda at: build(at / "problem")) / "problem"
     return replace(load_stored(folder, slug), in_use=in_use)

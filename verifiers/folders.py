@@ -9,10 +9,11 @@ from verifiers.inputs import Fault, InputError
 
 MAX_FOLDER_BYTES = 200 * 10**6
 MAX_FILES = 10_000
+ORIGIN_FILE = ".pat-origin.json"  # in an added problem: what it was made from
 # What tools leave in a folder. None of it belongs to the problem.
 IGNORED = frozenset(
     {".git", ".hg", ".svn", ".venv", ".DS_Store", "__MACOSX", "__pycache__"}
-    | {".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+    | {".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache", ORIGIN_FILE}
 )
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sandbox.files import File, FilesError, place
+from sandbox.files import File, Files, FilesError, place
 from sandbox.protocol import Command, Progress, Sandbox
 from verifiers import commits, secret_files
 from verifiers.blame import failure, with_remedy
@@ -20,7 +20,7 @@ _SCRIPTS = (".sh", ".bash", "Makefile")
 
 def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Progress) -> Problem:
     """A copy in the cache, which later edits don't reach. Raises InputError or SandboxError."""
-    files = {path: _tidied(path, file) for path, file in problem.snapshot().items()}
+    files = tidied(problem.snapshot())
     sources, origin = _with_data(problem, problem.sources_now(), cache_dir), None
     secrets = []
     if starter := problem.config.starter:
@@ -115,8 +115,12 @@ def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
     place(problem.folder, {MARK: File(b"[prepare] has run. Delete this file to run it again.\n")})
 
 
-def _tidied(path: str, file: File) -> File:
+def tidied(files: Files) -> dict[str, File]:
     """Without what Windows adds: a BOM on any text, and CRLF in a script, which bash can't take."""
+    return {path: _tidied(path, file) for path, file in files.items()}
+
+
+def _tidied(path: str, file: File) -> File:
     content = file.content
     if content.startswith(codecs.BOM_UTF8):
         with suppress(UnicodeDecodeError):

@@ -47,7 +47,19 @@ def test_the_manual_leads_from_a_scoring_script_to_a_run(tmp_path):
                     printed.append(done.stdout)
                 else:
                     subprocess.run([program, *arguments], cwd=tmp_path, check=True)
-    assert "Best score: 6 " in printed[-1]
+    assert "Best score: 6 " in "".join(printed)
+    assert "Replaced ruler." in printed[-1]
+
+    (tmp_path / "ruler" / "score.py").write_text("def (")
+    (tmp_path / "both.toml").write_text(
+        'problems = ["ruler"]\ntime_limit = 5\narms = [{ team_size = 1, harness = "search" }]'
+    )
+    for command in ("problems check ruler", "verify ruler", "rescore 1 ruler", "run both.toml"):
+        refused = stack.pat(*command.split())
+        assert (refused.returncode, "saved:ruler" in refused.stderr) == (2, True), command
+    assert "SyntaxError" in stack.pat("problems", "check", "./ruler").stdout
+    assert "SyntaxError" in stack.pat("problems", "add", "ruler").stderr
+    assert stack.pat("verify", "saved:ruler").returncode == 0
 
 
 def test_a_new_problem_from_a_repository_says_which_secrets_it_will_lack(tmp_path):
