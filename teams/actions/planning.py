@@ -16,6 +16,7 @@ from teams.judging import catalog, ready, unpacked
 from teams.models import SavedModel, Submission, Usage
 from teams.privacy import Clearance
 from teams.spec import Api, ArmSpec, ExperimentSpec, Harness, ModelSpec, ToolCalls
+from verifiers.catalog import SAVED
 from verifiers.config import Scoring
 from verifiers.inputs import Fault, InputError
 from verifiers.problem import Problem
@@ -90,7 +91,7 @@ def _start(spec: ExperimentSpec, problem: Problem) -> str | None:
 def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> Outline:
     """Raises InputError. Folders and `api_key_env` are read in the calling process."""
     assert spec.problem, "a spec with `problems` has `outlines`"
-    problem = find_problem(spec.problem, owner, relative_to or Path.cwd())
+    problem = find_problem(spec.problem, owner, relative_to)
     needs_default = any(arm.harness.uses_model and not arm.model for arm in spec.arms)
     default = _model(spec.model, "model", owner) if spec.model and needs_default else None
     arms = [
@@ -106,6 +107,7 @@ def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) 
         raise InputError(faults)
     _start(spec, problem)
     filled = {
+        "problem": spec.problem.removeprefix(SAVED),
         "name": spec.name or problem.config.title[:200],
         "seed": secrets.randbelow(10**9) if spec.seed is None else spec.seed,
     }
@@ -162,8 +164,9 @@ def _in_study(fault: Fault, field: str, count: int) -> Fault:
     return fault
 
 
-def find_problem(name: str, owner: User, relative_to: Path) -> Problem:
-    if not owner.is_superuser and name not in catalog().folders():
+def find_problem(name: str, owner: User, relative_to: Path | None = None) -> Problem:
+    """`relative_to` is the folder of the user's file. A request to the server has none."""
+    if not owner.is_superuser and name.removeprefix(SAVED) not in catalog().folders():
         raise InputError([Fault("problem", f"is no known problem. A folder {ADMINISTRATORS_ONLY}")])
     return catalog().find(name, relative_to)
 

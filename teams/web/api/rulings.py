@@ -1,7 +1,5 @@
 """Corrections to scores."""
 
-from pathlib import Path
-
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router
@@ -44,6 +42,6 @@ def reinstate_submission(request: HttpRequest, id: int) -> SubmissionOut:
 def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
     """It is `running` until every submission has its new verdict."""
     name = validate(Rescoring, body(request)).problem
-    corrected = planning.find_problem(name, caller(request), Path.cwd())
+    corrected = planning.find_problem(name, caller(request))
     rulings.rescore(get_object_or_404(Experiment, pk=id), caller(request), corrected)
     return results.result(id, clearance(request))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import cast
 
 from django.contrib import messages
@@ -36,7 +35,7 @@ def reinstate(request: HttpRequest, pk: int) -> HttpResponse:
 def rescore(request: HttpRequest, pk: int) -> HttpResponse:
     with _reporting_faults(request) as user:
         experiment = get_object_or_404(Experiment, pk=pk)
-        corrected = planning.find_problem(experiment.problem.slug, user, Path())
+        corrected = planning.find_problem(experiment.problem.slug, user)
         rulings.rescore(experiment, user, corrected)
     return redirect("experiment", pk)
 

@@ -1,8 +1,13 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
+from teams.actions import accounts
+from teams.models import Experiment
 from tests.support.experiments import write_problem
 from tests.support.records import arm, experiment
+from tests.support.tasks import write_task
 
 
 def test_an_uploaded_zip_can_be_read_and_launched(browser, settings, tmp_path, form_values):
@@ -38,3 +43,16 @@ def test_a_problems_page_ranks_its_runs_and_follows_a_ruling(browser):
     assert "&lt;b&gt;Fake" in page.text
     assert bests() == [3, 1]
     assert browser.get("/problems/unknown").status_code == 404
+
+
+@pytest.mark.parametrize("name", ["circle-packing", "saved:circle-packing"])
+@pytest.mark.parametrize("administrator", [True, False])
+def test_a_slug_means_the_saved_problem_whatever_lies_in_the_servers_folder(
+    browser, form_values, monkeypatch, tmp_path, name, administrator
+):
+    write_task(tmp_path / "circle-packing", {"problem.toml": "title = "})
+    monkeypatch.chdir(tmp_path)
+    if not administrator:
+        browser.force_login(accounts.save_person(accounts.Person(name="ada", role="member")))
+    browser.post("/launch", form_values(browser.get("/launch")) | {"problem": name})
+    assert Experiment.objects.get().spec["problem"] == "circle-packing"
