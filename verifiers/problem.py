@@ -53,6 +53,14 @@ class Problem:
         return folder if self.sources.public_sample and folder.is_dir() else None
 
     @property
+    def compares_output(self) -> bool:
+        """Whether a solution must print what the starter does. It is known once prepared."""
+        run = self.config.run
+        if run is None or not run.baseline:
+            return False
+        return self.sources.same_output if run.same_output is None else run.same_output
+
+    @property
     def left_out(self) -> tuple[str, ...]:
         """The usual files of secrets that it came with, and does not name. Raises InputError.
 

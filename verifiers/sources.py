@@ -14,6 +14,7 @@ class Sources(Strict):
     commit: str = ""  # of the user's repository
     data: dict[str, Dataset] = {}
     public_sample: bool = False  # in a stored problem, sample/ is otherwise the scorer's own
+    same_output: bool = False  # the starter's output was tried, and is fit to compare with
 
     # The usual files of secrets that were found in its folder, its commit and each dataset.
     left_out: tuple[str, ...] = ()
