@@ -17,7 +17,7 @@ from sandbox import resources
 from verifiers.inputs import Duration, Size, Strict
 
 PATCH_FILE = "changes.patch"
-READY_SCORER = "python /ready/speed_up.py"
+READY_SCORER_FILE = "/ready/speed_up.py"
 BASELINE_RUNS = 5
 
 
@@ -160,7 +160,7 @@ class RunConfig(ScoreConfig):
     check: Script | None = None
     repeats: int | None = Field(default=None, ge=1, le=1_000)
     baseline: bool = False
-    same_output: bool = False
+    same_output: bool | None = None  # if not given, the starter's own output decides
 
     @property
     def runs(self) -> int:
@@ -232,7 +232,7 @@ class ProblemConfig(Strict):
         if isinstance(run := given.get("run"), dict) and run.get("baseline") is True:
             if "score" not in given and given.get("direction") == Direction.MINIMIZE:
                 raise ValueError("The ready scorer gives a speed-up, so direction must be maximize")
-            implied["score"] = {"command": READY_SCORER}
+            implied["score"] = {"command": f"python {READY_SCORER_FILE}"}
         return implied | given
 
     @field_validator("floor", mode="before")

@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +27,10 @@ MAX_SOURCE_BYTES = 10**7
 READY = Path(__file__).parent / "ready"
 SAMPLE_DIALOGUE = "stdin"  # in sample/: what an interactive solution hears there
 
+# Notes are not searched, as they often show a run's result.
+_FIND_EACH_LINE = """while IFS= read -r line; do
+    grep -rqIF --exclude='*.md' --exclude='*.rst' --exclude='*.txt' -e "$line" /source || exit 1
+done < lines"""
 _BAD_OUTPUT = (
     f"/output can't be taken. It must be within {MAX_OUTPUT_BYTES // 10**6} MB and {MAX_FILES:,} "
     "files, which can be read and have plain names."
@@ -107,6 +111,23 @@ class Examination:
         require_success(outcome, command)
         return outcome.output
 
+    def outputs(self, step: RunConfig, runs: int) -> Iterator[str]:
+        """Builds the candidate, and gives what each run prints. Raises CommandFailed."""
+        built = self._built(step)
+        for _ in range(runs):
+            command = self._in_a_copy(built)
+            outcome = self.run(_for_comparing(command))
+            require_success(outcome, command)
+            remove(command.workspace)
+            yield outcome.output
+
+    def source_holds(self, lines: Sequence[str]) -> bool:
+        """Whether each of those is written somewhere in the candidate's or the starter's code."""
+        source = self._submission if self.repository else self.problem.folder / "starter"
+        search = self._command(CommandConfig(command=_FIND_EACH_LINE))
+        place(search.workspace, {"lines": File("".join(f"{each}\n" for each in lines).encode())})
+        return self.run(replace(search, mounts={"/source": source})).exit_code == 0
+
     def count_lines(self, path: str) -> int:
         """Of that file as it was handed in, or else in the starter. It is 0 for any other path."""
         for folder in (self._submission, self.problem.folder / "starter"):
@@ -165,12 +186,13 @@ class Examination:
                 starter = replace(self, files=self.problem.starter_solution())
                 commands["baseline"] = starter._built(step)
         seconds: dict[str, list[float]] = {"candidate": [], "baseline": []}
+        compared = self.problem.compares_output
         for turn in range(step.runs):
             printed = set()
             for who in sorted(commands, reverse=turn % 2 == 1):
                 # Each run has a new copy, so none finds what an earlier one worked out.
                 command = self._in_a_copy(commands[who]) if step.runs > 1 else commands[who]
-                outcome = self.run(replace(command, separate_stderr=step.same_output))
+                outcome = self.run(_for_comparing(command) if compared else command)
                 with blaming_the_problem() if who == "baseline" else nullcontext():
                     require_success(outcome, command)
                 seconds[who].append(outcome.seconds)
@@ -178,7 +200,7 @@ class Examination:
                 if who == "candidate" and turn == step.runs - 1:
                     self._keep_output(command)
                 remove(command.workspace)
-            if step.same_output and len(printed) > 1:
+            if compared and len(printed) > 1:
                 raise NoScore(Verdict.INVALID, "What it prints differs from what the starter does.")
         return seconds
 
@@ -213,6 +235,11 @@ class Examination:
             held={name: unit for name, unit in self.held.items() if name in resources},
             reserved_cores=self.reserved_cores,
         )
+
+
+def _for_comparing(command: Command) -> Command:
+    """Its output is then the program's own: make does not repeat the commands that it runs."""
+    return replace(command, separate_stderr=True, variables={**command.variables, "MAKEFLAGS": "s"})
 
 
 def _output_in(folder: Path) -> Files:

@@ -25,7 +25,8 @@ _TOOLS = {
     r"CMakeLists": "cmake",
 }
 _STATEMENT = """\
-Make this repository's benchmark **as fast as you can**, without changing what it does.
+Make this repository's benchmark **as fast as you can**, without changing what it does
+or the results that it prints.
 
 {steps}
 
@@ -81,7 +82,8 @@ def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str
         'timeout = "5m"  # for each of those',
         "baseline = true",
         "repeats = 5",
-        "same_output = false  # true: it must print just what the starter does",
+        "# A solution must print what the starter does, if that is a stable result.",
+        "# To let it differ, give a check and set same_output = false.",
         'resources = ["core"]',
         "\n[confirm]\nrepeats = 3\n",
     ]
