@@ -17,7 +17,7 @@ from sandbox.files import place, remove
 from sandbox.packages import Packages
 from sandbox.protocol import Progress, silent
 from teams.models import Blob, Experiment, ProblemVersion
-from verifiers import preparing
+from verifiers import preparing, timed
 from verifiers.catalog import Catalog
 from verifiers.copies import drop_copies, hidden_files
 from verifiers.inputs import Fault, InputError
@@ -52,6 +52,7 @@ def ready(problem: Problem, progress: Progress = silent) -> tuple[Problem, float
     if problem.config.floor == "starter":
         elsewhere = "is scored on another machine, so give its floor as a number"
         raise InputError([Fault("problem", elsewhere)])
+    timed.require_stated_check(problem)
     prepared = preparing.prepared(problem, judge.sandbox, judge.cache_dir, progress)
     return prepared, problem.config.floor
 

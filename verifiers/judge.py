@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from sandbox.files import Files, FilesError, collect, place, remove
 from sandbox.protocol import CORE, Progress, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
-from verifiers import commits, disclosure, packages, phases, preparing
+from verifiers import commits, disclosure, packages, phases, preparing, timed
 from verifiers.blame import (
     PROBLEMS_FAULT,
     SOLUTIONS_FAULT,
@@ -48,7 +48,13 @@ class Judge:
         if reason := self.resources.lacking(problem.config.resources):
             raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
         problem.environment(self.cache_dir, progress)
-        return preparing.prepared(problem, self.sandbox, self.cache_dir, progress)
+        copy = preparing.prepared(problem, self.sandbox, self.cache_dir, progress)
+        checked = timed.checked(
+            copy, lambda: self._examining(copy, copy.starter_solution(), Phase.SEARCH, 0, None)
+        )
+        if checked is copy:
+            return copy
+        return preparing.prepared(checked, self.sandbox, self.cache_dir, silent)
 
     def lay_out(self, problem: Problem, folder: Path, solution: Files) -> None:
         """Make a workspace: the starter, with a solution if there is one. Raises SandboxError."""
