@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sandbox.files import FilesError, place, remove
 from sandbox.protocol import Progress, silent
-from verifiers import differences, secret_files
+from verifiers import differences, secret_files, timed
 from verifiers.faults import Fault, InputError, nearest, shown
 from verifiers.importers import load_any
 from verifiers.judge import Judge
@@ -73,8 +73,10 @@ class Catalog:
         if not judge.resources.lacking(problem.config.resources):
             problem = judge.prepared(problem, progress)
             judge.floor(problem)
-        elif left_out := problem.left_out:
-            progress(secret_files.notice(left_out))
+        else:
+            timed.require_stated_check(problem)
+            if left_out := problem.left_out:
+                progress(secret_files.notice(left_out))
         files = {**problem.snapshot(), **problem.sources_now().files()}
         files |= differences.origin_record(given, problem)
         home = self.added / problem.slug
@@ -117,6 +119,14 @@ class Catalog:
 
 def is_bundled(slug: str) -> bool:
     return any(folder.name == slug for folder in BUNDLED.iterdir())
+
+
+def bundled(slug: str) -> Problem:
+    """Raises InputError."""
+    if not is_bundled(slug):
+        slugs = ", ".join(sorted(folder.name for folder in BUNDLED.iterdir()))
+        raise InputError([Fault("", f"{shown(slug)} is no bundled problem. Those are: {slugs}")])
+    return load(BUNDLED / slug)
 
 
 def _known(folder: Path) -> Problem:

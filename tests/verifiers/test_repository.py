@@ -68,7 +68,7 @@ def test_a_patch_that_breaks_a_rule_is_invalid(judge, timed, change, words):
 
 def test_no_run_finds_what_the_check_or_an_earlier_run_left(judge, timed):
     problem, work = timed('check = "bash run.sh"')
-    (work / "run.sh").write_text("test ! -e cache && touch cache")
+    (work / "run.sh").write_text("test ! -e cache && touch cache && echo 1")
     assert judge.judge(problem, judge.solution_in(problem, work)).verdict == "valid"
     assert (
         "not apply"

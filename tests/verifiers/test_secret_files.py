@@ -194,13 +194,13 @@ def test_a_patch_applies_to_the_real_commit_and_leaves_its_secrets(
     problem, repo = judge.prepared(load(repo_problem)), tmp_path / "repo"
     judge.lay_out(problem, work := tmp_path / "work", {})
     shutil.rmtree(work / "conf")
-    write_task(work, {"run.sh": "echo 2\n", "t.key": "new", **own})
+    write_task(work, {"run.sh": "echo  1\n", "t.key": "new", **own})
     files = judge.solution_in(problem, work)
     assert judge.judge(problem, files).verdict == "valid"
 
     (repo / ".npmrc").write_text("uncommitted")
     git(repo, "apply", given=files["changes.patch"].content)
-    expected = COMMITTED | {"run.sh": "echo 2\n", "t.key": "new"}
+    expected = COMMITTED | {"run.sh": "echo  1\n", "t.key": "new"}
     del expected["conf/a"]
     assert {path: (repo / path).read_text() for path in expected} == expected
 
