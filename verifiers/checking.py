@@ -41,6 +41,12 @@ class Expectation(Strict):
         return ""
 
 
+class Expectations(Expectation):
+    """An example's expected.toml. Its top is about the search."""
+
+    confirm: Expectation | None = None
+
+
 @dataclass(frozen=True)
 class Finding:
     subject: str
@@ -64,6 +70,9 @@ def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
     if (timed := runs[0].metrics.get("starter_seconds")) and problem.config.run:
         brief = ". That is too short to time well: does it run the benchmark?" * (timed < 0.05)
         yield Finding("timing", True, f"`{problem.config.run.command}` takes {timed:.3g} s{brief}")
+    if (run := problem.config.run) and run.baseline:
+        compared = "compared" if problem.compares_output else "not compared"
+        yield Finding("output", True, f"{compared} with the starter's")
     if problem.sample and problem.config.run:
         fault = judge.on_the_sample(problem, starter)
         yield Finding("sample", not fault, fault or "the starter runs on it")
@@ -78,7 +87,7 @@ def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
         drawn = judge.draw(problem, starter)
         yield Finding("picture", bool(drawn), "drawn" if drawn else "[picture] printed no SVG")
     for folder in sorted(filter(Path.is_dir, problem.folder.glob("examples/*"))):
-        yield _example(judge, problem, folder)
+        yield from _example(judge, problem, folder)
 
 
 def _noise(problem: Problem, scores: Sequence[float]) -> Finding:
@@ -92,18 +101,25 @@ def _noise(problem: Problem, scores: Sequence[float]) -> Finding:
     return Finding("noise", True, detail + hint)
 
 
-def _example(judge: Judge, problem: Problem, folder: Path) -> Finding:
+def _example(judge: Judge, problem: Problem, folder: Path) -> Iterator[Finding]:
     subject = f"examples/{folder.name}"
     try:
         stated = (folder / EXPECTATION_FILE).exists()
-        expected = validate(Expectation, read_toml(folder / EXPECTATION_FILE) if stated else {})
+        expected = validate(Expectations, read_toml(folder / EXPECTATION_FILE) if stated else {})
         files = judge.solution_in(problem, folder)
     except InputError as error:
-        return Finding(subject, False, f"{EXPECTATION_FILE}: {error}")
+        yield Finding(subject, False, f"{EXPECTATION_FILE}: {error}")
     except FilesError as error:
-        judgement = Judgement(Verdict.INVALID, feedback=str(error))
+        yield _compared(subject, expected, Judgement(Verdict.INVALID, feedback=str(error)))
     else:
-        judgement = judge.judge(problem, {p: f for p, f in files.items() if p != EXPECTATION_FILE})
+        files = {path: file for path, file in files.items() if path != EXPECTATION_FILE}
+        yield _compared(subject, expected, judge.judge(problem, files))
+        if expected.confirm:
+            again = judge.judge(problem, files, phase=Phase.CONFIRM)
+            yield _compared(f"{subject}, confirmed", expected.confirm, again)
+
+
+def _compared(subject: str, expected: Expectation, judgement: Judgement) -> Finding:
     unmet, told = expected.unmet(judgement), _told(judgement)
     detail = f"{unmet}, but it is {told}" if unmet else told.partition("\n")[0]
     return Finding(subject, not unmet, detail, judgement.score, judgement.seconds)

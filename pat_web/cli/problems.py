@@ -47,6 +47,9 @@ def list_problems(as_json: AsJson = False) -> None:
 @app.command("new")
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    like: Annotated[
+        str | None, typer.Option(metavar="SLUG", help="A bundled problem to copy.")
+    ] = None,
     from_repo: Annotated[
         Path | None, typer.Option(metavar="PATH", help="A git repository to make faster.")
     ] = None,
@@ -59,17 +62,19 @@ def new(
     """Write a small working problem to change into your own, or one for a repository."""
     from sandbox.files import FilesError, place
     from verifiers import scaffold, secret_files
-    from verifiers.catalog import TEMPLATE
+    from verifiers.catalog import TEMPLATE, bundled
     from verifiers.inputs import Fault, InputError
     from verifiers.problem import load
 
     commands = scaffold.Commands(build, check, command)
+    if from_repo and like:
+        raise InputError([Fault("--like", "can't be given beside --from-repo")])
     if from_repo:
         files = scaffold.from_repository(from_repo, ref, commands, protect or [])
     elif commands != scaffold.Commands() or protect:
         raise InputError([Fault("--from-repo", "is required for those options")])
     else:
-        files = load(TEMPLATE).snapshot()
+        files = (load(TEMPLATE) if like is None else bundled(like)).snapshot()
     try:
         if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError([Fault("DIR", f"{folder} is in use. Name a new or empty folder")])

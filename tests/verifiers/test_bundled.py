@@ -31,6 +31,7 @@ def starter_text(problem):
     "slug",
     [
         *("circle-packing", "erdos-overlap", "groundwater", "cantilever", "active-learning"),
+        "classifier",
         *(
             pytest.param(s, marks=pytest.mark.heavy)
             for s in ("graph-labels", "cpu-kernel", "proofs")
@@ -69,6 +70,23 @@ def test_an_agent_is_shown_its_own_mistake(judge, slug, source, words):
     problem = judge.prepared(load(BUNDLED / slug))
     files = {problem.config.solution[0]: File(source.encode())}
     assert words in judge.judge(problem, files).feedback
+
+
+def test_an_example_that_confirms_worse_than_it_says_fails_the_check(judge, make_problem):
+    scorer = "[ $PAT_PHASE = search ] && echo '{\"score\": 9}' || echo '{\"score\": 1}'"
+    files = {"examples/a/answer": "", "examples/a/expected.toml": "score = 9\nconfirm.at_least = 8"}
+    findings = check(judge, judge.prepared(make_problem(scorer=scorer, files=files)))
+    assert [finding.subject for finding in findings if not finding.ok] == ["examples/a, confirmed"]
+
+
+def test_agents_of_the_classifier_are_given_only_training_rows(judge):
+    problem = judge.prepared(load(BUNDLED / "classifier"))
+    files = problem.snapshot()
+    given = b"".join(file.content for path, file in files.items() if problem.is_public(path))
+    for split in ("input", "confirm_input"):
+        assert not any(row in given for row in files[f"{split}/rows.csv"].content.splitlines())
+    for phase in ("search", "confirm"):
+        assert files[f"private/{phase}.txt"].content not in given
 
 
 def test_the_gpu_kernel_is_unavailable_with_no_gpu(judge):
@@ -168,7 +186,9 @@ def test_a_move_depends_on_its_seed_alone(judge, problem, tmp_path):
     assert a == again != b
 
 
-@pytest.mark.parametrize("slug", ["circle-packing", "erdos-overlap", "groundwater", "cantilever"])
+@pytest.mark.parametrize(
+    "slug", ["circle-packing", "erdos-overlap", "groundwater", "cantilever", "classifier"]
+)
 def test_moves_are_valid_and_keep_gaining(judge, slug, tmp_path):
     problem = judge.prepared(load(BUNDLED / slug))
     place(tmp_path, problem.starter())

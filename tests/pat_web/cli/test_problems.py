@@ -11,6 +11,8 @@ from pat_web.cli import app
 from tests.support.model_server import ModelServer, in_turn, use
 from tests.support.repositories import PROJECT, write_repository
 from tests.support.stack import Stack
+from verifiers.catalog import BUNDLED
+from verifiers.problem import load
 
 
 def test_the_list_shows_each_problem_with_its_direction_and_title():
@@ -66,6 +68,15 @@ def test_a_new_problem_from_a_repository_says_which_secrets_it_will_lack(tmp_pat
     repo = write_repository(tmp_path / "repo", PROJECT | {".env": "KEY=1"})
     arguments = ["problems", "new", str(tmp_path / "mine"), "--from-repo", str(repo)]
     assert "secrets: .env." in CliRunner().invoke(app, arguments).output
+
+
+def test_a_new_problem_can_be_a_copy_of_a_bundled_one(tmp_path):
+    def new(like):
+        return CliRunner().invoke(app, ["problems", "new", str(tmp_path / "mine"), "--like", like])
+
+    assert "cantilever, circle-packing" in str(new("../template").exception)
+    assert new("classifier").exit_code == 0
+    assert load(tmp_path / "mine").digest == load(BUNDLED / "classifier").digest
 
 
 def test_a_new_problem_passes_its_check(tmp_path):
