@@ -6,6 +6,7 @@ The table is asserted in both directions, so a marker that was planted badly fai
 import io
 import json
 import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -132,14 +133,20 @@ def write_problem(home):
 def drive(stack, folder, model, hook):
     """Launches a run for each script, and gives their ids once all have come to rest."""
     address = f"{model.url}/{ADDRESS}"
+    # Its scorer works only with the seed of the check at launch, so its crash is not a solution's.
+    broken = shutil.copytree(folder, folder.with_name("broken"))
+    (broken / "score.py").write_text(
+        SCORER.replace('said == "crash"', 'os.environ["PAT_SEED"] != "0"')
+    )
     ids = {}
     for name in SCRIPTS:
         config = model.model(name=name, base_url=address, params={"aws": {"access": PARAM}})
         saved_models.save_model(name, ModelSpec.model_validate(config), KEY)
         steps = {"succeeds": len(THEFTS) + 3, "loses-its-team": 1}.get(name)
         webhook = f"{hook.url}/{WEBHOOK}"
+        problem = str(broken if name == "loses-its-team" else folder)
         ids[name] = launch(
-            stack, str(folder), model=name, max_steps=steps, webhook=webhook, study="secrets"
+            stack, problem, model=name, max_steps=steps, webhook=webhook, study="secrets"
         )
     ends = [ended(stack, ids[name])["status"] for name in list(SCRIPTS)[:3]]
     assert ends == ["finished", "failed", "failed"]

@@ -20,6 +20,7 @@ from tests.support.experiments import (
     teams_of,
     write_problem,
 )
+from tests.support.exports import assert_a_releases_export_is_checked, report_of
 from tests.support.model_server import ModelServer, Raw, in_turn, use
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -82,6 +83,9 @@ def test_a_releases_data_folder_and_backup_open_whole(commit, tmp_path):
             wait_for(lambda: result(old, paused)["status"] == "paused")
             old.api("POST", f"/api/experiments/{paused}/pause")
             before = {pk: record(old, pk) for pk in (finished, failed)}
+            assert_a_releases_export_is_checked(old, tmp_path)
+            crashed = tmp_path / "crashed.zip"
+            crashed.write_bytes(old.api("GET", f"/api/experiments/{failed}/export").content)
             assert old.pat("backup", "old.zip").returncode == 0
         assert not (old.data_dir / "installation").exists()
 
@@ -90,6 +94,11 @@ def test_a_releases_data_folder_and_backup_open_whole(commit, tmp_path):
             for pk, earlier in before.items():
                 assert_holds(record(new, pk), earlier)
             assert new.pat("people", "link", "ada").returncode == 0
+
+            # The release lost the team whose file crashed the scorer. It now counts at the floor.
+            [problem] = new.api("GET", f"/api/experiments/{failed}/report").json()["problems"]
+            assert [(arm["mean"], arm["lost"]) for arm in problem["arms"]] == [(0, 0)]
+            assert report_of(crashed)["problems"] == [problem]
 
             export = new.api("GET", f"/api/experiments/{failed}/export").content
             with zipfile.ZipFile(io.BytesIO(export)) as files:

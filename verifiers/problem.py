@@ -145,13 +145,16 @@ class Problem:
         """Whether both want the same packages and image. Raises InputError or SandboxError."""
         return (self._wishes(), self._image()) == (other._wishes(), other._image())
 
+    def near(self, packages: Packages, cache_dir: Path) -> "Problem":
+        """On these versions of what it asks for, as far as they fit, and on no other package."""
+        nearest = pinning.nearest(packages, self._wishes(), cache_dir)
+        return self.on(nearest.but(image=packages.image))
+
     def succeeding(self, earlier: "Problem", cache_dir: Path) -> "Problem":
         """On the earlier one's packages, as far as they fit. Raises InputError or SandboxError."""
         packages = earlier.packages
         if packages and self._wishes() != earlier._wishes():
-            packages = pinning.nearest(packages, self._wishes(), cache_dir).but(
-                image=packages.image
-            )
+            packages = self.near(packages, cache_dir).packages
         if packages and self._image() != earlier._image():
             packages = packages.but(image="")
         return self.on(packages)

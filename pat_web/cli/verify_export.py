@@ -9,6 +9,7 @@ from pathlib import Path
 from pat_web.cli import judging
 from pat_web.cli.progress import printable
 from pat_web.cli.report_text import aligned
+from sandbox.packages import Packages
 from sandbox.protocol import SandboxError
 from teams.reporting.export_reader import Export, is_export, open_export
 from teams.reporting.verification import exported_problem
@@ -16,6 +17,7 @@ from teams.reporting.verification.agreement import in_digits
 from teams.reporting.verification.exported_problem import Likeness
 from teams.reporting.verification.record import Record
 from teams.reporting.verification.scoring import Rescoring, TeamCheck
+from teams.reporting.verification.table import table_faults
 from verifiers.faults import Fault, InputError, shown
 from verifiers.judge import Judge
 from verifiers.problem import Problem
@@ -70,18 +72,33 @@ def _findings(path: Path, problem_name: str | None) -> Findings:
             _progress(likeness.sentence)
         if record.provisional:
             notes.append("The export is provisional: its run had not ended.")
-        problem = _ready_to_score(problem, judge)
+        problem = _ready_to_score(problem, judge, record.experiment.packages)
+        notes += _other_packages(problem, record.experiment.packages)
+        faults += table_faults(export, record)
         rescoring = Rescoring(export, record, judge, problem, _progress)
         faults += rescoring.floor_faults()
         return Findings(likeness.same, faults, notes, list(rescoring.teams()))
 
 
-def _ready_to_score(problem: Problem, judge: Judge) -> Problem:
-    """Builds the environment in which the winners are scored. Raises SandboxError."""
+def _ready_to_score(problem: Problem, judge: Judge, recorded: Packages | None) -> Problem:
+    """Builds the environment in which the winners are scored. Raises SandboxError.
+
+    The export gives the versions, but only the problem says which packages are installed.
+    """
     if reason := judge.resources.lacking(problem.config.resources):
         raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
     problem.environment(judge.cache_dir, _progress)
+    if recorded and problem.installed(judge.sandbox, judge.cache_dir) != recorded:
+        problem = problem.near(recorded, judge.cache_dir)
+        problem.environment(judge.cache_dir, _progress)
     return problem
+
+
+def _other_packages(problem: Problem, recorded: Packages | None) -> Iterator[str]:
+    if recorded is None:
+        yield "The run's packages were not recorded, so this machine's were used."
+    elif problem.packages and (changes := problem.packages.changes_since(recorded)):
+        yield f"The packages differ from the run's: {', '.join(changes)}."
 
 
 def _given(name: str, judge: Judge, stack: ExitStack) -> Problem:

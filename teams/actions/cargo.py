@@ -20,7 +20,6 @@ from teams.models import (
     CargoState,
     Experiment,
     Role,
-    TeamStatus,
     Worker,
 )
 
@@ -94,7 +93,7 @@ def _may_go_on() -> QuerySet[Agent]:
     return Agent.objects.filter(
         ~Q(status=AgentStatus.FINISHED) | Q(stop_reason__in=Agent.LIMITS),
         team__experiment__stop_reason__in=Experiment.EXTENDABLE,
-    ).exclude(team__status=TeamStatus.LOST)
+    )
 
 
 def _fence(agent: Agent) -> None:

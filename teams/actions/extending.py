@@ -114,7 +114,7 @@ def _revive_agents(experiment: Experiment) -> None:
         team__experiment=experiment,
         team__elapsed__lt=F("team__arm__time_limit"),
         stop_reason__in=Agent.LIMITS,
-    ).exclude(team__status=TeamStatus.LOST)
+    )
     revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
     waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)
     revived.update(idle_seconds=F("idle_seconds") + waited, idle_since=None)

@@ -71,6 +71,9 @@ class Export:
         self._require_within(size, MAX_FOLDER_BYTES, shown(start))
         return {path.removeprefix(start): self._file(path, MAX_FOLDER_BYTES) for path in paths}
 
+    def has(self, path: str) -> bool:
+        return path in self._members
+
     def text(self, path: str) -> str:
         return self._file(path, MAX_TEXT_BYTES).content.decode("utf-8-sig", errors="replace")
 

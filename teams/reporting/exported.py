@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 
 from forum.models import PERSON
+from sandbox.packages import Packages
 from teams import losses
 from teams.leaderboard import Confirmation, TeamBest, assemble
 from teams.models import (
@@ -22,7 +23,6 @@ from teams.models import (
     ProblemVersion,
     Ruling,
     Team,
-    Turn,
     Usage,
 )
 from teams.reporting.export_reader import Export, open_export
@@ -53,6 +53,8 @@ def record(path: Path, options: Options) -> Record:
 
 def _record(export: Export, options: Options) -> Record:
     [experiment] = _instances(export, Experiment)
+    for packages in filter(None, (experiment.packages, experiment.launched_packages)):
+        Packages.model_validate(packages)
     [experiment.problem] = _instances(export, ProblemVersion)
     arms = {arm.pk: _with_its_model(arm) for arm in _instances(export, Arm)}
     for arm in arms.values():
@@ -85,7 +87,7 @@ def _record(export: Export, options: Options) -> Record:
         teams=sorted(teams.values(), key=lambda each: each.team.number),
         leaderboard=assemble(experiment, bests, confirmations, pending),
         rulings=list(_instances(export, Ruling)),
-        extensions=[entry for entry in _instances(export, LogEntry) if entry.turn == Turn.EXTENDED],
+        log=list(_instances(export, LogEntry)),
         prompts={digest: export.text(f"prompts/{digest}.md") for digest in digests if digest},
         exposed_scorer=bool(settings.get("exposed_scorer")),
     )

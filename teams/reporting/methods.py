@@ -9,7 +9,7 @@ from teams.analysis import schema
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Score
 from teams.analysis.schema import Problem
-from teams.models import Arm, Experiment
+from teams.models import Arm, Experiment, Turn
 from teams.models.submissions import DISQUALIFIED
 from teams.reporting import confounds, gather, likeness, paragraph, pooling, prices
 from teams.reporting.exclusions import Reason
@@ -101,10 +101,10 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     yield _bullets(
         f"Run {entry.experiment_id} was extended on {entry.created_at:%F %R %Z}: {entry.detail}"
         for record in section.records
-        for entry in record.extensions
+        for entry in record.entries(Turn.EXTENDED)
     )
     yield "### Software that solutions ran on"
-    yield _bullets(text for record in section.records for text in _software(record.experiment))
+    yield _bullets(text for record in section.records for text in _software(record))
     yield "### Arms"
     yield _table(
         (
@@ -193,10 +193,12 @@ def _remarks(record: Record) -> Iterator[str]:
         yield f"Run {run}: the scorer crashed on {counted(crashes, 'hand-in')}, taken as invalid."
 
 
-def _software(run: Experiment) -> Iterator[str]:
+def _software(record: Record) -> Iterator[str]:
+    run = record.experiment
     yield f"Run {run.pk}: {_packages(run.packages)}."
     if run.launched_packages != run.packages:
         yield f"Run {run.pk}, before it was scored again: {_packages(run.launched_packages)}."
+    yield from (f"Run {run.pk}: {entry.detail}" for entry in record.entries(Turn.REBUILT))
 
 
 def _packages(recorded: object) -> str:

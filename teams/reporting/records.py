@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from teams.leaderboard import Leaderboard
-from teams.models import Agent, Arm, Experiment, LogEntry, Ruling, Team, Usage
+from teams.models import Agent, Arm, Experiment, LogEntry, Ruling, Team, Turn, Usage
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Record:
     teams: Sequence[TeamRecord]  # in order of number, each with its arm
     leaderboard: Leaderboard
     rulings: Sequence[Ruling]  # oldest first
-    extensions: Sequence[LogEntry]
+    log: Sequence[LogEntry]
     prompts: Mapping[str, str]  # by digest
     exposed_scorer: bool
 
@@ -50,6 +50,9 @@ class Record:
         """The rulings that still hold."""
         last = {ruling.blob_id: ruling for ruling in self.rulings}
         return [ruling for ruling in last.values() if ruling.disqualifies]
+
+    def entries(self, *turns: Turn) -> list[LogEntry]:
+        return [entry for entry in self.log if entry.turn in turns]
 
     def added_teams(self, arm: Arm) -> int:
         """How many of the arm's teams were added by extending the run."""

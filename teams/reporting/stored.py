@@ -24,7 +24,6 @@ from teams.models import (
     Step,
     Submission,
     Team,
-    Turn,
     Usage,
 )
 from teams.models.teams import clock
@@ -54,7 +53,7 @@ def records(
         for (team,) in _own(teams, guessed.values_list("agent__team").distinct()):
             team.estimated = True
     rulings = _by_run(Ruling.objects.all(), runs)
-    extensions = _by_run(LogEntry.objects.filter(turn=Turn.EXTENDED), runs)
+    logs = _by_run(LogEntry.objects.all(), runs)
     digests = {agent.prompt_id for team in teams.values() for agent in team.members}
     prompts = {blob.digest: blob.text() for blob in Blob.objects.filter(digest__in=digests)}
     by_run = defaultdict(list)
@@ -67,7 +66,7 @@ def records(
             teams=by_run[run.pk],
             leaderboard=boards[run],
             rulings=rulings[run.pk],
-            extensions=extensions[run.pk],
+            log=logs[run.pk],
             prompts=prompts,
             exposed_scorer=unpacked(run.problem).config.exposed_scorer,
         )

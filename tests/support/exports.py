@@ -11,9 +11,20 @@ from tests.support.stack import PAT
 
 
 def verify(export, *arguments):
-    """As a reader would: in the export's folder, with a data folder that has no database."""
+    return as_a_reader("verify", export, *arguments)
+
+
+def report_of(export):
+    done = as_a_reader("report", export, "--json")
+    assert done.returncode == 0, done.stderr
+    assert not (export.parent / "reader" / "postgres").exists()
+    return json.loads(done.stdout)
+
+
+def as_a_reader(command, export, *arguments):
+    """It runs in the export's folder, with a data folder that has no database."""
     return subprocess.run(
-        [*PAT, "verify", export.name, *map(str, arguments)],
+        [*PAT, command, export.name, *map(str, arguments)],
         cwd=export.parent,
         env=os.environ | {"PAT_DATA_DIR": str(export.parent / "reader")},
         capture_output=True,
@@ -31,7 +42,7 @@ def assert_verifies(export, scores, *arguments):
     assert [(t["fresh_score"], t["fresh_confirmed_score"]) for t in found["teams"]] == scores
 
 
-def assert_a_releases_export_verifies(release, folder):
+def assert_a_releases_export_is_checked(release, folder):
     """`release` is a running Stack of a release whose exports hold the whole problem."""
     problem = write_problem(folder / "exported", settings="confirm.repeats = 2")
     with ModelServer(in_turn(answer(7))) as model:
@@ -39,6 +50,7 @@ def assert_a_releases_export_verifies(release, folder):
     export = folder / "release.zip"
     export.write_bytes(release.api("GET", f"/api/experiments/{done['id']}/export").content)
     assert_verifies(export, [(7, 7)])
+    assert report_of(export)["problems"][0]["arms"][0]["confirmed_mean"] == 7
 
 
 def rewritten(export, to, change):

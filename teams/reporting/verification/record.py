@@ -8,6 +8,7 @@ from typing import Annotated, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from sandbox.files import File, Files, FilesError, pack
+from sandbox.packages import Packages
 from teams.reporting.export_reader import Export
 from verifiers.config import Direction
 from verifiers.faults import Fault, InputError
@@ -29,6 +30,7 @@ class RankedRow(Row):
 
 class ExperimentRow(RankedRow):
     round: int
+    packages: Packages | None = None
 
 
 class ProblemRow(Row):

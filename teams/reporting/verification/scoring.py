@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from sandbox.files import Files
 from sandbox.protocol import Progress
@@ -114,17 +113,11 @@ class Rescoring:
     def _compare(self, stored: float | None, files: Files, phase: Phase, seed: int) -> Comparison:
         def score() -> float | None:
             judgement = self._judged(files, phase, seed)
-            # A crash is the solution's fault if the scorer still scores the starter.
-            if judgement.verdict is Verdict.ERROR and not (stored is None and self._scorer_works):
+            if judgement.verdict is Verdict.ERROR:
                 raise ScorerFailed(judgement.feedback)
             return judgement.score
 
         return compare(stored, score)
-
-    @cached_property
-    def _scorer_works(self) -> bool:
-        starter = self._judged(self.problem.starter_solution(), Phase.SEARCH, 0)
-        return starter.verdict is not Verdict.ERROR
 
     def _judged(self, files: Files, phase: Phase, seed: int) -> Judgement:
         for _ in range(MAX_ATTEMPTS):

@@ -12,7 +12,7 @@ from pat_web.cli import judging
 from pat_web.cli.verify_export import verify_export
 from sandbox.files import remove
 from tests.support.experiments import answer, ended, run, teams_of, write_problem
-from tests.support.exports import assert_verifies, rewritten, verify
+from tests.support.exports import assert_verifies, report_of, rewritten, verify
 from tests.support.model_server import ModelServer, Say, call, in_turn
 from tests.support.repositories import write_repository
 from verifiers.faults import InputError
@@ -80,6 +80,14 @@ def test_a_private_export_needs_nothing_else(paper):
     assert_verifies(paper.private, paper.scores)
     assert {(None, None), (max(score or 0 for score, _ in paper.scores), 0)} < set(paper.scores)
     assert not list((paper.private.parent / "reader").glob("postgres*"))
+
+
+def test_a_plain_export_gives_its_report_with_no_database(paper):
+    [problem] = report_of(paper.plain)["problems"]
+    assert problem["arms"][0]["mean"] == pytest.approx(sum(c or 0 for _, c in paper.scores) / 4)
+    with zipfile.ZipFile(paper.plain) as export:
+        for name in ("scores.csv", "methods.md"):
+            assert (paper.plain.parent / "report-plain" / name).read_bytes() == export.read(name)
 
 
 def test_a_plain_export_takes_its_problem_or_the_private_export(paper, check):
@@ -258,3 +266,23 @@ def test_a_repository_comes_from_the_export_even_after_it_was_zipped_again(stack
         archive.extractall(tmp_path / "run")  # which forgets that score.py is executable
     again = shutil.make_archive(tmp_path / "again", "zip", tmp_path, "run")
     assert_verifies(Path(again), made.scores)
+
+
+def test_an_edited_table_of_scores_is_caught(paper, check, tmp_path):
+    def raise_a_score(members):
+        score = repr(five(members).submission["confirmed_score"]).encode()
+        members["scores.csv"] = members["scores.csv"].replace(score, b"4.9")
+
+    agrees, printed = check(rewritten(paper.private, tmp_path / "forged.zip", raise_a_score))
+    assert not agrees
+    assert "scores.csv gives 4.9 as the confirmed_score" in printed
+
+
+@pytest.mark.heavy
+def test_an_export_gives_the_versions_of_packages_but_cannot_add_one(paper, check, tmp_path):
+    def add_a_package(members):
+        members["experiment.jsonl"][0]["packages"]["pip"] = {"six": "1.15.0"}
+
+    agrees, printed = check(rewritten(paper.private, tmp_path / "more.zip", add_a_package))
+    assert agrees
+    assert "The packages differ from the run's: six" in printed

@@ -9,6 +9,7 @@ import pytest
 
 from teams.models import Agent, Evaluation, Step, Submission
 from tests.support.experiments import (
+    SCORER,
     agents_of,
     answer,
     ended,
@@ -193,8 +194,22 @@ def test_each_mistake_of_an_agent_is_a_short_result_and_it_goes_on(stack, proble
         assert isinstance(json.loads(sent["function"]["arguments"]), dict)
 
 
-def test_a_scorers_crash_is_retried_and_is_neither_a_zero_nor_shown_to_the_agent(stack, problem):
+def test_a_file_that_crashes_the_scorer_fails_and_the_crash_is_not_shown(stack, problem):
     with ModelServer(in_turn(answer("crash"))) as server:
+        result = run(stack, problem, server, max_steps=1)
+
+    assert (result["status"], teams_of(result)[0]["status"]) == ("finished", "finished")
+    [report] = stack.api("GET", f"/api/experiments/{result['id']}/report").json()["problems"]
+    assert [(arm["mean"], arm["failures"]) for arm in report["arms"]] == [(0, 1)]
+    steps = json.dumps(steps_of(stack, agents_of(result)[0]))
+    assert "not on the starter" in steps
+    assert "secret" not in steps
+
+
+def test_a_broken_scorer_is_retried_and_is_neither_a_zero_nor_shown_to_the_agent(stack, tmp_path):
+    after_launch = SCORER.replace('text.strip() == "crash"', 'os.environ["PAT_SEED"] != "0"')
+    problem = write_problem(tmp_path / "p", scorer=f"import os{after_launch}")
+    with ModelServer(in_turn(answer(4))) as server:
         result = run(stack, problem, server, max_steps=1)
 
     assert (result["status"], result["best"]) == ("failed", None)
@@ -266,8 +281,10 @@ def test_lost_calls_that_use_up_the_cap_are_no_finish(stack, problem):
 
 
 def test_a_lost_team_is_counted_beside_the_result(stack, problem):
-    with ModelServer(lambda request: answer("crash" if len(request.tools) == 3 else 4)) as server:
+    with ModelServer(
+        lambda request: Raw(422, "No") if len(request.tools) == 3 else answer(4)
+    ) as server:
         result = run(stack, problem, server, max_steps=1, arms=[{"team_size": 1}, {"team_size": 2}])
 
     assert (result["status"], result["best"]["score"]) == ("finished", 4)
-    assert result["detail"].startswith("1 of 2 teams were lost. The scorer exited")
+    assert result["detail"].startswith("1 of 2 teams were lost. ")
