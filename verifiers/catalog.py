@@ -27,8 +27,8 @@ class Catalog:
     cache_dir: Path
 
     def folders(self) -> dict[str, Path]:
-        """By slug, in its order."""
-        configs = [*self.added.glob(f"[!.]*/{CONFIG_FILE}"), *BUNDLED.glob(f"*/{CONFIG_FILE}")]
+        """By slug, in its order. An added one keeps its slug if a later release bundles it."""
+        configs = [*BUNDLED.glob(f"*/{CONFIG_FILE}"), *self.added.glob(f"[!.]*/{CONFIG_FILE}")]
         return dict(sorted({each.parent.name: each.parent for each in configs}.items()))
 
     def problems(self) -> list[Problem]:
@@ -66,7 +66,7 @@ class Catalog:
 
         It is tried first, if this machine can run it. Raises InputError or SandboxError.
         """
-        if is_bundled(problem.slug):
+        if self._means_a_bundled_one(problem.slug):
             taken = f'"{problem.slug}" is the name of a bundled problem. Give yours another name.'
             raise InputError([Fault("", taken)])
         given = problem
@@ -95,6 +95,9 @@ class Catalog:
             raise InputError([Fault("", f"{problem.slug} could not be stored: {error}")]) from None
         return replaced
 
+    def _means_a_bundled_one(self, slug: str) -> bool:
+        return self.folders().get(slug) == BUNDLED / slug
+
     def _require_the_same(self, saved: Problem, folder: Path) -> None:
         try:
             found = differences.between(saved, folder, self.cache_dir)
@@ -106,7 +109,7 @@ class Catalog:
             more = f" and {len(found) - MOST_NAMED:,} more" * (len(found) > MOST_NAMED)
             how = f"which differs in {', '.join(found[:MOST_NAMED])}{more}"
         slug, add = saved.slug, f"pat problems add {shlex.quote(str(folder))}"
-        if is_bundled(slug):
+        if self._means_a_bundled_one(slug):
             kind, remedy = "bundled", f"To save the folder under another name: {add} --name NAME"
         else:
             kind, remedy = "added", f"To update the added one from the folder: {add}"
@@ -117,15 +120,11 @@ class Catalog:
         raise InputError([Fault("problem", message)])
 
 
-def is_bundled(slug: str) -> bool:
-    return any(folder.name == slug for folder in BUNDLED.iterdir())
-
-
 def bundled(slug: str) -> Problem:
     """Raises InputError."""
-    if not is_bundled(slug):
-        slugs = ", ".join(sorted(folder.name for folder in BUNDLED.iterdir()))
-        raise InputError([Fault("", f"{shown(slug)} is no bundled problem. Those are: {slugs}")])
+    if slug not in (slugs := sorted(folder.name for folder in BUNDLED.iterdir())):
+        message = f"{shown(slug)} is no bundled problem. Those are: {', '.join(slugs)}"
+        raise InputError([Fault("", message)])
     return load(BUNDLED / slug)
 
 

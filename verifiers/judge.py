@@ -105,8 +105,8 @@ class Judge:
         on_starter = first if files == starter else attempt(starter)
         if on_starter.verdict is Verdict.ERROR:
             return replace(first, feedback=f"{first.feedback}\n{PROBLEMS_FAULT}")
-        if on_starter.verdict is Verdict.INVALID and phase is Phase.CONFIRM:
-            return first  # a starter that is turned away may never reach the held-out data
+        if on_starter.verdict is Verdict.INVALID:
+            return first  # a starter that is turned away does not show that the scorer works
         second = attempt(files)
         if is_scorers_crash(second.verdict, second.feedback):
             second = replace(

@@ -22,6 +22,7 @@ from teams.models import (
     TeamStatus,
     Turn,
 )
+from teams.models.submissions import SCORER_CRASHED, UNSCORED
 from teams.models.teams import clock
 from teams.privacy import TEAMS_WERE_LOST
 from verifiers.verdict import Verdict, storable_text
@@ -119,7 +120,7 @@ def _close(experiment: Experiment) -> None:
     if reason not in STATUS_AFTER:
         lost = _losses(experiment)
         hopeless = experiment.best_score is None and not _awaits_scores(experiment)
-        if failure := _silent_model(experiment) or (lost if hopeless else ""):
+        if failure := _silent_model(experiment) or (hopeless and (lost or _no_verdict(experiment))):
             reason, detail = ExperimentStop.ERROR, failure
         else:
             detail = f"{detail} {lost}".strip()
@@ -128,6 +129,14 @@ def _close(experiment: Experiment) -> None:
         status=status, stop_reason=reason, detail=detail, ended_at=Now(), **UNPAUSED
     )
     log.record(experiment, Turn(status), f"{reason.label}. {detail}".strip())
+
+
+def _no_verdict(experiment: Experiment) -> str:
+    """With no valid starter to try, the judge can't tell a broken scorer from bad solutions."""
+    judged = Submission.objects.filter(team__experiment=experiment).exclude(verdict=UNSCORED)
+    if judged.exists() and not judged.exclude(SCORER_CRASHED).exists():
+        return "The scorer crashed on everything that was handed in."
+    return ""
 
 
 def _awaits_scores(experiment: Experiment) -> bool:

@@ -93,7 +93,7 @@ def expected_best(problem: Problem, axis: Axis) -> Figure:
         model = [(p.spend, p.normal_model) for p in points if p.normal_model is not None]
         model += [(p.spend, p.normal_model) for p in beyond]
         data.append(_dashed(_line(arm, model, axis), "normal model"))
-    layout = _against_budget(data, axis, _scores(problem, "Expected"), problem.budget)
+    layout = _against_budget(data, axis, _scores(problem, "Expected best"), problem.budget)
     return {"data": [*data, _key("normal model", dash="dash")], "layout": layout}
 
 
@@ -111,7 +111,7 @@ def median_best(problem: Problem, axis: Axis) -> Figure:
             "width": 0,
         }
         data.append(line)
-    layout = _against_budget(data, axis, _scores(problem, "Median"), problem.budget)
+    layout = _against_budget(data, axis, _scores(problem, "Median best"), problem.budget)
     up = problem.direction is Direction.MAXIMIZE
     name, symbol = ("open: at least", "triangle-up") if up else ("open: at most", "triangle-down")
     return {"data": [*data, _key(name, symbol=f"{symbol}-open")], "layout": layout}
@@ -146,7 +146,7 @@ def by_size(splits: Sequence[Split], direction: Direction, score: Score) -> Figu
         data.insert(0, path | faint)
     layout = {
         "xaxis": {"title": {"text": "Team size"}, "type": "log", "tickvals": sizes},
-        "yaxis": {"title": {"text": f"Expected {score} score<br>({better(direction)})"}},
+        "yaxis": {"title": {"text": f"Expected best<br>({score} score; {better(direction)})"}},
     }
     return {"data": data, "layout": layout}
 
@@ -160,7 +160,7 @@ def across(summary: Across, axis: Axis) -> Figure:
             _dashed(_line(arm, [(p.spend, p.median) for p in points], axis), "median", "dot")
         )
     score = f"{summary.score} score" if summary.score else "score"
-    scale = {"title": {"text": f"Expected {score}<br>(best of {summary.solos} solos = 1)"}}
+    scale = {"title": {"text": f"Expected best, in {score}<br>(best of {summary.solos} solos = 1)"}}
     layout = _against_budget(data, axis, scale)
     return {"data": [*data, _key("median", dash="dot")], "layout": layout}
 
@@ -284,7 +284,7 @@ def _against_budget(
 
 def _scores(problem: Problem, statistic: str) -> dict[str, Any]:
     return {
-        "title": {"text": f"{statistic} {problem.score} score<br>({better(problem.direction)})"}
+        "title": {"text": f"{statistic}<br>({problem.score} score; {better(problem.direction)})"}
     }
 
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from scipy.special import ndtri, stdtrit
-
 from teams.analysis.pools import Attempt
 from verifiers.config import Direction
 
@@ -87,6 +85,8 @@ def _measured_noise(teams: Sequence[Attempt], level: float) -> float | None:
     repeated = [(t.confirmations - 1, t.confirmed_sd) for t in teams if t.confirmed_sd is not None]
     if not (freedom := sum(count for count, _ in repeated)):
         return None
+    from scipy.special import stdtrit  # It is slow to import, and most runs never need it.
+
     variance = sum(count * sd**2 for count, sd in repeated) / freedom
     return float(stdtrit(freedom, 1 - level)) * math.sqrt(variance)
 
@@ -108,7 +108,7 @@ def _inferred_noise(teams: Sequence[Attempt], level: float, sign: int) -> float:
         # This holds if all overfit, as the search scores hold the noise too.
         _MOST_NOISE * statistics.stdev(score for score, _ in pairs),
     )
-    return float(ndtri(1 - level)) * deviation_of_a_fall / math.sqrt(2)
+    return statistics.NormalDist().inv_cdf(1 - level) * deviation_of_a_fall / math.sqrt(2)
 
 
 def _spread(scores: Sequence[float]) -> float:

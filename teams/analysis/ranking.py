@@ -10,7 +10,7 @@ from teams.analysis import best_of
 from teams.analysis.best_of import Floats, Ranks
 
 _CELLS_AT_ONCE = 1_000_000
-_SHARE_OF_TAIL = 0.6  # with the whole tail, a 90% interval held only 86% of the time in small pools
+_SPARE_TEAMS = 0.4  # with none, a 90% interval held only 86% of the time in small pools
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +72,15 @@ class Ranking:
     def _weighted_medians(self, n: Ranks) -> Floats:
         """Each team weighs as much as its chance of winning by search.
 
-        Each end of the interval leaves out part of the weight that the shorter tail of the
-        one-score interval does. So it holds whether a high search score is a good sign or not.
+        Each end of the interval leaves out the weight that the shorter tail of the one-score
+        interval does, less part of the best team's. So it holds whether a high search score is a
+        good sign or not.
         """
         size, order = len(self), self._by_value
         weights = self.shared(np.diff(np.linspace(0, 1, size + 1) ** n[:, None]))[:, order]
         low, high = best_of.median_ranks(size, n)
         tail = np.minimum((low / size) ** n, 1 - ((high - 1) / size) ** n)
-        tail *= np.where(n > 1, _SHARE_OF_TAIL, 1)
+        tail = np.maximum(tail - _SPARE_TEAMS * (n > 1) * (1 - (1 - 1 / size) ** n), 0)
 
         def ends(share: Floats) -> tuple[Floats, Floats]:
             enough = share[:, None] * (1 - 1e-9)

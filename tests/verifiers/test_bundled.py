@@ -31,7 +31,7 @@ def starter_text(problem):
     "slug",
     [
         *("circle-packing", "erdos-overlap", "groundwater", "cantilever", "active-learning"),
-        "classifier",
+        "train-val-test",
         *(
             pytest.param(s, marks=pytest.mark.heavy)
             for s in ("graph-labels", "cpu-kernel", "proofs")
@@ -80,7 +80,7 @@ def test_an_example_that_confirms_worse_than_it_says_fails_the_check(judge, make
 
 
 def test_agents_of_the_classifier_are_given_only_training_rows(judge):
-    problem = judge.prepared(load(BUNDLED / "classifier"))
+    problem = judge.prepared(load(BUNDLED / "train-val-test"))
     files = problem.snapshot()
     given = b"".join(file.content for path, file in files.items() if problem.is_public(path))
     for split in ("input", "confirm_input"):
@@ -187,7 +187,7 @@ def test_a_move_depends_on_its_seed_alone(judge, problem, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "slug", ["circle-packing", "erdos-overlap", "groundwater", "cantilever", "classifier"]
+    "slug", ["circle-packing", "erdos-overlap", "groundwater", "cantilever", "train-val-test"]
 )
 def test_moves_are_valid_and_keep_gaining(judge, slug, tmp_path):
     problem = judge.prepared(load(BUNDLED / slug))

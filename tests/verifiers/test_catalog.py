@@ -162,3 +162,9 @@ def test_an_added_problem_that_is_replaced_is_not_lost(judge, make_problem, tmp_
     ]
     [earlier] = catalog.added.glob(".replaced/*/statement.md")
     assert earlier.read_text() == "The first."
+
+
+def test_an_added_problem_keeps_a_slug_that_a_later_release_bundles(make_problem, tmp_path):
+    added = tmp_path / "added"
+    shutil.copytree(make_problem().folder, added / "train-val-test")
+    assert Catalog(added, tmp_path).find("train-val-test", None).config.title == "Guess"

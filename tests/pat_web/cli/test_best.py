@@ -85,5 +85,5 @@ def test_every_page_that_names_the_runs_best_names_the_same(run, admin_client):
         assert f'/submissions/{refuted}"' not in page
     assert "the best of the run" in admin_client.get(f"/submissions/{winner}").text
     assert "the best of the run" not in admin_client.get(f"/submissions/{refuted}").text
-    listed = admin_client.get("/runs?sort=best").text
+    listed = admin_client.get("/experiments?sort=best").text
     assert listed.index("0.9890000") < listed.index("0.9800000")

@@ -75,8 +75,8 @@ def test_a_new_problem_can_be_a_copy_of_a_bundled_one(tmp_path):
         return CliRunner().invoke(app, ["problems", "new", str(tmp_path / "mine"), "--like", like])
 
     assert "cantilever, circle-packing" in str(new("../template").exception)
-    assert new("classifier").exit_code == 0
-    assert load(tmp_path / "mine").digest == load(BUNDLED / "classifier").digest
+    assert new("train-val-test").exit_code == 0
+    assert load(tmp_path / "mine").digest == load(BUNDLED / "train-val-test").digest
 
 
 def test_a_new_problem_passes_its_check(tmp_path):

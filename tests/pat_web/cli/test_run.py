@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import select
 import subprocess
 import zipfile
 
@@ -138,9 +139,21 @@ def test_a_study_is_run_reported_and_exported(stack, tmp_path):
 
 def test_a_terminal_gets_a_live_table(stack, tmp_path):
     ours, theirs = pty.openpty()
-    with ModelServer(in_turn(answer(7))) as server:
-        command = [*PAT, "run", write_experiment(tmp_path, server), "--json"]
+    shown = bytearray()
+
+    def once_it_is_drawn(request):
+        while b"Teams ended" not in shown and select.select([ours], [], [], 60)[0]:
+            shown.extend(os.read(ours, 2**16))
+        return answer(7)
+
+    with ModelServer(once_it_is_drawn) as server:
+        command = [
+            *PAT,
+            "run",
+            write_experiment(tmp_path, server, top="preflight = false"),
+            "--json",
+        ]
         env = stack.env | {"TERM": "xterm", "COLUMNS": "120"}
         done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=theirs, check=True)
-    assert b"Teams ended" in os.read(ours, 2**16)
+    assert b"Teams ended" in shown
     assert json.loads(done.stdout)["status"] == "finished"

@@ -9,6 +9,7 @@ from teams.actions import endings, evaluating, finish_by, recovery, submissions
 from teams.models import AgentStop, Blob, Evaluation, Experiment, ProblemVersion, Submission, Team
 from teams.privacy import Clearance
 from tests.support import reports
+from tests.support.records import CRASH
 from verifiers.verdict import Judgement, Verdict
 
 FILES = {"answer.txt": File(b"1")}
@@ -115,6 +116,21 @@ def test_a_team_is_lost_only_with_all_its_members_or_all_its_hand_ins(
         endings.end_agent(lease, AgentStop.ERROR if number < lost_members else AgentStop.STUCK)
     endings.wind_up(experiment.pk)
     assert Team.objects.get().status == status
+
+
+def test_a_run_fails_if_its_scorer_crashes_on_everything_and_no_starter_clears_it(
+    start, claim, worker
+):
+    experiment = start((1, 1))
+    (lease,) = claim(experiment)
+    submissions.hand_in(lease, 1, 0, FILES, "")
+    while evaluation := evaluating.claim(worker.pk):
+        evaluating.record_verdict(evaluation, Judgement(Verdict.ERROR, feedback=CRASH))
+    endings.end_agent(lease, AgentStop.STUCK)
+    endings.wind_up(experiment.pk)
+    experiment.refresh_from_db()
+    assert (experiment.status, Team.objects.get().status) == ("failed", "finished")
+    assert "crashed on everything" in experiment.detail
 
 
 def test_an_evaluation_waits_in_the_queue_while_its_resource_is_taken(start, claim, worker):

@@ -53,7 +53,7 @@ def test_the_lift_test_finds_a_real_gain(shape, gain):
 
 
 @pytest.mark.parametrize("shape", SHAPES | RELATIONS)
-@pytest.mark.parametrize(("size", "n"), [(100, 10), (44, 10), (10, 10), (20, 1), (30, 3)])
+@pytest.mark.parametrize(("size", "n"), [(100, 10), (44, 10), (9, 2), (10, 10), (20, 1), (30, 3)])
 def test_the_interval_holds_the_median_best_nine_times_in_ten(shape, size, n):
     assert coverage(shape, size, n, trials=400) > 0.855  # 90% less three standard errors
 
@@ -71,6 +71,9 @@ def test_it_is_clear_at_most_one_time_in_twenty_where_larger_teams_only_overfit_
     assert says_clear(shape, trials=200) <= 0.05
 
 
-def test_the_interval_of_a_confirmed_median_is_closed_where_there_are_enough_teams():
-    _, [low], [high] = draw(np.random.default_rng(1), "noisy", 400).medians(np.array([10]))
-    assert 0.8 < low < 1.53 < high < 2.3  # the true median, give or take half a deviation
+def test_the_interval_of_a_confirmed_median_narrows_as_the_pool_grows():
+    widths = []
+    for size in (400, 40_000):
+        _, [low], [high] = draw(np.random.default_rng(1), "noisy", size).medians(np.array([10]))
+        widths.append(high - low)
+    assert widths[1] < widths[0] / 5 < 0.25

@@ -281,10 +281,15 @@ def test_lost_calls_that_use_up_the_cap_are_no_finish(stack, problem):
 
 
 def test_a_lost_team_is_counted_beside_the_result(stack, problem):
-    with ModelServer(
-        lambda request: Raw(422, "No") if len(request.tools) == 3 else answer(4)
-    ) as server:
-        result = run(stack, problem, server, max_steps=1, arms=[{"team_size": 1}, {"team_size": 2}])
+    for_the_solo = iter([use("shell", command="true")])
+
+    def script(request):
+        refusal = Raw(400, "This content is not allowed")
+        return next(for_the_solo, refusal) if "forum" not in str(request.messages) else answer(4)
+
+    with ModelServer(script) as server:
+        arms = [{"team_size": 1, "max_steps": 9}, {"team_size": 2, "max_steps": 1}]
+        result = run(stack, problem, server, arms=arms)
 
     assert (result["status"], result["best"]["score"]) == ("finished", 4)
-    assert result["detail"].startswith("1 of 2 teams were lost. ")
+    assert result["detail"].startswith("1 of 2 teams were lost. The model refused")

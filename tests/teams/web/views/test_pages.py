@@ -10,6 +10,7 @@ from forum import actions as forum
 from sandbox.files import File
 from teams.actions.posts import member
 from teams.models import Agent, Experiment, Step
+from tests.support.records import members, submit
 
 HOSTILE = '<img src=x onerror="alert(1)">'
 
@@ -130,7 +131,7 @@ def test_past_runs_are_searched_filtered_and_sorted(browser, store):
     scores = {"high": 9, "low 100%": 1, "none": None}
     high, low, none = [store((1, 1), name=name, direction="minimize").pk for name in scores]
     for name, score in scores.items():
-        Experiment.objects.filter(name=name).update(best_score=score)
+        submit(members(Experiment.objects.get(name=name))[0], score, at=1)
     Experiment.objects.filter(pk=high).update(status="stopped")
 
     def found(**query):

@@ -36,7 +36,7 @@ def test_a_problems_page_ranks_its_runs_and_follows_a_ruling(browser):
     cheat = experiment(arm(1, [7, 1])).best_submission
 
     def bests():
-        return [run.best_score for run in browser.get("/problems/number").context["best"]]
+        return [best.score for _, best in browser.get("/problems/number").context["best"]]
 
     assert bests() == [7, 3]
     page = browser.post(f"/submissions/{cheat.pk}/disqualify", {"reason": "<b>Fake"}, follow=True)
