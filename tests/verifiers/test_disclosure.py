@@ -3,7 +3,6 @@
 import pytest
 
 from sandbox.files import File
-from verifiers.blame import SOLUTIONS_FAULT
 from verifiers.checking import check
 from verifiers.inputs import InputError
 from verifiers.verdict import Phase, Verdict
@@ -82,7 +81,7 @@ def test_what_a_scorer_says_to_a_candidate_is_hidden(judged, scorer, ending):
     judgement = judged(f"{BASH}interactive = true\ntimeout = 3", program, {}, scorer)
     assert HIDDEN not in judgement.feedback
     assert "77" not in judgement.feedback
-    assert judgement.feedback == SOLUTIONS_FAULT or HIDDEN in judgement.withheld
+    assert judgement.verdict is Verdict.ERROR or HIDDEN in judgement.withheld
 
 
 def test_an_interactive_solution_is_run_again_on_the_samples_stdin(judged):
