@@ -284,12 +284,12 @@ def test_a_lost_team_is_counted_beside_the_result(stack, problem):
     for_the_solo = iter([use("shell", command="true")])
 
     def script(request):
-        refusal = Raw(400, "This content is not allowed")
-        return next(for_the_solo, refusal) if "forum" not in str(request.messages) else answer(4)
+        refusal = Raw(400, {"error": {"message": "This content is not allowed"}})
+        return next(for_the_solo, refusal) if request.body["model"] == "strict" else answer(4)
 
     with ModelServer(script) as server:
-        arms = [{"team_size": 1, "max_steps": 9}, {"team_size": 2, "max_steps": 1}]
-        result = run(stack, problem, server, arms=arms)
+        solo = {"team_size": 1, "model": server.model(name="strict")}
+        result = run(stack, problem, server, arms=[solo, {"team_size": 2, "max_steps": 1}])
 
     assert (result["status"], result["best"]["score"]) == ("finished", 4)
     assert result["detail"].startswith("1 of 2 teams were lost. The model refused")
