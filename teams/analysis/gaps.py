@@ -93,9 +93,9 @@ def _measured_noise(teams: Sequence[Attempt], level: float) -> float | None:
 
 def _inferred_noise(teams: Sequence[Attempt], level: float, sign: int) -> float:
     """From how far the teams fell. Overfitting inflates each of three estimates in its own case."""
-    pairs = [
-        (t.score, t.confirmed) for t in teams if t.score is not None and t.confirmed is not None
-    ]
+    # Teams with the same two scores likely have one solution, which shows the noise only once.
+    both = {(team.score, team.confirmed) for team in teams}
+    pairs = [(score, again) for score, again in both if score is not None and again is not None]
     if len(pairs) < _FEWEST_FOR_A_SPREAD:
         return 0.0
     falls = sorted(sign * (score - confirmed) for score, confirmed in pairs)
