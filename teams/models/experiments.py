@@ -122,6 +122,11 @@ class Experiment(Ranked):
     def extendable(self) -> bool:
         return self.stop_reason in self.EXTENDABLE
 
+    @property
+    def launched_by_slug(self) -> bool:
+        """If not, it ran a folder, and a saved problem of the same name may be another one."""
+        return bool(self.spec.get("problem") == self.problem.slug)
+
     @cached_property
     def workspaces(self) -> Workspaces:
         found = self.teams.aggregate(

@@ -66,7 +66,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "health": health(experiment),
         "extension": extension.shown(arms, Form({})),
         "is_patch": unpacked(experiment.problem).config.starter is not None,
-        "known": experiment.problem.slug in catalog().folders(),
+        "known": experiment.launched_by_slug and experiment.problem.slug in catalog().folders(),
         "live": experiment.live,
     }
     return render(request, "experiment.html", context)

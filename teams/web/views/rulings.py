@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from sandbox.protocol import SandboxError
 from teams.actions import planning, rulings
 from teams.models import Experiment, Submission
-from verifiers.inputs import InputError
+from verifiers.inputs import Fault, InputError
 
 
 @require_POST
@@ -35,6 +35,9 @@ def reinstate(request: HttpRequest, pk: int) -> HttpResponse:
 def rescore(request: HttpRequest, pk: int) -> HttpResponse:
     with _reporting_faults(request) as user:
         experiment = get_object_or_404(Experiment, pk=pk)
+        if not experiment.launched_by_slug:
+            message = f"This run's problem was a folder. Run `pat rescore {pk} FOLDER`."
+            raise InputError([Fault("", message)])
         corrected = planning.find_problem(experiment.problem.slug, user)
         rulings.rescore(experiment, user, corrected)
     return redirect("experiment", pk)

@@ -56,3 +56,12 @@ def test_a_slug_means_the_saved_problem_whatever_lies_in_the_servers_folder(
         browser.force_login(accounts.save_person(accounts.Person(name="ada", role="member")))
     browser.post("/launch", form_values(browser.get("/launch")) | {"problem": name})
     assert Experiment.objects.get().spec["problem"] == "circle-packing"
+
+
+def test_a_run_of_a_folder_is_not_scored_again_by_a_saved_problem_of_its_name(browser):
+    run = experiment(arm(1, [3]), problem="circle-packing")
+    assert "Score again" in browser.get(f"/experiments/{run.pk}").text
+    Experiment.objects.update(spec=run.spec | {"problem": "./circle-packing"})
+    page = browser.post(f"/experiments/{run.pk}/rescore", follow=True).text
+    assert "Score again" not in page
+    assert "problem was a folder" in page
