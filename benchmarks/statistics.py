@@ -5,13 +5,14 @@ python -m benchmarks.statistics
 
 from collections.abc import Collection
 
-from tests.support.pools import RELATIONS, SHAPES, coverage, says_clear, says_teams_help
+from tests.support.pools import RELATIONS, SHAPES, coverage, false_gaps, says_clear, says_teams_help
 
-TRIALS = 20_000
+TRIALS = 10_000
 REPORTS = 2_000
 DESIGNS = [(100, 10, 10), (30, 6, 5), (10, 3, 10), (6, 4, 2)]  # solos, teams, team size
 POOLS = [(100, 10), (44, 10), (10, 10), (20, 1)]  # its size, best of
 STUDIES = [(100, (1, 10)), (40, (1, 2, 10)), (8, (1, 2))]  # agents in each arm, team sizes
+RUNS = [2, 4, 10, 30]  # teams
 
 
 def row(label: str, shares: list[float]) -> None:
@@ -34,6 +35,10 @@ def main() -> None:
     for agents, sizes in STUDIES:
         clear = [says_clear(each, trials=REPORTS, agents=agents, sizes=sizes) for each in RELATIONS]
         row(f"False “clear”: {agents} agents in teams of {', '.join(map(str, sizes))}", clear)
+    print(f"\n| Teams | {' | '.join(map(str, RUNS))} |\n|---{'|---' * len(RUNS)}|")
+    for repeats in (1, 3):
+        gaps = [false_gaps(teams, repeats, trials=REPORTS) for teams in RUNS]
+        row(f"A false gap in any team, with repeats = {repeats}", gaps)
 
 
 if __name__ == "__main__":

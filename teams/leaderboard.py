@@ -47,6 +47,7 @@ class Entry(Attempt):
     arm_id: int
     submission_id: int
     failed_confirmations: int  # each counts as the floor in `confirmed`
+    crashed: bool = False  # it has no confirmed score, as the scorer crashed there on every team
     gap: bool = False
 
     @property
@@ -120,21 +121,23 @@ class Leaderboard:
 
     def warnings(self) -> list[str]:
         """What confirmation found that the search scores don't show."""
-        return [*filter(None, [self.replacement]), *self.failures()]
-
-    def failures(self) -> list[str]:
-        found, teams = [], f"of {len(self.entries):,} teams"
+        found, teams = [*filter(None, [self.replacement])], len(self.entries)
         if failed := sum(bool(entry.failed_confirmations) for entry in self.entries):
             found.append(
-                f"The best of {failed:,} {teams} failed in confirmation, which counts as the floor."
+                f"The best solution failed in confirmation for {failed:,} of {teams:,} teams, "
+                "which counts as the floor."
             )
         missing = sum(entry.confirmed is None and not entry.awaited for entry in self.entries)
         if missing and self.problem.confirmations:
-            found.append(
-                f"The best of {missing:,} {teams} could not be confirmed, through a fault of the "
-                "scorer or of the system. Once that is mended, score the run again."
-            )
+            found.append(not_confirmed(missing, teams))
         return found
+
+
+def not_confirmed(missing: int, teams: int) -> str:
+    return (
+        f"The best solution could not be confirmed for {missing:,} of {teams:,} teams, through a "
+        "fault of the scorer or of the system. Once that is mended, score the run again."
+    )
 
 
 def leaderboard(experiment: Experiment) -> Leaderboard:
@@ -173,6 +176,7 @@ def assemble(
     # An error is tried again with the same seed, and the last try counts.
     last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.round}
     scorer_works = any(each.verdict in (Verdict.VALID, Verdict.INVALID) for each in last.values())
+    crashed = {each.submission_id for each in last.values() if each.crashed and not scorer_works}
     by_submission = defaultdict(list)
     for each in last.values():
         if each.verdict != Verdict.ERROR or (each.crashed and scorer_works):
@@ -195,6 +199,7 @@ def assemble(
             arm_id=best.arm_id,
             submission_id=best.submission_id,
             failed_confirmations=failed,
+            crashed=best.submission_id in crashed and not to_come,
         )
 
     ranked = sorted(bests, key=lambda best: (-problem.goal.sign * best.score, best.submission_id))

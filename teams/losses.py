@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from django.db.models import Case, Count, F, QuerySet, Value, When
 
-from teams.models import Agent, AgentStop, Submission
+from teams.models import Agent, Submission
 from teams.models.submissions import SCORER_CRASHED, UNSCORED
 from verifiers.verdict import Verdict
 
@@ -26,7 +26,7 @@ def verdicts(submissions: QuerySet[Submission]) -> Mapping[int, Counter[str]]:
 
 
 def lost_members(members: Sequence[Agent]) -> int:
-    return sum(agent.stop_reason == AgentStop.ERROR for agent in members)
+    return sum(agent.was_lost for agent in members)
 
 
 def is_lost(members: Sequence[Agent], hand_ins: Counter[str]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
-from teams.models import Agent, AgentStop, Evaluation, Experiment, ExperimentStop, LogEntry, Turn
+from teams.models import Agent, Evaluation, Experiment, ExperimentStop, LogEntry, Turn
 from teams.models.submissions import Judged
 from verifiers.verdict import Phase, Verdict
 
@@ -46,8 +46,7 @@ def log_detail(entry: LogEntry, clearance: Clearance) -> str:
 
 
 def agent_detail(agent: Agent, clearance: Clearance) -> str:
-    faulty = agent.stop_reason == AgentStop.ERROR
-    return fault_text(agent.detail, clearance) if faulty else agent.detail
+    return fault_text(agent.detail, clearance) if agent.was_lost else agent.detail
 
 
 def fault_text(text: str, clearance: Clearance) -> str:

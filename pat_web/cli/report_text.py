@@ -31,7 +31,14 @@ def _rows(problem: Problem, axis: Axis) -> Iterator[Sequence[str]]:
         split = splits.get(arm.name)
         yield (
             arm.name,
-            *(f"{count:,}" for count in (arm.team_size, arm.teams, arm.failures)),
+            *(
+                f"{count:,}"
+                for count in (
+                    arm.team_size,
+                    arm.teams,
+                    arm.failures + confirmed * arm.failed_confirmations,
+                )
+            ),
             _number(arm.mean, ".6g"),
             _number(arm.sd, ".3g"),
             _number(arm.lift, "+.3g"),

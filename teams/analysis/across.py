@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from teams.analysis import phrases
-from teams.analysis.answer import no_comparison
+from teams.analysis.answer import doubted, no_comparison
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import LEVEL
 from teams.analysis.samples import LARGEST_NUMBER, Purchase, Sample, tied
@@ -28,6 +28,17 @@ class Case:
     samples: Sequence[Sample]
     budget: float | None
     bought: Sequence[Purchase]
+    asked: Score | None
+
+    def doubt(self, leader: str | None) -> str:
+        """Why that arm's lead can't be called clear. It is empty if there is no such reason."""
+        own = (sample for sample in self.samples if sample.pool.name == leader)
+        for sample in own if self.comparison.score(self.asked) is Score.SEARCH else ():
+            refuted = sample.gaps + sum(attempt.ended_with_gap for attempt in sample.counted)
+            if refuted and not self.asked:
+                teams = phrases.counted(refuted, "team")
+                return f"these are search scores, and {teams} of “{leader}” confirmed clearly worse"
+        return self.comparison.doubt
 
     @property
     def measured(self) -> dict[Key, float]:
@@ -190,9 +201,9 @@ def overall_answer(cases: Sequence[Case]) -> Answer:
         certainty = Certainty.UNCLEAR
         how_sure = f"The data can't tell this from chance ({phrases.p_text(p_value)})."
     kind, *mixed = _scores(cases)
-    labelled = not mixed and any(case.comparison.has_confirmed for case in cases)
+    labelled = not mixed and any(case.comparison.has_two_scores for case in cases)
     score = f"{kind} score" if labelled else "score"
-    return Answer(
+    found = Answer(
         sentence=f"“{leader[0]}” has the best expected {score} on {wins[leader]:,} of "
         f"{len(cases):,} problems. Against “{rival[0]}” it wins {won:,} and loses {lost:,}.",
         how_sure=how_sure,
@@ -200,3 +211,11 @@ def overall_answer(cases: Sequence[Case]) -> Answer:
         leader=leader[0] if wins[leader] > wins[others[0]] else None,
         p_value=p_value,
     )
+    return doubted(found, _doubt(cases, leader))
+
+
+def _doubt(cases: Sequence[Case], leader: Key) -> str:
+    own = (sample for case in cases for sample in case.samples if _key(sample) == leader)
+    if missing := sum(bool(sample.pool.attempts) and not sample.size for sample in own):
+        return f"“{leader[0]}” has no confirmed score on {phrases.counted(missing, 'problem')}"
+    return next(filter(None, (case.doubt(leader[0]) for case in cases)), "")

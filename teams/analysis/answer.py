@@ -60,6 +60,14 @@ def answer(
     return _tested(sentence, leader, rival, others[0], bought)
 
 
+def doubted(found: Answer, doubt: str) -> Answer:
+    """The answer, but not a clear one if there is a reason to doubt it."""
+    if not doubt or found.certainty is not Certainty.CLEAR:
+        return found
+    how_sure = f"The data can't tell which is better: {doubt}."
+    return found.model_copy(update={"certainty": Certainty.UNCLEAR, "how_sure": how_sure})
+
+
 def _extrapolated(
     sentence: str, leader: Purchase, rival: Purchase, bought: Sequence[Purchase]
 ) -> Answer:

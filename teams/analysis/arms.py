@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from teams.analysis import normal, phrases
-from teams.analysis.pools import Axis, Score
+from teams.analysis.pools import Attempt, Axis, Score
 from teams.analysis.rank_tests import lift_test
 from teams.analysis.samples import Sample, solos_for
 from teams.analysis.schema import Arm, Dot, Point, Projection
@@ -43,6 +43,7 @@ def describe(sample: Sample, samples: Sequence[Sample], budget: float | None, ax
         colour=pool.colour,
         driver=pool.driver,
         failures=sample.failures,
+        failed_confirmations=sample.failed_confirmations,
         lost=pool.lost,
         lost_a_member=sum(bool(attempt.lost_members) for attempt in sample.counted),
         unconfirmed=len(pool.attempts) - sample.size,
@@ -73,12 +74,18 @@ def _dots(sample: Sample) -> list[Dot]:
             url=attempt.url,
             score=(sample.floor or 0.0) if attempt.score is None else attempt.score,
             failed=attempt.score is None,
-            confirmed=attempt.confirmed,
+            confirmed=None if attempt.score is None else sample.confirmed_of(attempt),
+            value=_value(attempt, sample),
             gap=sample.yardstick.has_gap(attempt),
             lost_members=attempt.lost_members,
         )
         for attempt in sample.counted
     ]
+
+
+def _value(attempt: Attempt, sample: Sample) -> float:
+    search = sample.floor if attempt.score is None else attempt.score
+    return (sample.confirmed_of(attempt) if sample.score is Score.CONFIRMED else search) or 0.0
 
 
 def _curve(sample: Sample, axis: Axis) -> list[Point]:

@@ -7,14 +7,14 @@ import numpy as np
 from teams.analysis import phrases
 from teams.analysis.answer import FEW_TEAMS
 from teams.analysis.pools import Axis, Score
-from teams.analysis.samples import Sample, solos_for
+from teams.analysis.samples import SUPERSEDED, Sample, solos_for
 
 _OUTLIER_SDS = 3
 _MOST_UNSPENT = 0.1
 
 
 def cautions(samples: Sequence[Sample], budget: float | None, axis: Axis) -> list[str]:
-    return [
+    return [*_of_scores(samples)] + [
         f"“{sample.pool.name}” {caution}"
         for sample in samples
         for caution in (
@@ -24,6 +24,21 @@ def cautions(samples: Sequence[Sample], budget: float | None, axis: Axis) -> lis
             *_of_budget(sample, budget, axis),
         )
     ]
+
+
+def _of_scores(samples: Sequence[Sample]) -> Iterator[str]:
+    if any(attempt.superseded for sample in samples for attempt in sample.counted):
+        yield f"These are search scores, as {SUPERSEDED}."
+    for sample in samples:
+        if sample.confirmed_floor != sample.floor and (
+            sample.failures or sample.failed_confirmations
+        ):
+            yield (
+                f"Most confirmed scores are worse than the floor, {sample.floor:g}. So that "
+                "failing does not win, failures count as the worst confirmed score, "
+                f"{sample.confirmed_floor:g}."
+            )
+            return
 
 
 def _of_missing(sample: Sample) -> Iterator[str]:
@@ -38,6 +53,8 @@ def _of_missing(sample: Sample) -> Iterator[str]:
             f"has {short:,} of {sample.size:,} teams that lost a member to a fault of the system "
             "or the provider. They count, with what they handed in."
         )
+    if failed := sample.failed_confirmations:
+        yield f"has {failed:,} of {sample.size:,} teams whose best failed in confirmation."
     if unconfirmed := len(attempts) - sample.size:
         yet = " yet" if any(attempt.awaited for attempt in attempts) else ""
         yield (

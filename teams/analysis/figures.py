@@ -52,7 +52,7 @@ def distributions(problem: Problem) -> Figure:
     }
     title = f"{problem.score.capitalize()} score ({better(problem.direction)})"
     layout = {"xaxis": {"title": {"text": title}, "showgrid": True}, "yaxis": rows}
-    dots = [_dots(arm, row, problem.score) for row, arm in enumerate(arms)]
+    dots = [_dots(arm, row) for row, arm in enumerate(arms)]
     return {"data": [*dots, means], "layout": layout | {"showlegend": False}}
 
 
@@ -60,7 +60,7 @@ def confirmed_against_search(problem: Problem) -> Figure:
     """A dot for each confirmed team. On the diagonal, its two scores agree."""
     data = []
     for arm in problem.arms:
-        dots = _spaced([dot for dot in arm.dots if dot.confirmed is not None], Score.CONFIRMED)
+        dots = _spaced([dot for dot in arm.dots if dot.confirmed is not None])
         marker = _marker(arm.colour, 9 if len(dots) <= 100 else 4)
         symbols = [marker["symbol"] + ("-open" if dot.gap else "") for dot in dots]
         data.append(
@@ -191,13 +191,13 @@ def _curves(problem: Problem, most: int) -> Iterable[tuple[Arm, list[Point]]]:
             yield arm, thinned(arm.curve, most)
 
 
-def _dots(arm: Arm, row: int, score: Score) -> Trace:
-    dots = _spaced(arm.dots, score)
+def _dots(arm: Arm, row: int) -> Trace:
+    dots = _spaced(arm.dots)
     marker = _marker(arm.colour, 8 if len(dots) <= 100 else 4)
     symbols = ["x" if d.failed else "circle-open" if d.lost_members else "circle" for d in dots]
     return {
         "name": _label(arm.name),
-        "x": [_value(dot, score) for dot in dots],
+        "x": [dot.value for dot in dots],
         "y": [round(row - 0.25 + 0.42 * (i * _GOLDEN % 1), 3) for i in range(1, len(dots) + 1)],
         "mode": "markers",
         "marker": marker | {"symbol": symbols, "opacity": 0.8},
@@ -205,15 +205,11 @@ def _dots(arm: Arm, row: int, score: Score) -> Trace:
     }
 
 
-def _value(dot: Dot, score: Score) -> float:
-    return dot.score if score == Score.SEARCH or dot.confirmed is None else dot.confirmed
-
-
-def _spaced(dots: Sequence[Dot], score: Score) -> Sequence[Dot]:
+def _spaced(dots: Sequence[Dot]) -> Sequence[Dot]:
     """At most MOST_DOTS of them, evenly spaced by rank."""
     if len(dots) <= MOST_DOTS:
         return dots
-    ranked = sorted(dots, key=lambda dot: _value(dot, score))
+    ranked = sorted(dots, key=lambda dot: dot.value)
     return [ranked[i * (len(ranked) - 1) // (MOST_DOTS - 1)] for i in range(MOST_DOTS)]
 
 

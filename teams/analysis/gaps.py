@@ -1,5 +1,6 @@
 """When a confirmed score does not bear out the search score, and which team then wins."""
 
+import bisect
 import math
 import statistics
 from collections.abc import Sequence
@@ -13,9 +14,9 @@ _LEVEL = 0.05  # the chance that noise alone gives any of the teams a gap
 _FEWEST_FOR_A_SPREAD = 3
 _SHARE_OF_SPREAD = 0.5
 _SHARE_OF_SCORE = 0.01  # of its distance from the floor, where too few teams show a spread
-_MOST_NOISE = 3  # in deviations of the search scores
-_DEVIATIONS_PER_THIRD = 3  # a third of normal errors are within 0.43 deviations; this leaves room
-_DEVIATIONS_PER_MAD = 1.4826
+_TRIMMED = 2.2  # the variance of normal errors, over that of their lowest two thirds
+_MOST_DEVIATIONS = 3  # of the search scores, which hold the noise too
+_LARGEST_UNMEASURED = 0.25  # of the scores' size
 _ROUNDING = 1e-9
 
 
@@ -26,26 +27,30 @@ class Yardstick:
     sign: int
     floor: float | None
     noise: float  # what noise can add to one scoring, at the level above
-    spread: float | None  # the deviation between teams' search scores; None with too few teams
+    scores: Sequence[float]  # the teams' search scores, sorted
 
     @classmethod
     def of(cls, teams: Sequence[Attempt], floor: float | None, goal: Direction) -> Self:
-        scores = [team.score for team in teams if team.score is not None]
         passed = [team for team in teams if team.confirmed not in (None, floor)]
         level = _LEVEL / max(len(passed), 1)
         noise = _measured_noise(passed, level)
         if noise is None:
-            noise = _inferred_noise(passed, level, goal.sign)
-        spread = _spread(scores) if len(scores) >= _FEWEST_FOR_A_SPREAD else None
-        return cls(goal.sign, floor, noise, spread)
+            noise = _inferred_noise(passed, level, goal.sign, floor or 0)
+        return cls(goal.sign, floor, noise, sorted(t.score for t in teams if t.score is not None))
+
+    def failed(self, team: Attempt) -> bool:
+        """Whether a valid solution failed in confirmation, which then gave it the floor."""
+        return team.confirmed is not None and team.confirmed == self.floor != team.score
 
     def has_gap(self, team: Attempt) -> bool:
         """Whether its confirmed score is clearly worse than its search score."""
         if team.score is None or team.confirmed is None:
             return False
-        if team.confirmed == self.floor:  # it failed there
-            return self.sign * (team.score - team.confirmed) > 0
-        return self._exceeds(team.score, team.confirmed, 1 + 1 / team.confirmations)
+        fall = self.sign * (team.score - team.confirmed)
+        return self.failed(team) or (
+            fall > self._margin(team.score, 1 + 1 / team.confirmations)
+            and fall > _SHARE_OF_SPREAD * self._spread_around(team.score)
+        )
 
     def winner(self, ranked: Sequence[Attempt]) -> int:
         """The place of the best among teams that come in order of search score, the best first.
@@ -63,21 +68,28 @@ class Yardstick:
         return next(at for at in better if not self._confirms_better(top, ranked[at]))
 
     def _confirms_better(self, team: Attempt, other: Attempt) -> bool:
-        if team.confirmed is None or other.confirmed is None or team.confirmed == self.floor:
+        if team.confirmed is None or other.confirmed is None or self.failed(team):
             return False
-        if other.confirmed == self.floor:
-            return self.sign * (team.confirmed - other.confirmed) > 0
-        variance = 1 / team.confirmations + 1 / other.confirmations
-        return self._exceeds(team.confirmed, other.confirmed, variance)
+        margin = self._margin(team.confirmed, 1 / team.confirmations + 1 / other.confirmations)
+        return self.failed(other) or self.sign * (team.confirmed - other.confirmed) > margin
 
-    def _exceeds(self, high: float, low: float, variance: float) -> bool:
-        """`variance` is that of their difference, where one scoring has 1."""
-        if self.spread is None:
-            least = _SHARE_OF_SCORE * abs(high - (self.floor or 0))
-        else:
-            least = _SHARE_OF_SPREAD * self.spread
-        margin = max(self.noise * math.sqrt(variance), least, _ROUNDING * abs(high))
-        return self.sign * (high - low) > margin
+    def _margin(self, score: float, variance: float) -> float:
+        """What noise can make of a difference with that variance, where one scoring has 1."""
+        few = len(self.scores) < _FEWEST_FOR_A_SPREAD
+        least = _SHARE_OF_SCORE * abs(score - (self.floor or 0)) if few else 0
+        return max(self.noise * math.sqrt(variance), least, _ROUNDING * abs(score))
+
+    def _spread_around(self, score: float) -> float:
+        """How far it must move to pass a quarter of the other teams, however far the rest are."""
+        scores = self.scores
+        if len(scores) < _FEWEST_FOR_A_SPREAD:
+            return 0
+        quarter = math.ceil((len(scores) - 1) / 4)
+        places = (
+            bisect.bisect_left(scores, score) + quarter,
+            bisect.bisect_right(scores, score) - 1 - quarter,
+        )
+        return min(abs(scores[place] - score) for place in places if 0 <= place < len(scores))
 
 
 def _measured_noise(teams: Sequence[Attempt], level: float) -> float | None:
@@ -85,33 +97,34 @@ def _measured_noise(teams: Sequence[Attempt], level: float) -> float | None:
     repeated = [(t.confirmations - 1, t.confirmed_sd) for t in teams if t.confirmed_sd is not None]
     if not (freedom := sum(count for count, _ in repeated)):
         return None
-    from scipy.special import stdtrit  # It is slow to import, and most runs never need it.
-
-    variance = sum(count * sd**2 for count, sd in repeated) / freedom
-    return float(stdtrit(freedom, 1 - level)) * math.sqrt(variance)
+    return _reach(sum(count * sd**2 for count, sd in repeated) / freedom, freedom, level)
 
 
-def _inferred_noise(teams: Sequence[Attempt], level: float, sign: int) -> float:
-    """From how far the teams fell. Overfitting inflates each of three estimates in its own case."""
+def _inferred_noise(teams: Sequence[Attempt], level: float, sign: int, floor: float) -> float:
+    """From how far the teams fell. Overfitting looks like noise, so it is the least of three."""
     # Teams with the same two scores likely have one solution, which shows the noise only once.
     both = {(team.score, team.confirmed) for team in teams}
     pairs = [(score, again) for score, again in both if score is not None and again is not None]
     if len(pairs) < _FEWEST_FOR_A_SPREAD:
         return 0.0
     falls = sorted(sign * (score - confirmed) for score, confirmed in pairs)
-    *smaller, middle = falls[: (len(falls) + 1) // 2]
-    deviation_of_a_fall = min(
-        # This holds if most teams are honest, even where confirmation is harder for all.
-        math.sqrt(statistics.fmean((middle - fall) ** 2 for fall in smaller)),
-        # This holds if a third of them are honest.
-        _DEVIATIONS_PER_THIRD * sorted(map(abs, falls))[(len(falls) - 1) // 3],
-        # This holds if all overfit, as the search scores hold the noise too.
-        _MOST_NOISE * statistics.stdev(score for score, _ in pairs),
+    smaller = falls[: len(falls) - len(falls) // 3]
+    deviation = statistics.stdev(score for score, _ in pairs)
+    size = max(max(abs(score), sign * (score - floor)) for score, _ in pairs)
+    of_a_fall = min(
+        # This is close if most teams are honest, even where confirmation is harder for all.
+        _reach(_TRIMMED * statistics.variance(smaller), len(smaller) - 1, level),
+        # These are closer if most overfit.
+        _MOST_DEVIATIONS * deviation * statistics.NormalDist().inv_cdf(1 - level),
+        _LARGEST_UNMEASURED * size,
     )
-    return statistics.NormalDist().inv_cdf(1 - level) * deviation_of_a_fall / math.sqrt(2)
+    return of_a_fall / math.sqrt(2)
 
 
-def _spread(scores: Sequence[float]) -> float:
-    """A deviation that a few teams far behind can't widen."""
-    middle = statistics.median(scores)
-    return _DEVIATIONS_PER_MAD * statistics.median(abs(score - middle) for score in scores)
+def _reach(variance: float, freedom: int, level: float) -> float:
+    """What an error exceeds with that chance, given an estimate of its variance."""
+    if not variance:
+        return 0.0
+    from scipy.special import stdtrit  # It is slow to import, and many runs never need it.
+
+    return float(stdtrit(freedom, 1 - level)) * math.sqrt(variance)

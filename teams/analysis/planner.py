@@ -1,5 +1,6 @@
 """Which team size to buy with a budget, judging by a pilot."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from teams.analysis import normal, phrases
 from teams.analysis.best_of import Floats, all_among_lowest
 from teams.analysis.cautions import cautions
 from teams.analysis.pools import Axis, Comparison, Score
-from teams.analysis.rank_tests import SEED, correlated, draws_for
+from teams.analysis.rank_tests import SEED, draws_for
 from teams.analysis.samples import Purchase, check_budget, purchases, samples_of
 from teams.analysis.schema import Advice, Option
 
@@ -100,7 +101,9 @@ def _errors(purchase: Purchase, draws: int, random: np.random.Generator) -> Floa
     errors = []
     for batch in np.array_split(np.arange(draws), 1 + draws * size // 1_000_000):
         search = np.sort(random.standard_normal((len(batch), size)))
-        values = correlated(search, correlation, random)
+        values = correlation * search
+        if abs(correlation) < 1:
+            values += math.sqrt(1 - correlation**2) * random.standard_normal(search.shape)
         if modelled:
             centred = search - search.mean(axis=1, keepdims=True)
             slope = (centred * values).sum(axis=1) / (size - 1) / search.std(axis=1, ddof=1)

@@ -35,6 +35,8 @@ class Attempt:
     confirmations: int = 1  # `confirmed` is the mean of this many
     confirmed_sd: float | None = None  # between them; None unless there were several, all valid
     awaited: bool = False  # its confirmation is still to come
+    superseded: bool = False  # a cut counts an earlier solution than the one that was confirmed
+    ended_with_gap: bool = False  # that later one did clearly worse in confirmation
     lost_members: int = 0  # to our fault or the provider's
 
 
@@ -59,19 +61,23 @@ class Comparison:
     floor: float | None  # None only if every attempt has a score
     pools: Sequence[Pool]
     warnings: Sequence[str] = ()  # confounds that the scores alone don't show
+    doubt: str = ""  # why no lead can be called clear, if none can
 
     @property
     def attempts(self) -> list[Attempt]:
         return [attempt for pool in self.pools for attempt in pool.attempts]
 
     @property
-    def has_confirmed(self) -> bool:
-        return any(attempt.confirmed is not None for attempt in self.attempts)
+    def has_two_scores(self) -> bool:
+        return any(each.confirmed is not None or each.superseded for each in self.attempts)
 
     def score(self, asked: Score | None) -> Score:
-        """Unless asked, it is the confirmed one once as many teams have one as wait for it."""
+        """Unless asked, it is the confirmed one once as many teams have one as wait for it.
+
+        It can't be if a best is superseded, as leaving out the teams that improved would mislead.
+        """
         confirmed = sum(attempt.confirmed is not None for attempt in self.attempts)
         awaited = sum(attempt.awaited for attempt in self.attempts)
-        if not confirmed:
+        if not confirmed or any(attempt.superseded for attempt in self.attempts):
             return Score.SEARCH
         return asked or (Score.CONFIRMED if confirmed >= awaited else Score.SEARCH)

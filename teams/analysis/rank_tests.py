@@ -1,18 +1,20 @@
 """Whether one pool beats another by more than chance.
 
 Both tests look at ranks alone. If a team is just the best of several rivals, ranks fall the same
-way for every continuous distribution, so normal scores can stand in for the real ones. Where one
+way for every continuous distribution, so uniform scores can stand in for the real ones. Where one
 score chooses and another values, the ranks also depend on how the two are related. The p-value is
 then the largest under several relations: from the same order to the opposite one, and a cliff past
 which a better search score means a worse value.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
+from enum import Enum
+from functools import lru_cache, partial
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from teams.analysis.best_of import Floats, all_among_lowest
 from teams.analysis.ranking import Ranking
@@ -21,16 +23,19 @@ LEVEL = 0.05
 SEED = 0
 
 _SCORES_DRAWN = 1_000_000
-_BEYOND_ANY_DRAW = 100
+_NO_EVIDENCE = 0.2  # past this p-value, no further relation is tried
+_MANY_WINNERS = 50  # in each pool, for the chance of winning to be close to normal
+_NO_WEIGHT = 1e-9
 
 
-class _Relation(NamedTuple):
-    correlation: float
-    cliff: float = 1.0  # the share of the rival's winners whose search score is below it
+class _Relation(Enum):
+    """How a team's value follows from its search score. A cliff is at that share of winners."""
 
-
-_SAME = (_Relation(1),)
-_UNKNOWN = (*_SAME, _Relation(0), _Relation(-1), _Relation(1, 0.25), _Relation(1, 0.5))
+    SAME = "same"
+    UNRELATED = "unrelated"
+    OPPOSITE = "opposite"
+    EARLY_CLIFF = 0.25
+    LATE_CLIFF = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,15 +47,17 @@ class Evidence:
 def lift_test(teams: Ranking, solos: Ranking, team_size: int) -> Evidence:
     """Does a team beat the best of `team_size` solos? Needs at least that many solos."""
     shape = (len(teams), len(solos), team_size)
-    nulls = [_lift_null(*shape, each) for each in _relations(teams, solos)]
-    return _weigh(teams, solos, *_lift_weights(*shape), nulls)
+    chance = _chance(teams, solos, *_lift_weights(*shape))
+    winners = (len(teams), len(solos) / team_size)
+    return _evidence(chance, teams, solos, winners, partial(_lift_null, *shape))
 
 
 def lead_test(leader: Ranking, n: int, rival: Ranking, rival_n: int) -> Evidence:
     """Does the best of n draws from the leader beat the best of `rival_n` from the rival?"""
     shape = (len(leader), n, len(rival), rival_n)
-    nulls = [_lead_null(*shape, each) for each in _relations(leader, rival)]
-    return _weigh(leader, rival, *_lead_weights(*shape), nulls)
+    chance = _chance(leader, rival, *_lead_weights(*shape))
+    winners = (len(leader) / n, len(rival) / rival_n)
+    return _evidence(chance, leader, rival, winners, partial(_lead_null, *shape))
 
 
 def draws_for(scores: int) -> int:
@@ -58,16 +65,27 @@ def draws_for(scores: int) -> int:
     return min(max(_SCORES_DRAWN // scores, 399), 3999)
 
 
-def correlated(search: Floats, correlation: float, random: np.random.Generator) -> Floats:
-    """Standard normal values that have this correlation with standard normal search scores."""
-    if abs(correlation) >= 1:
-        return correlation * search
-    rest = random.standard_normal(search.shape)
-    return np.asarray(correlation * search + np.sqrt(1 - correlation**2) * rest)
-
-
-def _relations(ours: Ranking, theirs: Ranking) -> tuple[_Relation, ...]:
-    return _SAME if ours.one_score and theirs.one_score else _UNKNOWN
+def _evidence(
+    chance: float,
+    ours: Ranking,
+    theirs: Ranking,
+    winners: tuple[float, float],
+    null: Callable[[_Relation], Floats],
+) -> Evidence:
+    """`winners` is how many separate winners each pool could give."""
+    one_score = ours.one_score and theirs.one_score
+    if not one_score and min(winners) >= _MANY_WINNERS:
+        # This bounds the variance under any relation.
+        deviation = math.sqrt(sum(1 / (12 * count) for count in winners))
+        return Evidence(chance, max(NormalDist(0.5, deviation).cdf(1 - chance), 1e-4))
+    p_value = 0.0
+    for relation in [_Relation.SAME] if one_score else _Relation:
+        simulated = null(relation)
+        as_high = int(np.sum(simulated >= chance - _NO_WEIGHT))
+        p_value = max(p_value, (1 + as_high) / (1 + len(simulated)))
+        if p_value > _NO_EVIDENCE:
+            break
+    return Evidence(chance, p_value)
 
 
 def _lift_weights(teams: int, solos: int, team_size: int) -> tuple[Floats, Floats]:
@@ -100,31 +118,35 @@ def _simulate(
     draws = draws_for(size + rivals)
     batch = max(1, _SCORES_DRAWN // (size + rivals))
 
-    def values(shares: Floats) -> Floats:
-        related = correlated(ndtri(shares.clip(1e-16, 1 - 1e-16)), relation.correlation, random)
-        return np.where(shares**rival_n > relation.cliff, -related - _BEYOND_ANY_DRAW / 4, related)
+    def values(count: int, weights: Floats, power: float) -> Floats:
+        """They are from 0 to 2, and only for the teams that may win."""
+        shares = np.sort(random.random((len(row), count)))[:, count - len(weights) :] ** power
+        match relation:
+            case _Relation.SAME:
+                return shares
+            case _Relation.UNRELATED:
+                return random.random(shares.shape)
+            case _Relation.OPPOSITE:
+                return 1 - shares
+        return np.where(shares**rival_n > relation.value, 1 - shares, 1 + shares)
 
+    weights, rival_weights = (w[w.cumsum() > _NO_WEIGHT / 10] for w in (weights, rival_weights))
     chances = []
     for start in range(0, draws, batch):
         row = np.arange(min(batch, draws - start))[:, None]
         # Each experiment gets a range of its own, so that one search ranks them all.
-        apart = _BEYOND_ANY_DRAW * row
-        theirs = values(np.sort(random.random((len(row), rivals)))) + apart
-        ours = values(np.sort(random.random((len(row), size))) ** (n / rival_n)) + apart
+        theirs = values(rivals, rival_weights, 1) + 3 * row
+        ours = values(size, weights, n / rival_n) + 3 * row
         order = np.argsort(theirs)
         wins = np.hstack([np.zeros((len(row), 1)), rival_weights[order].cumsum(axis=1)])
-        below = np.searchsorted(theirs[row, order].ravel(), ours) - rivals * row
+        below = np.searchsorted(theirs[row, order].ravel(), ours) - len(rival_weights) * row
         chances.append(wins[row, below] @ weights)
     return np.concatenate(chances)
 
 
-def _weigh(
-    ours: Ranking, theirs: Ranking, weights: Floats, rival_weights: Floats, nulls: list[Floats]
-) -> Evidence:
+def _chance(ours: Ranking, theirs: Ranking, weights: Floats, rival_weights: Floats) -> float:
     order = np.argsort(theirs.values)
     wins = np.append(0, theirs.shared(rival_weights)[order].cumsum())
     below = np.searchsorted(theirs.values[order], ours.values, "left")
     not_above = np.searchsorted(theirs.values[order], ours.values, "right")
-    chance = min(1.0, float((wins[below] + wins[not_above]) @ ours.shared(weights)) / 2)
-    as_high = max(int(np.sum(null >= chance - 1e-12)) for null in nulls)
-    return Evidence(chance, (1 + as_high) / (1 + len(nulls[0])))
+    return min(1.0, float((wins[below] + wins[not_above]) @ ours.shared(weights)) / 2)

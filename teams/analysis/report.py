@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from teams.analysis.across import Case, across, overall_answer
-from teams.analysis.answer import answer
+from teams.analysis.answer import answer, doubted
 from teams.analysis.arms import describe
 from teams.analysis.cautions import cautions
 from teams.analysis.pools import Axis, Comparison, Score
@@ -32,8 +32,9 @@ def build(
     cases = []
     for comparison, samples in zip(comparisons, sampled, strict=True):
         fixed = budget or common_budget(samples, axis)
-        cases.append(Case(comparison, samples, fixed, purchases(samples, fixed or 0, axis)))
-    problems = [_problem(case, axis, score) for case in cases]
+        bought = purchases(samples, fixed or 0, axis)
+        cases.append(Case(comparison, samples, fixed, bought, score))
+    problems = [_problem(case, axis) for case in cases]
     budgets = {case.budget for case in cases}
     if len(cases) > 1:
         overall = overall_answer(cases)
@@ -51,15 +52,16 @@ def build(
     )
 
 
-def _problem(case: Case, axis: Axis, score: Score | None) -> Problem:
+def _problem(case: Case, axis: Axis) -> Problem:
     comparison, samples, budget = case.comparison, case.samples, case.budget
+    found = answer(samples, case.bought, budget, axis)
     return Problem(
         name=comparison.name,
         direction=comparison.direction,
         floor=comparison.floor,
-        score=comparison.score(score),
+        score=comparison.score(case.asked),
         budget=budget,
-        answer=answer(samples, case.bought, budget, axis),
+        answer=doubted(found, case.doubt(found.leader)),
         warnings=[*comparison.warnings, *cautions(samples, budget, axis)],
         arms=[describe(sample, samples, budget, axis) for sample in samples],
         by_size=[purchase.split() for purchase in case.bought],

@@ -1,9 +1,10 @@
 """Pools made ready for the formulas, and what a budget buys of each."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from verifiers.faults import Fault, InputError
 LARGEST_NUMBER = 1e100  # its square, summed over a pool, is still finite
 LARGEST_BUDGET = 1e15
 _LEAST_SPEND = 1e-12
+_FEWEST_TO_MOVE_THE_FLOOR = 3
+SUPERSEDED = "only a team's last best is confirmed, and the cut comes before some of those"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Sample:
     pool: Pool
     sign: int
     floor: float | None  # as it is shown
+    confirmed_floor: float | None  # what a failure counts as among confirmed scores
     score: Score
     labelled: bool  # the problem has both scores, so a sentence must say which it gives
     counted: Sequence[Attempt]  # those of the pool that have that score, or that failed
@@ -48,6 +52,15 @@ class Sample:
     @cached_property
     def gaps(self) -> int:
         return sum(map(self.yardstick.has_gap, self.counted))
+
+    @cached_property
+    def failed_confirmations(self) -> int:
+        return sum(map(self.yardstick.failed, self.counted))
+
+    def confirmed_of(self, attempt: Attempt) -> float | None:
+        """As it counts, also for a team that failed."""
+        failed = attempt.score is None or self.yardstick.failed(attempt)
+        return self.confirmed_floor if failed else attempt.confirmed
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -83,9 +96,7 @@ class Sample:
     @property
     def trusts_normal(self) -> bool:
         """If not, it is held at its best past the pool. Failures widen σ, and would be rewarded."""
-        failed_again = self.score is Score.CONFIRMED and any(
-            attempt.confirmed == self.floor != attempt.score for attempt in self.counted
-        )
+        failed_again = self.score is Score.CONFIRMED and self.failed_confirmations
         return not (self.misfit or self.failures or failed_again)
 
     def modelled(self, n: int) -> float:
@@ -119,9 +130,8 @@ class Sample:
 
     @cached_property
     def _rankings(self) -> dict[Score, Ranking]:
-        """A team that failed counts as the floor in both scores."""
         search = [self.floor if a.score is None else a.score for a in self.counted]
-        again = [self.floor if a.score is None else a.confirmed for a in self.counted]
+        again = list(map(self.confirmed_of, self.counted))
         signed = self.sign * np.array(search, dtype=float)
         found = {Score.SEARCH: Ranking.of(signed)}
         if self.labelled and None not in again:
@@ -169,15 +179,36 @@ def samples_of(comparison: Comparison, asked: Score | None = None) -> list[Sampl
     """One for each pool. Raises InputError for numbers that can't be used."""
     for pool in comparison.pools:
         _check(pool, comparison)
-    score, labelled = comparison.score(asked), comparison.has_confirmed
-    floor, goal = comparison.floor, comparison.direction
-    yardstick = Yardstick.of(comparison.attempts, floor, goal)
-    samples = []
-    for pool in comparison.pools:
-        counted = _counted(pool, score)
-        spend = _mean_spend(counted, pool.team_size)
-        samples.append(Sample(pool, goal.sign, floor, score, labelled, counted, spend, yardstick))
-    return samples
+    score = comparison.score(asked)
+    yardstick = Yardstick.of(comparison.attempts, comparison.floor, comparison.direction)
+    sample = partial(
+        Sample,
+        sign=comparison.direction.sign,
+        floor=comparison.floor,
+        confirmed_floor=_confirmed_floor(comparison, yardstick),
+        score=score,
+        labelled=comparison.has_two_scores,
+        yardstick=yardstick,
+    )
+    counted = ((pool, _counted(pool, score)) for pool in comparison.pools)
+    return [
+        sample(pool, counted=own, spend=_mean_spend(own, pool.team_size)) for pool, own in counted
+    ]
+
+
+def _confirmed_floor(comparison: Comparison, yardstick: Yardstick) -> float | None:
+    """It is the floor, unless the held-out data is so much harder that failing would win there."""
+    floor, sign = comparison.floor, comparison.direction.sign
+    passed = [
+        (sign * each.score, sign * each.confirmed)
+        for each in comparison.attempts
+        if each.score is not None and each.confirmed is not None and not yardstick.failed(each)
+    ]
+    if floor is None or len(passed) < _FEWEST_TO_MOVE_THE_FLOOR:
+        return floor
+    search, confirmed = zip(*passed, strict=True)
+    harder = statistics.median_high(confirmed) < sign * floor < min(search)
+    return sign * min(confirmed) if harder else floor
 
 
 def _check(pool: Pool, comparison: Comparison) -> None:
@@ -212,9 +243,11 @@ def _mean_spend(attempts: Sequence[Attempt], team_size: int) -> dict[Axis, float
 
 def check_score(asked: Score | None, comparisons: Sequence[Comparison]) -> None:
     """Raises InputError if the confirmed score is asked for, and no problem has one."""
-    if asked is Score.CONFIRMED and not any(each.has_confirmed for each in comparisons):
-        message = "no team has a confirmed score for the solution that counts. Use search instead."
-        raise InputError([Fault("score", message)])
+    if asked is not Score.CONFIRMED or any(each.score(asked) is asked for each in comparisons):
+        return
+    cut = any(attempt.superseded for each in comparisons for attempt in each.attempts)
+    cause = SUPERSEDED if cut else "no team has a confirmed score"
+    raise InputError([Fault("score", f"can't be confirmed, as {cause}. Use search instead.")])
 
 
 def check_budget(budget: float | None, axis: Axis, samples: Sequence[Sample]) -> None:

@@ -42,6 +42,7 @@ class Dot(Record):
     score: float  # its search score, or the floor if it failed
     failed: bool
     confirmed: float | None
+    value: float  # what it counts as, in the problem's score
     gap: bool
     lost_members: int
 
@@ -86,6 +87,7 @@ class Arm(Record):
     colour: int
     driver: str
     failures: int
+    failed_confirmations: int  # teams whose best was valid in search, and in no confirmation
     lost: int
     lost_a_member: int  # teams that count, though some of their members were lost
     unconfirmed: int  # teams that are left out for want of a confirmed score

@@ -22,7 +22,8 @@ SPENDING = {"cost": Axis.DOLLARS, "tokens": Axis.TOKENS, "agent_hours": Axis.AGE
 LABELS = ("problem", "arm", "team", "driver")
 DETAILS = ("confirmed_score", "confirmations", "confirmed_sd", "lost_members", "status")
 # In the column status, these say why a team has no confirmed score. Without one, it failed there.
-AWAITED, UNCONFIRMED = "running", "unconfirmed"
+AWAITED, UNCONFIRMED, SUPERSEDED = "running", "unconfirmed", "superseded"
+FINISHED = "finished"
 
 TERMS = ("direction", "floor")  # of a row's problem, as scores.csv gives them
 DIRECTIONS = {"max": Direction.MAXIMIZE, "min": Direction.MINIMIZE}  # by their first letters
@@ -95,6 +96,8 @@ class _Table:
 
     def numbers(self, column: str) -> list[float | None]:
         """None for an empty cell, and NaN for one that has been noted as a fault."""
+        if column not in self.columns:
+            return [None] * len(self.rows)
         cells = self.cells(column)
         known = {cell: numerals.readings(cell) for cell in set(cells) - {""}}
         mark = self._decimal_mark(column, known)
@@ -188,6 +191,7 @@ def _attempts(
     with_confirmed = {
         home for home, again in zip(homes, confirmed, strict=True) if again is not None
     }
+    confirmed_problems = {problem for problem, *_ in with_confirmed}
     named = any(problems)
     found: dict[str, dict[ArmKey, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
     for at, (row, _) in enumerate(table.rows):
@@ -200,7 +204,10 @@ def _attempts(
                 "is empty, which means no valid submission. "
                 "Give the floor that such a team counts as (--floor)"
             )
-        excused = statuses[at] in (AWAITED, UNCONFIRMED) or homes[at] not in with_confirmed
+        tried = statuses[at] == FINISHED and problems[at] in confirmed_problems
+        excused = statuses[at] in (AWAITED, UNCONFIRMED, SUPERSEDED) or not (
+            tried or homes[at] in with_confirmed
+        )
         if scores[at] is None:
             again = None
         elif again is None and not excused:
@@ -212,6 +219,10 @@ def _attempts(
                 )
         if named and not problems[at]:
             faults["problem"] = "is empty, though other rows name their problem"
+        if (deviations[at] or 0) < 0:
+            faults["confirmed_sd"] = "must not be negative"
+        if size and lost[at] > size:
+            faults["lost_members"] = "is more than the team has"
         spent = {c: amount for c in spending if (amount := spending[c][at]) is not None}
         faults |= {column: "must not be negative" for column in spent if spent[column] < 0}
         table.faults += [(row, column, message) for column, message in faults.items()]
@@ -225,6 +236,7 @@ def _attempts(
                 confirmations=repeats[at] or 1,
                 confirmed_sd=deviations[at],
                 awaited=statuses[at] == AWAITED and scores[at] is not None and again is None,
+                superseded=statuses[at] == SUPERSEDED,
                 lost_members=lost[at],
             )
             found[problems[at] or unnamed][arms[at], int(size), drivers[at]].append(attempt)

@@ -6,6 +6,8 @@ from teams.models.experiments import ExperimentStop
 from teams.models.teams import Team
 
 LEAD = 0  # its number
+# With either as its detail, an agent ended for want of teammates, and took their stop reason.
+LEAD_ENDED, MEMBERS_ENDED = "Its lead had ended.", "All its workers had ended."
 
 
 class AgentStatus(models.TextChoices):
@@ -82,6 +84,15 @@ class Agent(Ranked, Metered):
     @property
     def is_lead(self) -> bool:
         return self.number == LEAD
+
+    @property
+    def followed_teammates(self) -> bool:
+        return self.detail in (LEAD_ENDED, MEMBERS_ENDED)
+
+    @property
+    def was_lost(self) -> bool:
+        """Whether a fault of ours or of the provider ended it."""
+        return self.stop_reason == AgentStop.ERROR and not self.followed_teammates
 
     def idle_by(self, now: float) -> float:
         """Seconds spent waiting for its team, at this time on the team's clock."""

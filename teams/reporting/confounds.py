@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from teams import treatment
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Axis
+from teams.leaderboard import not_confirmed
 from teams.models import ExperimentStop
 from teams.reporting import likeness, prices
 from teams.reporting.exclusions import Reason, enough_of
@@ -34,7 +35,7 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[st
             *treatment.unequal_limits({group.name: group.arm for group in section.groups}),
             *(text for each in section.records for text in _own(each, section, options)),
             *_left_out(section.groups),
-            *_superseded(section),
+            *_unconfirmed(section),
             *_short_clocks(section.groups),
             *_mixed_addresses(section.groups),
             *_unpriced(section.groups, options),
@@ -138,7 +139,6 @@ def _own(record: Record, section: Section, options: Options) -> Iterator[str]:
     for text in (
         *treatment.while_running(experiment, record.arms, agents),
         *treatment.unstarted(record.arms, agents),
-        *record.leaderboard.failures(),
     ):
         yield f"Run {run}: {text}" if len(section.records) > 1 else text
 
@@ -160,16 +160,11 @@ def _left_out(groups: Sequence[Group]) -> Iterator[str]:
             )
 
 
-def _superseded(section: Section) -> Iterator[str]:
-    boards = [record.leaderboard for record in section.records]
-    confirmed = any(entry.confirmed is not None for board in boards for entry in board.entries)
-    if confirmed and any(team.superseded for group in section.groups for team in group.counted):
-        gaps = sum(entry.gap for board in boards for entry in board.entries)
-        yield (
-            "These are search scores, as only a team's last best is confirmed, and not its best "
-            "by the cut."
-            + (f" At their end, {counted(gaps, 'team')} confirmed clearly worse." if gaps else "")
-        )
+def _unconfirmed(section: Section) -> Iterator[str]:
+    scored = [team for group in section.groups for team in group.counted if team.score is not None]
+    due = [team for team in scored if team.arm.experiment.problem.confirmations]
+    if missing := sum(t.confirmed is None and not (t.awaited or t.superseded) for t in due):
+        yield not_confirmed(missing, len(scored))
 
 
 def _short_clocks(groups: Sequence[Group]) -> Iterator[str]:

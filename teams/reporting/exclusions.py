@@ -56,14 +56,15 @@ def roll(arm: Arm, record: Record, options: Options) -> Roll:
 def leave_out_short(rolls: Sequence[Roll]) -> None:
     """A team that was cut short from outside counts only if it had about as much as the others.
 
-    So a run that was stopped can be reported alone, but does not join runs that were not.
+    So a run that was stopped can be reported alone, but does not join runs that were not. A
+    team that reached the target counts, as leaving out successes would mislead.
     """
     teams = [team for each in rolls for team in each.counted]
     some_had_all = any(team.progress >= ENOUGH and not team.interrupted for team in teams)
     longest = max((team.seconds for team in teams), default=0)
 
     def too_short(team: Outcome) -> bool:
-        if not team.interrupted or team.progress >= ENOUGH:
+        if not team.interrupted or team.reached_target or team.progress >= ENOUGH:
             return False
         return some_had_all or team.seconds < enough_of(longest)
 
@@ -89,11 +90,15 @@ def _place(team: Outcome) -> tuple[int, int, int]:
     return team.arm.experiment.seed, team.arm.index, team.number
 
 
-def drop_confirmed_if_superseded(rolls: Sequence[Roll]) -> None:
-    """Only a team's last best is confirmed. Counting only those that had it early would mislead."""
-    if any(team.superseded for each in rolls for team in each.counted):
-        for each in rolls:
-            each.counted = [
-                replace(team, confirmed=None, confirmations=1, confirmed_sd=None, awaited=False)
-                for team in each.counted
-            ]
+def blame_crashes(rolls: Sequence[Roll]) -> None:
+    """A scorer that confirmed in one run works, so its crashes in another are the solutions'."""
+    teams = (team for each in rolls for team in each.counted)
+    working = {t.arm.experiment.problem.blob_id for t in teams if t.confirmed is not None}
+
+    def blamed(team: Outcome) -> Outcome:
+        problem = team.arm.experiment.problem
+        at_fault = team.crashed_in_confirmation and problem.blob_id in working
+        return replace(team, confirmed=problem.floor) if at_fault else team
+
+    for each in rolls:
+        each.counted = list(map(blamed, each.counted))

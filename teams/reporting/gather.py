@@ -6,7 +6,7 @@ from dataclasses import replace
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.report import build
 from teams.analysis.schema import Report
-from teams.models import Arm, Experiment
+from teams.models import Arm, Experiment, ExperimentStop
 from teams.reporting import confounds, pooling, prices
 from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
@@ -64,9 +64,19 @@ def comparisons(sections: Sequence[Section], options: Options) -> list[Compariso
             floor=section.floor,
             pools=[_pool(group, colours[group.name]) for group in section.groups],
             warnings=warnings[section.name],
+            doubt=_doubt(section),
         )
         for section in sections
     ]
+
+
+def _doubt(section: Section) -> str:
+    """Such a run's end depends on its scores, so no choice of which teams count is fair."""
+    members = (member for group in section.groups for member in group.members)
+    ends = {m.arm.experiment.stop_reason for m in members if m.roll.left_out[Reason.CUT_SHORT]}
+    if ExperimentStop.TARGET_SCORE not in ends:
+        return ""
+    return "some teams were cut short when another reached the target, and are left out"
 
 
 def _pool(group: Group, colour: int) -> Pool:

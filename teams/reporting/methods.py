@@ -89,7 +89,16 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     yield "### Scores"
     yield f"The report's figures are {problem.score} scores."
     yield _table(
-        ("Arm", "Teams", "Failed", "Lost a member", "Mean search", "Mean confirmed", "Gaps"),
+        (
+            "Arm",
+            "Teams",
+            "Failed",
+            "Failed confirmation",
+            "Lost a member",
+            "Mean search",
+            "Mean confirmed",
+            "Gaps",
+        ),
         map(_scores, problem.arms),
     )
     yield _bullets(text for record in section.records for text in _remarks(record))
@@ -182,7 +191,15 @@ def _model(member: Member, options: Options) -> tuple[str, ...]:
 
 def _scores(arm: schema.Arm) -> tuple[object, ...]:
     means = ("none" if m is None else f"{m:.7g}" for m in (arm.search_mean, arm.confirmed_mean))
-    return arm.name, arm.teams, arm.failures, arm.lost_a_member, *means, arm.gaps
+    return (
+        arm.name,
+        arm.teams,
+        arm.failures,
+        arm.failed_confirmations,
+        arm.lost_a_member,
+        *means,
+        arm.gaps,
+    )
 
 
 def _remarks(record: Record) -> Iterator[str]:

@@ -25,7 +25,8 @@ class Outcome(Attempt):
     progress: float  # the share of its limit, or of the cut, that it had
     interrupted: bool  # its run ended, or was ended, while it could have gone on
     out_of_steps: bool  # a member reached the step limit
-    superseded: bool  # its best by the cut is not the one that was confirmed
+    reached_target: bool
+    crashed_in_confirmation: bool  # where the run does not show that the scorer worked there
     estimated: bool
     unanswered_cost: float  # of calls with no reply, at their reservation; part of `spent`
 
@@ -41,8 +42,10 @@ def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
     score, seconds = best.score if best else None, min(team.team.elapsed, arm.time_limit)
     # A last reply may come just after the clock's end, and a cut from there on must keep it.
     cut = options.cut if options.cut and options.cut < seconds else None
-    if superseded := bool(cut) and team.best_by_cut != score:
-        score, best = team.best_by_cut, None
+    later = None  # the last best, if it came after the cut
+    if cut and team.best_by_cut != score:
+        score, best, later = team.best_by_cut, None, best if team.best_by_cut is not None else None
+    target, goal = record.experiment.target_score, record.experiment.problem.goal
     spent, unanswered = _spent(team, options, cut)
     stops = {agent.stop_reason for agent in team.members}
     return Outcome(
@@ -62,7 +65,10 @@ def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
         progress=_progress(team, seconds, options),
         interrupted=not cut and _interrupted(team),
         out_of_steps=AgentStop.MAX_STEPS in stops,
-        superseded=superseded and score is not None,
+        superseded=bool(later and (later.confirmed is not None or later.awaited)),
+        ended_with_gap=bool(later and later.gap),
+        reached_target=score is not None and target is not None and goal.reached(score, target),
+        crashed_in_confirmation=bool(best and best.crashed),
         estimated=team.estimated,
         unanswered_cost=unanswered,
     )
@@ -71,17 +77,21 @@ def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
 def _progress(team: TeamRecord, seconds: float, options: Options) -> float:
     arm = team.team.arm
     of_time = seconds / min(arm.time_limit, options.cut or arm.time_limit)
-    steps = [agent.step_count for agent in team.members if agent.stop_reason != AgentStop.ERROR]
+    steps = [agent.step_count for agent in team.members if not agent.was_lost]
     of_steps = sum(steps) / len(steps) / arm.max_steps if arm.max_steps and steps else 0
     return min(max(of_time, of_steps), 1)
 
 
 def _interrupted(team: TeamRecord) -> bool:
-    """Under `finish_by`, agents end with `time_limit` before their limit."""
-    arm = team.team.arm
-    early = bool(arm.experiment.finish_by) and team.team.elapsed < arm.time_limit - 1
+    """Under `finish_by`, agents end with `time_limit` before their limit.
+
+    To end for want of teammates is the team's own doing.
+    """
+    early = team.team.elapsed < team.team.arm.time_limit - 1
     reasons = (*FROM_OUTSIDE, AgentStop.TIME_LIMIT) if early else FROM_OUTSIDE
-    return any(agent.stop_reason in reasons for agent in team.members)
+    return any(
+        agent.stop_reason in reasons and not agent.followed_teammates for agent in team.members
+    )
 
 
 def _spent(

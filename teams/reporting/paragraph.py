@@ -34,11 +34,13 @@ def _design(section: Section) -> str:
     settings = {group.name: f"{group.driver}; {_limits(group.arm)}" for group in section.groups}
     common = len(set(settings.values())) == 1
     arms = [
-        _teams(group) + ("" if common else f" ({settings[group.name]})") for group in section.groups
+        _teams(group, section) + ("" if common else f" ({settings[group.name]})")
+        for group in section.groups
     ]
     way = "higher" if version.goal.sign > 0 else "lower"
     runs = f" in {len(section.records)} runs" if len(section.records) > 1 else ""
-    design = f"We ran {_joined(arms)} on “{version.title}” ({way} is better){runs}, using pat."
+    terms = f"{way} is better; floor {section.floor:g}"
+    design = f"We ran {_joined(arms)} on “{version.title}” ({terms}){runs}, using pat."
     if common:
         group = section.groups[0]
         design += f" Each agent was driven by {group.driver}, for {_limits(group.arm)}."
@@ -47,9 +49,11 @@ def _design(section: Section) -> str:
     return design
 
 
-def _teams(group: Group) -> str:
+def _teams(group: Group, section: Section) -> str:
     launched = sum(member.arm.team_count for member in group.members)
-    return teams_of(launched, group.arm.team_size) + " with a lead" * group.arm.orchestrated
+    teams = teams_of(launched, group.arm.team_size) + " with a lead" * group.arm.orchestrated
+    twins = sum(other.arm.team_size == group.arm.team_size for other in section.groups)
+    return f"{teams} as “{group.name}”" if twins > 1 else teams
 
 
 def _limits(arm: Arm) -> str:
@@ -85,23 +89,27 @@ def _scoring(section: Section, problem: Problem) -> Iterator[str]:
         f"had {times}, which they did not."
     )
     yield f"We report the {problem.score} score."
-    search = sum(team.score or 0 for team in confirmed) / len(confirmed)
-    again = sum(team.confirmed or 0 for team in confirmed) / len(confirmed)
+    means = [
+        f"{arm.search_mean:.4g} and {arm.confirmed_mean:.4g} for “{arm.name}”"
+        for arm in problem.arms
+        if arm.confirmed_mean is not None
+    ]
+    if means:
+        yield f"The mean search and confirmed scores were {', and '.join(means)}."
     gaps = sum(arm.gaps for arm in problem.arms)
-    yield (
-        f"Over the confirmed teams, the mean was {search:.4g} in search and {again:.4g} in "
-        f"confirmation; {gaps:,} of {len(confirmed):,} had a gap beyond noise."
-    )
+    yield f"The gap was beyond noise for {gaps:,} of the {len(confirmed):,} confirmed teams."
 
 
 def _departures(section: Section, problem: Problem) -> Iterator[str]:
     if failures := sum(arm.failures for arm in problem.arms):
-        yield f"We counted {counted(failures, 'team')} with no valid solution as {section.floor:g}."
+        yield f"We counted {counted(failures, 'team')} with no valid solution at the floor."
+    if failed := sum(arm.failed_confirmations for arm in problem.arms):
+        yield f"We counted {counted(failed, 'failed confirmation')} at the floor."
     if short := sum(arm.lost_a_member for arm in problem.arms):
         yield f"We kept {counted(short, 'team')} that lost a member to a fault of the system."
     reasons: dict[str, int] = {r: sum(g.left_out(r) for g in section.groups) for r in Reason}
-    reasons["with no confirmed score"] = sum(arm.unconfirmed for arm in problem.arms)
-    if left_out := [f"{counted(count, 'team')} {why}" for why, count in reasons.items() if count]:
+    reasons["not confirmed"] = sum(arm.unconfirmed for arm in problem.arms)
+    if left_out := [f"{counted(count, 'team')} ({why})" for why, count in reasons.items() if count]:
         yield f"We left out {_joined(left_out)}."
     if ruled := sum(len(record.disqualifications) for record in section.records):
         yield f"We disqualified {counted(ruled, 'solution')}."

@@ -104,7 +104,7 @@ def _section(name: str, members: Sequence[Member], options: Options) -> Section:
     exclusions.leave_out_short(rolls)
     for group in groups:
         exclusions.leave_out_repeats([member.roll for member in group.members])
-    exclusions.drop_confirmed_if_superseded(rolls)
+    exclusions.blame_crashes(rolls)
     return Section(name, list(dict.fromkeys(member.record for member in members)), groups)
 
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 
 from teams.analysis.pools import Axis
-from teams.analysis.tables import AWAITED, UNCONFIRMED
+from teams.analysis.tables import AWAITED, FINISHED, SUPERSEDED, UNCONFIRMED
 from teams.reporting import pooling
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
@@ -26,8 +26,9 @@ def scores_csv(records: Sequence[Record], options: Options) -> str:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(COLUMNS)
     for section in pooling.sections(records, options):
+        teams = (team for group in section.groups for team in group.counted)
+        among_confirmed = any(team.confirmed is not None for team in teams)
         for group in section.groups:
-            among_confirmed = any(team.confirmed is not None for team in group.counted)
             for team in group.counted:
                 row = _row(section, group, team, _status(team, among_confirmed))
                 writer.writerow(map(_cell, row))
@@ -60,10 +61,12 @@ def _row(
 
 
 def _status(team: Outcome, among_confirmed: bool) -> str:
+    if team.superseded:
+        return SUPERSEDED
     if team.running:
         return AWAITED
     missing = team.score is not None and team.confirmed is None
-    return UNCONFIRMED if missing and among_confirmed else "finished"
+    return UNCONFIRMED if missing and among_confirmed else FINISHED
 
 
 def _cell(value: str | float | None) -> str | float | None:

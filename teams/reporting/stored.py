@@ -88,7 +88,7 @@ def _teams(runs: list[Experiment], arms: Mapping[int, Arm]) -> dict[int, TeamRec
     for team in Team.objects.filter(experiment__in=runs).annotate(now=clock()).order_by("number"):
         team.arm, team.elapsed = arms[team.arm_id], vars(team)["now"]
         teams[team.pk] = TeamRecord(team)
-    for agent in Agent.objects.filter(team__experiment__in=runs).defer("detail"):
+    for agent in Agent.objects.filter(team__experiment__in=runs):
         if agent.team_id in teams:
             teams[agent.team_id].members.append(agent)
     return teams

@@ -7,7 +7,7 @@ from django.db.models import F, QuerySet
 
 from teams.actions import assignments
 from teams.models import Agent, AgentStatus, AgentStop, Assignment
-from teams.models.agents import LEAD
+from teams.models.agents import LEAD, LEAD_ENDED, MEMBERS_ENDED
 from teams.runtime import prompts
 from teams.runtime.hold import AgentEnds, Hold
 
@@ -50,7 +50,7 @@ def next_assignment(hold: Hold) -> Assignment:
     lead = hold.agent.team.agents.filter(number=LEAD)
 
     def probe() -> Assignment | None:
-        ending = _ending_with(lead, "Its lead had ended.")  # first, so no last task is missed
+        ending = _ending_with(lead, LEAD_ENDED)  # first, so no last task is missed
         found = assignments.open_for(hold.agent).first()
         if ending and not found:
             raise ending
@@ -64,7 +64,7 @@ def next_reports(hold: Hold, key: str) -> list[Assignment]:
     team = hold.agent.team
 
     def probe() -> tuple[list[Assignment]] | None:
-        ending = _ending_with(team.agents.exclude(number=LEAD), "All its workers had ended.")
+        ending = _ending_with(team.agents.exclude(number=LEAD), MEMBERS_ENDED)
         awaited = team.assignments.filter(collect_key="").exists()
         news = assignments.collect(hold.lease, key)
         if ending and not news:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
+from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.rank_tests import LEVEL, lift_test
 from teams.analysis.ranking import Ranking
@@ -79,3 +80,22 @@ def says_clear(shape, *, trials, agents=40, sizes=(1, 2, 10)):
 
     studies = (Comparison("p", Direction.MAXIMIZE, -9, [*map(pool, sizes)]) for _ in range(trials))
     return np.mean([build([study]).answer.certainty == "clear" for study in studies])
+
+
+def false_gaps(teams, repeats, *, trials):
+    """The share of runs in which any team has a gap, where all are equal and scores vary by 2%."""
+    random = np.random.default_rng(4)
+
+    def has_one():
+        attempts = [
+            Attempt(
+                search,
+                confirmed=np.mean(again),
+                confirmations=repeats,
+                confirmed_sd=np.std(again, ddof=1) if repeats > 1 else None,
+            )
+            for search, *again in random.normal(50, 1, (teams, 1 + repeats))
+        ]
+        return any(map(Yardstick.of(attempts, 0, Direction.MAXIMIZE).has_gap, attempts))
+
+    return np.mean([has_one() for _ in range(trials)])

@@ -16,6 +16,7 @@ from forum.models import Post, Read
 from sandbox.files import File
 from teams import privacy
 from teams.actions import posts
+from teams.leaderboard import Leaderboard, leaderboard
 from teams.models import Agent, Evaluation, Step, Submission, Team
 from teams.models.submissions import UNSCORED
 from teams.privacy import Clearance
@@ -148,8 +149,9 @@ def post_hint(request: HttpRequest, id: int) -> Status[PostOut]:
 def list_submissions(
     request: HttpRequest, id: int, window: Query[Window]
 ) -> Page[SubmissionSummary]:
-    rows = get_object_or_404(Team, pk=id).submissions.order_by("number")
-    return page(rows, window, partial(_submission, reader=clearance(request)))
+    team = get_object_or_404(Team, pk=id)
+    show = partial(_submission, reader=clearance(request), board=leaderboard(team.experiment))
+    return page(team.submissions.order_by("number"), window, show)
 
 
 @router.get("/teams/{id}/assignments", response=Page[AssignmentOut])
@@ -176,7 +178,7 @@ def get_submission(request: HttpRequest, id: int) -> SubmissionOut:
     files = [_file(path, file) for path, file in submission.blob.files().items()]
     reader = clearance(request)
     evaluations = [_evaluation(row, reader) for row in submission.evaluations.order_by("pk")]
-    summary = dict(_submission(submission, reader))
+    summary = dict(_submission(submission, reader, leaderboard(submission.team.experiment)))
     return SubmissionOut(**summary, evaluations=evaluations, files=files)
 
 
@@ -217,7 +219,8 @@ def _evaluation(evaluation: Evaluation, reader: Clearance) -> EvaluationOut:
     return EvaluationOut.model_validate(evaluation, from_attributes=True).model_copy(update=texts)
 
 
-def _submission(submission: Submission, reader: Clearance) -> SubmissionSummary:
+def _submission(submission: Submission, reader: Clearance, board: Leaderboard) -> SubmissionSummary:
+    entry = board.entry_of(submission)
     return SubmissionSummary(
         id=submission.pk,
         team=submission.team_id,
@@ -228,7 +231,7 @@ def _submission(submission: Submission, reader: Clearance) -> SubmissionSummary:
         digest=submission.blob_id,
         verdict=None if submission.verdict in ("", UNSCORED) else submission.verdict,
         score=submission.score,
-        confirmed_score=submission.confirmed_score,
+        confirmed_score=entry.confirmed if entry else submission.confirmed_score,
         feedback=privacy.feedback(submission, reader),
         metrics=submission.metrics,
     )

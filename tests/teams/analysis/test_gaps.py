@@ -3,6 +3,7 @@ import pytest
 
 from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt
+from tests.support.pools import false_gaps
 from verifiers.config import Direction
 
 
@@ -29,6 +30,7 @@ def winner(pairs, **terms):
         ([(0.9945, 0.9758)], [True]),
         ([(0.9945, 0.9758), (0.9941, 0.9761), (0.9950, 0.9755)], [True] * 3),
         ([(0.9945, 0.9758), (0.991, 0.992), (0.990, 0.989), (0.5, 0.5)], [True, *[False] * 3]),
+        ([(0.9945, 0.9758), *((s, s) for s in (0.99, 0.95, 0.9, 0.88))], [True, *[False] * 4]),
         ([(1000.9945, 1000.9758), (1000.991, 1000.992), (1000.99, 1000.99)], [True, False, False]),
         ([(1, 0.36), (1, 0.5), (1, 0.6), (0.96, 0.96)], [True, True, True, False]),
         ([(100, 97), (70, 67), (40, 38), (10, 9.5)], [False] * 4),  # small beside the spread
@@ -47,10 +49,9 @@ def test_repeated_confirmations_measure_the_noise():
     assert gaps(pairs, confirmations=5, confirmed_sd=4) == [False] * 3
 
 
-def test_noise_alone_seldom_makes_a_gap():
-    random = np.random.default_rng(1)
-    flagged = [np.mean(gaps(random.normal(50, 5, (20, 2)).tolist())) for _ in range(200)]
-    assert np.mean(flagged) < 0.05
+@pytest.mark.parametrize(("teams", "repeats", "most"), [(10, 3, 0.08), (10, 1, 0.15), (4, 1, 0.15)])
+def test_noise_alone_seldom_gives_any_team_a_gap(teams, repeats, most):
+    assert false_gaps(teams, repeats, trials=300) < most
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -61,7 +62,11 @@ def test_noise_alone_seldom_makes_a_gap():
         ([(100, 36), (80, 90)], 1),
         ([(1, 0.36), (1, 0.5), (1, 0.6), (0.96, 0.95)], 3),
         ([(1, 0.36), (0.9, 0.5), (0.7, 0.69)], 2),
+        ([(1, 0.36), (0.9, 0.85), (0.8, 0.45), (0.7, 0.5), (0.6, 0.2)], 1),
+        ([(1, 0.7), (0.93, 0.93), (0.6, 0.6), (0.3, 0.3), (0.2, 0.2)], 1),
         ([(90, 0), (80, 0), (10, 10)], 2),
+        ([(90, 0), (10, -5)], 1),  # it works, however poorly
+        ([(1, 0.97), (0.99, 0.971), (0.98, 0.969)], 0),
         ([(1, 0.97), (0.99, 0.971)], 0),  # no better beyond noise
         ([(0.97, 0.97), (0.96, 0.99)], 0),  # not refuted
         ([(1, 0.36)], 0),

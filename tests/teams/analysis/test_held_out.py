@@ -83,7 +83,9 @@ def test_a_curve_falls_where_the_best_by_search_confirms_worst():
 TEAMS = st.one_of(st.just((None, None)), st.tuples(st.integers(-3, 3), st.integers(-9, 9)))
 
 
-@given(st.lists(TEAMS, min_size=0, max_size=7), st.sampled_from([max, min]), st.integers(0, 4))
+@given(
+    st.lists(TEAMS, min_size=0, max_size=7), st.sampled_from([max, min]), st.sampled_from([0, 9])
+)
 def test_the_expected_confirmed_best_is_the_mean_over_all_subsets(others, best, depth):
     floor = -depth if best is max else depth
     teams = [(0, 1), *others]
@@ -131,3 +133,29 @@ def test_an_arm_that_was_never_confirmed_is_not_compared_with_one_that_was():
 def test_a_failed_confirmation_does_not_make_an_arm_look_better_past_its_pool():
     [pilot] = table([(1, 70, 0), (1, 80, 80), (1, 90, 90)])
     assert advise(pilot, 100).recommended.expected_best == 90
+
+
+def test_failing_does_not_win_where_the_held_out_data_is_harder_than_the_floor():
+    honest = [(1, 0.85 + n / 100, 0.70 + n / 100) for n in range(6)]
+    report = build(table([*honest, *[(2, 0.95, None)] * 3, (2, 0.9, 0.71)], floor=0.8))
+    solo, failing = report.problems[0].arms
+    assert (report.answer.leader, failing.failed_confirmations) == ("solo", 3)
+    assert failing.mean < solo.mean
+    assert any("count as the worst confirmed score, 0.7" in w for w in report.problems[0].warnings)
+
+
+def test_problems_on_which_an_arm_has_no_confirmed_score_do_not_make_its_wins_clear():
+    rows = ["problem,team_size,score,confirmed_score"]
+    for problem in range(20):
+        rows += [f"{problem},1,1,1"] * 2 + [f"{problem},2,2,{2 if problem < 7 else ''}"]
+    found = tables.read("\n".join(rows).encode(), "t.csv", minimize=False, floor=0)
+    assert build(found).answer.certainty == "unclear"
+    assert "13 problems" in build(found).answer.how_sure
+
+
+@pytest.mark.parametrize(
+    "cells", ["confirmed_sd\n1,1,-1", "lost_members\n1,1,2", "confirmations\n1,1,1.5"]
+)
+def test_a_count_or_a_deviation_that_cannot_be_is_refused(cells):
+    with pytest.raises(InputError, match=f"row 2, column {cells.split()[0]}"):
+        tables.read(f"team_size,score,{cells}".encode(), "t.csv", minimize=False, floor=0)

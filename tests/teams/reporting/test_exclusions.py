@@ -2,10 +2,23 @@
 
 import pytest
 
-from teams.models import Agent, Experiment, Team
-from tests.support.records import CRASH, LOST, OUTAGE, arm, err, experiment, interrupt, members
+from teams.models import Agent, Team
+from teams.models.agents import LEAD_ENDED
+from tests.support.records import (
+    CRASH,
+    LOST,
+    OUTAGE,
+    arm,
+    confirm,
+    err,
+    experiment,
+    interrupt,
+    members,
+    submit,
+)
 from tests.support.reports import arms, methods, report, warnings
 from verifiers.blame import PROBLEMS_FAULT
+from verifiers.faults import InputError
 
 pytestmark = pytest.mark.django_db
 
@@ -34,7 +47,7 @@ def test_a_crash_in_confirmation_counts_as_the_floor():
     [solos] = arms(run)
     assert (solos.teams, solos.mean, solos.gaps) == (3, pytest.approx(20), 3)
     assert "3 of 3 teams did clearly worse" in warnings(run)
-    assert "2 of 3 teams failed in confirmation" in warnings(run)
+    assert "2 of 3 teams whose best failed in confirmation" in warnings(run)
 
 
 def test_one_crash_among_several_confirmations_is_not_dropped_from_their_mean():
@@ -50,7 +63,7 @@ def test_a_confirmation_that_met_our_fault_is_listed_and_is_no_failure():
 def test_a_scorer_that_confirms_nobody_leaves_search_scores_and_says_so():
     run = experiment(arm(1, [(90, CRASH), (80, CRASH)]))
     assert (report(run).problems[0].score, arms(run)[0].mean) == ("search", 85)
-    assert "2 of 2 teams could not be confirmed" in warnings(run)
+    assert "could not be confirmed for 2 of 2 teams" in warnings(run)
 
 
 def test_a_team_that_lost_some_members_counts_and_is_marked():
@@ -69,7 +82,6 @@ def test_a_run_that_was_cut_short_does_not_join_one_that_was_not(reason):
     whole, short = experiment(arm(1, [50, 51, 52, 53, 54])), experiment(arm(1, [None] * 5))
     interrupt(short, at=3, reason="stopped")
     Agent.objects.filter(team__experiment=short).update(stop_reason=reason)
-    Experiment.objects.update(finish_by="2026-01-01T00:00Z")
     assert [(each.teams, each.mean) for each in arms(whole, short)] == [(5, 52)]
     assert "leaves out 5 teams cut short from outside, after as little as 3s" in warnings(
         whole, short
@@ -108,3 +120,49 @@ def test_a_repeated_seed_counts_once_where_it_fixes_every_move():
 
 def test_runs_of_a_model_are_independent_whatever_their_seed():
     assert arms(experiment(arm(1, [1]), seed=1), experiment(arm(1, [3]), seed=1))[0].teams == 2
+
+
+def test_a_crash_in_confirmation_counts_if_the_scorer_confirmed_in_a_pooled_run():
+    runs = experiment(arm(1, [(90, 90)])), experiment(arm(1, [(95, CRASH), (96, CRASH)]))
+    assert arms(*runs)[0].mean == pytest.approx(30)
+    assert "could not be confirmed" not in warnings(*runs)
+
+
+def test_a_team_whose_members_ended_for_want_of_their_lead_was_not_cut_short():
+    run = experiment(arm(2, [50, None]))
+    run.teams.filter(number=2).update(elapsed=9)
+    Agent.objects.filter(team__number=2).update(ended_at=9, detail=LEAD_ENDED)
+    assert arms(run)[0].mean == 25
+
+
+def test_members_who_ended_for_want_of_a_lost_lead_were_not_lost_themselves():
+    run = experiment(arm(3, [50], topology="orchestrated"))
+    Agent.objects.update(stop_reason="error", detail=LEAD_ENDED)
+    Agent.objects.filter(number=0).update(detail="The model refused.")
+    assert [(each.mean, each.lost, each.lost_a_member) for each in arms(run)] == [(50, 0, 1)]
+
+
+def test_a_team_that_ended_its_run_by_reaching_the_target_counts_and_no_lead_is_clear():
+    def run(pair):
+        return experiment(arm(1, [60, 61, 62, 63]), arm(2, [pair, 50]), target_score=100)
+
+    runs = [run(51), run(52), *(interrupt(run(100), 2_400, "target_score") for _ in range(12))]
+    assert arms(*runs)[1].teams == 4 + 12
+    answer = report(*runs, budget="6").answer
+    assert (answer.leader, answer.certainty) == ("teams of 2", "unclear")
+    assert "reached the target" in answer.how_sure
+
+
+def test_search_scores_that_confirmation_refutes_give_no_clear_lead_unless_asked_for():
+    solos = [(0.96 + n / 1e4, 0.99) for n in range(8)]
+    run = experiment(arm(1, solos), arm(2, [(1, 0.5 + n / 100) for n in range(4)]))
+    late = members(run)[0]
+    confirm(submit(late, 0.97, at=3_500), 0.99)
+    live = experiment(arm(1, [0.96] * 10), arm(2, [1] * 5), status="running")
+    for answer in (report(run, cut="55m").answer, report(run, live).answer):
+        assert "a search score of 1.00" in answer.sentence
+        assert answer.certainty == "unclear"
+        assert "confirmed clearly worse" in answer.how_sure
+    assert report(run, cut="55m", score="search").answer.certainty == "clear"
+    with pytest.raises(InputError, match="last best"):
+        report(run, cut="55m", score="confirmed")

@@ -16,11 +16,12 @@ def test_it_opens_with_a_paragraph_about_this_run():
     Experiment.objects.update(packages=PACKAGES, launched_packages=PACKAGES)
     opening = methods(run).split("\n\n")[1]
     for words in (
-        "We ran 3 solos and 1 team of 2 on “number” (higher is better)",
+        "We ran 3 solos and 1 team of 2 on “number” (higher is better; floor 0)",
         "m (builtin), for up to 1h or 5 steps",
         "Python 3.99.1 and NumPy 9.5.0",
         "2 confirmations",
-        "9 in search and 6 in confirmation; 2 of 3 had a gap",
+        "5.667 and 5.333 for “solo”, and 10 and 2 for “teams of 2”",
+        "2 of the 3 confirmed teams",
         "1 team with no valid solution",
         report(run).answer.sentence,
     ):
@@ -67,4 +68,4 @@ def test_a_cut_keeps_confirmed_scores_only_if_every_best_was_in_by_then():
         "search",
         2.5,
     )
-    assert "At their end, 1 team confirmed clearly worse" in warnings(run, cut="10m")
+    assert "only a team's last best is confirmed" in warnings(run, cut="10m")
