@@ -1,5 +1,6 @@
 """The known problems: those that come with pat, and those that were added."""
 
+import os
 import shlex
 import tempfile
 from contextlib import suppress
@@ -42,14 +43,16 @@ class Catalog:
     def find(self, name: str, relative_to: Path | None) -> Problem:
         """The problem with that slug, or else in that folder. Raises InputError.
 
-        A slug is refused if `relative_to` has a different problem in a folder of that name.
-        It is None for a server's user, to whom the folders around this process mean nothing.
+        A slug is refused if a different problem is in a folder of that name, which is or lies in
+        `relative_to` or the current folder. `relative_to` is None for a server's user, to whom
+        the folders around this process mean nothing.
         """
         known, slug = self.folders(), name.removeprefix(SAVED)
         if slug in known:
             saved = _known(known[slug])
-            if name == slug and relative_to and (namesake := _folder(name, relative_to)):
-                self._require_the_same(saved, namesake.resolve())
+            if name == slug and relative_to:
+                for namesake in _namesakes(slug, relative_to):
+                    self._require_the_same(saved, namesake, relative_to)
             return saved
         if folder := _folder(name, relative_to or Path.cwd()):
             return load_any(folder, self.cache_dir)
@@ -98,7 +101,7 @@ class Catalog:
     def _means_a_bundled_one(self, slug: str) -> bool:
         return self.folders().get(slug) == BUNDLED / slug
 
-    def _require_the_same(self, saved: Problem, folder: Path) -> None:
+    def _require_the_same(self, saved: Problem, folder: Path, relative_to: Path) -> None:
         try:
             found = differences.between(saved, folder, self.cache_dir)
         except (InputError, OSError) as error:
@@ -113,9 +116,12 @@ class Catalog:
             kind, remedy = "bundled", f"To save the folder under another name: {add} --name NAME"
         else:
             kind, remedy = "added", f"To update the added one from the folder: {add}"
+        path = os.path.relpath(folder, relative_to.resolve())
+        written = path if path.startswith(".") else f"./{path}"
         message = (
             f'"{slug}" means both the {kind} problem in {saved.folder} and the folder {folder}, '
-            f"{how}. Write ./{slug} for the folder, or {SAVED}{slug} for the {kind} one. {remedy}"
+            f"{how}. Write {written} for the folder, or {SAVED}{slug} for the {kind} one. "
+            f"{remedy}"
         )
         raise InputError([Fault("problem", message)])
 
@@ -130,6 +136,15 @@ def bundled(slug: str) -> Problem:
 
 def _known(folder: Path) -> Problem:
     return (load if folder.parent == BUNDLED else load_stored)(folder, folder.name)
+
+
+def _namesakes(slug: str, relative_to: Path) -> list[Path]:
+    found = []
+    for base in (relative_to, Path()):
+        with suppress(OSError):  # the current folder may have been deleted
+            here = base.resolve()
+            found += [_folder(slug, here), here if here.name == slug else None]
+    return list(dict.fromkeys(folder.resolve() for folder in found if folder))
 
 
 def _folder(name: str, relative_to: Path) -> Path | None:

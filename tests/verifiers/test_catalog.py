@@ -168,3 +168,23 @@ def test_an_added_problem_keeps_a_slug_that_a_later_release_bundles(make_problem
     added = tmp_path / "added"
     shutil.copytree(make_problem().folder, added / "train-val-test")
     assert Catalog(added, tmp_path).find("train-val-test", None).config.title == "Guess"
+
+
+@pytest.mark.parametrize(
+    ("current", "base", "written"),
+    [("mine", "mine", "."), (".", "runs", "../mine"), ("mine", "runs", "../mine")],
+)
+def test_a_command_also_looks_around_the_current_folder(
+    make_problem, tmp_path, monkeypatch, current, base, written
+):
+    folder = make_problem().folder.rename(tmp_path / "mine")
+    shutil.copytree(folder, tmp_path / "added" / "mine")
+    (tmp_path / "runs").mkdir()
+    (folder / "score.sh").write_text("echo (")
+    monkeypatch.chdir(tmp_path / current)
+    catalog = Catalog(tmp_path / "added", tmp_path / "cache")
+    with pytest.raises(InputError) as refused:
+        catalog.find("mine", tmp_path / base)
+    assert f"Write {written} for the folder" in str(refused.value)
+    assert catalog.find(written, tmp_path / base).folder == folder
+    assert catalog.find("mine", None).stored
