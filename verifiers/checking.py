@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox.files import FilesError
-from verifiers.blame import with_remedy
+from verifiers.blame import CommandFailed, NoScore, with_remedy
+from verifiers.faults import shown
 from verifiers.inputs import InputError, Strict, read_toml, validate
 from verifiers.judge import Judge, floor_given
 from verifiers.problem import Problem
@@ -71,8 +72,7 @@ def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
         brief = ". That is too short to time well: does it run the benchmark?" * (timed < 0.05)
         yield Finding("timing", True, f"`{problem.config.run.command}` takes {timed:.3g} s{brief}")
     if (run := problem.config.run) and run.baseline:
-        compared = "compared" if problem.compares_output else "not compared"
-        yield Finding("output", True, f"{compared} with the starter's")
+        yield _output(judge, problem)
     if problem.sample and problem.config.run:
         fault = judge.on_the_sample(problem, starter)
         yield Finding("sample", not fault, fault or "the starter runs on it")
@@ -88,6 +88,16 @@ def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
         yield Finding("picture", bool(drawn), "drawn" if drawn else "[picture] printed no SVG")
     for folder in sorted(filter(Path.is_dir, problem.folder.glob("examples/*"))):
         yield from _example(judge, problem, folder)
+
+
+def _output(judge: Judge, problem: Problem) -> Finding:
+    if not problem.compares_output:
+        return Finding("output", True, "not compared with the starter's")
+    try:
+        start = shown(judge.starters_output(problem).strip())
+    except (CommandFailed, NoScore) as failed:
+        return Finding("output", False, str(failed))
+    return Finding("output", True, f"compared with the starter's, which must be a result: {start}")
 
 
 def _noise(problem: Problem, scores: Sequence[float]) -> Finding:

@@ -160,7 +160,7 @@ class RunConfig(ScoreConfig):
     check: Script | None = None
     repeats: int | None = Field(default=None, ge=1, le=1_000)
     baseline: bool = False
-    same_output: bool | None = None  # if not given, the starter's own output decides
+    same_output: bool | None = None  # if not given, outputs are compared where there is no check
 
     @property
     def runs(self) -> int:

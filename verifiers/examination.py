@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from verifiers import packages, phases
 from verifiers.blame import NoScore, blaming_the_candidate, blaming_the_problem, require_success
 from verifiers.config import PATCH_FILE, CommandConfig, RunConfig, ScoreConfig
 from verifiers.folders import MAX_FILES
+from verifiers.printed import first_difference
 from verifiers.problem import INPUT_MOUNT, Problem
 from verifiers.repository import Repository
 from verifiers.verdict import Phase, Verdict
@@ -27,10 +28,11 @@ MAX_SOURCE_BYTES = 10**7
 READY = Path(__file__).parent / "ready"
 SAMPLE_DIALOGUE = "stdin"  # in sample/: what an interactive solution hears there
 
-# Notes are not searched, as they often show a run's result.
-_FIND_EACH_LINE = """while IFS= read -r line; do
-    grep -rqIF --exclude='*.md' --exclude='*.rst' --exclude='*.txt' -e "$line" /source || exit 1
-done < lines"""
+# Notes, tests and data are not read, as they often show a run's result. Nor are very long lines.
+_READ_CODE = (
+    "grep -rhIE '^.{1,300}$' --exclude=*.{md,rst,txt,out,log,csv,json,ipynb} --exclude='test*' "
+    f"--exclude-dir='test*' /source | head -c {MAX_SOURCE_BYTES} > code"
+)
 _BAD_OUTPUT = (
     f"/output can't be taken. It must be within {MAX_OUTPUT_BYTES // 10**6} MB and {MAX_FILES:,} "
     "files, which can be read and have plain names."
@@ -111,22 +113,23 @@ class Examination:
         require_success(outcome, command)
         return outcome.output
 
-    def outputs(self, step: RunConfig, runs: int) -> Iterator[str]:
-        """Builds the candidate, and gives what each run prints. Raises CommandFailed."""
+    def trials(self, step: RunConfig, runs: int) -> Iterator[Outcome]:
+        """Builds the candidate, and runs it as for comparing. Raises CommandFailed."""
         built = self._built(step)
         for _ in range(runs):
             command = self._in_a_copy(built)
             outcome = self.run(_for_comparing(command))
             require_success(outcome, command)
             remove(command.workspace)
-            yield outcome.output
+            yield outcome
 
-    def source_holds(self, lines: Sequence[str]) -> bool:
-        """Whether each of those is written somewhere in the candidate's or the starter's code."""
+    def source(self) -> str:
+        """The lines of the candidate's or the starter's code, as one text."""
         source = self._submission if self.repository else self.problem.folder / "starter"
-        search = self._command(CommandConfig(command=_FIND_EACH_LINE))
-        place(search.workspace, {"lines": File("".join(f"{each}\n" for each in lines).encode())})
-        return self.run(replace(search, mounts={"/source": source})).exit_code == 0
+        reading = self._command(CommandConfig(command=_READ_CODE))
+        self.run(replace(reading, mounts={"/source": source} if source.exists() else {}))
+        found = collect(reading.workspace, ["code"], max_bytes=MAX_SOURCE_BYTES, max_files=1)
+        return "".join(file.content.decode(errors="replace") for file in found.values())
 
     def count_lines(self, path: str) -> int:
         """Of that file as it was handed in, or else in the starter. It is 0 for any other path."""
@@ -188,7 +191,7 @@ class Examination:
         seconds: dict[str, list[float]] = {"candidate": [], "baseline": []}
         compared = self.problem.compares_output
         for turn in range(step.runs):
-            printed = set()
+            printed = {}
             for who in sorted(commands, reverse=turn % 2 == 1):
                 # Each run has a new copy, so none finds what an earlier one worked out.
                 command = self._in_a_copy(commands[who]) if step.runs > 1 else commands[who]
@@ -196,12 +199,16 @@ class Examination:
                 with blaming_the_problem() if who == "baseline" else nullcontext():
                     require_success(outcome, command)
                 seconds[who].append(outcome.seconds)
-                printed.add(outcome.output)
+                printed[who] = outcome.output
                 if who == "candidate" and turn == step.runs - 1:
                     self._keep_output(command)
                 remove(command.workspace)
-            if compared and len(printed) > 1:
-                raise NoScore(Verdict.INVALID, "What it prints differs from what the starter does.")
+            if compared and printed["candidate"] != printed["baseline"]:
+                differs = "What it prints differs from what the starter does."
+                where = first_difference(printed["candidate"], printed["baseline"])
+                if self.input.hidden:
+                    raise NoScore(Verdict.INVALID, differs, withheld=where)
+                raise NoScore(Verdict.INVALID, f"{differs} {where}")
         return seconds
 
     def _keep_output(self, command: Command) -> None:

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -49,9 +49,7 @@ class Judge:
             raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
         problem.environment(self.cache_dir, progress)
         copy = preparing.prepared(problem, self.sandbox, self.cache_dir, progress)
-        checked = timed.checked(
-            copy, lambda: self._examining(copy, copy.starter_solution(), Phase.SEARCH, 0, None)
-        )
+        checked = timed.checked(copy, partial(self._examining_the_starter, copy), progress)
         if checked is copy:
             return copy
         return preparing.prepared(checked, self.sandbox, self.cache_dir, silent)
@@ -131,6 +129,12 @@ class Judge:
             return str(failed)
         return ""
 
+    def starters_output(self, problem: Problem) -> str:
+        """What a solution's output is compared with. Raises CommandFailed or NoScore."""
+        assert problem.config.run
+        with self._examining_the_starter(problem) as examination:
+            return next(examination.trials(problem.config.run, 1)).output
+
     def draw(self, problem: Problem, files: Files) -> bytes | None:
         """The solution as SVG, if the problem can draw it. Untrusted: show it through <img>."""
         if problem.config.picture is None:
@@ -177,6 +181,9 @@ class Judge:
             sources.left_out_of_commit,
             problem.config.not_secret,
         )
+
+    def _examining_the_starter(self, problem: Problem) -> AbstractContextManager[Examination]:
+        return self._examining(problem, problem.starter_solution(), Phase.SEARCH, 0, None)
 
     @contextmanager
     def _examining(

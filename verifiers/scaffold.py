@@ -82,8 +82,8 @@ def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str
         'timeout = "5m"  # for each of those',
         "baseline = true",
         "repeats = 5",
-        "# A solution must print what the starter does, if that is a stable result.",
-        "# To let it differ, give a check and set same_output = false.",
+        "# With no check, a solution must print what the starter does.",
+        "# To ask for that beside a check, set same_output = true.",
         'resources = ["core"]',
         "\n[confirm]\nrepeats = 3\n",
     ]

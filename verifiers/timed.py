@@ -1,54 +1,37 @@
 """What checks a timed problem's solutions. With nothing, the fastest one skips the work."""
 
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from enum import StrEnum
+from pathlib import Path
 
+from sandbox.cache import build_once
+from sandbox.protocol import Progress
+from verifiers import printed
 from verifiers.blame import NoScore, blaming_the_problem
 from verifiers.config import READY_SCORER_FILE, RunConfig
 from verifiers.examination import Examination
 from verifiers.inputs import Fault, InputError
+from verifiers.printed import Unfit
 from verifiers.problem import Problem
 
 TRIAL_RUNS = 3
 
-# A rounded time can be the same in every run of the starter, and no faster solution prints it.
-_A_TIME = re.compile(
-    r"\d *([nuµm]?s|secs?|(milli|micro|nano)?seconds?|\w*/s(ec)?)\b"
-    r"|(elapsed|took|duration|seconds|time)[^\n\d]{0,20}\d",
-    re.IGNORECASE,
-)
+Examine = Callable[[], AbstractContextManager[Examination]]
 
 
-class Unfit(StrEnum):
-    """Why the starter's output can't show whether a solution did the work."""
-
-    EMPTY = "its starter prints nothing"
-    UNSTABLE = "what its starter prints differs from run to run"
-    TIME = "its starter seems to print a time"
-    FIXED = "its starter prints only text that is in its source"
-
-
-def checked(
-    problem: Problem, examine: Callable[[], AbstractContextManager[Examination]]
-) -> Problem:
-    """The prepared problem, set to compare outputs if it doesn't say and its starter's is fit.
+def checked(problem: Problem, examine: Examine, progress: Progress) -> Problem:
+    """The prepared problem, set to compare outputs if it states no check and its starter's is fit.
 
     `examine` gives an examination of the starter. Raises InputError if nothing checks solutions.
     """
     run = _scored_by_time_alone(problem)
-    if run is None or (run.same_output is None and problem.compares_output):
+    if run is None or (run.same_output is None and (run.check or problem.compares_output)):
         return problem
     if run.same_output is False:
         require_stated_check(problem)
         return problem
-    try:
-        with examine() as starter, blaming_the_problem():
-            unfit = _tried(starter, run)
-    except NoScore as failed:
-        raise _refusal(f"{problem.slug} can't be timed. {failed}") from None
+    unfit = _decided(problem, run, examine, progress)
     if unfit is None:
         compared = problem.sources.but(same_output=True)
         return problem if run.same_output else replace(problem, sources=compared)
@@ -68,13 +51,19 @@ def checked(
 def require_stated_check(problem: Problem) -> None:
     """For a problem whose starter's output is not tried. Raises InputError."""
     run = _scored_by_time_alone(problem)
-    if run is None or run.check or problem.compares_output:
+    if run is None or not is_unchecked(problem):
         return
     if run.same_output is False:
         remedy = "Remove same_output = false, so that a solution must print what the starter does"
         raise _unchecked(problem, "it does not compare outputs", remedy)
     remedy = "If it always prints the same result, set [run] same_output = true"
     raise _unchecked(problem, "its starter runs only on another machine", remedy)
+
+
+def is_unchecked(problem: Problem) -> bool:
+    """Whether a solution that skips the work is valid, as the problem stands."""
+    run = _scored_by_time_alone(problem)
+    return run is not None and not (run.check or problem.compares_output)
 
 
 def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
@@ -84,23 +73,36 @@ def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
     return run if run and run.baseline and ready else None
 
 
+def _decided(
+    problem: Problem, run: RunConfig, examine: Examine, progress: Progress
+) -> Unfit | None:
+    """The decision is kept beside the prepared copy. A starter that failed is tried again."""
+
+    def decide(folder: Path) -> None:
+        progress(f"Running the starter {TRIAL_RUNS} times to see what it prints (first time only)")
+        try:
+            with examine() as starter, blaming_the_problem():
+                unfit = _tried(starter, run)
+        except NoScore as failed:
+            raise _refusal(f"{problem.slug} can't be timed. {failed}") from None
+        if unfit:
+            (folder / unfit.name).touch()
+
+    decision = build_once(problem.folder.with_name("trial"), decide)
+    return next((unfit for unfit in Unfit if (decision / unfit.name).exists()), None)
+
+
 def _tried(starter: Examination, run: RunConfig) -> Unfit | None:
-    outputs = starter.outputs(run, TRIAL_RUNS)
-    first = next(outputs)
-    if any(output != first for output in outputs):
+    outcomes = list(starter.trials(run, TRIAL_RUNS))
+    output = outcomes[0].output
+    if any(each.output != output for each in outcomes):
         return Unfit.UNSTABLE
-    lines = [line.strip() for line in first.splitlines() if line.strip()]
-    if not lines:
+    if not output.strip():
         return Unfit.EMPTY
     if run.same_output:  # its author vouches for it
         return None
-    if _A_TIME.search(first):
-        return Unfit.TIME
-    # A bare number may be in the source by chance, or as the answer that a test expects.
-    worded = all(any(map(str.isalpha, line)) for line in lines)
-    if worded and starter.source_holds([line for line in lines if line not in run.command]):
-        return Unfit.FIXED
-    return None
+    source = f"{run.command}\n{starter.source()}"
+    return printed.unfit(output, [each.seconds for each in outcomes], source)
 
 
 def _unchecked(problem: Problem, reason: str, remedy: str) -> InputError:

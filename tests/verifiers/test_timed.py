@@ -4,7 +4,7 @@ from sandbox.files import File, place
 from teams.judging import ready
 from tests.support.repositories import write_repository
 from tests.support.tasks import write_task
-from verifiers import scaffold
+from verifiers import checking, scaffold
 from verifiers.catalog import Catalog
 from verifiers.inputs import InputError
 from verifiers.problem import load, load_stored
@@ -28,13 +28,12 @@ def verdict(judge, problem, script):
     return judge.judge(problem, {"work.sh": File(script.encode())}).verdict
 
 
-@pytest.mark.parametrize("more", ["", CHECK])
-def test_a_stable_output_is_compared_by_default_also_once_stored(judge, timed, more):
-    problem = judge.prepared(timed(f"{SUM}; date +%N >&2", more))
+def test_a_stable_output_is_compared_by_default_also_once_stored(judge, timed):
+    problem = judge.prepared(timed(f"echo lifetime total: $({SUM}); date +%N >&2"))
     assert judge.prepared(problem).snapshot() == problem.snapshot()
     stored = load_stored(problem.folder)
     assert verdict(judge, stored, "echo 0") == "invalid"
-    assert verdict(judge, stored, "expr 40 + 2") == "valid"
+    assert verdict(judge, stored, "echo lifetime total: 42") == "valid"
 
 
 @pytest.mark.parametrize(
@@ -42,11 +41,11 @@ def test_a_stable_output_is_compared_by_default_also_once_stored(judge, timed, m
     [
         ("echo", "", "prints nothing"),
         ("echo", "same_output = true", "prints nothing"),
-        ("echo 'All 3 done'", "", "only text that is in its source"),
+        ('N=1000\necho -----; echo "processed $N items"', "", "only text that is in its source"),
+        ("echo $SECONDS", "", "a time"),
         ("date +%N", "", "differs from run to run"),
         ("date +%N", f"{CHECK}\nsame_output = true", "differs from run to run"),
         ("echo took 0.$((1 + 1))", "", "a time"),
-        ("echo $((1 + 1))ms", "", "a time"),
         (SUM, "same_output = false", "Remove same_output = false"),
         ("echo", '[score]\ncommand = "python /ready/speed_up.py"\ntimeout = 9', "prints nothing"),
         ("nope", "", "command not found"),
@@ -61,7 +60,7 @@ def test_a_timed_problem_that_nothing_checks_is_refused(judge, timed, starter, m
     ("starter", "more"),
     [
         ("date +%N", CHECK),
-        ("echo $((1 + 1)) s", CHECK),
+        ("echo result $((6 * 7)), wall 0.4", CHECK),
         (SUM, f"{CHECK}\nsame_output = false"),
         (SUM, """[score]\ncommand = '''echo '{"score": 1}' '''"""),
     ],
@@ -113,3 +112,25 @@ def test_a_repository_without_tests_does_not_reward_skipping_the_work(judge, tmp
     for body, expected in (("0", "invalid"), ("10**5 * 99_999 // 2", "valid")):
         (work / "work.py").write_text(f"def total():\n    return {body}\n")
         assert judge.judge(problem, judge.solution_in(problem, work)).verdict == expected
+
+
+def test_the_starter_is_tried_once_and_that_is_said(judge, timed, tmp_path):
+    problem, first, second = timed(f"{SUM} # {tmp_path}"), [], []
+    assert judge.prepared(problem, first.append).compares_output
+    assert judge.prepared(problem, second.append).compares_output
+    assert (["3 times" in line for line in first], second) == ([True], [])
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_first_line_that_differs_is_told_unless_input_is_hidden(judge, timed, tmp_path, hidden):
+    write_task(tmp_path / "timed", {"input/secret": ""} if hidden else {})
+    problem = judge.prepared(timed(f"echo same; {SUM}", "same_output = true"))
+    found = judge.judge(problem, {"work.sh": File(b"echo same; echo 41")})
+    assert 'Line 2 is "41", and the starter\'s is "42"' in found.in_full
+    assert ("41" in found.feedback) is not hidden
+
+
+@pytest.mark.heavy
+def test_a_problems_check_shows_what_is_compared(judge, timed):
+    findings = checking.check(judge, judge.prepared(timed(f"echo total $({SUM})")))
+    assert "total 42" in next(each.detail for each in findings if each.subject == "output")
