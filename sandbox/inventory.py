@@ -1,12 +1,18 @@
 """Reads which packages a built environment holds, from its files alone."""
 
+import json
+import re
+from collections import defaultdict
 from functools import lru_cache
 from importlib.metadata import Distribution
 from pathlib import Path
 
 from sandbox.cache import COMPLETE
+from sandbox.environments import Wishes
 from sandbox.overlays import Pins, canonical
 from sandbox.packages import Packages, this_platform
+
+_PLAIN_WISH = re.compile(r"([\w.-]+)(?:==?([\w.]+))?")
 
 
 def installed(environment: Path) -> Packages:
@@ -24,6 +30,26 @@ def cached_with(packages: Packages, cache_dir: Path) -> Path | None:
     return None
 
 
+def holds_just(environment: Path, wishes: Wishes) -> bool:
+    """Whether it has what is wished for, what that needs, and nothing more.
+
+    It is False too where only a solver could tell, as for a range of versions.
+    """
+    packages = installed(environment)
+    held = {canonical(name): version for name, version in packages.versions.items()}
+    reached = []
+    for wish in (*wishes.conda, *wishes.pip):
+        plain = _PLAIN_WISH.fullmatch(wish)
+        version = plain and held.get(canonical(plain[1]))
+        if not (plain and version and f"{version}.".startswith(f"{plain[2] or version}.")):
+            return False
+        reached.append(canonical(plain[1]))
+    needs = _needs(environment, packages)
+    for name in reached:  # which grows as it is read
+        reached += needs.pop(name, ())
+    return held.keys() <= set(reached)
+
+
 def added_by_pip(environment: Path) -> Pins:
     marks = environment.glob("lib/python*/site-packages/*.dist-info/INSTALLER")
     folders = {mark.parent.resolve() for mark in marks if mark.read_text().strip() == "pip"}
@@ -33,6 +59,20 @@ def added_by_pip(environment: Path) -> Pins:
     listed = b"".join(record.read_bytes() for record in environment.glob("conda-meta/*.json"))
     added = [f for f in sorted(folders) if f"/{f.name}/INSTALLER".encode() not in listed]
     return {canonical(found.name): found.version for found in map(Distribution.at, added)}
+
+
+def _needs(environment: Path, packages: Packages) -> dict[str, list[str]]:
+    """The names of the packages that each one depends on."""
+    specs: dict[str, list[str]] = defaultdict(list)
+    for path in environment.glob("conda-meta/*.json"):
+        specs[canonical(path.stem.rsplit("-", 2)[0])] += json.loads(path.read_bytes())["depends"]
+    for found in map(Distribution.at, environment.glob("lib/python*/site-packages/*.dist-info")):
+        if (name := canonical(found.name)) in packages.pip:
+            specs[name] += [spec for spec in found.requires or () if "extra ==" not in spec]
+    return {
+        name: [canonical(re.split(r"[^\w.-]", spec)[0]) for spec in needed]
+        for name, needed in specs.items()
+    }
 
 
 @lru_cache(maxsize=1024)

@@ -145,6 +145,11 @@ class Problem:
         """Whether both want the same packages and image. Raises InputError or SandboxError."""
         return (self._wishes(), self._image()) == (other._wishes(), other._image())
 
+    def has_cached(self, packages: Packages, cache_dir: Path) -> bool:
+        """Whether an environment with these is built, and holds just what the problem asks for."""
+        found = inventory.cached_with(packages, cache_dir)
+        return found is not None and inventory.holds_just(found, self._wishes())
+
     def near(self, packages: Packages, cache_dir: Path) -> "Problem":
         """On these versions of what it asks for, as far as they fit, and on no other package."""
         nearest = pinning.nearest(packages, self._wishes(), cache_dir)

@@ -43,6 +43,12 @@ def verify(
     from verifiers.inputs import Fault, InputError
     from verifiers.verdict import Phase, Verdict
 
+    for given in filter(None, (problem, second)):
+        signs = (Path(given, name) for name in ("manifest.json", "experiment.jsonl"))
+        if all(map(os.path.isfile, signs)):
+            message = f"{given} is an unpacked export. Give its zip, or zip this folder again."
+            raise InputError([Fault("", message)])
+
     if is_export(Path(problem)):
         from pat_web.cli.verify_export import verify_export
 

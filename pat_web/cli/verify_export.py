@@ -9,6 +9,7 @@ from pathlib import Path
 from pat_web.cli import judging
 from pat_web.cli.progress import printable
 from pat_web.cli.report_text import aligned
+from pat_web.local.servers import set_up_django
 from sandbox.packages import Packages
 from sandbox.protocol import SandboxError
 from teams.reporting.export_reader import Export, is_export, open_export
@@ -17,12 +18,17 @@ from teams.reporting.verification.agreement import in_digits
 from teams.reporting.verification.exported_problem import Likeness
 from teams.reporting.verification.record import Record
 from teams.reporting.verification.scoring import Rescoring, TeamCheck
-from teams.reporting.verification.table import table_faults
+from verifiers import preparing, timed
 from verifiers.faults import Fault, InputError, shown
 from verifiers.judge import Judge
 from verifiers.problem import Problem
 
 HEADINGS = ("ARM", "TEAM", "SEARCH", "FRESH", "CONFIRMED", "FRESH", "AGREES")
+CAVEATS = {
+    True: "",
+    False: " only with another version of the problem",
+    None: " with what may be another version of the problem",
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def _findings(path: Path, problem_name: str | None) -> Findings:
         if whole and not exported_problem.is_intact(export, record.problem):
             faults.append("The problem's files in the export were changed: their digest differs.")
         if problem_name is not None:
-            problem = _given(problem_name, judge, stack)
+            problem = _given(problem_name, export, judge, stack)
             likeness = exported_problem.likeness(problem, export, record.problem)
         elif whole:
             unpacking = exported_problem.unpacked(export, record.problem, judge.cache_dir)
@@ -70,11 +76,20 @@ def _findings(path: Path, problem_name: str | None) -> Findings:
         elif likeness.sentence:
             notes.append(likeness.sentence)
             _progress(likeness.sentence)
-        if record.provisional:
-            notes.append("The export is provisional: its run had not ended.")
+        if timed.is_unchecked(problem):
+            whose = "The run had" if likeness.same else "This problem has"
+            notes.append(f"{whose} no check, so a solution that skips the work is valid.")
+        set_up_django()
+        from teams.reporting.verification.table import TABLE, table_faults
+
+        if record.provisional:  # its table is newer than its other files
+            notes.append(f"The run had not ended, so {TABLE} was not checked. Export it again.")
+        elif export.has(TABLE):
+            faults += table_faults(export.text(TABLE), path)
+        else:
+            notes.append(f"The export has no {TABLE} to check. `pat report` writes one.")
         problem = _ready_to_score(problem, judge, record.experiment.packages)
         notes += _other_packages(problem, record.experiment.packages)
-        faults += table_faults(export, record)
         rescoring = Rescoring(export, record, judge, problem, _progress)
         faults += rescoring.floor_faults()
         return Findings(likeness.same, faults, notes, list(rescoring.teams()))
@@ -87,10 +102,10 @@ def _ready_to_score(problem: Problem, judge: Judge, recorded: Packages | None) -
     """
     if reason := judge.resources.lacking(problem.config.resources):
         raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
+    if recorded:
+        ready = problem.has_cached(recorded, judge.cache_dir)
+        problem = problem.on(recorded) if ready else problem.near(recorded, judge.cache_dir)
     problem.environment(judge.cache_dir, _progress)
-    if recorded and problem.installed(judge.sandbox, judge.cache_dir) != recorded:
-        problem = problem.near(recorded, judge.cache_dir)
-        problem.environment(judge.cache_dir, _progress)
     return problem
 
 
@@ -101,9 +116,15 @@ def _other_packages(problem: Problem, recorded: Packages | None) -> Iterator[str
         yield f"The packages differ from the run's: {', '.join(changes)}."
 
 
-def _given(name: str, judge: Judge, stack: ExitStack) -> Problem:
+def _prepared(problem: Problem, export: Export, judge: Judge) -> Problem:
+    """Unlike a launch, this neither tries a timed starter nor builds the newest packages."""
+    copy = preparing.prepared(problem, judge.sandbox, judge.cache_dir, _progress)
+    return exported_problem.as_in_the_run(copy, export)
+
+
+def _given(name: str, export: Export, judge: Judge, stack: ExitStack) -> Problem:
     if not is_export(Path(name)):
-        return judge.prepared(stack.enter_context(judging.found(name)), _progress)
+        return _prepared(stack.enter_context(judging.found(name)), export, judge)
     other = stack.enter_context(open_export(Path(name)))
     if not exported_problem.holds_whole_problem(other):
         message = f"{name} is a plain export, which has no scorer. Give the private one."
@@ -118,7 +139,7 @@ def _known(export: Export, record: Record, judge: Judge) -> Problem:
     cause = f"no problem named {shown(slug)} is known here"
     for known in judging.catalog().problems():
         if known.slug == slug:
-            problem = judge.prepared(known, _progress)
+            problem = _prepared(known, export, judge)
             if exported_problem.likeness(problem, export, record.problem).same:
                 return problem
             cause = f"the {shown(slug)} that is known here is another version"
@@ -153,7 +174,7 @@ def _lines(findings: Findings) -> Iterator[str]:
     elif findings.faults:
         yield "Not verified, though no team's scores differ."
     elif any(team.submission for team in findings.teams):
-        yield "Verified: every winner's scores agree."
+        yield f"Verified{CAVEATS[findings.same_version]}: every winner's scores agree."
     else:
         yield "No team has a valid submission, so there was no winner to score."
 
@@ -166,7 +187,7 @@ def _row(team: TeamCheck) -> tuple[str, ...]:
     if team.faults:
         outcome = "NO"
     elif team.submission is None:
-        outcome = "nothing valid"
+        outcome = "nothing valid" if team.started else "not started"
     else:
         outcome = "within noise" if team.noisy else "yes"
     cells = ("-" if score is None else in_digits(score) for score in scores)

@@ -1,1 +1,1 @@
-"""Scoring an export's winners again. It needs no Django, and trusts nothing in the export."""
+"""Scoring an export's winners again. It needs no database, and trusts nothing in the export."""

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sandbox.files import Files, FilesError, place
@@ -62,17 +62,22 @@ def unpacked(export: Export, stored: ProblemRow, cache_dir: Path) -> Iterator[Pr
         yield problem
 
 
+def as_in_the_run(given: Problem, export: Export) -> Problem:
+    """The prepared problem, with the run's decisions about its output and its sample."""
+    run = _recorded_sources(export)
+    sample = given.sources.public_sample and run.public_sample
+    sources = given.sources.but(same_output=run.same_output, public_sample=sample)
+    return replace(given, sources=sources)
+
+
 def likeness(given: Problem, export: Export, stored: ProblemRow) -> Likeness:
     """Whether a prepared problem is the version that the run used, wherever its data lies."""
     ours, theirs = dict(given.snapshot()), dict(_files(export, stored))
     if as_stored(ours, stored.digest) is not None:
         return Likeness(same=True)
     ours.pop(SOURCES_FILE, None)
-    record = theirs.pop(SOURCES_FILE, None)
-    try:
-        sources = Sources.model_validate_json(record.content) if record else Sources()
-    except ValueError:
-        raise _refusal(f"{export.name} is damaged: {SOURCES_FILE} can't be read.") from None
+    theirs.pop(SOURCES_FILE, None)
+    sources = _recorded_sources(export)
 
     whole = holds_whole_problem(export)
     shown = ours.keys() | theirs.keys()
@@ -104,6 +109,14 @@ def misstated_settings(problem: Problem, stored: ProblemRow) -> Iterator[str]:
     ):
         if stated != found:
             yield f"The problem's {name} is stored as {stated}, but is {found}."
+
+
+def _recorded_sources(export: Export) -> Sources:
+    path = f"{FOLDER}/{SOURCES_FILE}"
+    try:
+        return Sources.model_validate_json(export.text(path)) if export.has(path) else Sources()
+    except ValueError:
+        raise _refusal(f"{export.name} is damaged: {SOURCES_FILE} can't be read.") from None
 
 
 def _files(export: Export, stored: ProblemRow) -> Files:

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
@@ -13,6 +14,9 @@ from teams.reporting.export_reader import Export
 from verifiers.config import Direction
 from verifiers.faults import Fault, InputError
 from verifiers.verdict import Phase
+
+LIVE = ("queued", "running", "paused")
+UNSTARTED = ("queued", "starting", "unstarted")
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
@@ -29,6 +33,7 @@ class RankedRow(Row):
 
 
 class ExperimentRow(RankedRow):
+    status: str
     round: int
     packages: Packages | None = None
 
@@ -48,6 +53,7 @@ class ArmRow(Row):
 class TeamRow(RankedRow):
     arm_id: int
     number: int
+    status: str
 
 
 class SubmissionRow(Row):
@@ -69,13 +75,19 @@ class EvaluationRow(Row):
 
 @dataclass(frozen=True)
 class Record:
-    provisional: bool
+    called_provisional: bool  # by its manifest
     experiment: ExperimentRow
     problem: ProblemRow
     arms: dict[int, ArmRow]
     teams: dict[int, TeamRow]
     submissions: dict[int, SubmissionRow]
     evaluations: dict[int, EvaluationRow]
+
+    @cached_property
+    def provisional(self) -> bool:
+        """Whether its run or its scoring had not ended. The manifest's word is not enough."""
+        waiting = any(not each.verdict for each in self.evaluations.values())
+        return self.called_provisional and (waiting or self.experiment.status in LIVE)
 
     @classmethod
     def of(cls, export: Export) -> Self:

@@ -7,7 +7,7 @@ from sandbox.files import Files
 from sandbox.protocol import Progress
 from teams.reporting.export_reader import Export
 from teams.reporting.verification.agreement import Comparison, compare, in_digits
-from teams.reporting.verification.record import EvaluationRow, Record, as_stored
+from teams.reporting.verification.record import UNSTARTED, EvaluationRow, Record, as_stored
 from teams.reporting.verification.winners import Winner, confirmed_mean, winners
 from verifiers.judge import Judge
 from verifiers.problem import Problem
@@ -28,6 +28,7 @@ class TeamCheck:
     stored_confirmed_score: float | None
     fresh_score: float | None = None
     fresh_confirmed_score: float | None = None
+    started: bool = True
     noisy: bool = False
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -56,6 +57,7 @@ class Rescoring:
                 team.best_submission_id,
                 team.best_score,
                 winner.confirmed_score,
+                started=team.status not in UNSTARTED,
                 faults=list(winner.faults),
             )
             if winner.submission:

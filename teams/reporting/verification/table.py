@@ -1,35 +1,58 @@
-"""Whether an export's scores.csv, which a paper quotes, has the scores that were checked."""
+"""Whether an export's scores.csv is the one that its tables give. It needs Django's models."""
 
 import csv
 import io
+import math
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
-from teams.reporting.export_reader import Export
-from teams.reporting.verification.agreement import in_digits, same
-from teams.reporting.verification.record import Record
+from teams.reporting import exported
+from teams.reporting.options import Options
+from teams.reporting.scores_csv import scores_csv
 from verifiers.faults import shown
-from verifiers.verdict import Verdict
 
 TABLE = "scores.csv"
+ROUNDING = 1e-9  # of a number's size
 
 
-def table_faults(export: Export, record: Record) -> Iterator[str]:
-    """An earlier export has no such table, and that of a live run is newer than its other files."""
-    if record.provisional or not export.has(TABLE):
-        return
-    errors = {e.submission_id for e in record.evaluations.values() if e.verdict == Verdict.ERROR}
+def table_faults(stated: str, export: Path) -> Iterator[str]:
+    """Compares the columns that both have, as releases add some. Raises InputError."""
+    options = Options()
+    rebuilt = _by_team(scores_csv([exported.record(export, options)], options))
     try:
-        for row in csv.DictReader(io.StringIO(export.text(TABLE))):
-            team = record.teams[int(row["team"])]
-            best = record.submissions.get(team.best_submission_id or 0)
-            stored = {"score": team.best_score}
-            if not (best and best.id in errors):  # else the report may count one as the floor
-                stored["confirmed_score"] = best.confirmed_score if best else None
-            for column, score in stored.items():
-                if not same(float(row[column]) if row[column] else None, score):
+        given = _by_team(stated)
+    except (csv.Error, KeyError, ValueError):
+        yield f"{TABLE} is not as pat wrote it. `pat report` writes it again from the export."
+        return
+    for team in rebuilt | given:
+        rows, wanted = given[team], rebuilt[team]
+        if len(rows) != len(wanted):
+            yield (
+                f"{TABLE} has {len(rows)} rows for the team {shown(team)}, where the export's "
+                f"tables give {len(wanted)}."
+            )
+            continue
+        for row, right in zip(rows, wanted, strict=True):
+            for column, cell in row.items():
+                if column in right and not _same(cell, right[column]):
                     yield (
-                        f"{TABLE} gives {row[column] or 'nothing'} as the {column} of team "
-                        f"{team.id}, which is stored as {in_digits(score)}."
+                        f"{TABLE} gives {shown(cell)} as the {column} of team {team}, where the "
+                        f"export's tables give {shown(right[column])}."
                     )
-    except (csv.Error, KeyError, TypeError, ValueError) as error:
-        yield f"{TABLE} is not as pat wrote it, at {shown(str(error))}."
+
+
+def _by_team(text: str) -> defaultdict[str, list[dict[str, str]]]:
+    columns, *lines = filter(None, csv.reader(io.StringIO(text.removeprefix("\ufeff"))))
+    rows = defaultdict(list)
+    for line in lines:
+        row = dict(zip(columns, line, strict=True))
+        rows[row["team"]].append(row)
+    return rows
+
+
+def _same(one: str, other: str) -> bool:
+    try:
+        return one == other or math.isclose(float(one), float(other), rel_tol=ROUNDING)
+    except ValueError:
+        return False

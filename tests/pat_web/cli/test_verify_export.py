@@ -1,5 +1,7 @@
 """`pat verify` on the exports of real runs."""
 
+import csv
+import hashlib
 import json
 import shutil
 import zipfile
@@ -9,8 +11,11 @@ from types import SimpleNamespace
 import pytest
 
 from pat_web.cli import judging
+from pat_web.cli.verify import verify as verify_command
 from pat_web.cli.verify_export import verify_export
-from sandbox.files import remove
+from sandbox.files import pack, remove
+from teams.reporting.verification import scoring
+from teams.reporting.verification.agreement import Comparison
 from tests.support.experiments import answer, ended, run, teams_of, write_problem
 from tests.support.exports import assert_verifies, report_of, rewritten, verify
 from tests.support.model_server import ModelServer, Say, call, in_turn
@@ -119,6 +124,7 @@ def test_another_version_is_named_and_still_used(paper, check, tmp_path):
     agrees, printed = check(paper.private, other)
     assert agrees
     assert "This other is not the version that the run used. It differs in score.py." in printed
+    assert "another version of the problem" in printed.splitlines()[-1]
 
 
 def raise_a_score_everywhere(members, won):
@@ -177,6 +183,7 @@ def test_a_difference_exits_with_1_and_the_zip_cannot_drive_the_terminal(paper, 
 def test_a_confirmation_that_ended_in_an_error_is_not_compared(paper, check, tmp_path):
     def change(members):
         won = five(members)
+        del members["scores.csv"]
         won.confirmations[0].update(verdict="error", score=None)
         won.submission["confirmed_score"] = won.confirmations[1]["score"]
 
@@ -268,14 +275,80 @@ def test_a_repository_comes_from_the_export_even_after_it_was_zipped_again(stack
     assert_verifies(Path(again), made.scores)
 
 
-def test_an_edited_table_of_scores_is_caught(paper, check, tmp_path):
-    def raise_a_score(members):
-        score = repr(five(members).submission["confirmed_score"]).encode()
-        members["scores.csv"] = members["scores.csv"].replace(score, b"4.9")
+def call_it_provisional(members):
+    manifest = json.loads(members["manifest.json"])
+    members["manifest.json"] = json.dumps(manifest | {"provisional": True})
 
-    agrees, printed = check(rewritten(paper.private, tmp_path / "forged.zip", raise_a_score))
+
+@pytest.mark.heavy
+def test_an_edited_table_of_scores_is_caught(paper, check, tmp_path):
+    def edit(members):
+        rows = list(csv.DictReader(members["scores.csv"].decode().splitlines()))
+        rows[0].update(arm="pairs", confirmed_score="4.9")
+        rows[3].update(team="999")
+        rows[2].update(seconds=float(rows[2]["seconds"]) * (1 + 1e-12))
+        lines = [rows[0], *(row.values() for row in (rows[1], *rows))]
+        members["scores.csv"] = "\n".join(",".join(map(str, line)) for line in lines)
+        call_it_provisional(members)
+
+    agrees, printed = check(rewritten(paper.private, tmp_path / "forged.zip", edit))
     assert not agrees
-    assert "scores.csv gives 4.9 as the confirmed_score" in printed
+    for words in ('"4.9" as the confirmed_score', '"pairs" as the arm', "has 0 rows", "has 2 rows"):
+        assert words in printed
+    assert '"999"' in printed
+    assert "as the seconds" not in printed
+
+
+@pytest.mark.heavy
+def test_a_live_runs_export_says_what_was_not_checked_and_who_had_not_started(
+    paper, check, tmp_path
+):
+    def go_back(members):
+        call_it_provisional(members)
+        members["experiment.jsonl"][0]["status"] = "running"
+        next(t for t in members["teams.jsonl"] if t["best_score"] is None)["status"] = "queued"
+
+    agrees, printed = check(rewritten(paper.private, tmp_path / "live.zip", go_back))
+    assert agrees
+    assert "scores.csv was not checked" in printed
+    assert "not started" in printed
+
+
+def test_an_unpacked_export_is_sent_back_for_its_zip(paper, tmp_path):
+    shutil.unpack_archive(paper.plain, tmp_path / "run")
+    with pytest.raises(InputError, match="Give its zip"):
+        verify_command(str(tmp_path / "run"))
+
+
+@pytest.mark.heavy
+def test_the_runs_cached_environment_is_used_and_no_other_is_built(paper, check, monkeypatch):
+    monkeypatch.setattr("verifiers.problem.prepare", None)
+    monkeypatch.setattr("sandbox.pinning.nearest", None)
+    assert check(paper.plain, paper.problem)[0]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("stated", ["", "same_output = false"])
+def test_a_timed_run_that_nothing_checked_is_scored_as_it_was(
+    paper, check, tmp_path, monkeypatch, stated
+):
+    settings = 'title = "t"\nsolution = ["answer.txt"]\nfloor = 0\nconfirm.repeats = 2\n'
+    settings += f'[run]\ncommand = "cat answer.txt"\nbaseline = true\nrepeats = 1\n{stated}'
+    folder = shutil.copytree(paper.problem, tmp_path / "mine")
+    (folder / "problem.toml").write_text(settings)
+    (folder / "starter/answer.txt").write_text("12345")
+
+    def make_it_the_runs(members):
+        digest = hashlib.sha256(pack(load(folder).snapshot())).hexdigest()
+        members["problem.jsonl"][0]["digest"] = digest
+        members["problem/problem.toml"] = settings
+        members["problem/starter/answer.txt"] = "12345"
+
+    export = rewritten(paper.plain, tmp_path / "timed.zip", make_it_the_runs)
+    monkeypatch.setattr(scoring, "compare", lambda old, score: Comparison(old, score(), False))
+    printed = check(export, folder)[1]
+    assert "but invalid" not in printed
+    assert "The run had no check" in printed
 
 
 @pytest.mark.heavy
