@@ -160,7 +160,7 @@ class RunConfig(ScoreConfig):
     check: Script | None = None
     repeats: int | None = Field(default=None, ge=1, le=1_000)
     baseline: bool = False
-    same_output: bool | None = None  # if not given, outputs are compared where there is no check
+    same_output: bool | None = None  # if not given, outputs are compared if the starter's is fit
 
     @property
     def runs(self) -> int:

@@ -35,7 +35,8 @@ class Unfit(StrEnum):
 
 def unfit(output: str, seconds: Sequence[float], source: str) -> Unfit | None:
     """Judges a stable output by its runs' durations and its code. A doubtful one passes."""
-    if _A_TIME.search(output):
+    decimals = (number for number in _NUMBER.findall(output) if "." in number)
+    if _A_TIME.search(output) or any(_is_a_duration(number, seconds) for number in decimals):
         return Unfit.TIME
     code = _Code(source)
     computed: list[str] = []
@@ -88,12 +89,11 @@ class _Code:
         return False
 
 
-def _is_a_duration(line: str, seconds: Sequence[float]) -> bool:
-    """Whether its only number is a run's time, rounded. A whole number must stand alone."""
-    numbers = _NUMBER.findall(line)
-    if len(numbers) != 1 or not (line == numbers[0] or "." in numbers[0]):
+def _is_a_duration(text: str, seconds: Sequence[float]) -> bool:
+    """Whether it is just a number, and that is a run's time, rounded."""
+    if not _NUMBER.fullmatch(text):
         return False
-    value, decimals = float(numbers[0]), len(numbers[0].partition(".")[2])
+    value, decimals = float(text), len(text.partition(".")[2])
     step = 10**-decimals
     # The run's own clock misses its start. A time with more digits would not have been stable.
     return decimals <= 2 and all(0.75 * s - 0.1 - step <= value <= s + step / 2 for s in seconds)

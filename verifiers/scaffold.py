@@ -82,8 +82,8 @@ def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str
         'timeout = "5m"  # for each of those',
         "baseline = true",
         "repeats = 5",
-        "# With no check, a solution must print what the starter does.",
-        "# To ask for that beside a check, set same_output = true.",
+        "# If the starter always prints the same result, a solution must print it too.",
+        "# If results may differ, give a check and set same_output = false.",
         'resources = ["core"]',
         "\n[confirm]\nrepeats = 3\n",
     ]

@@ -21,12 +21,12 @@ Examine = Callable[[], AbstractContextManager[Examination]]
 
 
 def checked(problem: Problem, examine: Examine, progress: Progress) -> Problem:
-    """The prepared problem, set to compare outputs if it states no check and its starter's is fit.
+    """The prepared problem, set to compare outputs if it doesn't say and its starter's is fit.
 
     `examine` gives an examination of the starter. Raises InputError if nothing checks solutions.
     """
     run = _scored_by_time_alone(problem)
-    if run is None or (run.same_output is None and (run.check or problem.compares_output)):
+    if run is None or (run.same_output is None and problem.compares_output):
         return problem
     if run.same_output is False:
         require_stated_check(problem)

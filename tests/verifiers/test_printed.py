@@ -19,7 +19,9 @@ def test_text_that_the_source_spells_out_checks_nothing(output, source):
     assert unfit(output, [0.3], source) is Unfit.FIXED
 
 
-@pytest.mark.parametrize("output", ["0", "0.3", "done\n0", "wall 0.3", "2ms", "total_time: 7"])
+@pytest.mark.parametrize(
+    "output", ["0", "0.3", "done\n0", "result 42, wall 0.3", "2ms", "total_time: 7"]
+)
 def test_a_time_is_no_result(output):
     assert unfit(output, [0.32], 'print("done")') is Unfit.TIME
 

@@ -28,8 +28,9 @@ def verdict(judge, problem, script):
     return judge.judge(problem, {"work.sh": File(script.encode())}).verdict
 
 
-def test_a_stable_output_is_compared_by_default_also_once_stored(judge, timed):
-    problem = judge.prepared(timed(f"echo lifetime total: $({SUM}); date +%N >&2"))
+@pytest.mark.parametrize("more", ["", CHECK])
+def test_a_stable_output_is_compared_by_default_also_once_stored(judge, timed, more):
+    problem = judge.prepared(timed(f"echo lifetime total: $({SUM}); date +%N >&2", more))
     assert judge.prepared(problem).snapshot() == problem.snapshot()
     stored = load_stored(problem.folder)
     assert verdict(judge, stored, "echo 0") == "invalid"
@@ -60,7 +61,7 @@ def test_a_timed_problem_that_nothing_checks_is_refused(judge, timed, starter, m
     ("starter", "more"),
     [
         ("date +%N", CHECK),
-        ("echo result $((6 * 7)), wall 0.4", CHECK),
+        ("echo result $((6 * 7)), wall 0.0", CHECK),
         (SUM, f"{CHECK}\nsame_output = false"),
         (SUM, """[score]\ncommand = '''echo '{"score": 1}' '''"""),
     ],
