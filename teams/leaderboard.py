@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt
 from teams.models import Evaluation, Experiment, ProblemVersion, Progress, Submission, Team
-from teams.models.submissions import SCORER_CRASHED
+from teams.models.submissions import SCORERS_ERROR
 from verifiers.verdict import Phase, Verdict
 
 
@@ -159,7 +159,7 @@ def leaderboards(experiments: Collection[Experiment]) -> dict[Experiment, Leader
     for run, *best in scored.values_list("experiment", *columns):
         bests[run].append(TeamBest._make(best))
     confirmations: dict[int, list[Confirmation]] = defaultdict(list)
-    rows = evaluations.filter(phase=Phase.CONFIRM).annotate(crashed=SCORER_CRASHED)
+    rows = evaluations.filter(phase=Phase.CONFIRM).annotate(crashed=SCORERS_ERROR)
     for run, *row in rows.values_list("submission__team__experiment", *Confirmation._fields):
         confirmations[run].append(Confirmation._make(row))
     return {e: assemble(e, bests[e.pk], confirmations[e.pk], pending[e.pk]) for e in experiments}
@@ -175,6 +175,7 @@ def assemble(
     problem = experiment.problem
     # An error is tried again with the same seed, and the last try counts.
     last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.round}
+    # If it confirmed anyone, its crashes follow the solution, even if the starter is one of those.
     scorer_works = any(each.verdict in (Verdict.VALID, Verdict.INVALID) for each in last.values())
     crashed = {each.submission_id for each in last.values() if each.crashed and not scorer_works}
     by_submission = defaultdict(list)

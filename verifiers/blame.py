@@ -87,10 +87,14 @@ def scorers_verdict(outcome: Outcome, problem: Problem) -> Judgement:
     return judgement
 
 
+def is_scorers_error(verdict: str, feedback: str) -> bool:
+    """Whether the scorer ran and gave no verdict, whoever is to blame."""
+    return verdict == Verdict.ERROR and feedback.startswith(SCORER_FAILED)
+
+
 def is_scorers_crash(verdict: str, feedback: str) -> bool:
     """Whether the scorer failed on a solution, and is not known to fail on the starter too."""
-    failed = verdict == Verdict.ERROR and feedback.startswith(SCORER_FAILED)
-    return failed and not feedback.endswith(PROBLEMS_FAULT)
+    return is_scorers_error(verdict, feedback) and not feedback.endswith(PROBLEMS_FAULT)
 
 
 def with_remedy(text: str) -> str:

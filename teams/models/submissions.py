@@ -13,10 +13,9 @@ from verifiers.verdict import Phase, Verdict
 UNSCORED = "unscored"  # only an agent's last files are scored, and this is not them, or not yet
 DISQUALIFIED = "disqualified"
 
-# This is `is_scorers_crash`, for a query of submissions or evaluations.
-SCORER_CRASHED = models.Q(verdict=Verdict.ERROR, feedback__startswith=SCORER_FAILED) & ~models.Q(
-    feedback__endswith=PROBLEMS_FAULT
-)
+# These are `is_scorers_error` and `is_scorers_crash`, for a query of submissions or evaluations.
+SCORERS_ERROR = models.Q(verdict=Verdict.ERROR, feedback__startswith=SCORER_FAILED)
+SCORER_CRASHED = SCORERS_ERROR & ~models.Q(feedback__endswith=PROBLEMS_FAULT)
 
 
 class Judged(models.Model):

@@ -8,7 +8,7 @@ from django.db.models import F, Model, Q, QuerySet
 
 from forum.models import Forum, Post, Read
 from teams import models, privacy
-from teams.models.submissions import SCORER_CRASHED
+from teams.models.submissions import SCORER_CRASHED, SCORERS_ERROR
 from teams.privacy import Clearance
 from teams.reporting.redaction import published_model, published_spec
 
@@ -58,7 +58,8 @@ class Table:
 
 
 _TEAM = {"team_id": F("forum__team")}
-_BLAME = {"scorer_crashed": SCORER_CRASHED}  # which only an error's withheld text would tell
+# Only an error's text would tell these, and a plain export leaves that out.
+_ERRED, _CRASHED = {"scorers_error": SCORERS_ERROR}, {"scorer_crashed": SCORER_CRASHED}
 # A row is read before those that it names, so that a running experiment's export has them too.
 TABLES = (
     Table("experiment", models.Experiment, "pk"),
@@ -69,8 +70,8 @@ TABLES = (
     Table("reads", Read, "forum__team__experiment", _TEAM),
     Table("posts", Post, "forum__team__experiment", _TEAM),
     Table("assignments", models.Assignment, "team__experiment"),
-    Table("evaluations", models.Evaluation, "submission__team__experiment", _BLAME),
-    Table("submissions", models.Submission, "team__experiment", _BLAME),
+    Table("evaluations", models.Evaluation, "submission__team__experiment", _ERRED),
+    Table("submissions", models.Submission, "team__experiment", _CRASHED),
     Table("rulings", models.Ruling, "experiment"),
     Table("steps", models.Step, "agent__team__experiment"),
     Table("calls", models.Call, "experiment"),

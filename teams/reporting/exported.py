@@ -30,7 +30,7 @@ from teams.reporting.export_tables import RENAMED, TABLES
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord
 from teams.spec import ModelSpec
-from verifiers.blame import is_scorers_crash
+from verifiers.blame import is_scorers_crash, is_scorers_error
 from verifiers.faults import Fault, InputError
 from verifiers.problem import CONFIG_FILE
 from verifiers.verdict import Phase
@@ -135,7 +135,8 @@ def _add_submissions(
     for row in export.rows("submissions"):
         if team := teams.get(row["team_id"]):
             handed_in[row["id"]] = team, float(row["at"])
-            team.verdicts[losses.CRASHED if _crashed(row) else row["verdict"]] += 1
+            crashed = row.get("scorer_crashed") or is_scorers_crash(*_verdict(row))
+            team.verdicts[losses.CRASHED if crashed else row["verdict"]] += 1
             goal, early = team.team.arm.experiment.problem.goal, row["at"] <= (options.cut or -1)
             if early and row["score"] is not None and goal.better(row["score"], team.best_by_cut):
                 team.best_by_cut = float(row["score"])
@@ -156,11 +157,11 @@ def _add_evaluations(
         if row["progress"] in Evaluation.PENDING:
             pending.add(team.team.pk)
         if row["phase"] == Phase.CONFIRM:
-            whole = row | {"crashed": _crashed(row)}
+            whole = row | {"crashed": row.get("scorers_error") or is_scorers_error(*_verdict(row))}
             confirmations.append(Confirmation._make(whole[name] for name in Confirmation._fields))
     return confirmations, pending
 
 
-def _crashed(row: Mapping[str, Any]) -> bool:
-    """An export that leaves out the text of an error has a column for this."""
-    return bool(row.get("scorer_crashed") or is_scorers_crash(row["verdict"], str(row["feedback"])))
+def _verdict(row: Mapping[str, Any]) -> tuple[str, str]:
+    """With its feedback, which tells whose error it was where an export has no such column."""
+    return row["verdict"], str(row["feedback"])

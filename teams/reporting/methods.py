@@ -25,8 +25,8 @@ STATISTICS = """\
 A team's search score is the best valid score that any member handed in. Its confirmed score is the
 mean of fresh scorings of that solution, which its agents never saw. A team with no valid solution
 counts as the problem's floor, and so does a confirmation that fails. A scorer's crash is such a
-failure unless the scorer fails on the starter too. A team that lost only some members counts. Those
-under Exclusions do not.
+failure if the scorer works on the starter or, in confirmation, on another team. A team that lost
+only some members counts. Those under Exclusions do not.
 
 The best of N teams is the best by search score, and teams that tie on it share their mean. Its
 expected value is the exact mean over all subsets of N of an arm's teams, in the score that each

@@ -44,7 +44,8 @@ def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
     cut = options.cut if options.cut and options.cut < seconds else None
     later = None  # the last best, if it came after the cut
     if cut and team.best_by_cut != score:
-        score, best, later = team.best_by_cut, None, best if team.best_by_cut is not None else None
+        later = None if team.best_by_cut is None else best
+        score, best = team.best_by_cut, None
     target, goal = record.experiment.target_score, record.experiment.problem.goal
     spent, unanswered = _spent(team, options, cut)
     stops = {agent.stop_reason for agent in team.members}

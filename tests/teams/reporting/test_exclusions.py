@@ -42,8 +42,9 @@ def test_a_team_whose_only_hand_in_met_a_fault_that_was_not_its_own_is_lost(erro
     assert [(each.mean, each.lost) for each in arms(run)] == [(90, 1)]
 
 
-def test_a_crash_in_confirmation_counts_as_the_floor():
-    run = experiment(arm(1, [(90, 60), (80, CRASH), (70, CRASH)]))
+@pytest.mark.parametrize("crash", [CRASH, f"{CRASH}\n{PROBLEMS_FAULT}"])
+def test_a_crash_in_confirmation_counts_as_the_floor_if_another_team_was_confirmed(crash):
+    run = experiment(arm(1, [(90, 60), (80, crash), (70, crash)]))
     [solos] = arms(run)
     assert (solos.teams, solos.mean, solos.gaps) == (3, pytest.approx(20), 3)
     assert "3 of 3 teams did clearly worse" in warnings(run)
