@@ -60,17 +60,21 @@ def leave_out_short(rolls: Sequence[Roll]) -> None:
     team that reached the target counts, as leaving out successes would mislead.
     """
     teams = [team for each in rolls for team in each.counted]
-    some_had_all = any(team.progress >= ENOUGH and not team.interrupted for team in teams)
+    used_up = {_limits(team) for team in teams if team.progress >= ENOUGH and not team.interrupted}
     longest = max((team.seconds for team in teams), default=0)
 
     def too_short(team: Outcome) -> bool:
         if not team.interrupted or team.reached_target or team.progress >= ENOUGH:
             return False
-        return some_had_all or team.seconds < enough_of(longest)
+        return _limits(team) in used_up or team.seconds < enough_of(longest)
 
     for each in rolls:
         gone = each.leave_out(Reason.CUT_SHORT, too_short)
         each.shortest_cut = min((team.seconds for team in gone), default=None)
+
+
+def _limits(team: Outcome) -> tuple[float, int | None]:
+    return team.arm.time_limit, team.arm.max_steps
 
 
 def enough_of(seconds: float) -> float:

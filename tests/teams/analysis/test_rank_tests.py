@@ -42,7 +42,9 @@ def test_a_confirmed_team_is_set_against_the_solo_that_wins_by_search(solos, tea
 
 
 @pytest.mark.parametrize("shape", SHAPES | RELATIONS)
-@pytest.mark.parametrize("design", [(100, 10, 10), (30, 6, 5), (10, 3, 10), (6, 4, 2), (100, 50, 2)])
+@pytest.mark.parametrize(
+    "design", [(100, 10, 10), (30, 6, 5), (10, 3, 10), (6, 4, 2), (100, 50, 2)]
+)
 def test_the_lift_test_holds_its_level_when_talking_does_nothing(shape, design):
     assert says_teams_help(shape, *design, trials=1_000) < 0.071  # 5% and three standard errors
 

@@ -97,6 +97,13 @@ def test_a_stopped_run_is_reported_alone_and_with_those_stopped_at_much_the_same
     assert [each.mean for each in (*arms(early), *arms(*runs), *arms(*runs, early))] == [0, 5, 5]
 
 
+def test_a_stopped_arm_with_a_longer_limit_counts_if_it_had_as_long_as_the_others():
+    whole = experiment(arm(1, [5]))
+    for at, counted in ((7_200, 1), (60, 0)):
+        longer = interrupt(experiment(arm(2, [6], time_limit="12h")), at)
+        assert arms(whole, longer)[1].teams == counted
+
+
 def test_a_slow_stopped_run_does_not_join_a_quick_one_that_took_all_its_steps():
     whole = experiment(arm(1, [52], steps=4), max_steps=4)
     whole.teams.update(elapsed=2)
