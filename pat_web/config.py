@@ -13,9 +13,9 @@ from urllib.parse import quote, urlsplit
 
 import platformdirs
 
+from inputs.quantities import parse_size
 from pat_web import env_file
 from sandbox.resources import Resources, parse
-from verifiers.quantities import parse_size
 
 SANDBOXES = ("bubblewrap", "docker")
 MAX_SLOTS = 100_000

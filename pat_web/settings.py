@@ -125,7 +125,7 @@ LOGGING = {
     "formatters": {
         "line": {"format": "%(asctime)s %(levelname)s %(name)s: %(subject)s%(message)s"}
     },
-    "filters": {"subject": {"()": "teams.logs.Subject"}},
+    "filters": {"subject": {"()": "teams.runtime.worker.logs.Subject"}},
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "formatter": "line", "filters": ["subject"]}
     },

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from sandbox import conda, images, layout, rations, seccomp
+from sandbox import conda, images, kernel_limits, layout, seccomp
 from sandbox.protocol import Command, Outcome, Progress, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
@@ -85,7 +85,7 @@ class Bubblewrap:
             "network": "kernel",
             "time": "watchdog",
             "memory": "watchdog",
-            "processes": "kernel" if rations.kernel_counts_processes() else "watchdog",
+            "processes": "kernel" if kernel_limits.kernel_counts_processes() else "watchdog",
             "disk": "watchdog",
             "tmp": "kernel",
             "cpus": "kernel",
@@ -107,7 +107,7 @@ class Bubblewrap:
                 if first is None:
                     return UNRUN
                 stack.enter_context(
-                    rations.rationed(first, command, disk_full=watchdog.started_full)
+                    kernel_limits.rationed(first, command, disk_full=watchdog.started_full)
                 )
                 supervision = Supervision(command, first, watchdog, cancel)
                 ours.sendall(b"\n")

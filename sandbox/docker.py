@@ -18,7 +18,7 @@ import psutil
 from docker import APIClient
 from docker.errors import APIError, NotFound
 
-from sandbox import docker_images, docker_layout, images, layout, rations
+from sandbox import docker_images, docker_layout, images, kernel_limits, layout
 from sandbox.cache import build_once, fingerprint
 from sandbox.docker_engine import Engine
 from sandbox.protocol import Command, Ending, Outcome, Progress, SandboxError, silent
@@ -170,7 +170,7 @@ def _run(
 ) -> Outcome:
     with closing(_Attachment(api, container)) as attachment:
         first = _start(api, container, attachment)
-        with rations.scheduled(first.pid, command):
+        with kernel_limits.scheduled(first.pid, command):
             if cancel.is_set():
                 return UNRUN
             supervision = Supervision(command, first.pid, watchdog, cancel)

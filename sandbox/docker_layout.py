@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox import images, layout, rations, seccomp
+from sandbox import images, kernel_limits, layout, seccomp
 from sandbox.docker_engine import Engine
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import MAX_DEPTH
@@ -94,10 +94,10 @@ def container(
             "ShmSize": layout.scratch_size(limits),
             "Memory": limits.memory,
             "MemorySwap": limits.memory,
-            "PidsLimit": limits.processes + OWN_PROCESSES + rations.SPARE_PROCESSES,
+            "PidsLimit": limits.processes + OWN_PROCESSES + kernel_limits.SPARE_PROCESSES,
             "Ulimits": [
                 {"Name": name, "Soft": most, "Hard": most}
-                for name, most in rations.ceilings(command, disk_full=disk_full).items()
+                for name, most in kernel_limits.ceilings(command, disk_full=disk_full).items()
             ],
             "OomScoreAdj": 1000,
             "CpuShares": _LOWEST_PRIORITY_SHARES if command.background else 0,

@@ -5,13 +5,13 @@ from celery import shared_task
 
 @shared_task(name="teams.run_agent")  # type: ignore[untyped-decorator]
 def run_agent(agent_id: int) -> None:
-    from teams.runtime import agents
+    from teams.runtime.worker import agents
 
     agents.run_agent(agent_id)
 
 
 @shared_task(name="teams.evaluate")  # type: ignore[untyped-decorator]
 def evaluate() -> None:
-    from teams.runtime import evaluations
+    from teams.runtime.worker import evaluations
 
     evaluations.evaluate_waiting()

@@ -14,9 +14,9 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from teams.actions import accounts, keeping, saved_models
+from llm.model import ModelSpec
+from teams.actions import accounts, annotations, saved_models
 from teams.models import Agent, Experiment, LogEntry, SavedModel, Submission, Team
-from teams.spec import ModelSpec
 from tests.support.experiments import ended, launch, result
 from tests.support.model_server import ModelServer, Raw, Say, call, in_turn, use
 from tests.support.routes import routes
@@ -211,8 +211,8 @@ def outlets(stack, tmp_path_factory):
         Experiment.objects.update(owner=owner)
         guest = Client()
         for run in Experiment.objects.all():
-            keeping.write_notes(run, NOTES)
-            keeping.share(run, shared=True)
+            annotations.write_notes(run, NOTES)
+            annotations.share(run, shared=True)
             guest.get(f"/shared/{Experiment.objects.get(pk=run.pk).share_key}")
             assert stack.pat("export", run.pk, "--output", home / f"{run.pk}.zip").returncode == 0
         assert stack.pat("report", *ids, "--output", home / "report").returncode == 0

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from inputs.faults import Fault, InputError, shown
 from sandbox.files import File, Files, FilesError, place
-from verifiers.faults import Fault, InputError, shown
 from verifiers.folders import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
 from verifiers.problem import slug_of
 from verifiers.secret_files import secret_part

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from inputs.quantities import format_duration
 from sandbox.files import FilesError
 from sandbox.protocol import Command, Ending, Limits, Outcome
-from verifiers.inputs import format_duration
 from verifiers.problem import Problem
 from verifiers.scorer_output import read_verdict
 from verifiers.verdict import Judgement, Verdict

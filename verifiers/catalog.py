@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from inputs.faults import Fault, InputError, nearest, shown
 from sandbox.files import FilesError, place, remove
 from sandbox.protocol import Progress, silent
 from verifiers import differences, secret_files, timed
-from verifiers.faults import Fault, InputError, nearest, shown
 from verifiers.importers import load_any
 from verifiers.judge import Judge
 from verifiers.problem import CONFIG_FILE, Problem, load, load_stored

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from inputs.faults import InputError, shown
+from inputs.files import read_toml
+from inputs.schemas import Strict, validate
 from sandbox.files import FilesError
 from verifiers.blame import CommandFailed, NoScore, with_remedy
-from verifiers.faults import shown
-from verifiers.inputs import InputError, Strict, read_toml, validate
 from verifiers.judge import Judge, floor_given
 from verifiers.problem import Problem
 from verifiers.verdict import Judgement, Phase, Verdict

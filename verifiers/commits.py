@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from sandbox.files import File, place, remove
 from verifiers.config import StarterConfig
-from verifiers.inputs import Fault, InputError
 
 FOLDER = "repository"  # in a prepared problem: the objects of one commit
 GIT_SECONDS = 300

@@ -13,8 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from inputs.quantities import Duration, Size
+from inputs.schemas import Strict
 from sandbox import resources
-from verifiers.inputs import Duration, Size, Strict
 
 PATCH_FILE = "changes.patch"
 READY_SCORER_FILE = "/ready/speed_up.py"

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from inputs.faults import InputError
 from sandbox.cache import COMPLETE, build_once, writing
 from sandbox.files import Files, pack, remove
 from sandbox.resources import try_lock
 from verifiers.folders import read_tree
-from verifiers.inputs import InputError
 from verifiers.problem import CONFIG_FILE, Problem, load_stored
 from verifiers.sources import SOURCES_FILE
 

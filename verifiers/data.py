@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from inputs.schemas import Strict
 from sandbox.cache import build_once, fingerprint
 from sandbox.files import matches
-from verifiers.inputs import Strict
 from verifiers.secret_files import is_secret, listed, secret_part
 
 MAX_FILES = 2_000_000

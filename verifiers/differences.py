@@ -5,16 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from inputs.faults import InputError
+from inputs.schemas import Strict
+from inputs.text import storable_text
 from sandbox.files import File, Files
 from verifiers import commits
 from verifiers.copies import MARK, PREPARED, home_of
 from verifiers.folders import ORIGIN_FILE
 from verifiers.importers import FORMATS, load_any
-from verifiers.inputs import InputError, Strict
 from verifiers.preparing import tidied
 from verifiers.problem import CONFIG_FILE, Problem, load_stored
 from verifiers.sources import SOURCES_FILE
-from verifiers.verdict import storable_text
 
 Hashes = dict[str, str]  # by path
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from sandbox.files import File, Files
-from verifiers.inputs import Fault, InputError
 
 MAX_FOLDER_BYTES = 200 * 10**6
 MAX_FILES = 10_000

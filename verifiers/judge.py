@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
+from inputs.faults import Fault, InputError
 from sandbox.files import Files, FilesError, collect, place, remove
 from sandbox.protocol import CORE, Progress, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
@@ -29,7 +30,6 @@ from verifiers.config import PATCH_FILE
 from verifiers.data import DataError
 from verifiers.dialogue import converse
 from verifiers.examination import MAX_PRINTED_BYTES, Examination
-from verifiers.inputs import Fault, InputError
 from verifiers.problem import Problem
 from verifiers.repository import Repository
 from verifiers.verdict import Judgement, Phase, Verdict

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from sandbox.files import File, Files, FilesError, place
 from sandbox.protocol import Command, Progress, Sandbox
 from verifiers import commits, secret_files
 from verifiers.blame import failure, with_remedy
 from verifiers.copies import MARK, PREPARED, cached
 from verifiers.data import DataError, dataset, secrets_in
-from verifiers.inputs import Fault, InputError
 from verifiers.problem import Problem, load_stored, with_its_sample
 from verifiers.sources import Sources
 

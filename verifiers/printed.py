@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from itertools import zip_longest
 
-from verifiers.faults import shown
+from inputs.faults import shown
 
 # A rounded time can be the same in every run of the starter, and no faster solution prints it.
 _A_TIME = re.compile(

@@ -9,6 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
+from inputs.faults import Fault, InputError
+from inputs.files import read_text, read_toml
+from inputs.schemas import validate
 from sandbox import images, inventory, pinning
 from sandbox.environments import Wishes, prepare
 from sandbox.files import File, Files, FilesError, collect, pack
@@ -17,7 +20,6 @@ from sandbox.protocol import Limits, Progress, Sandbox, silent
 from verifiers.config import PATCH_FILE, Direction, ProblemConfig, Reader
 from verifiers.data import blank_like
 from verifiers.folders import MAX_FILES, paths_in, read_tree
-from verifiers.inputs import Fault, InputError, read_text, read_toml, validate
 from verifiers.packages import PINS_FILE
 from verifiers.secret_files import is_secret, listed
 from verifiers.sources import SOURCES_FILE, Sources, sources_in

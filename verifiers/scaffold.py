@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
+from inputs.schemas import validate
 from sandbox.files import File, Files
 from verifiers import commits
 from verifiers.config import StarterConfig
-from verifiers.inputs import Fault, InputError, validate
 from verifiers.secret_files import listed, secret_part
 
 # What decides whether the code is right or fast, and the files that could take its place.

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from verifiers.faults import shown
+from inputs.faults import shown
 from verifiers.verdict import Judgement, Verdict
 
 FORMAT = 'Its last line must be JSON, as {"score": 2.5} or {"valid": false, "feedback": "why"}.'

@@ -4,8 +4,8 @@ import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
+from inputs.text import storable_text
 from sandbox.files import matches
-from verifiers.verdict import storable_text
 
 MOST_LISTED = 20
 

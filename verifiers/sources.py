@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Self
 
+from inputs.faults import Fault, InputError
+from inputs.schemas import Strict
 from sandbox.files import File, Files
 from verifiers.data import Dataset
-from verifiers.inputs import Fault, InputError, Strict
 
 SOURCES_FILE = ".sources.json"
 

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from sandbox.cache import build_once
 from sandbox.protocol import Progress
 from verifiers import printed
 from verifiers.blame import NoScore, blaming_the_problem
 from verifiers.config import READY_SCORER_FILE, RunConfig
 from verifiers.examination import Examination
-from verifiers.inputs import Fault, InputError
 from verifiers.printed import Unfit
 from verifiers.problem import Problem
 

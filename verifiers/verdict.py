@@ -2,10 +2,11 @@
 
 import json
 import math
-import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+
+from inputs.text import storable_text
 
 MAX_FEEDBACK = 8_000
 MAX_METRICS = 16_000
@@ -88,7 +89,3 @@ def _storable(value: Any, depth: int) -> Any:
     if isinstance(value, list | tuple) and depth:
         return [_storable(item, depth - 1) for item in value]
     return value if isinstance(value, int) else None
-
-
-def storable_text(text: str) -> str:
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)

@@ -66,9 +66,9 @@ def main() -> None:
     try:
         app(prog_name="pat")
     except Exception as error:
+        from inputs.faults import InputError
         from pat_web.config import SettingError, SetupError
         from sandbox.protocol import SandboxError
-        from verifiers.inputs import InputError
 
         if not isinstance(error, InputError | SetupError | SandboxError):
             raise

@@ -52,7 +52,7 @@ def analyze(
 
 
 def _content(file: Path, most: int) -> bytes:
-    from verifiers.inputs import Fault, InputError
+    from inputs.faults import Fault, InputError
 
     try:
         with sys.stdin.buffer if file == Path("-") else file.open("rb") as source:

@@ -9,8 +9,8 @@ from pat_web.cli import saving
 from pat_web.cli.control import ExperimentId, opened
 
 if TYPE_CHECKING:
-    from teams.leaderboard import Entry, Leaderboard
     from teams.models import Experiment
+    from teams.queries.leaderboard import Entry, Leaderboard
 
 LARGEST_ID = 2**62
 
@@ -37,15 +37,15 @@ def best(
     force: saving.Force = False,
 ) -> None:
     """Save the best solution's files, or give its patch. Exits with 1 if there is none."""
+    from inputs.faults import Fault, InputError
     from pat_web.local.supervisor import say
     from verifiers.config import PATCH_FILE
-    from verifiers.inputs import Fault, InputError
 
     if sum(each is not None for each in (arm, team, submission)) > 1:
         raise InputError([Fault("", "Give only one of --arm, --team and --submission.")])
     with opened(experiment_id) as experiment:
-        from teams.leaderboard import leaderboard
         from teams.models import Submission
+        from teams.queries.leaderboard import leaderboard
         from teams.reporting import patches
 
         board = leaderboard(experiment)
@@ -82,9 +82,9 @@ def _chosen(
     submission_id: int | None,
 ) -> tuple["Entry | None", str]:
     """The entry, and what it was sought in. It says so if a refuted one was passed over."""
+    from inputs.faults import Fault, InputError
     from pat_web.local.supervisor import say
     from teams.models import Submission
-    from verifiers.faults import Fault, InputError
 
     def absent(option: str, what: str) -> InputError:
         return InputError([Fault(option, f"experiment {experiment.pk} has no {what}")])

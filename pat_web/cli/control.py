@@ -15,7 +15,7 @@ ExperimentId = Annotated[int, typer.Argument(metavar="ID", help="The experiment'
 def pause(experiment_id: ExperimentId) -> None:
     """Stop an experiment's clocks and calls until it is resumed."""
     with opened(experiment_id) as experiment:
-        from teams.actions import pausing
+        from teams.actions.lifecycle import pausing
 
         pausing.pause(experiment)
         print(f"Experiment {experiment_id} is paused.")
@@ -24,7 +24,8 @@ def pause(experiment_id: ExperimentId) -> None:
 def resume(experiment_id: ExperimentId) -> None:
     """Let a paused experiment go on. Reads the variables named by api_key_env again."""
     with opened(experiment_id) as experiment:
-        from teams.actions import pausing, saved_models
+        from teams.actions import saved_models
+        from teams.actions.lifecycle import pausing
 
         saved_models.renew_keys(experiment)
         pausing.resume(experiment)
@@ -40,13 +41,13 @@ def extend(
     arm: Annotated[str | None, typer.Option(help="Add to the arm of this name alone.")] = None,
 ) -> None:
     """Add time, money, steps or teams. Agents that a limit had ended go on."""
-    from teams.spec import Extension
-    from verifiers.inputs import validate
+    from inputs.schemas import validate
+    from teams.spec.schema import Extension
 
     given = {"time": time, "cost": cost, "steps": steps, "teams": teams, "arm": arm}
     extension = validate(Extension, given)
     with opened(experiment_id) as experiment:
-        from teams.actions import extending
+        from teams.actions.lifecycle import extending
 
         extending.extend(experiment, extension)
         state = "is still paused" if experiment.pause_reason else _goes_on()
@@ -56,7 +57,7 @@ def extend(
 def stop(experiment_id: ExperimentId) -> None:
     """End an experiment. What was handed in is still scored."""
     with opened(experiment_id) as experiment:
-        from teams.actions import control
+        from teams.actions.lifecycle import control
 
         control.stop(experiment)
         state = "is stopping" if experiment.live else f"had already ended: {experiment.status}"
@@ -75,7 +76,7 @@ def clean(
     from pat_web.local import database
 
     with database():
-        from teams.runtime import disk
+        from teams.runtime.worker import disk
 
         experiments = [_find(pk) for pk in dict.fromkeys(experiment_ids)]
         for experiment, freed in zip(experiments, disk.free(experiments), strict=True):
@@ -88,12 +89,12 @@ def delete(
 ) -> None:
     """Delete an experiment that has ended, with its files, for good."""
     with opened(experiment_id) as experiment:
-        from teams.actions import keeping
-        from teams.runtime import disk
+        from teams.actions.lifecycle import deleting
+        from teams.runtime.worker import disk
 
         if not yes:
             typer.confirm(f"Delete {experiment.name} for good?", abort=True, err=True)
-        keeping.delete(experiment)
+        deleting.delete(experiment)
         disk.sweep()
         print(f"Experiment {experiment_id} was deleted.")
 
@@ -108,8 +109,8 @@ def opened(experiment_id: int) -> Iterator["Experiment"]:
 
 
 def _find(experiment_id: int) -> "Experiment":
+    from inputs.faults import Fault, InputError
     from teams.models import Experiment
-    from verifiers.inputs import Fault, InputError
 
     experiment = Experiment.objects.filter(pk=experiment_id).first()
     if experiment is None:

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from inputs.faults import InputError
 from pat_web.cli.progress import Show, display, printable
 from pat_web.local.supervisor import say
-from verifiers.inputs import InputError
 
 if TYPE_CHECKING:
-    from teams.results import ArmResult, Result
+    from teams.queries.results import ArmResult, Result
 
 POLL_SECONDS = 0.5
 
 
 def follow(ids: list[int], *, private: bool) -> None:
     """Return when all have ended. A signal pauses them if nothing else would run them."""
-    from teams.actions import pausing
+    from teams.actions.lifecycle import pausing
     from teams.models import Experiment
 
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -78,8 +78,8 @@ def wait_for_late_scores(ids: list[int]) -> None:
 
 def conclude(ids: list[int], *, as_study: bool, as_json: bool) -> None:
     """Print the result, and exit with 1 if an experiment failed or was stopped."""
-    from teams.privacy import Clearance
-    from teams.results import study_result
+    from teams.queries.privacy import Clearance
+    from teams.queries.results import study_result
 
     study = study_result(ids, Clearance.ADMINISTRATOR)
     outcomes = study.experiments

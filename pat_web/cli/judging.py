@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from pat_web import config
 from sandbox import open_sandbox
 from verifiers.archives import unzipped
 from verifiers.catalog import Catalog
 from verifiers.importers import load_any
-from verifiers.inputs import Fault, InputError
 from verifiers.judge import Judge
 from verifiers.problem import Problem
 

@@ -17,8 +17,8 @@ def add(
     quota: Annotated[float | None, typer.Option(help="Dollars that a member may spend.")] = None,
 ) -> None:
     """Add a person, and print their sign-in link."""
+    from inputs.schemas import validate
     from pat_web.local import database
-    from verifiers.inputs import validate
 
     with database():
         from teams.actions import accounts

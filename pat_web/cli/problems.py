@@ -60,10 +60,10 @@ def new(
     protect: Annotated[list[str] | None, typer.Option(help="Paths that may not change.")] = None,
 ) -> None:
     """Write a small working problem to change into your own, or one for a repository."""
+    from inputs.faults import Fault, InputError
     from sandbox.files import FilesError, place
     from verifiers import scaffold, secret_files
     from verifiers.catalog import TEMPLATE, bundled
-    from verifiers.inputs import Fault, InputError
     from verifiers.problem import load
 
     commands = scaffold.Commands(build, check, command)

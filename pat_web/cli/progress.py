@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from teams.results import Result, TeamResult
+    from teams.queries.results import Result, TeamResult
 
 LINE_SECONDS = 5.0
 TABLE_SECONDS = 1.0
@@ -36,8 +36,8 @@ def display() -> Iterator[Show]:
 
 
 def _every(seconds: float, draw: Callable[[list["Result"]], None]) -> Show:
-    from teams.privacy import Clearance
-    from teams.results import result
+    from teams.queries.privacy import Clearance
+    from teams.queries.results import result
 
     drawn_at = time.monotonic() - seconds
 
@@ -66,7 +66,7 @@ class _Lines:
 
 
 def _line(result: "Result") -> str:
-    from verifiers.inputs import format_duration
+    from inputs.quantities import format_duration
 
     teams = [team for arm in result.arms for team in arm.teams]
     clock = format_duration(max(round(max(team.seconds for team in teams)), 1))

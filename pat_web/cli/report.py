@@ -124,8 +124,8 @@ def publish(
 
 
 def _rates(given: list[str]) -> dict[str, str]:
+    from inputs.faults import Fault, InputError, shown
     from teams.reporting.options import PRICE_PREFIX
-    from verifiers.faults import Fault, InputError, shown
 
     rates = {}
     for text in given:

@@ -13,15 +13,16 @@ def disqualify(
     undo: Annotated[bool, typer.Option("--undo", help="Let it count again.")] = False,
 ) -> None:
     """Take a submission, and all others of the same files, out of its experiment's rankings."""
+    from inputs.faults import Fault, InputError
     from pat_web.cli import following
     from pat_web.local import deployment
-    from verifiers.inputs import Fault, InputError
 
     with deployment():  # a new winner is confirmed
-        from teams.actions import accounts, rulings
+        from teams.actions import accounts
+        from teams.actions.scoring import rulings
         from teams.models import Submission
-        from teams.privacy import Clearance
-        from teams.results import result
+        from teams.queries.privacy import Clearance
+        from teams.queries.results import result
 
         submission = Submission.objects.filter(pk=submission_id).first()
         if submission is None:
@@ -44,7 +45,8 @@ def rescore(
     from pat_web.local import deployment
 
     with judging.found(problem) as corrected, deployment(), opened(experiment_id) as experiment:
-        from teams.actions import accounts, rulings
+        from teams.actions import accounts
+        from teams.actions.scoring import rulings
 
         following.wait_for_late_scores([experiment_id])
         rulings.rescore(experiment, accounts.local_owner(), corrected)

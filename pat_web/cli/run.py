@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from teams.estimates import Estimate
     from teams.models import Experiment
-    from teams.spec import ExperimentSpec
+    from teams.planning.estimates import Estimate
+    from teams.spec.schema import ExperimentSpec
 
 
 def run(
@@ -23,11 +23,11 @@ def run(
     ] = False,
 ) -> None:
     """Run an experiment to its end, and print the result."""
+    from inputs.files import read_toml
     from pat_web.cli import following
     from pat_web.local import deployment
     from pat_web.local.supervisor import say
-    from teams.spec import parse
-    from verifiers.inputs import read_toml
+    from teams.spec.schema import parse
 
     spec = parse(read_toml(file))
     if dry_run:
@@ -54,10 +54,11 @@ def run(
 
 def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
     from pat_web.local.supervisor import say
-    from teams.actions import accounts, launch, planning
-    from teams.runtime import preflight
+    from teams.actions import accounts
+    from teams.actions.lifecycle import launch
+    from teams.planning import plans, preflight
 
-    first, *rest = planning.plans(spec, accounts.local_owner(), folder, say)
+    first, *rest = plans.plan_all(spec, accounts.local_owner(), folder, say)
     return launch.launch_all([preflight.check(first), *rest])
 
 
@@ -66,10 +67,11 @@ def _estimates(spec: "ExperimentSpec", folder: Path) -> dict[str, "Estimate"]:
     from pat_web.local import database
 
     with database():
-        from teams.actions import accounts, planning
-        from teams.estimates import estimate
+        from teams.actions import accounts
+        from teams.planning import plans
+        from teams.planning.estimates import estimate
 
-        drafts = planning.outlines(spec, accounts.local_owner(), folder)
+        drafts = plans.outline_all(spec, accounts.local_owner(), folder)
         return {draft.problem.slug: estimate(draft) for draft in drafts}
 
 
@@ -94,7 +96,7 @@ def _dollars(cost: float | None) -> str:
 
 
 def _describe(estimate: "Estimate") -> str:
-    from teams.estimates import roughly
+    from inputs.quantities import roughly
 
     lines = [
         f"Estimate for {estimate.agents:,} agents. Nothing was launched.",
@@ -117,7 +119,7 @@ def _require_room(spec: "ExperimentSpec") -> None:
     """This command's own workers are all that there will be, so waiting for more is no use."""
     from django.conf import settings
 
-    from verifiers.inputs import Fault, InputError
+    from inputs.faults import Fault, InputError
 
     size, slots = max(arm.team_size for arm in spec.arms), settings.PAT_AGENT_SLOTS
     if size > slots:

@@ -162,6 +162,6 @@ def _exists(paths: list[Path]) -> Exception:
 
 
 def _refusal(message: str) -> Exception:
-    from verifiers.inputs import Fault, InputError
+    from inputs.faults import Fault, InputError
 
     return InputError([Fault("", message)])

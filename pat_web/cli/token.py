@@ -33,8 +33,9 @@ def token(
     ] = None,
 ) -> None:
     """Print a new API token, or list or revoke tokens."""
+    from inputs.faults import Fault, InputError
+    from inputs.schemas import validate
     from pat_web.local import database
-    from verifiers.inputs import Fault, InputError, validate
 
     if sum([listing, bool(revoke), name is not None or expires is not None]) > 1:
         one = "Do one thing at a time: --list, --revoke, or a new token with --name and --expires."
@@ -77,8 +78,8 @@ def _moment(at: datetime | None) -> str:
 
 
 def _revoke(ids: list[int], person: "User | None") -> None:
+    from inputs.faults import Fault, InputError
     from teams.actions import accounts
-    from verifiers.inputs import Fault, InputError
 
     faults = []
     for pk in dict.fromkeys(ids):

@@ -38,9 +38,9 @@ def verify(
 
     Exits with 0 if the solution is valid, or if every winner's scores agree, and with 1 if not.
     """
+    from inputs.faults import Fault, InputError
     from pat_web.cli.judging import harmless
     from teams.reporting.export_reader import is_export
-    from verifiers.inputs import Fault, InputError
     from verifiers.verdict import Phase, Verdict
 
     for given in filter(None, (problem, second)):
@@ -64,11 +64,11 @@ def verify(
 
 
 def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgement":
+    from inputs.faults import Fault, InputError
     from pat_web.cli import judging
     from sandbox.files import FilesError
     from sandbox.protocol import SandboxError
     from verifiers.blame import with_remedy
-    from verifiers.inputs import Fault, InputError
     from verifiers.verdict import Judgement, Verdict
 
     with judging.found(name) as problem:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from inputs.faults import Fault, InputError, shown
 from pat_web.cli import judging
 from pat_web.cli.progress import printable
 from pat_web.cli.report_text import aligned
@@ -19,7 +20,6 @@ from teams.reporting.verification.exported_problem import Likeness
 from teams.reporting.verification.record import Record
 from teams.reporting.verification.scoring import Rescoring, TeamCheck
 from verifiers import preparing, timed
-from verifiers.faults import Fault, InputError, shown
 from verifiers.judge import Judge
 from verifiers.problem import Problem
 

@@ -16,13 +16,14 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 from psycopg import sql
 
+from inputs.faults import Fault, InputError
 from pat_web.config import Config
 from pat_web.local import servers
 from pat_web.local.installation import model_tables
 from sandbox.files import File, place
-from teams.actions import accounts, pausing
+from teams.actions import accounts
+from teams.actions.lifecycle import pausing
 from teams.models import Experiment, SavedModel, Worker
-from verifiers.inputs import Fault, InputError
 
 FORMAT = "pat-backup"
 _OF_THE_MOMENT = ("teams_worker", "teams_cargo", "teams_cargopart", "django_session")

@@ -98,8 +98,8 @@ def serve_deployment(config: Config, roles: Sequence[str]) -> None:
 
 def _require_same_key() -> None:
     """Or it could not read the models' keys, and every agent that it took would fail."""
-    from teams import machine
     from teams.models import Worker
+    from teams.queries import machine
 
     if other := Worker.objects.alive().exclude(key_mark=machine.key_mark()).first():
         raise SettingError(f"PAT_SECRET_KEY differs from that of the worker on {other.host}.")

@@ -88,8 +88,8 @@ def _workspaces(config: Config) -> dict[int, Path]:
 
 def _made_by_its_agents(workspaces: dict[int, Path]) -> bool:
     """The database names this machine, or else its agents have since moved to others."""
-    from teams import machine
     from teams.models import Agent, Worker
+    from teams.queries import machine
 
     if any(model.objects.filter(home=machine.home()).exists() for model in (Agent, Worker)):
         return True

@@ -65,21 +65,21 @@ def work(queue: str, slots: int) -> None:
     from django.db import connections
 
     from pat_web.celery import app
-    from teams.runtime import worker
+    from teams.runtime.worker import process
 
     import_module("teams.tasks")
-    import_module(f"teams.runtime.{queue}")
+    import_module(f"teams.runtime.worker.{queue}")
     # With a receiver here, Celery leaves Django's logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     # A thread keeps its connection from the pool until it is told to give it back.
     signals.task_postrun.connect(lambda **_: connections.close_all(), weak=False)
-    signals.worker_shutting_down.connect(lambda **_: worker.stop(), weak=False)
+    signals.worker_shutting_down.connect(lambda **_: process.stop(), weak=False)
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     gc.freeze()  # so that collections skip all that was imported
     host = folder.current(config.load())
     if host and host.service.lasting and config.load().external_database_url:
-        worker.replaceable.set()
-    heartbeat = worker.start(queue, slots, on_progress=ask_for_time)
+        process.replaceable.set()
+    heartbeat = process.start(queue, slots, on_progress=ask_for_time)
     try:
         consumer = app.Worker(
             hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
@@ -92,13 +92,13 @@ def work(queue: str, slots: int) -> None:
         )
         consumer.start()
     finally:
-        worker.stop()
+        process.stop()
         heartbeat.join()  # an interpreter that is exiting would start no thread to carry workspaces
-    sys.exit(RETIRED if worker.draining.is_set() else consumer.exitcode)
+    sys.exit(RETIRED if process.draining.is_set() else consumer.exitcode)
 
 
 def reconcile() -> None:
-    from teams.runtime.reconcile import run_forever
+    from teams.runtime.worker.reconcile import run_forever
 
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
@@ -111,7 +111,7 @@ def main(role: str, *arguments: str) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65_536), hard))
     postgres.bound_transactions(settings.DATABASES["default"], role)
     django.setup()
-    for package in ("pat_web", "teams", "forum", "verifiers", "sandbox"):
+    for package in ("pat_web", "teams", "forum", "verifiers", "llm", "sandbox", "inputs"):
         logging.getLogger(package).setLevel(logging.INFO)
     match role:
         case "web":

@@ -16,11 +16,11 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from inputs.faults import Fault, InputError, shown
+from inputs.quantities import LONGEST_DURATION, parse_duration
+from inputs.schemas import Strict
+from inputs.text import storable_text
 from teams.models import Account, ApiToken, Rank, SignInAttempt
-from verifiers.faults import shown
-from verifiers.inputs import Fault, InputError, Strict
-from verifiers.quantities import LONGEST_DURATION, parse_duration
-from verifiers.verdict import storable_text
 
 OWNER = "owner"
 LONGEST_TOKEN_LIFE = timedelta(seconds=LONGEST_DURATION)

@@ -1,25 +1,15 @@
-import os
-import re
-
-from django.conf import settings
 from django.db import IntegrityError, transaction
 
+from inputs.faults import Fault, InputError
+from inputs.fields import Name
+from inputs.schemas import Strict, validate
+from llm.model import ModelSpec
 from teams.models import Experiment, SavedModel
-from teams.spec import MAX_KEY_LENGTH, ModelSpec, Name
-from verifiers.inputs import Fault, InputError, Strict, validate
+from teams.planning.keys import clean_key, key_in
 
 
 class _Label(Strict):
     label: Name
-
-
-def clean_key(key: str, field: str) -> str:
-    """The key without the white space that pasting adds. Raises InputError, without showing it."""
-    key = key.strip()
-    if len(key) > MAX_KEY_LENGTH or not re.fullmatch(r"[!-~]*", key):
-        rule = f"must give a key of up to {MAX_KEY_LENGTH:,} ASCII characters, with no spaces"
-        raise InputError([Fault(field, rule)])
-    return key
 
 
 def save_model(
@@ -64,9 +54,3 @@ def renew_keys(experiment: Experiment) -> None:
         if key := key_in(variable, variable):
             model.seal(key)
             model.save()
-
-
-def key_in(variable: str, field: str) -> str:
-    """The key in that variable of the environment, or else of `.env`. Raises InputError."""
-    from_file = os.environ.get(settings.PAT_ENV_FILE_PREFIX + variable, "")
-    return clean_key(os.environ.get(variable, from_file), field)

@@ -8,13 +8,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from inputs.faults import Fault, InputError
 from teams.analysis import normal
 from teams.analysis.best_of import Floats, Ranks
 from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
 from teams.analysis.ranking import Ranking
 from teams.analysis.schema import Split
-from verifiers.faults import Fault, InputError
 
 LARGEST_NUMBER = 1e100  # its square, summed over a pool, is still finite
 LARGEST_BUDGET = 1e15

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from verifiers.inputs import Fault, InputError, decode
+from inputs.faults import Fault, InputError
+from inputs.text import decode
 
 MAX_ROWS = 200_000
 MAX_CELLS = 5_000_000

@@ -6,11 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
+from inputs.faults import Fault, InputError
 from teams.analysis import numerals
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
 from teams.analysis.sheets import REQUIRED, Cell, Sheet, refusal, sheet
 from verifiers.config import Direction
-from verifiers.inputs import Fault, InputError
 
 MAX_BYTES = 20_000_000
 MAX_PROBLEMS = 200

@@ -6,7 +6,7 @@ from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Sta
 from teams.models.log import LogEntry, Turn
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
-from teams.models.steps import Call, CallState, Step, ToolCall, ToolResult, Usage
+from teams.models.steps import Call, CallState, Step, ToolResult
 from teams.models.submissions import Evaluation, Progress, Ruling, Submission
 from teams.models.teams import Team, TeamStatus
 from teams.models.workers import Role, Worker
@@ -45,9 +45,7 @@ __all__ = [
     "Submission",
     "Team",
     "TeamStatus",
-    "ToolCall",
     "ToolResult",
     "Turn",
-    "Usage",
     "Worker",
 ]

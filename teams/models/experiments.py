@@ -7,12 +7,13 @@ from django.db.models import Count, Q, Sum
 from django.db.models.functions import Length
 from rich.filesize import decimal
 
+from llm.model import ModelSpec
 from teams.models.blobs import Blob
 from teams.models.columns import Ranked, dollars
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
-from teams.sharing import Sharing
-from teams.spec import ModelSpec, Topology
+from teams.spec.schema import Topology
+from teams.spec.sharing import Sharing
 
 
 class Status(models.TextChoices):

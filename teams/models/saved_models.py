@@ -5,7 +5,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.db import models
 
-from teams.spec import ModelSpec
+from llm.model import ModelSpec
 
 
 class UnreadableKey(Exception):

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from teams import treatment
+from inputs.quantities import format_duration
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Axis
-from teams.leaderboard import not_confirmed
 from teams.models import ExperimentStop
+from teams.queries import treatment
+from teams.queries.leaderboard import not_confirmed
+from teams.queries.treatment import AgentGroup
 from teams.reporting import likeness, prices
 from teams.reporting.exclusions import Reason, enough_of
 from teams.reporting.options import Options
 from teams.reporting.pooling import SHORT_HASH, Group, Section
 from teams.reporting.records import Record
-from teams.treatment import AgentGroup
-from verifiers.inputs import format_duration
 
 EARLY_ENDS: Mapping[str, str] = {
     ExperimentStop.STOPPED: "was stopped by a person",

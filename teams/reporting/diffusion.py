@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 from django.db.models import Max, QuerySet
 
 from forum.models import PERSON, Post, Read
+from inputs.faults import Fault, InputError
+from inputs.quantities import parse_duration
 from sandbox.files import pack
-from teams import judging
 from teams.analysis import diffusion
 from teams.analysis.lineage import HandIn, History, Offer, Reading
 from teams.analysis.schema import Record
 from teams.models import Agent, Arm, Experiment, ProblemVersion, Submission, Team, TeamStatus
-from verifiers.inputs import Fault, InputError, parse_duration
+from teams.queries import problems
 
 DEFAULT_WINDOW = 600.0
 AGENTS_AT_ONCE = 200
@@ -100,7 +101,7 @@ def _grouped(
 def _starter(problem: ProblemVersion) -> str:
     """The digest that the untouched starter has when it is handed in."""
     try:
-        files = judging.unpacked(problem).starter_solution()
+        files = problems.unpacked(problem).starter_solution()
     except InputError:  # a stored problem that today's rules refuse
         stored = problem.blob.files().items()
         files = {p.removeprefix("starter/"): f for p, f in stored if p.startswith("starter/")}

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from teams.models import Arm
+from teams.queries.treatment import LEAST_SECONDS
 from teams.reporting import outcomes
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.records import Record
-from teams.treatment import LEAST_SECONDS
 
 ENOUGH = 0.9  # of what the others had
 
@@ -24,7 +24,7 @@ class Reason(StrEnum):
 
 
 @dataclass
-class Roll:
+class ArmTeams:
     """The teams of one arm of one experiment."""
 
     counted: list[Outcome] = field(default_factory=list)
@@ -39,9 +39,9 @@ class Roll:
         return gone
 
 
-def roll(arm: Arm, record: Record, options: Options) -> Roll:
+def roll(arm: Arm, record: Record, options: Options) -> ArmTeams:
     """Before its teams are set against those of other arms. Raises InputError for a wrong price."""
-    found = Roll()
+    found = ArmTeams()
     for team in (team for team in record.teams if team.team.arm is arm):
         if outcomes.is_lost(team):
             found.left_out[Reason.LOST].append(team.team.number)
@@ -53,7 +53,7 @@ def roll(arm: Arm, record: Record, options: Options) -> Roll:
     return found
 
 
-def leave_out_short(rolls: Sequence[Roll]) -> None:
+def leave_out_short(rolls: Sequence[ArmTeams]) -> None:
     """A team that was cut short from outside counts only if it had about as much as the others.
 
     So a run that was stopped can be reported alone, but does not join runs that were not. A
@@ -82,7 +82,7 @@ def enough_of(seconds: float) -> float:
     return min(seconds * ENOUGH, seconds - LEAST_SECONDS)
 
 
-def leave_out_repeats(rolls: Sequence[Roll]) -> None:
+def leave_out_repeats(rolls: Sequence[ArmTeams]) -> None:
     """Of like arms, oldest first. With no model, a seed and a place fix all of a team's moves."""
     seen: set[tuple[int, int, int]] = set()
     for each in rolls:
@@ -94,7 +94,7 @@ def _place(team: Outcome) -> tuple[int, int, int]:
     return team.arm.experiment.seed, team.arm.index, team.number
 
 
-def blame_crashes(rolls: Sequence[Roll]) -> None:
+def blame_crashes(rolls: Sequence[ArmTeams]) -> None:
     """A scorer that confirmed in one run works, so its crashes in another are the solutions'."""
     teams = (team for each in rolls for team in each.counted)
     working = {t.arm.experiment.problem.blob_id for t in teams if t.confirmed is not None}

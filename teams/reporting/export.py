@@ -15,10 +15,12 @@ from typing import Any
 
 from django.utils import timezone
 
+from inputs.faults import InputError
 from sandbox.files import Files
-from teams.judging import unpacked
-from teams.leaderboard import leaderboard
+from teams import VERSION
 from teams.models import Blob, Experiment, ProblemVersion
+from teams.queries.leaderboard import leaderboard
+from teams.queries.problems import unpacked
 from teams.reporting import stored
 from teams.reporting.export_format import FORMAT, FORMAT_VERSION
 from teams.reporting.export_tables import TABLES, Table, rows
@@ -27,8 +29,6 @@ from teams.reporting.options import Options
 from teams.reporting.public_problem import public_part
 from teams.reporting.redaction import published_spec
 from teams.reporting.scores_csv import scores_csv
-from teams.version import VERSION
-from verifiers.faults import InputError
 
 CHUNK_BYTES = 256 * 1024
 BLOBS_AT_ONCE = 8  # each may be as large as a problem lets a submission be

@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from inputs.faults import Fault, InputError, shown
 from sandbox.files import File, Files
 from teams.reporting.export_format import FORMAT, FORMAT_VERSION
-from verifiers.faults import Fault, InputError, shown
 
 MAX_TEXT_BYTES = 100 * 10**6  # of a file that is read as text, and of one row
 MAX_FOLDER_BYTES = 500 * 10**6

@@ -7,9 +7,10 @@ from typing import Any
 from django.db.models import F, Model, Q, QuerySet
 
 from forum.models import Forum, Post, Read
-from teams import models, privacy
+from teams import models
 from teams.models.submissions import SCORER_CRASHED, SCORERS_ERROR
-from teams.privacy import Clearance
+from teams.queries import privacy
+from teams.queries.privacy import Clearance
 from teams.reporting.redaction import published_model, published_spec
 
 IDS_AT_ONCE = 20_000

@@ -10,9 +10,10 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 
 from forum.models import PERSON
+from inputs.faults import Fault, InputError
+from llm.completion import Usage
+from llm.model import ModelSpec
 from sandbox.packages import Packages
-from teams import losses
-from teams.leaderboard import Confirmation, TeamBest, assemble
 from teams.models import (
     Agent,
     Arm,
@@ -23,15 +24,14 @@ from teams.models import (
     ProblemVersion,
     Ruling,
     Team,
-    Usage,
 )
+from teams.queries import losses
+from teams.queries.leaderboard import Confirmation, TeamBest, assemble
 from teams.reporting.export_reader import Export, open_export
 from teams.reporting.export_tables import RENAMED, TABLES
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord
-from teams.spec import ModelSpec
 from verifiers.blame import is_scorers_crash, is_scorers_error
-from verifiers.faults import Fault, InputError
 from verifiers.problem import CONFIG_FILE
 from verifiers.verdict import Phase
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from inputs.quantities import format_duration
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.report import build
 from teams.analysis.schema import Report
@@ -13,7 +14,6 @@ from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.pooling import Group, Section
 from teams.reporting.records import Record
-from verifiers.inputs import format_duration
 
 
 def report(records: Sequence[Record], options: Options) -> Report:

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Sequence
 
+from llm.model import ModelSpec
 from teams.models import Arm
 from teams.reporting.redaction import mark, published_params
-from teams.spec import Harness, ModelSpec
+from teams.spec.schema import Harness
 
 # The settings of a model that can change what it answers. Prices and patience can't.
 PARAMETERS = ("revision", "api", "tool_calls", "context_window", "max_output_tokens", "params")

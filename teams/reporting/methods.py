@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from inputs.quantities import format_duration
 from sandbox.packages import Packages
-from teams import losses
+from teams import VERSION
 from teams.analysis import schema
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Score
 from teams.analysis.schema import Problem
 from teams.models import Arm, Experiment, Turn
 from teams.models.submissions import DISQUALIFIED
+from teams.queries import losses
 from teams.reporting import confounds, gather, likeness, paragraph, pooling, prices
 from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
 from teams.reporting.pooling import Member, Section
 from teams.reporting.records import Record
-from teams.version import VERSION
-from verifiers.inputs import format_duration
 
 STATISTICS = """\
 ## Statistics

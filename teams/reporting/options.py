@@ -5,9 +5,11 @@ from typing import Self
 
 from pydantic import Field, field_validator
 
+from inputs.fields import Name
+from inputs.quantities import Duration
+from inputs.schemas import Strict, validate
+from llm.model import Rate
 from teams.analysis.pools import Axis, Score
-from teams.spec import Name, Rate
-from verifiers.inputs import Duration, Strict, validate
 
 MAX_PRICED_MODELS = 100
 PRICE_PREFIX = "price."

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from teams import losses
+from llm.completion import Usage
 from teams.analysis.pools import Attempt, Axis
-from teams.models import AgentStop, Arm, Team, Usage
+from teams.models import AgentStop, Arm, Team
+from teams.queries import losses
 from teams.reporting import prices
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from inputs.quantities import format_duration
 from sandbox.packages import Packages
 from teams.analysis.phrases import counted, teams_of
 from teams.analysis.schema import Problem
@@ -9,7 +10,6 @@ from teams.models import Arm, Turn
 from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
 from teams.reporting.pooling import Group, Section
-from verifiers.inputs import format_duration
 
 NAMED_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 

@@ -3,10 +3,10 @@
 from django.db.models import QuerySet
 
 from forum.models import Post
-from teams import privacy
-from teams.judging import unpacked
-from teams.leaderboard import leaderboard
 from teams.models import Submission
+from teams.queries import privacy
+from teams.queries.leaderboard import leaderboard
+from teams.queries.problems import unpacked
 from teams.reporting import diffusion
 from verifiers.config import PATCH_FILE
 from verifiers.packages import PINS_FILE

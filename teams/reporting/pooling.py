@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from teams.models import Arm, ProblemVersion
 from teams.reporting import exclusions, likeness, prices
-from teams.reporting.exclusions import Reason, Roll
+from teams.reporting.exclusions import ArmTeams, Reason
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.records import Record
@@ -23,7 +23,7 @@ class Member:
     arm: Arm
     driver: str
     prompts: frozenset[str]  # digests; none until an agent has started
-    roll: Roll
+    roll: ArmTeams
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from inputs.faults import Fault, InputError, shown
+from inputs.schemas import validate
+from llm.model import Price
 from teams.models import Arm
 from teams.reporting.options import Options, price_key
-from teams.spec import Price
-from verifiers.faults import shown
-from verifiers.inputs import Fault, InputError, validate
 
 
 def priced_as(arm: Arm) -> str:

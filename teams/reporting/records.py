@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from teams.leaderboard import Leaderboard
-from teams.models import Agent, Arm, Experiment, LogEntry, Ruling, Team, Turn, Usage
+from llm.completion import Usage
+from teams.models import Agent, Arm, Experiment, LogEntry, Ruling, Team, Turn
+from teams.queries.leaderboard import Leaderboard
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.utils.crypto import salted_hmac
 
-from teams.parameters import split
+from llm.parameters import split
 
 REMOVED = "[removed]"
 UNLISTED = "[unlisted]"

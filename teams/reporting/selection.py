@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
+from inputs.faults import Fault, InputError, nearest, shown
 from teams.models import Experiment
-from verifiers.faults import nearest, shown
-from verifiers.inputs import Fault, InputError
 
 MAX_EXPERIMENTS = 500
 

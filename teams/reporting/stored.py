@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 from django.db.models import Max, Min, QuerySet, Sum
 
 from forum.models import PERSON
-from teams import losses
-from teams.judging import unpacked
-from teams.leaderboard import leaderboards
+from llm.completion import Usage
 from teams.models import (
     Agent,
     Arm,
@@ -24,9 +22,11 @@ from teams.models import (
     Step,
     Submission,
     Team,
-    Usage,
 )
 from teams.models.teams import clock
+from teams.queries import losses
+from teams.queries.leaderboard import leaderboards
+from teams.queries.problems import unpacked
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord
 

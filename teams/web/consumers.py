@@ -18,7 +18,7 @@ from django.template.loader import render_to_string
 from redis import RedisError
 
 from forum.models import Post
-from teams.actions import events
+from teams.actions.messages import events
 from teams.web import permissions
 
 MERGE_SECONDS = 0.15

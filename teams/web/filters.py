@@ -12,13 +12,12 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from teams import privacy
-from teams.estimates import roughly
-from teams.leaderboard import Entry, Leaderboard
+from inputs.quantities import format_duration, roughly
 from teams.models import Arm, Submission
-from teams.spec import Harness
+from teams.queries import privacy
+from teams.queries.leaderboard import Entry, Leaderboard
+from teams.spec.schema import Harness
 from teams.web import markup, permissions, scores
-from verifiers.inputs import format_duration
 
 ARM_COLOURS = 8  # as many as the stylesheet has
 

@@ -6,8 +6,8 @@ from django.core.cache import cache
 from django.db import connection
 
 from sandbox.cache import fingerprint
-from teams.judging import local_judge, problem_of, unpacked
 from teams.models import ProblemVersion, Submission
+from teams.queries.problems import local_judge, problem_of, unpacked
 
 KEPT_SECONDS = 3600
 

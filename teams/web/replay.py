@@ -7,10 +7,10 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from forum.models import Post
+from inputs.quantities import parse_duration
 from teams.models import Agent, Submission, Team
 from teams.web.scores import best_first
 from verifiers.config import Direction
-from verifiers.inputs import parse_duration
 
 Holder = TypeVar("Holder", Agent, Team)
 

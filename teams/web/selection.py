@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from django.http import Http404, HttpRequest
 
+from inputs.text import storable_text
 from teams.models import Experiment
-from verifiers.verdict import storable_text
 
 
 @dataclass(frozen=True)

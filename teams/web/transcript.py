@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import PurePosixPath
 
-from teams.models import Step, ToolCall, ToolResult
-from verifiers.verdict import storable_text
+from inputs.text import storable_text
+from llm.completion import ToolCall
+from teams.models import Step, ToolResult
 
 # The argument that says most about a call, in order of preference.
 _HEADLINES = ("command", "cmd", "path", "title", "note", "number", "input")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox import layout, open_sandbox
 from sandbox.files import File
 from sandbox.protocol import Command, Ending, Limits, SandboxError
@@ -23,7 +24,6 @@ from tests.support.model_server import ModelServer
 from tests.support.responses import respond, shell
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
-from verifiers.inputs import InputError
 from verifiers.judge import Judge
 from verifiers.problem import load
 
@@ -239,16 +239,19 @@ class TestProblems:
 def test_a_run_says_once_that_its_dockerfile_was_built_again(
     docker, docker_engine, image, cache_dir, tmp_path, transactional_db, monkeypatch
 ):
-    from teams import judging, spec
-    from teams.actions import accounts, launch, planning
-    from teams.runtime.packages import problem_to_work_on
+    from teams.actions import accounts
+    from teams.actions.lifecycle import launch
+    from teams.planning import plans
+    from teams.queries import problems
+    from teams.runtime.worker.packages import problem_to_work_on
+    from teams.spec import schema
 
-    monkeypatch.setattr(judging, "_judge", lambda: Judge(docker, cache_dir, Resources(cache_dir)))
+    monkeypatch.setattr(problems, "_judge", lambda: Judge(docker, cache_dir, Resources(cache_dir)))
     problem = write_problem(tmp_path / "p")
     Path(problem, "Dockerfile").write_text(f"FROM {image}\nENV AGAIN=1\n")
     model = {"name": "m", "base_url": "http://127.0.0.1:9/v1"}
     wanted = {"problem": problem, "time_limit": 60, "model": model, "arms": [{"team_size": 1}]}
-    run = launch.launch(planning.plan(spec.parse(wanted), accounts.local_owner()))
+    run = launch.launch(plans.plan(schema.parse(wanted), accounts.local_owner()))
     problem_to_work_on(run)
     assert not run.log.filter(turn="rebuilt").exists()
     docker_engine.images.remove(run.packages["image"].removeprefix("Dockerfile@"))

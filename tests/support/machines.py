@@ -6,12 +6,13 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from teams import machine
-from teams.actions import endings, leases, recovery, steps
-from teams.judging import unpacked
+from teams.actions.ledger import steps
+from teams.actions.lifecycle import endings, leases, recovery
 from teams.models import Agent, AgentStop, Worker
-from teams.runtime.hold import Hold
-from teams.runtime.workspace import open_workspace
+from teams.queries import machine
+from teams.queries.problems import unpacked
+from teams.runtime.agent.thread import AgentThread
+from teams.runtime.workspaces.workspace import open_workspace
 from tests.support.experiments import write_problem
 from tests.support.repositories import write_repository
 
@@ -40,13 +41,13 @@ class Machines:
     def open(self, experiment):
         """The workspace of the run's one agent, which this machine now holds."""
         agent = Agent.objects.get(team__experiment=experiment)
-        hold = Hold(leases.claim(agent.pk, self.worker.pk))
-        return open_workspace(hold, unpacked(experiment.problem), {})
+        thread = AgentThread(leases.claim(agent.pk, self.worker.pk))
+        return open_workspace(thread, unpacked(experiment.problem), {})
 
 
 def work(workspace, files):
     """Take a step that writes these files: text, or bytes."""
-    lease = workspace.hold.lease
+    lease = workspace.thread.lease
     steps.record_reply(lease, lease.agent.steps.count() + 1, steps.Reply())
     for name, content in files.items():
         path = workspace.folder / name
@@ -55,17 +56,17 @@ def work(workspace, files):
 
 
 def hand_back(workspace):
-    recovery.take_back_agents(Agent.objects.filter(pk=workspace.hold.agent.pk))
+    recovery.take_back_agents(Agent.objects.filter(pk=workspace.thread.agent.pk))
 
 
 def finish(workspace):
     """End the agent by its time limit, and its run with it."""
-    endings.end_agent(workspace.hold.lease, AgentStop.TIME_LIMIT, "the test is out of time")
-    endings.wind_up(workspace.hold.agent.team.experiment_id)
+    endings.end_agent(workspace.thread.lease, AgentStop.TIME_LIMIT, "the test is out of time")
+    endings.wind_up(workspace.thread.agent.team.experiment_id)
 
 
 def told(workspace):
-    return workspace.hold.agent.steps.last().notice
+    return workspace.thread.agent.steps.last().notice
 
 
 def limited_problem(folder, limits):

@@ -14,11 +14,11 @@ from django.db.models import F
 from django.utils import timezone
 
 from forum import actions as forum
+from llm.completion import Usage
 from sandbox.files import File
-from teams import spec
 from teams.actions import accounts, blobs
-from teams.actions.launch import add_teams
-from teams.actions.posts import member
+from teams.actions.lifecycle.launch import add_teams
+from teams.actions.messages.posts import member
 from teams.models import (
     Agent,
     Evaluation,
@@ -29,8 +29,8 @@ from teams.models import (
     Submission,
     Team,
     TeamStatus,
-    Usage,
 )
+from teams.spec import schema
 
 CRASH = "The scorer exited with status 1.\nValueError: the secret label is 42"
 OUTAGE = "The judge could not run. The disk is full."
@@ -61,7 +61,7 @@ def experiment(
 ):
     """`settings` are as in a spec. With status="running", its teams and agents are running."""
     data = {"name": "Trial", "problem": problem, "time_limit": 3_600, "seed": 1, "model": MODEL}
-    parsed = spec.parse(data | settings | {"arms": [table for table, *_ in arms]})
+    parsed = schema.parse(data | settings | {"arms": [table for table, *_ in arms]})
     live = status in Experiment.LIVE
     stored = _version(problem, version, direction, floor)
     run = Experiment.objects.create(

@@ -2,9 +2,12 @@ import uuid
 
 import pytest
 
-from teams import spec
-from teams.actions import accounts, clocks, launch, leases, planning
+from teams.actions import accounts
+from teams.actions.lifecycle import launch, leases
+from teams.actions.scheduling import clocks
 from teams.models import Agent, Worker
+from teams.planning import plans
+from teams.spec import schema
 from tests.support.experiments import write_problem
 from tests.support.machines import lasting_heartbeat
 from tests.support.model_server import PRICE
@@ -30,7 +33,7 @@ def start(db, problem):
         tables = [a if isinstance(a, dict) else {"team_size": a[0], "teams": a[1]} for a in arms]
         model = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "price": PRICE}
         data = {"problem": problem, "time_limit": 600, "model": model, "arms": tables} | settings
-        return launch.launch(planning.plan(spec.parse(data), accounts.local_owner()))
+        return launch.launch(plans.plan(schema.parse(data), accounts.local_owner()))
 
     return start
 

@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
+from inputs.faults import InputError
 from verifiers import archives
-from verifiers.inputs import InputError
 
 
 def zipped(files):

@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File, place
 from tests.support.repositories import git, write_repository
 from tests.support.tasks import OPENEVOLVE, write_task
 from verifiers.catalog import BUNDLED, Catalog
 from verifiers.folders import ORIGIN_FILE
 from verifiers.importers import load_any
-from verifiers.inputs import InputError
 from verifiers.problem import load
 
 PREPARE = '[prepare]\ncommand = "date > made; echo 6 > starter/answer; rm raw"'

@@ -2,9 +2,9 @@
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File
 from verifiers.checking import check
-from verifiers.inputs import InputError
 from verifiers.verdict import Phase, Verdict
 
 HIDDEN = "ZEBRA"

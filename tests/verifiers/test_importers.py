@@ -1,10 +1,10 @@
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File
 from tests.support.tasks import CORAL, OPENEVOLVE, SHINKA, STARTER, write_task
 from verifiers.catalog import Catalog
 from verifiers.importers import load_any
-from verifiers.inputs import InputError
 from verifiers.verdict import Verdict
 
 GRADERS = ("evaluator.py", "evaluate.py", "eval/grader.py")

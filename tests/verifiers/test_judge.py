@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File
 from verifiers.blame import PROBLEMS_FAULT
-from verifiers.inputs import InputError
 from verifiers.verdict import Phase, Verdict
 
 RUN = '[run]\ncommand = "bash answer"'

@@ -1,7 +1,7 @@
 import pytest
 
+from inputs.faults import InputError
 from verifiers.checking import check
-from verifiers.inputs import InputError
 from verifiers.problem import load
 
 PREPARE = '[prepare]\ncommand = "echo $RANDOM$RANDOM > starter/answer"'

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File, FilesError, pack, place, unpack
 from verifiers.folders import MAX_FOLDER_BYTES
-from verifiers.inputs import InputError
 from verifiers.problem import Direction, load
 
 

@@ -2,10 +2,10 @@ import runpy
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File
 from tests.support.repositories import git, write_repository
 from verifiers.examination import READY
-from verifiers.inputs import InputError
 from verifiers.problem import load
 
 FILES = {".gitignore": "*.o\n", "run.sh": "echo 1\n", "old": "", "tests/a": "1\n"}

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inputs.faults import InputError
 from sandbox.files import File
 from sandbox.protocol import Command
 from tests.support.repositories import git, write_repository
@@ -14,7 +15,6 @@ from tests.support.tasks import CORAL, OPENEVOLVE, SHINKA, write_task
 from verifiers import archives, commits
 from verifiers.catalog import Catalog
 from verifiers.importers import load_any
-from verifiers.inputs import InputError
 from verifiers.problem import load, load_stored
 from verifiers.secret_files import secret_part
 

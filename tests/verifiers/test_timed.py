@@ -1,12 +1,12 @@
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File, place
-from teams.judging import ready
+from teams.queries.problems import ready
 from tests.support.repositories import write_repository
 from tests.support.tasks import write_task
 from verifiers import checking, scaffold
 from verifiers.catalog import Catalog
-from verifiers.inputs import InputError
 from verifiers.problem import load, load_stored
 
 SUM = "echo $((6 * 7))"

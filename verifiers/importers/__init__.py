@@ -6,13 +6,13 @@ Nothing in a task's folder is run or imported here. `grading/` does that, in the
 import os
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from sandbox.files import FilesError, place
 from sandbox.protocol import SandboxError
 from verifiers.copies import IMPORTED, cached
 from verifiers.importers import coral, openevolve, shinka
 from verifiers.importers.layout import problem_files
 from verifiers.importers.task import Unsupported, read_folder
-from verifiers.inputs import Fault, InputError
 from verifiers.problem import CONFIG_FILE, Problem, load, slug_of
 
 FORMATS = (coral, openevolve, shinka)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from inputs.faults import InputError
+from inputs.schemas import Strict, validate
 from sandbox.files import File, Files
 from verifiers.config import Pattern, ProblemConfig
 from verifiers.importers import needs
 from verifiers.importers.sources import reached, strings
 from verifiers.importers.task import Task, Unsupported, toml_of
-from verifiers.inputs import InputError, Strict, validate
 from verifiers.problem import CONFIG_FILE
 from verifiers.secret_files import is_secret, listed, secret_part
 from verifiers.sources import Sources

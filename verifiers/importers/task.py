@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from inputs.files import MAX_TEXT_BYTES
+from inputs.text import decode
 from sandbox.files import Files, collect
 from verifiers.config import Direction
 from verifiers.folders import IGNORED, MAX_FILES, MAX_FOLDER_BYTES
-from verifiers.inputs import MAX_TEXT_BYTES, decode
 from verifiers.secret_files import secret_part
 
 Model = TypeVar("Model", bound=BaseModel)

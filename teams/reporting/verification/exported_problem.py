@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from inputs.faults import Fault, InputError
 from sandbox.files import Files, FilesError, place
 from teams.reporting.export_reader import Export
 from teams.reporting.verification.record import ProblemRow, as_stored
-from verifiers.faults import Fault, InputError
 from verifiers.problem import Problem, load_stored, slug_of
 from verifiers.sources import SOURCES_FILE, Sources
 

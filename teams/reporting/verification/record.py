@@ -8,11 +8,11 @@ from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
+from inputs.faults import Fault, InputError
 from sandbox.files import File, Files, FilesError, pack
 from sandbox.packages import Packages
 from teams.reporting.export_reader import Export
 from verifiers.config import Direction
-from verifiers.faults import Fault, InputError
 from verifiers.verdict import Phase
 
 LIVE = ("queued", "running", "paused")

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from inputs.faults import shown
 from teams.reporting import exported
 from teams.reporting.options import Options
 from teams.reporting.scores_csv import scores_csv
-from verifiers.faults import shown
 
 TABLE = "scores.csv"
 ROUNDING = 1e-9  # of a number's size

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from teams.runtime.agent.loop import Driver
+from teams.runtime.agent.thread import AgentThread
 from teams.runtime.harnesses import builtin, codex, search
 from teams.runtime.harnesses.cli.agent import CliAgent
-from teams.runtime.hold import Hold
-from teams.runtime.loop import Driver
-from teams.spec import Harness
+from teams.spec.schema import Harness
 from verifiers.problem import Problem
 
 
@@ -18,7 +18,7 @@ class OpenHarness(Driver, Protocol):
     mounts: Mapping[str, Path]  # read-only folders that its commands need
 
 
-Opener = Callable[[Hold, Problem], AbstractContextManager[OpenHarness | CliAgent]]
+Opener = Callable[[AgentThread, Problem], AbstractContextManager[OpenHarness | CliAgent]]
 
 HARNESSES: Mapping[Harness, Opener] = {
     Harness.BUILTIN: builtin.open_harness,

@@ -6,54 +6,57 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from teams.actions import assignments
-from teams.actions.steps import Reply
+from llm.errors import ModelError
+from teams.actions.ledger.steps import Reply
+from teams.actions.messages import assignments
 from teams.models import Step
-from teams.runtime import best_files, compaction, orchestration, prompts, tools
-from teams.runtime.context import Context
-from teams.runtime.hold import Hold
-from teams.runtime.llm.caller import Caller
-from teams.runtime.llm.faults import ModelFault
-from teams.runtime.stuck import WAITING_SECONDS, Watch
+from teams.runtime import prompts, tools
+from teams.runtime.agent import compaction
+from teams.runtime.agent.caller import Caller
+from teams.runtime.agent.context import Context
+from teams.runtime.agent.stuck import WAITING_SECONDS, RepeatDetector
+from teams.runtime.agent.thread import AgentThread
+from teams.runtime.topologies import orchestrated
+from teams.runtime.workspaces import best_files
 from verifiers.problem import Problem
 
 
 class Builtin:
     def __init__(
-        self, hold: Hold, problem: Problem, caller: Caller, best: best_files.BestFiles
+        self, thread: AgentThread, problem: Problem, caller: Caller, best: best_files.BestFiles
     ) -> None:
-        agent = hold.agent
-        self.hold = hold
+        agent = thread.agent
+        self.thread = thread
         self.caller = caller
         self.best = best
         self.prompt = agent.prompt.text() if agent.prompt else prompts.opening(agent, problem)
         self.mounts: Mapping[str, Path] = {best_files.MOUNT: best.folder}
-        self._memory: tuple[Context, Watch] | None = None
+        self._memory: tuple[Context, RepeatDetector] | None = None
 
     def reply(self, previous: Step | None) -> Reply:
-        context, watch = self._catch_up(previous)
-        watch.check()
-        if watch.pause:
-            self.hold.sleep(watch.pause)
+        context, detector = self._catch_up(previous)
+        detector.check()
+        if detector.pause:
+            self.thread.sleep(detector.pause)
         ask = partial(self.caller.call, step_number=previous.number + 1 if previous else 1)
         ask_for_summary = partial(ask, dispensable=True)
         if context.full:
             return compaction.compact(context, ask_for_summary, self._handover, None)
         try:
             reply = ask(context.body(), context.most_tokens)
-        except ModelFault as fault:
-            return compaction.compact(context, ask_for_summary, self._handover, fault)
-        return replace(reply, notice=self._notice(reply, watch))
+        except ModelError as error:
+            return compaction.compact(context, ask_for_summary, self._handover, error)
+        return replace(reply, notice=self._notice(reply, detector))
 
-    def _catch_up(self, previous: Step | None) -> tuple[Context, Watch]:
+    def _catch_up(self, previous: Step | None) -> tuple[Context, RepeatDetector]:
         if self._memory is None:
-            agent, caller = self.hold.agent, self.caller
-            prompt = self.prompt + orchestration.briefing(self.hold)
+            agent, caller = self.thread.agent, self.caller
+            prompt = self.prompt + orchestrated.briefing(self.thread)
             if previous:
-                context = Context.restore(caller.dialect, caller.model, prompt, agent)
-                self._memory = context, Watch.restore(agent)
+                context = Context.restore(caller.wire, caller.model, prompt, agent)
+                self._memory = context, RepeatDetector.restore(agent)
             else:
-                self._memory = Context(caller.dialect, caller.model, prompt), Watch()
+                self._memory = Context(caller.wire, caller.model, prompt), RepeatDetector()
                 compaction.check_prompt_fits(self._memory[0])
         elif previous:
             for part in self._memory:
@@ -68,27 +71,27 @@ class Builtin:
             summary=summary,
             best=self.best.submission,
             folder=best_files.MOUNT,
-            assignment=assignments.open_for(self.hold.agent).first(),
-            time_left=self.hold.time_left,
+            assignment=assignments.open_for(self.thread.agent).first(),
+            time_left=self.thread.time_left,
         )
 
-    def _notice(self, reply: Reply, watch: Watch) -> str:
+    def _notice(self, reply: Reply, detector: RepeatDetector) -> str:
         notices = []
         if reply.cut_off:
             notices.append(prompts.render("cut_off", tokens=self.caller.model.output_limit))
         elif not reply.calls:
-            notices.append(prompts.render("go_on", time_left=self.hold.time_left))
-        if watch.needs_nudge(reply.calls):
+            notices.append(prompts.render("go_on", time_left=self.thread.time_left))
+        if detector.needs_nudge(reply.calls):
             notices.append(prompts.render("nudge", calls=reply.calls, wait=3 * WAITING_SECONDS))
         return "\n".join(notices)
 
 
 @contextmanager
-def open_harness(hold: Hold, problem: Problem) -> Iterator[Builtin]:
-    definitions = [tool.definition() for tool in tools.offered(hold.agent)]
-    caller = Caller(hold, definitions)
+def open_harness(thread: AgentThread, problem: Problem) -> Iterator[Builtin]:
+    definitions = [tool.definition() for tool in tools.offered(thread.agent)]
+    caller = Caller(thread, definitions)
     try:
-        with best_files.open_best_files(hold.lease) as best:
-            yield Builtin(hold, problem, caller, best)
+        with best_files.open_best_files(thread.lease) as best:
+            yield Builtin(thread, problem, caller, best)
     finally:
         caller.close()

@@ -7,11 +7,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from llm.model import ModelSpec
+from llm.wires.wire import Item
 from sandbox.cache import build_once, fingerprint
 from sandbox.environments import unpack_wheel
 from sandbox.protocol import SandboxError
 from teams.models import ToolResult
-from teams.runtime.context import FULL
+from teams.runtime.agent.context import FULL
 from teams.runtime.harnesses.cli.agent import open_agent
 from teams.runtime.harnesses.cli.program import (
     BASE_URL,
@@ -22,8 +24,6 @@ from teams.runtime.harnesses.cli.program import (
     STATE,
     Program,
 )
-from teams.runtime.llm.dialect import Item
-from teams.spec import ModelSpec
 
 PACKAGE = "openai-codex-cli-bin==0.169.0"
 BINARY = "codex_cli_bin/bin/codex"

@@ -13,12 +13,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from teams.actions.steps import Reply
-from teams.models import Step, ToolCall, ToolResult
+from llm.completion import ToolCall
+from teams.actions.ledger.steps import Reply
+from teams.models import Step, ToolResult
+from teams.queries.seeds import derive_seed
 from teams.runtime import prompts
-from teams.runtime.hold import Hold
-from teams.runtime.workspace import FORUM_FOLDER, SEARCH_FOLDER
-from teams.seeds import derive_seed
+from teams.runtime.agent.thread import AgentThread
+from teams.runtime.workspaces.workspace import FORUM_FOLDER, SEARCH_FOLDER
 from verifiers.problem import Problem
 
 OFFER = re.compile(r"^#(\d+) \(unread, by \S+, score (\S+), attachment\)", re.MULTILINE)
@@ -37,17 +38,17 @@ class Base:
 
 
 class Search:
-    def __init__(self, hold: Hold, problem: Problem) -> None:
-        self.hold = hold
-        self.agent = hold.agent
+    def __init__(self, thread: AgentThread, problem: Problem) -> None:
+        self.thread = thread
+        self.agent = thread.agent
         self.problem = problem
         self.goal = problem.config.direction
-        self.in_team = hold.agent.team.arm.has_forum
-        self.prompt = prompts.render("search", arm=hold.agent.team.arm, problem=problem)
+        self.in_team = thread.agent.team.arm.has_forum
+        self.prompt = prompts.render("search", arm=thread.agent.team.arm, problem=problem)
         self.mounts: Mapping[str, Path] = {"/search": problem.folder / "search"}
 
     def reply(self, previous: Step | None) -> Reply:
-        self.hold.wait_to_work()
+        self.thread.wait_to_work()
         number = previous.number + 1 if previous else 1
         base, requests = self._review(previous) if previous else (Base(), [])
         requests += [self._move(number, base), ("submit", {"note": f"A move from {base.origin}"})]
@@ -103,8 +104,8 @@ class Search:
 
 
 @contextmanager
-def open_harness(hold: Hold, problem: Problem) -> Iterator[Search]:
-    yield Search(hold, problem)
+def open_harness(thread: AgentThread, problem: Problem) -> Iterator[Search]:
+    yield Search(thread, problem)
 
 
 def _same(score: float, other: float | None) -> bool:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import jinja2
 
+from inputs.quantities import format_duration
 from teams.models import Agent, Arm
-from verifiers.inputs import format_duration
 from verifiers.problem import Problem
 
 _templates = jinja2.Environment(

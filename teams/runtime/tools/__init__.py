@@ -5,16 +5,18 @@ import time
 from dataclasses import replace
 
 from forum.actions import ForumError
+from inputs.faults import InputError
+from inputs.schemas import validate
+from llm.completion import ToolCall
 from sandbox.files import FilesError
-from teams.actions.assignments import Refused
-from teams.judging import unpacked
-from teams.models import Agent, Step, ToolCall, ToolResult
+from teams.actions.messages.assignments import Refused
+from teams.models import Agent, Step, ToolResult
+from teams.queries.problems import unpacked
 from teams.runtime.tools.forum import ForumList, ForumPost, ForumRead
 from teams.runtime.tools.orchestrated import Assign, Report, WaitForReports
-from teams.runtime.tools.tool import BadCall, Tool, Use
+from teams.runtime.tools.tool import BadCall, CallSite, Tool
 from teams.runtime.tools.work import Install, Shell, ShellWithResources, Submit, WriteFile
-from teams.runtime.workspace import Workspace
-from verifiers.inputs import InputError, validate
+from teams.runtime.workspaces.workspace import Workspace
 
 MAX_CALLS = 64  # in one reply
 MAX_COMPLAINT = 600
@@ -42,13 +44,13 @@ def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> T
     try:
         if index >= MAX_CALLS:
             raise BadCall(f"Not run: a reply may hold {MAX_CALLS} calls at most.")
-        tool = _parse(ToolCall(**step.calls[index]), offered(workspace.hold.agent))
+        tool = _parse(ToolCall(**step.calls[index]), offered(workspace.thread.agent))
         if interrupted and not tool.repeatable:
             raise BadCall(INTERRUPTED)
-        result = tool.run(Use(workspace, step.number, index))
+        result = tool.run(CallSite(workspace, step.number, index))
     except (BadCall, FilesError, ForumError, Refused) as error:
         result = ToolResult(str(error)[:MAX_COMPLAINT], failed=True)
-    return replace(result, seconds=time.monotonic() - began, time_left=workspace.hold.time_left)
+    return replace(result, seconds=time.monotonic() - began, time_left=workspace.thread.time_left)
 
 
 def _parse(call: ToolCall, tools: list[type[Tool]]) -> Tool:

@@ -7,15 +7,15 @@ from pydantic import Field
 
 from forum import queries
 from forum.models import MAX_BODY, MAX_TITLE, Post
+from inputs.text import storable_text
 from sandbox.files import FilesError
-from teams.actions import posts
+from teams.actions.messages import posts
 from teams.models import Submission, ToolResult
-from teams.runtime.tools.tool import Tool, Use
-from teams.runtime.workspace import FORUM_FOLDER, Workspace
+from teams.runtime.tools.tool import CallSite, Tool
+from teams.runtime.workspaces.workspace import FORUM_FOLDER, Workspace
 from verifiers.config import PATCH_FILE
 from verifiers.packages import PINS_FILE
 from verifiers.repository import TAG
-from verifiers.verdict import storable_text
 
 MAX_LIST_BYTES = 24_000
 MAX_NUMBER = 1_000_000_000
@@ -30,18 +30,18 @@ class ForumPost(Tool):
     body: str = Field(description=f"Markdown, up to {MAX_BODY:,} characters.")
     attach_best: bool = Field(False, description="Attach the files of your best submission.")
 
-    def run(self, use: Use) -> ToolResult:
+    def run(self, site: CallSite) -> ToolResult:
         post = posts.post(
-            use.workspace.hold.lease,
-            use.key,
+            site.workspace.thread.lease,
+            site.key,
             storable_text(self.title),
             storable_text(self.body),
             attach_best=self.attach_best,
         )
-        text = f"Posted as #{post.number}{_stamp(post.stamp, use)}."
+        text = f"Posted as #{post.number}{_stamp(post.stamp, site)}."
         if post.attachment_id:
             text += " Your best submission is attached."
-        elif self.attach_best and not use.arm.sharing.attachments:
+        elif self.attach_best and not site.arm.sharing.attachments:
             text += " Nothing is attached, as this forum takes no attachments."
         elif self.attach_best:
             text += " Nothing is attached, as you have no valid submission yet."
@@ -55,13 +55,13 @@ class ForumList(Tool):
 
     before: int = Field(0, ge=0, lt=2**31, description="To page back: list below this number.")
 
-    def run(self, use: Use) -> ToolResult:
-        found = posts.listing(use.workspace.hold.lease, self.before or None)
-        model = use.arm.model
+    def run(self, site: CallSite) -> ToolResult:
+        found = posts.listing(site.workspace.thread.lease, self.before or None)
+        model = site.arm.model
         room = min(model.context_window // 5, MAX_LIST_BYTES) if model else MAX_LIST_BYTES
         lines: dict[int, str] = {}
         for title in found.titles:
-            line = _line(title, use)
+            line = _line(title, site)
             room -= len(json.dumps(line))
             if room < 0 and lines:
                 break
@@ -76,10 +76,10 @@ class ForumList(Tool):
         return ToolResult("\n".join(told) or "The forum has no posts to show.")
 
 
-def _line(title: queries.Title, use: Use) -> str:
+def _line(title: queries.Title, site: CallSite) -> str:
     state = "yours" if title.own else "read" if title.read else "unread"
     attached = ", attachment" if title.attached else ""
-    facts = f"{state}, by {title.author}{_stamp(title.stamp, use)}{attached}"
+    facts = f"{state}, by {title.author}{_stamp(title.stamp, site)}{attached}"
     return f"#{title.number} ({facts}) {title.title}"
 
 
@@ -90,11 +90,11 @@ class ForumRead(Tool):
 
     number: int = Field(description="The post's number.")
 
-    def run(self, use: Use) -> ToolResult:
-        post = posts.read(use.workspace.hold.lease, use.key, self.number)
-        lines = [f"#{post.number} {post.title}", f"by {post.author_name}{_stamp(post.stamp, use)}"]
+    def run(self, site: CallSite) -> ToolResult:
+        post = posts.read(site.workspace.thread.lease, site.key, self.number)
+        lines = [f"#{post.number} {post.title}", f"by {post.author_name}{_stamp(post.stamp, site)}"]
         if post.attachment_id:
-            lines.append(_deliver(post, use.workspace))
+            lines.append(_deliver(post, site.workspace))
         return ToolResult("\n".join([*lines, "", post.body]), data={"post": post.number})
 
 
@@ -118,7 +118,10 @@ def _deliver(post: Post, workspace: Workspace) -> str:
     return "\n".join(told)
 
 
-def _stamp(score: float | None, use: Use) -> str:
-    if not use.arm.sharing.stamps or use.workspace.hold.agent.team.experiment.problem.at_deadline:
+def _stamp(score: float | None, site: CallSite) -> str:
+    if (
+        not site.arm.sharing.stamps
+        or site.workspace.thread.agent.team.experiment.problem.at_deadline
+    ):
         return ""
     return ", no score" if score is None else f", score {score!r}"

@@ -5,12 +5,13 @@ from typing import ClassVar
 from pydantic import Field
 
 from forum.models import MAX_BODY
-from teams.actions import assignments
+from inputs.text import storable_text
+from teams.actions.messages import assignments
 from teams.models import AgentStop, ToolResult
-from teams.runtime import orchestration, prompts
-from teams.runtime.hold import AgentEnds
-from teams.runtime.tools.tool import Tool, Use
-from verifiers.verdict import storable_text
+from teams.runtime import prompts
+from teams.runtime.agent.thread import AgentEnds
+from teams.runtime.tools.tool import CallSite, Tool
+from teams.runtime.topologies import orchestrated
 
 
 class Assign(Tool):
@@ -21,9 +22,9 @@ class Assign(Tool):
     worker: int = Field(description="The worker's number, from 1.")
     task: str = Field(min_length=1, max_length=MAX_BODY, description="All that it needs to know.")
 
-    def run(self, use: Use) -> ToolResult:
-        lease = use.workspace.hold.lease
-        made = assignments.assign(lease, use.key, self.worker, storable_text(self.task))
+    def run(self, site: CallSite) -> ToolResult:
+        lease = site.workspace.thread.lease
+        made = assignments.assign(lease, site.key, self.worker, storable_text(self.task))
         return ToolResult(f"Assignment {made.number} went to worker {self.worker}.")
 
 
@@ -32,11 +33,11 @@ class WaitForReports(Tool):
 
     name: ClassVar[str] = "wait_for_reports"
 
-    def run(self, use: Use) -> ToolResult:
-        news = orchestration.next_reports(use.workspace.hold, use.key)
+    def run(self, site: CallSite) -> ToolResult:
+        news = orchestrated.next_reports(site.workspace.thread, site.key)
         if not news:
             return ToolResult("No worker has an assignment, so no report can come.", failed=True)
-        return ToolResult("\n\n".join(map(orchestration.in_words, news)))
+        return ToolResult("\n\n".join(map(orchestrated.in_words, news)))
 
 
 class Report(Tool):
@@ -46,10 +47,10 @@ class Report(Tool):
 
     text: str = Field(max_length=MAX_BODY, description="What you changed, and what it scored.")
 
-    def run(self, use: Use) -> ToolResult:
-        hold = use.workspace.hold
-        assignments.report(hold.lease, use.key, storable_text(self.text))
-        if hold.max_steps and use.step_number >= hold.max_steps:
+    def run(self, site: CallSite) -> ToolResult:
+        thread = site.workspace.thread
+        assignments.report(thread.lease, site.key, storable_text(self.text))
+        if thread.max_steps and site.step_number >= thread.max_steps:
             raise AgentEnds(AgentStop.MAX_STEPS)  # with this call open, for an extension to finish
-        told = prompts.render("assignment", assignment=orchestration.next_assignment(hold))
+        told = prompts.render("assignment", assignment=orchestrated.next_assignment(thread))
         return ToolResult(f"Reported.\n\n{told}")

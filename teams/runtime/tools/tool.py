@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
+from inputs.schemas import Strict
 from teams.models import Arm, ToolResult
-from teams.runtime.workspace import Workspace
-from verifiers.inputs import Strict
+from teams.runtime.workspaces.workspace import Workspace
 
 
 class BadCall(Exception):
@@ -15,7 +15,7 @@ class BadCall(Exception):
 
 
 @dataclass(frozen=True)
-class Use:
+class CallSite:
     """Where a call stands in an agent's record, which makes it safe to repeat after a crash."""
 
     workspace: Workspace
@@ -24,11 +24,11 @@ class Use:
 
     @property
     def arm(self) -> Arm:
-        return self.workspace.hold.agent.team.arm
+        return self.workspace.thread.agent.team.arm
 
     @property
     def key(self) -> str:
-        return f"{self.workspace.hold.agent.pk}.{self.step_number}.{self.index}"
+        return f"{self.workspace.thread.agent.pk}.{self.step_number}.{self.index}"
 
 
 class Tool(Strict):
@@ -38,7 +38,7 @@ class Tool(Strict):
     repeatable: ClassVar[bool] = True
 
     @abstractmethod
-    def run(self, use: Use) -> ToolResult:
+    def run(self, site: CallSite) -> ToolResult:
         """May raise FilesError or ForumError, whose message becomes the result."""
 
     @classmethod

@@ -5,15 +5,16 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from inputs.text import storable_text
 from sandbox.files import File, FilesError
 from sandbox.protocol import Ending, Limits, Outcome, SandboxError
-from teams.actions import submissions
+from teams.actions.scoring import submissions
 from teams.models import AgentStop, Submission, ToolResult
 from teams.models.submissions import UNSCORED
-from teams.runtime.hold import AgentEnds
-from teams.runtime.tools.tool import BadCall, Tool, Use
+from teams.runtime.agent.thread import AgentEnds
+from teams.runtime.tools.tool import BadCall, CallSite, Tool
 from verifiers import packages
-from verifiers.verdict import Verdict, storable_text
+from verifiers.verdict import Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -40,19 +41,21 @@ class Shell(Tool):
         description=f"In seconds: {DEFAULT_TIMEOUT} by default, {MAX_TIMEOUT} at most.",
     )
 
-    def run(self, use: Use) -> ToolResult:
+    def run(self, site: CallSite) -> ToolResult:
         timeout = min(self.timeout, MAX_TIMEOUT)
         try:
-            outcome = use.workspace.run(self.command, timeout, self.wanted(use))
+            outcome = site.workspace.run(self.command, timeout, self.wanted(site))
         except SandboxError as error:
-            use.workspace.run("true", DEFAULT_TIMEOUT)  # if it can't run this, the agent is lost
-            logger.warning("A command of agent %s failed: %s", use.workspace.hold.agent.pk, error)
+            site.workspace.run("true", DEFAULT_TIMEOUT)  # if it can't run this, the agent is lost
+            logger.warning(
+                "A command of agent %s failed: %s", site.workspace.thread.agent.pk, error
+            )
             outcome = Outcome(Ending.CANCELLED, None, "", "", 0)
-        remark = _remark(outcome, timeout, use.workspace.problem.limits)
+        remark = _remark(outcome, timeout, site.workspace.problem.limits)
         text = "\n".join(part for part in (outcome.output.rstrip("\n"), remark) if part)
         return ToolResult(text or "[no output]", failed=outcome.exit_code != 0)
 
-    def wanted(self, use: Use) -> list[str]:
+    def wanted(self, site: CallSite) -> list[str]:
         return []
 
 
@@ -68,8 +71,8 @@ class ShellWithResources(Shell):
         description="To hold alone while it runs. The wait is outside its timeout.",
     )
 
-    def wanted(self, use: Use) -> list[str]:
-        offered = use.workspace.problem.config.agent.resources
+    def wanted(self, site: CallSite) -> list[str]:
+        offered = site.workspace.problem.config.agent.resources
         if not set(self.resources) <= set(offered):
             raise BadCall(f"The resources that you may ask for are: {', '.join(offered)}.")
         return self.resources
@@ -82,8 +85,8 @@ class Install(Tool):
 
     package: str = Field(max_length=200, description='Such as "networkx" or "networkx==3.4".')
 
-    def run(self, use: Use) -> ToolResult:
-        workspace, config = use.workspace, use.workspace.problem.config.environment
+    def run(self, site: CallSite) -> ToolResult:
+        workspace, config = site.workspace, site.workspace.problem.config.environment
         before = packages.pins_in(workspace.folder).get(packages.PINS_FILE, File(b"")).content
         pins = workspace.aside(
             lambda: packages.added(config, before, self.package, workspace.environment)
@@ -120,12 +123,12 @@ class WriteFile(Tool):
     path: str = Field(description="Relative to /workspace. Missing folders are made.")
     content: str = Field(description="The whole file.")
 
-    def run(self, use: Use) -> ToolResult:
+    def run(self, site: CallSite) -> ToolResult:
         if len(self.content) > MAX_FILE_CHARACTERS:
             return ToolResult(f"The limit is {MAX_FILE_CHARACTERS:,} characters.", failed=True)
         content = self.content.encode(errors="replace")
         path = self.path.removeprefix("/workspace/")
-        use.workspace.write({path: File(content)})
+        site.workspace.write({path: File(content)})
         return ToolResult(f"Wrote {len(content):,} bytes to {path}.")
 
 
@@ -136,20 +139,20 @@ class Submit(Tool):
 
     note: str = Field("", description="One line on what you changed.")
 
-    def run(self, use: Use) -> ToolResult:
-        hold = use.workspace.hold
-        place = {"step_number": use.step_number, "call_index": use.index}
-        mine = Submission.objects.filter(agent=hold.agent, **place)
+    def run(self, site: CallSite) -> ToolResult:
+        thread = site.workspace.thread
+        place = {"step_number": site.step_number, "call_index": site.index}
+        mine = Submission.objects.filter(agent=thread.agent, **place)
         if not mine.exists():
             note = storable_text(self.note[:MAX_NOTE])
             try:
-                files = use.workspace.solution()
-                submissions.hand_in(hold.lease, use.step_number, use.index, files, note)
+                files = site.workspace.solution()
+                submissions.hand_in(thread.lease, site.step_number, site.index, files, note)
             except submissions.TooLate:
                 raise AgentEnds(AgentStop.TIME_LIMIT) from None
             except submissions.TooOften as refusal:
                 return ToolResult(str(refusal), failed=True)
-        scored = hold.wait_for(mine.exclude(verdict="").select_related("agent").first)
+        scored = thread.wait_for(mine.exclude(verdict="").select_related("agent").first)
         if scored.verdict == UNSCORED:
             return ToolResult(SAVED, data={"submission": scored.pk})
         data = {"submission": scored.pk, "verdict": scored.verdict, "score": scored.score}
@@ -158,9 +161,9 @@ class Submit(Tool):
 
 def _verdict(submission: Submission) -> str:
     best = submission.agent.best_score
-    standing = "You have no valid score yet." if best is None else f"Your best is {best!r}."
+    report = "You have no valid score yet." if best is None else f"Your best is {best!r}."
     if submission.verdict == Verdict.ERROR:
         # A scorer's crash can quote its private data, so only people see the details.
-        return f"error: the scorer failed, which does not count against you. {standing}"
+        return f"error: the scorer failed, which does not count against you. {report}"
     outcome = "invalid." if submission.score is None else f"valid: score {submission.score!r}."
-    return f"{outcome} {standing}\n{submission.feedback}".strip()
+    return f"{outcome} {report}\n{submission.feedback}".strip()

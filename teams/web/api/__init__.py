@@ -8,11 +8,11 @@ from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.security import HttpBearer
 
+from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
 from teams.actions.accounts import ExpiredToken, user_of_token
 from teams.web import permissions
 from teams.web.api import diffusion, experiments, export, problems, records, reports, rulings
-from verifiers.inputs import Fault, InputError
 
 
 class Token(HttpBearer):

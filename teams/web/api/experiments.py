@@ -4,26 +4,28 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
-from teams import results, spec
-from teams.actions import control, extending, keeping, launch, pausing, planning
-from teams.leaderboard import leaderboards
+from inputs.schemas import validate
+from teams.actions.lifecycle import control, deleting, extending, launch, pausing
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
-from teams.runtime import disk, preflight
+from teams.planning import plans, preflight
+from teams.queries import results
+from teams.queries.leaderboard import leaderboards
+from teams.runtime.worker import disk
+from teams.spec import schema
 from teams.web.api.paging import Page, Window
 from teams.web.api.requests import body, caller, clearance, takes
-from verifiers.inputs import validate
 
 router = Router(tags=["experiments"])
 
 Launched = results.Result | results.StudyResult
 
 
-@router.post("/experiments", response={201: Launched}, openapi_extra=takes(spec.ExperimentSpec))
+@router.post("/experiments", response={201: Launched}, openapi_extra=takes(schema.ExperimentSpec))
 def launch_experiment(request: HttpRequest) -> Status[Launched]:
     """With `problems`, it launches one experiment for each, or none, and gives their study."""
-    given = spec.parse(body(request))
-    first, *rest = planning.plans(given, caller(request))
+    given = schema.parse(body(request))
+    first, *rest = plans.plan_all(given, caller(request))
     ids = [each.pk for each in launch.launch_all([preflight.check(first), *rest])]
     if given.problems:
         return Status(201, results.study_result(ids, clearance(request)))
@@ -47,7 +49,7 @@ def get_experiment(request: HttpRequest, id: int) -> results.Result:
 @router.delete("/experiments/{id}", response={204: None})
 def delete_experiment(request: HttpRequest, id: int) -> Status[None]:
     """Of one that has ended, for good."""
-    keeping.delete(get_object_or_404(Experiment, pk=id))
+    deleting.delete(get_object_or_404(Experiment, pk=id))
     disk.sweep()
     return Status(204, None)
 
@@ -87,10 +89,10 @@ def resume_experiment(request: HttpRequest, id: int) -> results.Result:
 
 
 @router.post(
-    "/experiments/{id}/extend", response=results.Result, openapi_extra=takes(spec.Extension)
+    "/experiments/{id}/extend", response=results.Result, openapi_extra=takes(schema.Extension)
 )
 def extend_experiment(request: HttpRequest, id: int) -> results.Result:
     """Also revives a finished experiment, if it lifts the limit that ended it."""
-    extension = validate(spec.Extension, body(request))
+    extension = validate(schema.Extension, body(request))
     extending.extend(get_object_or_404(Experiment, pk=id), extension)
     return results.result(id, clearance(request))

@@ -4,8 +4,8 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel
 
-from teams.capacity import unavailable
-from teams.judging import catalog
+from teams.queries.capacity import unavailable
+from teams.queries.problems import catalog
 from teams.web.api.paging import Page, Window
 
 router = Router(tags=["problems"])

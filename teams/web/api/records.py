@@ -13,16 +13,16 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel
 
 from forum.models import Post, Read
+from inputs.schemas import Strict, validate
 from sandbox.files import File
-from teams import privacy
-from teams.actions import posts
-from teams.leaderboard import Leaderboard, leaderboard
+from teams.actions.messages import posts
 from teams.models import Agent, Evaluation, Step, Submission, Team
 from teams.models.submissions import UNSCORED
-from teams.privacy import Clearance
+from teams.queries import privacy
+from teams.queries.leaderboard import Leaderboard, leaderboard
+from teams.queries.privacy import Clearance
 from teams.web.api.paging import Page, Window, page
 from teams.web.api.requests import body, caller, clearance, takes
-from verifiers.inputs import Strict, validate
 
 router = Router(tags=["records"])
 

@@ -6,8 +6,11 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
-from teams.privacy import Clearance
-from verifiers.inputs import MAX_TEXT_BYTES, Fault, InputError, Strict, decode
+from inputs.faults import Fault, InputError
+from inputs.files import MAX_TEXT_BYTES
+from inputs.schemas import Strict
+from inputs.text import decode
+from teams.queries.privacy import Clearance
 
 
 def takes(schema: type[Strict]) -> dict[str, Any]:

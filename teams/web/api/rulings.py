@@ -4,12 +4,14 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from teams import results, spec
-from teams.actions import planning, rulings
+from inputs.fields import Location
+from inputs.schemas import Strict, validate
+from teams.actions.scoring import rulings
 from teams.models import Experiment, Submission
+from teams.planning import plans
+from teams.queries import results
 from teams.web.api.records import SubmissionOut, get_submission
 from teams.web.api.requests import body, caller, clearance, takes
-from verifiers.inputs import Strict, validate
 
 router = Router(tags=["corrections"])
 
@@ -19,7 +21,7 @@ class Disqualification(Strict):
 
 
 class Rescoring(Strict):
-    problem: spec.Location
+    problem: Location
 
 
 @router.post(
@@ -42,6 +44,6 @@ def reinstate_submission(request: HttpRequest, id: int) -> SubmissionOut:
 def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
     """It is `running` until every submission has its new verdict."""
     name = validate(Rescoring, body(request)).problem
-    corrected = planning.find_problem(name, caller(request))
+    corrected = plans.find_problem(name, caller(request))
     rulings.rescore(get_object_or_404(Experiment, pk=id), caller(request), corrected)
     return results.result(id, clearance(request))

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from inputs.faults import Fault
 from teams.models import Arm
-from teams.spec import Extension
+from teams.spec.schema import Extension
 from teams.web.forms.fields import Field, Form
-from verifiers.inputs import Fault
 
 
 @dataclass(frozen=True)

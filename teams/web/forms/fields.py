@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from django.http import QueryDict
 
-from verifiers.inputs import Fault
+from inputs.faults import Fault
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,15 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import User
 
-from teams import spec
-from teams.actions import planning
-from teams.judging import catalog, unpacked
+from inputs.faults import Fault, InputError
+from inputs.quantities import format_duration, parse_duration
 from teams.models import Arm, Experiment
-from teams.sharing import Sharing
-from teams.spec import Harness
+from teams.planning import plans
+from teams.queries.problems import catalog, unpacked
+from teams.spec import schema
+from teams.spec.schema import Harness
+from teams.spec.sharing import Sharing
 from teams.web.forms.fields import as_typed, filled
-from verifiers.inputs import Fault, InputError, format_duration, parse_duration
 
 MAIN_FIELDS = ("name", "problem", "model", "time_limit", "max_cost", "study")
 MORE_FIELDS = (
@@ -165,7 +166,7 @@ def first_draft(model: str, problem: str = "") -> Draft:
     return Draft(settings, PRESETS["versus"].arms)
 
 
-def outline(draft: Draft, user: User, earlier: Earlier | None) -> planning.Outline:
+def outline(draft: Draft, user: User, earlier: Earlier | None) -> plans.Outline:
     """Raises InputError, whose faults are named as the form's fields are."""
     inline = earlier.inline_models if earlier else {}
 
@@ -179,10 +180,10 @@ def outline(draft: Draft, user: User, earlier: Earlier | None) -> planning.Outli
     data = table(_zoned(draft.settings)) | {"arms": arms}
     if earlier and earlier.stored_problem and data.get("problem") == earlier.stored_problem:
         problem = unpacked(earlier.experiment.problem)
-        planned = planning.outline(spec.parse(data | {"problem": str(problem.folder)}), user)
+        planned = plans.outline(schema.parse(data | {"problem": str(problem.folder)}), user)
         as_given = planned.spec.model_copy(update={"problem": earlier.experiment.spec["problem"]})
         return replace(planned, spec=as_given, problem=problem)
-    return planning.outline(spec.parse(data), user)
+    return plans.outline(schema.parse(data), user)
 
 
 def _zoned(settings: dict[str, str]) -> dict[str, str]:

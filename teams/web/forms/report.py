@@ -6,12 +6,12 @@ from typing import Any
 
 from django.db.models import Max
 
+from inputs.quantities import parse_duration
 from teams.analysis.figures import UNITS
 from teams.analysis.pools import Axis, Score
 from teams.models import Experiment, Team
 from teams.reporting.options import PRICE_PREFIX, Options, price_key
 from teams.web.forms.fields import Field, Form, as_typed
-from verifiers.inputs import parse_duration
 
 RATES = {
     "input": "Input",

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Mapping
 
+from inputs.faults import Fault, InputError
+from inputs.quantities import format_duration
+from inputs.schemas import validate
+from llm.model import Api, ModelSpec, ToolCalls
 from teams.models import SavedModel
-from teams.spec import Api, ModelSpec, ToolCalls
 from teams.web.forms.fields import as_typed, filled
-from verifiers.inputs import Fault, InputError, validate
-from verifiers.quantities import format_duration
 
 PRICE_FIELDS = (
     "price.input",

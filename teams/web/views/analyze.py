@@ -4,6 +4,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 from pydantic import Field
 
+from inputs.faults import Fault, InputError
+from inputs.schemas import Strict, validate
 from teams.analysis import tables
 from teams.analysis.pools import Axis, Score
 from teams.analysis.report import build
@@ -11,7 +13,6 @@ from teams.analysis.schema import Report
 from teams.web import report_file, report_parts
 from teams.web.forms.fields import Form, filled, typed
 from teams.web.forms.report import SCORES, axis_choices
-from verifiers.inputs import Fault, InputError, Strict, validate
 
 LIMIT = f"{tables.MAX_BYTES / 1e6:.0f} MB"
 TOO_LARGE = f"The file is over the limit of {LIMIT}. Leave out the columns that pat does not read."

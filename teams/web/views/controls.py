@@ -10,13 +10,15 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from teams.actions import control, extending, keeping, pausing
+from inputs.faults import InputError
+from inputs.schemas import validate
+from teams.actions import annotations
+from teams.actions.lifecycle import control, deleting, extending, pausing
 from teams.models import Experiment
-from teams.runtime import disk
-from teams.spec import Extension
+from teams.runtime.worker import disk
+from teams.spec.schema import Extension
 from teams.web.forms import extension
 from teams.web.forms.fields import Form, filled, typed
-from verifiers.inputs import InputError, validate
 
 
 @require_POST
@@ -53,17 +55,19 @@ def extend(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def notes(request: HttpRequest, pk: int) -> HttpResponse:
-    return _press(request, pk, partial(keeping.write_notes, notes=request.POST.get("notes", "")))
+    return _press(
+        request, pk, partial(annotations.write_notes, notes=request.POST.get("notes", ""))
+    )
 
 
 @require_POST
 def archive(request: HttpRequest, pk: int) -> HttpResponse:
-    return _press(request, pk, partial(keeping.archive, archived="undo" not in request.POST))
+    return _press(request, pk, partial(annotations.archive, archived="undo" not in request.POST))
 
 
 @require_POST
 def share(request: HttpRequest, pk: int) -> HttpResponse:
-    keeping.share(get_object_or_404(Experiment, pk=pk), shared="withdraw" not in request.POST)
+    annotations.share(get_object_or_404(Experiment, pk=pk), shared="withdraw" not in request.POST)
     return redirect(f"{reverse('experiment', args=[pk])}#manage")
 
 
@@ -75,7 +79,7 @@ def clean(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     try:
-        keeping.delete(get_object_or_404(Experiment, pk=pk))
+        deleting.delete(get_object_or_404(Experiment, pk=pk))
     except InputError as error:
         messages.error(request, str(error))
         return redirect("experiment", pk)

@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from inputs.faults import InputError
 from teams.models import Experiment, Team
 from teams.reporting import diffusion
 from teams.web.filters import ARM_COLOURS
 from teams.web.scores import digits_for
-from verifiers.inputs import InputError
 
 PAGE_SIZE = 50
 MOST_HERDS = 10

@@ -9,11 +9,11 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from forum.models import Post
-from teams.health import health
-from teams.judging import catalog, unpacked
-from teams.leaderboard import leaderboard
 from teams.models import Agent, AgentStatus, Arm, Experiment, Submission, Team
 from teams.models.teams import clock
+from teams.queries.health import health
+from teams.queries.leaderboard import leaderboard
+from teams.queries.problems import catalog, unpacked
 from teams.web import chart, pictures, replay
 from teams.web.forms import extension
 from teams.web.forms.fields import Form

@@ -5,21 +5,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
-from teams import estimates
-from teams.actions import planning
-from teams.actions.launch import launch
+from teams.actions.lifecycle.launch import launch
 from teams.analysis.power import outlook
-from teams.capacity import unavailable
-from teams.judging import catalog
 from teams.models import Experiment, SavedModel
-from teams.runtime import preflight
-from teams.spec import MAX_ARMS, Harness
+from teams.planning import estimates, plans, preflight
+from teams.queries.capacity import unavailable
+from teams.queries.problems import catalog
+from teams.spec.schema import MAX_ARMS, Harness
 from teams.web.filters import ARM_COLOURS
 from teams.web.forms import launch as forms
 from teams.web.forms.fields import Form, in_use, typed
 from teams.web.window import number
-from verifiers.inputs import Fault, InputError
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -35,7 +33,7 @@ def page(request: HttpRequest) -> HttpResponse:
         return _form(request, draft.edited(request.POST["edit"]), earlier, [])
     try:
         outline = forms.outline(draft, cast(User, request.user), earlier)
-        experiment = launch(preflight.check(planning.complete(outline)))
+        experiment = launch(preflight.check(plans.complete(outline)))
     except InputError as error:
         return _form(request, draft, earlier, error.faults)
     except SandboxError as error:

@@ -10,10 +10,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
 
-from teams.actions import accounts, quotas
+from inputs.faults import Fault, InputError
+from inputs.schemas import validate
+from teams.actions import accounts
 from teams.models import Rank
+from teams.queries import quotas
 from teams.web.forms.fields import Form, filled, typed
-from verifiers.inputs import Fault, InputError, validate
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -7,6 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from inputs.faults import Fault, InputError
 from teams.analysis import figures
 from teams.analysis.planner import advise
 from teams.analysis.pools import Axis
@@ -18,7 +19,6 @@ from teams.web.forms import report as controls
 from teams.web.forms.fields import Form, as_typed, typed
 from teams.web.report_parts import digits_for
 from teams.web.selection import selected
-from verifiers.inputs import Fault, InputError
 
 USUAL_AGENTS = "100"
 

@@ -6,15 +6,15 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
+from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
-from teams.capacity import unavailable
-from teams.judging import catalog, local_judge, unpacked
-from teams.leaderboard import leaderboards
 from teams.models import Experiment
+from teams.queries.capacity import unavailable
+from teams.queries.leaderboard import leaderboards
+from teams.queries.problems import catalog, local_judge, unpacked
 from teams.web.scores import digits_for
 from verifiers import archives
 from verifiers.importers import FEEDBACK, load_any
-from verifiers.inputs import Fault, InputError
 from verifiers.problem import slug_of
 
 MOST_BEST = 10

@@ -6,6 +6,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
+from inputs.faults import InputError
 from teams.analysis.pools import Axis
 from teams.reporting import gather, stored
 from teams.reporting.methods import methods
@@ -14,7 +15,6 @@ from teams.web import report_file, report_parts
 from teams.web.forms import report as controls
 from teams.web.forms.fields import Form, typed
 from teams.web.selection import selected
-from verifiers.inputs import InputError
 
 
 @require_safe

@@ -10,10 +10,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
-from teams.actions import planning, rulings
+from teams.actions.scoring import rulings
 from teams.models import Experiment, Submission
-from verifiers.inputs import Fault, InputError
+from teams.planning import plans
 
 
 @require_POST
@@ -38,7 +39,7 @@ def rescore(request: HttpRequest, pk: int) -> HttpResponse:
         if not experiment.launched_by_slug:
             message = f"This run's problem was a folder. Run `pat rescore {pk} FOLDER`."
             raise InputError([Fault("", message)])
-        corrected = planning.find_problem(experiment.problem.slug, user)
+        corrected = plans.find_problem(experiment.problem.slug, user)
         rulings.rescore(experiment, user, corrected)
     return redirect("experiment", pk)
 

@@ -6,14 +6,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from teams.leaderboard import leaderboards
+from inputs.quantities import format_duration
+from inputs.text import storable_text
 from teams.models import Experiment, ProblemVersion, Status
+from teams.queries.leaderboard import leaderboards
 from teams.reporting import likeness
 from teams.web import filters
 from teams.web.permissions import controlled_by, may_control, may_launch
 from teams.web.selection import selected
-from verifiers.inputs import format_duration
-from verifiers.verdict import storable_text
 
 PAGE_SIZE = 50
 MAX_SEARCH = 200

@@ -7,14 +7,14 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
+from inputs.faults import InputError
+from llm.probe import Probe, probe
+from llm.providers import PROVIDERS, provider_at
 from teams.actions.saved_models import remove_model, save_model
 from teams.models import SavedModel
 from teams.models.saved_models import UnreadableKey
-from teams.providers import PROVIDERS, provider_at
-from teams.runtime.llm.probe import Probe, probe
 from teams.web.forms import saved_model as forms
 from teams.web.forms.fields import Form, typed
-from verifiers.inputs import InputError
 
 
 @require_safe

@@ -15,9 +15,9 @@ from django.views.decorators.http import require_safe
 from psycopg.errors import QueryCanceled
 
 from forum.models import Post
+from inputs.text import storable_text
 from teams.models import Experiment, Step
 from teams.web.transcript import exchanges
-from verifiers.verdict import storable_text
 
 MAX_QUERY = 200
 MOST_HITS = 30

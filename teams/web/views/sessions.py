@@ -7,10 +7,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from inputs.text import storable_text
 from teams.actions import accounts
 from teams.models import Experiment
 from teams.web.permissions import SHARED
-from verifiers.verdict import storable_text
 
 MOST_SHARED = 50
 TOO_MANY = "Too many attempts. Wait 15 minutes, or use a sign-in link."

@@ -13,8 +13,8 @@ from django.views.decorators.vary import vary_on_headers
 
 from sandbox.files import File
 from sandbox.protocol import SandboxError
-from teams.leaderboard import leaderboard
 from teams.models import Submission
+from teams.queries.leaderboard import leaderboard
 from teams.reporting import patches
 from teams.web import diffs, permissions, pictures
 from teams.web.window import number

@@ -13,16 +13,16 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from forum.models import Forum, Post
-from teams import losses
-from teams.actions import posts
-from teams.leaderboard import leaderboard
+from inputs.faults import InputError
+from teams.actions.messages import posts
 from teams.models import Submission, Team
 from teams.models.teams import clock
+from teams.queries import losses
+from teams.queries.leaderboard import leaderboard
 from teams.reporting import diffusion
 from teams.web import pictures, replay, timeline
 from teams.web.scores import best_first, digits_for
 from teams.web.window import OPENING, Window, cursor, number, window
-from verifiers.inputs import InputError
 
 RECENT_SUBMISSIONS = 10
 PAGE_SIZE = 100

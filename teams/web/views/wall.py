@@ -9,7 +9,7 @@ from django.views.decorators.http import require_safe
 
 from forum.models import Post
 from teams.models import Experiment
-from teams.spec import Topology
+from teams.spec.schema import Topology
 from teams.web.scores import digits_for
 
 TEAMS_AT_ONCE = 12

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from teams.actions import workers
+from teams.actions.scheduling import workers
 from teams.models import (
     Agent,
     AgentStatus,

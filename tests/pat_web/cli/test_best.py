@@ -5,13 +5,13 @@ from contextlib import nullcontext
 import pytest
 from typer.testing import CliRunner
 
+from inputs.faults import InputError
 from pat_web import local
 from pat_web.cli import app
-from teams import results
 from teams.models import Submission, Team
-from teams.privacy import Clearance
+from teams.queries import results
+from teams.queries.privacy import Clearance
 from tests.support.records import CRASH, arm, experiment, members, submit
-from verifiers.faults import InputError
 
 pytestmark = pytest.mark.django_db
 

@@ -3,9 +3,9 @@ import stat
 
 import pytest
 
+from inputs.faults import InputError
 from pat_web.cli import saving
 from sandbox.files import File
-from verifiers.inputs import InputError
 
 FILES = {"a": File(b"new"), "sub/b": File(b"new")}
 

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from inputs.faults import InputError
 from pat_web.cli import judging
 from pat_web.cli.verify import verify as verify_command
 from pat_web.cli.verify_export import verify_export
@@ -20,7 +21,6 @@ from tests.support.experiments import answer, ended, run, teams_of, write_proble
 from tests.support.exports import assert_verifies, report_of, rewritten, verify
 from tests.support.model_server import ModelServer, Say, call, in_turn
 from tests.support.repositories import write_repository
-from verifiers.faults import InputError
 from verifiers.problem import load
 
 # Each score depends on its seed and its phase. The answer 9 is invalid in confirmation.

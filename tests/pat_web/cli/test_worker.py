@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from django.db import connection
 
-from teams.actions import workers
+from teams.actions.scheduling import workers
 from teams.models import Agent, Cargo, Snapshot, Worker
 from tests.support.experiments import ended, launch, run, write_problem
 from tests.support.model_server import ModelServer, Raw, in_turn, use

@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from sandbox.cache import build_once
-from teams.actions import keeping
+from teams.actions.lifecycle import deleting
 from teams.models import Agent, Team
 from tests.support.records import arm, experiment, members
 from tests.support.stack import Stack
@@ -114,7 +114,7 @@ def test_a_workers_folder_with_no_id_is_adopted_if_these_agents_worked_in_it(
     transactional_db, servers, on, case
 ):
     deleted, kept = (members(experiment(arm(1, [1])))[0] for _ in range(2))
-    keeping.delete(deleted.team.experiment)
+    deleting.delete(deleted.team.experiment)
     Team.objects.update(started_at=timezone.now(), ended_at=timezone.now())
     stack = on(servers.database_url)
     (workspace := stack.data_dir / f"workspaces/{kept.pk}").mkdir(parents=True)

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from itertools import pairwise
 
+from inputs.quantities import format_duration
 from tests.support.faults.model import digests
-from verifiers.inputs import format_duration
 
 # A clock runs on for 3 s after its last tick. The rest allows for when the trial looked.
 MOST_CHARGED = 3 + 1.5

@@ -15,7 +15,7 @@ TIMEOUT = 5  # the experiment's `[model] timeout`
 MARKS_FILE = "marks.txt"
 
 
-class ModelFault(StrEnum):
+class ModelError(StrEnum):
     RATE_LIMIT = "429 with Retry-After"
     SERVER_ERROR = "5xx"
     DROPPED = "dropped connection"
@@ -61,24 +61,24 @@ class FaultyModel(ModelServer):
             with suppress(IndexError):
                 fault = self.due.popleft()
         match fault:
-            case ModelFault.RATE_LIMIT:
+            case ModelError.RATE_LIMIT:
                 return Raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": 1})
-            case ModelFault.SERVER_ERROR:
+            case ModelError.SERVER_ERROR:
                 return Raw(chance.choice([500, 503]), {"error": {"message": "Overloaded"}})
 
         # From here on the reply is made, and so billed, whatever becomes of it.
         body = self.completion(request, Say(self._calls(request, mark), text=str(mark)))
         match fault:
-            case ModelFault.DROPPED:
+            case ModelError.DROPPED:
                 raise ConnectionAbortedError
-            case ModelFault.HUNG:
+            case ModelError.HUNG:
                 return Raw(200, body, delay=3_600)
-            case ModelFault.HTML:
+            case ModelError.HTML:
                 page = "<html><title>Bad gateway</title></html>"
                 return Raw(chance.choice([200, 502]), page, {"Content-Type": "text/html"})
-            case ModelFault.EMPTY:
+            case ModelError.EMPTY:
                 return Raw(200, "")
-            case ModelFault.CUT_OFF:
+            case ModelError.CUT_OFF:
                 whole = json.dumps(body)
                 return Raw(200, whole[:50], {"Content-Length": len(whole), "Connection": "close"})
         self.log[mark] = Exchange(context, body["choices"][0]["message"])

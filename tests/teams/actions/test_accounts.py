@@ -6,9 +6,10 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from inputs.faults import InputError
+from inputs.schemas import validate
 from teams.actions import accounts
 from teams.models import Account
-from verifiers.inputs import InputError, validate
 
 
 @pytest.fixture

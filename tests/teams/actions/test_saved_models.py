@@ -1,13 +1,15 @@
 import pytest
 from django.contrib.auth.models import User
 
-from teams import spec
-from teams.actions import planning, saved_models
+from inputs.faults import InputError
+from llm.model import ModelSpec
+from teams.actions import saved_models
 from teams.models import SavedModel
-from verifiers.inputs import InputError
+from teams.planning import plans
+from teams.spec import schema
 
-HERE = spec.ModelSpec(name="m", base_url="http://127.0.0.1:1/v1")
-THERE = spec.ModelSpec(name="m", base_url="http://127.0.0.1:2/v1")
+HERE = ModelSpec(name="m", base_url="http://127.0.0.1:1/v1")
+THERE = ModelSpec(name="m", base_url="http://127.0.0.1:2/v1")
 
 
 def test_a_key_is_encrypted_and_goes_only_to_its_own_address(db):
@@ -30,6 +32,6 @@ def test_only_an_administrator_may_give_an_address_or_a_folder(db, field, given)
         "arms": [{"team_size": 1}],
     }
     member = User.objects.create(username="member")
-    assert planning.plan(spec.parse(data), member).arms[0].model.label == "mine"
+    assert plans.plan(schema.parse(data), member).arms[0].model.label == "mine"
     with pytest.raises(InputError, match="administrator"):
-        planning.plan(spec.parse(data | {field: given}), member)
+        plans.plan(schema.parse(data | {field: given}), member)

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inputs.faults import InputError
 from teams.analysis import figures, tables
 from teams.analysis.planner import advise
 from teams.analysis.pools import Axis, Score
 from teams.analysis.report import build
-from verifiers.inputs import InputError
 
 HONEST = [(1, 0.96 + n / 1e4, 0.99 + n % 3 / 1e3) for n in range(8)]
 OVERFITTED = [(2, 1.0, confirmed) for confirmed in (0.36, 0.56, 0.58, 0.62)]

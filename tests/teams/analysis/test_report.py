@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from inputs.faults import InputError
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool
 from teams.analysis.report import build
 from verifiers.config import Direction
-from verifiers.inputs import InputError
 
 SOLOS = list(range(1, 101))
 

@@ -4,8 +4,8 @@ import json
 import openpyxl
 import pytest
 
+from inputs.faults import InputError
 from teams.analysis import tables
-from verifiers.inputs import InputError
 
 CLEAN = "team_size,score\n1,1.5\n1,\n1,1200.25\n2,3\n"
 POOLS = {"solo": [1.5, None, 1200.25], "teams of 2": [3]}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from inputs.faults import InputError
 from teams.models import Agent, Team
 from teams.models.agents import LEAD_ENDED
 from tests.support.records import (
@@ -18,7 +19,6 @@ from tests.support.records import (
 )
 from tests.support.reports import arms, methods, report, warnings
 from verifiers.blame import PROBLEMS_FAULT
-from verifiers.faults import InputError
 
 pytestmark = pytest.mark.django_db
 

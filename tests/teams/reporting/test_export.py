@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from django.apps import apps
 
-from teams.parameters import LISTED
+from inputs.schemas import validate
+from llm.parameters import LISTED
 from teams.reporting import export
 from teams.reporting.export_tables import LEFT_OUT_TABLES, TABLES
 from teams.reporting.public_problem import public_part
@@ -16,7 +17,6 @@ from teams.reporting.redaction import published_params
 from tests.support.records import MODEL, arm, experiment, members, post, read, submit
 from verifiers.catalog import BUNDLED
 from verifiers.config import ProblemConfig
-from verifiers.inputs import validate
 from verifiers.problem import load
 
 DOCS = (Path(__file__).parents[3] / "docs" / "export.md").read_text()

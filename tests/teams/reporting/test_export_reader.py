@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
+from inputs.faults import InputError
 from sandbox.files import File
 from teams.reporting import export_reader
 from teams.reporting.export_reader import is_export, open_export
-from verifiers.faults import InputError
 
 MANIFEST = {"format": "pat-export", "format_version": 1, "rows": {"teams": 2}}
 MEMBERS = {

@@ -6,7 +6,9 @@ import zipfile
 import pytest
 from django.db import connection
 
-from teams.actions import accounts, rulings
+from inputs.faults import InputError
+from teams.actions import accounts
+from teams.actions.scoring import rulings
 from teams.analysis import tables
 from teams.analysis.report import build
 from teams.models import Agent
@@ -28,7 +30,6 @@ from tests.support.records import (
     step,
     submit,
 )
-from verifiers.inputs import InputError
 
 pytestmark = pytest.mark.django_db
 

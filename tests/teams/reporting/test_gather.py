@@ -3,11 +3,11 @@ import io
 
 import pytest
 
+from inputs.faults import InputError
 from teams.analysis import tables
 from teams.analysis.report import build
 from tests.support.records import LOST, MODEL, UNSTARTED, arm, experiment, members, submit
 from tests.support.reports import methods, report, scores_csv, warnings
-from verifiers.inputs import InputError
 
 pytestmark = pytest.mark.django_db
 

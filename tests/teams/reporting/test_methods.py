@@ -1,8 +1,10 @@
 import pytest
 
-from teams.actions import accounts, extending, rulings
+from teams.actions import accounts
+from teams.actions.lifecycle import extending
+from teams.actions.scoring import rulings
 from teams.models import Experiment, Team
-from teams.spec import Extension
+from teams.spec.schema import Extension
 from tests.support.records import arm, experiment, members, submit
 from tests.support.reports import arms, methods, report, warnings
 

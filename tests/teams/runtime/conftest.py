@@ -1,6 +1,6 @@
 import pytest
 
-from teams import machine
+from teams.queries import machine
 from tests.support.machines import Machines
 
 

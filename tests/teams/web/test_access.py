@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.test import Client
 
-from teams.actions import accounts, keeping
+from teams.actions import accounts, annotations
 from teams.models import Experiment
 from teams.web.routing import websocket_application
 from tests.support.records import arm, experiment, members
@@ -41,7 +41,7 @@ def person(name, role="member"):
 def visitor(who, run):
     client = Client()
     if who == "guest":
-        keeping.share(run, shared=True)
+        annotations.share(run, shared=True)
         client.get(f"/shared/{Experiment.objects.get(pk=run.pk).share_key}")
     elif who != "nobody":
         user = person("it", "member" if who == "its owner" else who)
@@ -101,7 +101,7 @@ def test_a_read_only_link_shows_one_run_until_it_is_withdrawn():
     run, other = experiment(arm(1, [1])), experiment(arm(1, [2]))
     guest = visitor("guest", run)
     assert guest.get(f"/submissions/{other.best_submission_id}").status_code == 403
-    keeping.share(run, shared=False)
+    annotations.share(run, shared=False)
     assert guest.get(f"/experiments/{run.pk}").status_code == 403
 
 

@@ -6,7 +6,8 @@ from django.test import Client
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from teams.actions import accounts, events, posts
+from teams.actions import accounts
+from teams.actions.messages import events, posts
 from tests.support.records import arm, experiment
 
 

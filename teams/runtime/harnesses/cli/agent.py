@@ -14,23 +14,27 @@ from typing import NoReturn
 from django.conf import settings
 from django.db import connection
 
+from inputs.quantities import format_duration
+from inputs.text import storable_text
+from llm.completion import ToolCall
+from llm.errors import ErrorKind, ModelError
 from sandbox.protocol import Ending, Outcome, SandboxError
-from teams.actions import assignments, steps
-from teams.models import AgentStop, ToolCall, ToolResult
-from teams.runtime import best_files, orchestration, prompts, tools
+from teams.actions.ledger import steps
+from teams.actions.messages import assignments
+from teams.models import AgentStop, ToolResult
+from teams.runtime import prompts, tools
+from teams.runtime.agent.shortening import shorten
+from teams.runtime.agent.stuck import RepeatDetector
+from teams.runtime.agent.thread import AgentEnds, AgentThread
 from teams.runtime.harnesses.cli import relay
 from teams.runtime.harnesses.cli.channel import Channel, Message
 from teams.runtime.harnesses.cli.process import Process
 from teams.runtime.harnesses.cli.program import INSTALLED, Program
-from teams.runtime.hold import AgentEnds, Hold
-from teams.runtime.llm.faults import Kind, ModelFault
-from teams.runtime.shortening import shorten
-from teams.runtime.stuck import Watch
 from teams.runtime.tools.work import Shell, WriteFile
-from teams.runtime.workspace import Workspace
-from verifiers.inputs import format_duration
+from teams.runtime.topologies import orchestrated
+from teams.runtime.workspaces import best_files
+from teams.runtime.workspaces.workspace import Workspace
 from verifiers.problem import Problem
-from verifiers.verdict import storable_text
 
 # Turns in a row with no step: before the conversation is given up, and before the agent is.
 FORGET_AFTER = 3
@@ -47,14 +51,14 @@ class CliAgent:
     def __init__(
         self,
         program: Program,
-        hold: Hold,
+        thread: AgentThread,
         problem: Problem,
         model_calls: relay.Relay,
         best: best_files.BestFiles,
     ) -> None:
-        agent = hold.agent
+        agent = thread.agent
         self.program = program
-        self.hold = hold
+        self.thread = thread
         self.relay = model_calls
         self.best = best
         offered = tools.offered(agent)
@@ -84,7 +88,7 @@ class CliAgent:
         while True:
             self._record_results({})
             self._check_steps()
-            self.hold.wait_to_work()
+            self.thread.wait_to_work()
             if not self.step or barren == FORGET_AFTER:
                 process.forget()
             before, self._refusal = self.taken, ""
@@ -95,28 +99,28 @@ class CliAgent:
                 why = storable_text(self._refusal or f"{cause}. {outcome.output[-MAX_DETAIL:]}")
                 detail = f"{self.program.name} ended {barren} times with no step: {why}"
                 raise AgentEnds(AgentStop.ERROR, detail)
-            self.hold.sleep(barren)
+            self.thread.sleep(barren)
 
     def _resuming(self, cause: str) -> str:
         """What the program is told as it goes on. Raises AgentEnds if the agent is stuck."""
         if not self.step:
             return ""
         if not self.step.calls:
-            watch = Watch.restore(self.hold.agent)
-            watch.check()
-            self.hold.sleep(watch.pause)
+            detector = RepeatDetector.restore(self.thread.agent)
+            detector.check()
+            self.thread.sleep(detector.pause)
         if not self.step.notice:
-            notice = prompts.render("restarted", cause=cause, time_left=self.hold.time_left)
-            steps.record_notice(self.hold.lease, self.step, notice)
-        return self.step.notice + orchestration.reminder(self.hold)
+            notice = prompts.render("restarted", cause=cause, time_left=self.thread.time_left)
+            steps.record_notice(self.thread.lease, self.step, notice)
+        return self.step.notice + orchestrated.reminder(self.thread)
 
     def _turn(
         self, workspace: Workspace, process: Process, resuming: str, *, spare_disk: bool
     ) -> Outcome:
-        prompt = self.prompt + orchestration.briefing(self.hold)
+        prompt = self.prompt + orchestrated.briefing(self.thread)
         opening = f"{prompt}\n\n{self._handover()}" if self.step else prompt
         with (
-            closing(Channel(self.hold, process.kit)) as channel,
+            closing(Channel(self.thread, process.kit)) as channel,
             process.turn(opening, resuming, spare_disk=spare_disk) as running,
         ):
             while not running.done():
@@ -134,23 +138,23 @@ class CliAgent:
             summary="",
             best=self.best.submission,
             folder=best_files.MOUNT,
-            assignment=assignments.open_for(self.hold.agent).first(),
-            time_left=self.hold.time_left,
+            assignment=assignments.open_for(self.thread.agent).first(),
+            time_left=self.thread.time_left,
         )
 
     def _serve(self, workspace: Workspace, message: Message) -> bytes:
         if message.kind != "model":
             result = self._command(workspace, message.kind.removeprefix("tool "), message.body)
-            left = format_duration(max(round(self.hold.time_left), 1))
+            left = format_duration(max(round(self.thread.time_left), 1))
             return json.dumps(
                 {"text": f"{result.text}\n[{left} left]", "failed": result.failed}
             ).encode()
         workspace.back_up()
         try:
             return self._model_call(message.body)
-        except (relay.BadRequest, ModelFault) as refusal:
+        except (relay.BadRequest, ModelError) as refusal:
             self._refusal = str(refusal)
-            overflow = isinstance(refusal, ModelFault) and refusal.kind is Kind.OVERFLOW
+            overflow = isinstance(refusal, ModelError) and refusal.kind is ErrorKind.OVERFLOW
             return relay.failure(self._refusal, overflow=overflow)
 
     def _model_call(self, body: bytes) -> bytes:
@@ -163,17 +167,17 @@ class CliAgent:
             reply = replace(reply, compaction=True)
         elif not reply.calls:
             reply = replace(reply, notice=self._go_on(cut_off=reply.cut_off))
-        self.step = steps.record_reply(self.hold.lease, self.taken + 1, reply)
+        self.step = steps.record_reply(self.thread.lease, self.taken + 1, reply)
         self._refusal = ""
-        self.hold.wait_to_work()
+        self.thread.wait_to_work()
         return relay.replay(reply, self.taken)
 
     def _go_on(self, *, cut_off: bool) -> str:
         if cut_off:
             notice = prompts.render("cut_off", tokens=self.relay.model.output_limit)
         else:
-            notice = prompts.render("go_on", time_left=self.hold.time_left)
-        if Watch.restore(self.hold.agent).needs_nudge([]):
+            notice = prompts.render("go_on", time_left=self.thread.time_left)
+        if RepeatDetector.restore(self.thread.agent).needs_nudge([]):
             return f"{notice}\n{prompts.render('nudge', calls=[])}"
         return notice
 
@@ -185,22 +189,22 @@ class CliAgent:
         if not self.step or len(self.step.results) >= tools.MAX_CALLS:
             limit = f"Not run: each reply may be followed by {tools.MAX_CALLS} commands at most."
             return ToolResult(limit, failed=True)
-        self.hold.wait_to_work()
+        self.thread.wait_to_work()
         call_id = f"{COMMAND}{self.taken}_{len(self.step.results)}"
         call = ToolCall(call_id, name, arguments.decode(errors="replace"))
-        steps.insert_call(self.hold.lease, self.step, call)
+        steps.insert_call(self.thread.lease, self.step, call)
         return self._run(workspace, interrupted=False)
 
     def _finish_command(self, workspace: Workspace) -> None:
         """Run again the command that an earlier worker had begun, which makes no twin."""
         if (waiting := self._waiting()) and waiting[0].id.startswith(COMMAND):
-            self.hold.wait_to_work()
+            self.thread.wait_to_work()
             self._run(workspace, interrupted=True)
 
     def _run(self, workspace: Workspace, *, interrupted: bool) -> ToolResult:
         assert self.step
         result = tools.run(workspace, self.step, len(self.step.results), interrupted=interrupted)
-        steps.record_result(self.hold.lease, self.step, result)
+        steps.record_result(self.thread.lease, self.step, result)
         if "submission" in result.data:
             self.best.refresh()
         return result
@@ -213,11 +217,11 @@ class CliAgent:
             assert self.step
             result = self.program.result(outputs[call.id]) if call.id in outputs else NO_RESULT
             text = shorten(result.text, MAX_RESULT)
-            result = replace(result, text=text, time_left=self.hold.time_left)
-            steps.record_result(self.hold.lease, self.step, result)
+            result = replace(result, text=text, time_left=self.thread.time_left)
+            steps.record_result(self.thread.lease, self.step, result)
 
     def _check_steps(self) -> None:
-        if self.hold.max_steps and self.taken >= self.hold.max_steps:
+        if self.thread.max_steps and self.taken >= self.thread.max_steps:
             raise AgentEnds(AgentStop.MAX_STEPS)
 
 
@@ -230,6 +234,9 @@ def _cause(outcome: Outcome) -> str:
 
 
 @contextmanager
-def open_agent(program: Program, hold: Hold, problem: Problem) -> Iterator[CliAgent]:
-    with closing(relay.Relay(hold)) as model_calls, best_files.open_best_files(hold.lease) as best:
-        yield CliAgent(program, hold, problem, model_calls, best)
+def open_agent(program: Program, thread: AgentThread, problem: Problem) -> Iterator[CliAgent]:
+    with (
+        closing(relay.Relay(thread)) as model_calls,
+        best_files.open_best_files(thread.lease) as best,
+    ):
+        yield CliAgent(program, thread, problem, model_calls, best)

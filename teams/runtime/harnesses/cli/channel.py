@@ -13,7 +13,7 @@ from pathlib import Path
 
 from django.db import connection
 
-from teams.runtime.hold import Hold
+from teams.runtime.agent.thread import AgentThread
 
 MAX_MESSAGE_BYTES = 32_000_000
 PATIENCE_SECONDS = 60  # for one message to arrive, or one answer to be taken
@@ -28,8 +28,8 @@ class Message:
 
 
 class Channel:
-    def __init__(self, hold: Hold, folder: Path) -> None:
-        self._hold = hold
+    def __init__(self, thread: AgentThread, folder: Path) -> None:
+        self._hold = thread
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.settimeout(TICK_SECONDS)
         (folder / "socket").unlink(missing_ok=True)

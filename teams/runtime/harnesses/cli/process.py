@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from llm.wires.wire import Item
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import File, place, remove
 from sandbox.protocol import Outcome
-from teams.judging import local_judge
+from teams.queries.problems import local_judge
 from teams.runtime.harnesses.cli import inside
 from teams.runtime.harnesses.cli.program import KIT, OPENING, PORT, RESUMING, STATE
-from teams.runtime.llm.dialect import Item
-from teams.runtime.workspace import Workspace
+from teams.runtime.workspaces.workspace import Workspace
 
 # For the program itself, on top of the problem's limits.
 OWN_MEMORY = 2**29
@@ -36,8 +36,8 @@ class Process:
         self._script = script
         self._home = workspace.folder.parent
         self._state = self._home / "state"
-        self.kit = self._home / f"kit.{workspace.hold.lease.epoch}"
-        workspace.hold.lease.fence()
+        self.kit = self._home / f"kit.{workspace.thread.lease.epoch}"
+        workspace.thread.lease.fence()
         local_judge().sandbox.evict(self._home)  # an earlier holder may only be frozen
         for earlier in self._home.glob("kit.*"):
             remove(earlier)
@@ -50,7 +50,7 @@ class Process:
 
     def forget(self) -> None:
         """Make the next turn begin a new conversation."""
-        self._workspace.hold.lease.fence()
+        self._workspace.thread.lease.fence()
         remove(self._state)
 
     @contextmanager
@@ -61,7 +61,7 @@ class Process:
         never clear it.
         """
         workspace, limits = self._workspace, self._workspace.problem.limits
-        workspace.hold.lease.fence()
+        workspace.thread.lease.fence()
         self._write({Path(OPENING).name: opening, Path(RESUMING).name: resuming})
         script = f"PATH={KIT}/bin:$PATH exec {INSIDE} serve {PORT} {shlex.quote(self._script)}"
         plain = workspace.command(script, timeout=math.inf)
@@ -78,9 +78,9 @@ class Process:
             ),
         )
         cancel = threading.Event()
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1) as pool:
             try:
-                yield thread.submit(local_judge().sandbox.run, command, cancel)
+                yield pool.submit(local_judge().sandbox.run, command, cancel)
             finally:
                 cancel.set()
 

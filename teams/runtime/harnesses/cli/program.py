@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from llm.model import ModelSpec
+from llm.wires.wire import Item
 from teams.models import ToolResult
-from teams.runtime.llm.dialect import Item
-from teams.spec import ModelSpec
 
 INSTALLED = "/opt/agent"  # read-only: what `install` gave
 KIT = "/opt/pat"  # read-only: the relay's socket, the commands, the messages and `files`

@@ -8,15 +8,16 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from teams.actions.steps import Reply
-from teams.runtime.context import TOKENS_PER_MESSAGE, TOKENS_PER_REQUEST
-from teams.runtime.hold import Hold
-from teams.runtime.llm.caller import Caller
-from teams.runtime.llm.dialect import Item
-from teams.runtime.llm.envelope import TOOL_PARAMS
-from teams.runtime.llm.replies import text_of
-from teams.runtime.llm.responses import ENCRYPTED_REASONING, Responses
-from teams.spec import ModelSpec
+from llm.completion import Completion
+from llm.model import ModelSpec
+from llm.wires.envelope import TOOL_PARAMS
+from llm.wires.replies import text_of
+from llm.wires.responses import ENCRYPTED_REASONING, Responses
+from llm.wires.wire import Item
+from teams.actions.ledger.steps import Reply
+from teams.runtime.agent.caller import Caller
+from teams.runtime.agent.context import TOKENS_PER_MESSAGE, TOKENS_PER_REQUEST
+from teams.runtime.agent.thread import AgentThread
 
 SETTINGS = ("instructions", "parallel_tool_calls", "reasoning", "text", "prompt_cache_key")
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
@@ -31,10 +32,10 @@ class BadRequest(Exception):
 
 
 class Relay:
-    def __init__(self, hold: Hold) -> None:
-        self._caller = Caller(hold, [])
+    def __init__(self, thread: AgentThread) -> None:
+        self._caller = Caller(thread, [])
         self.model = self._caller.model
-        self._caller.dialect = Relayed(self.model, [])
+        self._caller.wire = Relayed(self.model, [])
         self._counted: tuple[bytes, int] = (b"", 0)  # the last request, left open, and its tokens
 
     def close(self) -> None:
@@ -55,7 +56,7 @@ class Relay:
 class Relayed(Responses):
     """Also reads calls to free-form tools, as function calls with one argument, `input`."""
 
-    def parse(self, payload: Item, step_number: int) -> Reply:
+    def parse(self, payload: Item, step_number: int) -> Completion:
         if isinstance(output := payload.get("output"), list):
             payload = payload | {"output": [_as_function(item) for item in output]}
         reply = super().parse(payload, step_number)

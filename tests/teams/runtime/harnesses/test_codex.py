@@ -10,8 +10,8 @@ import pytest
 
 from teams.actions import accounts
 from teams.models import Agent, Call, Submission, Team
+from teams.runtime.agent.stuck import END_AFTER
 from teams.runtime.harnesses import codex
-from teams.runtime.stuck import END_AFTER
 from tests.support.experiments import agents_of, ended, launch, run, teams_of, write_problem
 from tests.support.model_server import ModelServer, Raw
 from tests.support.records import step as record_step

@@ -1,8 +1,8 @@
 import pytest
 
+from inputs.faults import InputError
+from llm.model import ModelSpec
 from teams.runtime.harnesses.cli import relay
-from teams.spec import ModelSpec
-from verifiers.inputs import InputError
 
 ADDRESS = "http://127.0.0.1:9/v1"
 MODEL = ModelSpec(name="ours", base_url=ADDRESS, api="responses", max_output_tokens=100)

@@ -4,10 +4,12 @@ import pytest
 
 from forum import actions as forum
 from sandbox.files import File
-from teams import spec
-from teams.actions import accounts, blobs, launch, planning
-from teams.actions.posts import member
+from teams.actions import accounts, blobs
+from teams.actions.lifecycle import launch
+from teams.actions.messages.posts import member
 from teams.models import Agent, Experiment, Submission, Team
+from teams.planning import plans
+from teams.spec import schema
 from tests.support.experiments import write_problem
 
 
@@ -28,7 +30,7 @@ def store(db, tmp_path):
             "model": {"name": "m", "base_url": "http://127.0.0.1:9/v1"},
             "arms": [{"team_size": size, "teams": teams} for size, teams in arms],
         }
-        return launch.launch(planning.plan(spec.parse(data | settings), accounts.local_owner()))
+        return launch.launch(plans.plan(schema.parse(data | settings), accounts.local_owner()))
 
     return store
 

@@ -3,7 +3,8 @@ from html import unescape
 
 import pytest
 
-from teams.actions import accounts, pausing
+from teams.actions import accounts
+from teams.actions.lifecycle import pausing
 from teams.models import Agent, Experiment, SavedModel, Step
 
 HOSTILE = "<img src=x>"

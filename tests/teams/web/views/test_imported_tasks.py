@@ -4,8 +4,8 @@ from pathlib import Path
 from django.contrib.auth.models import User
 
 from teams.actions import blobs
-from teams.judging import catalog
 from teams.models import ProblemVersion
+from teams.queries.problems import catalog
 from tests.support import reports
 from tests.support.records import arm, experiment
 from tests.support.tasks import CORAL, write_task

@@ -4,9 +4,9 @@ from html import unescape
 
 import pytest
 
+from llm.model import ModelSpec
 from teams.actions.saved_models import save_model
 from teams.models import Experiment
-from teams.spec import ModelSpec
 from teams.web.forms.launch import PRESETS
 from tests.support.model_server import ModelServer, Raw
 

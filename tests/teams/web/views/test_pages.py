@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from forum import actions as forum
 from sandbox.files import File
-from teams.actions.posts import member
+from teams.actions.messages.posts import member
 from teams.models import Agent, Experiment, Step
 from tests.support.records import members, submit
 

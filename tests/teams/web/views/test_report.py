@@ -5,10 +5,10 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from inputs.faults import Fault
 from teams.analysis import tables
 from teams.web.forms.fields import Form
 from tests.support.records import arm, experiment
-from verifiers.inputs import Fault
 
 SOLOS, PAIRS = [1, 2, 3, 4, 10], [20, 30]
 TABLE = "team_size,score\n1,1\n1,2\n1,3\n1,4\n1,10\n2,20\n2,30\n"

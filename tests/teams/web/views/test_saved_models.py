@@ -1,7 +1,7 @@
 import pytest
 
+from llm.providers import PROVIDERS
 from teams.models import SavedModel
-from teams.providers import PROVIDERS
 
 KEY = "sk-very-secret"
 ADDRESS = "http://127.0.0.1:9/v1"

@@ -1,0 +1,43 @@
+"""A fault is one mistake in an input, told in plain words."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One mistake. `field` is like `arms[1].team_size`, or empty for the input as a whole."""
+
+    field: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class InputError(Exception):
+    """Input that can't be used. Its text has a line for each fault."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = list(faults)
+        super().__init__(self.faults)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.faults))
+
+
+def shown(value: object) -> str:
+    """A value as its author would have typed it, cut short and safe to store."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError, RecursionError):
+        return "this value"
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def nearest(word: str, allowed: Iterable[str]) -> str | None:
+    """The allowed word that was probably meant."""
+    return next(iter(difflib.get_close_matches(word[:100].lower(), list(allowed), n=1)), None)

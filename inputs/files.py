@@ -1,0 +1,64 @@
+"""Reading what people write: text in any usual encoding, TOML, and strict schemas."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from inputs.faults import Fault, InputError
+from inputs.text import decode
+
+MAX_TEXT_BYTES = 1_000_000
+
+
+def read_text(path: Path) -> str:
+    """A text file of up to MAX_TEXT_BYTES, decoded. Raises InputError, which names the file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError([Fault("", f"{path} can't be read: {error.strerror}")]) from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError([Fault("", f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")])
+    return decode(data)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's content. Raises InputError, which names the file and the line."""
+    text = read_text(path)
+    # Text copied from a web page is often indented or padded with no-break spaces.
+    text = re.sub(r"(?m)^[ \t\xa0]+|(?<![ \t\xa0])[ \t\xa0]+$", _plain_spaces, text)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        message = _syntax_fault(path, text, str(error))
+    except (RecursionError, ValueError):
+        message = f"{path} holds a value that is too long or nested too deeply"
+    raise InputError([Fault("", message)])
+
+
+def _plain_spaces(match: re.Match[str]) -> str:
+    return match[0].replace("\xa0", " ")
+
+
+def _syntax_fault(path: Path, text: str, error: str) -> str:
+    reason, _, place = error.rpartition(" (at ")
+    lines = text.rstrip("\n").split("\n")
+    at = re.match(r"line (\d+)", place)
+    number = min(int(at[1]), len(lines)) if at else len(lines)
+    line = lines[number - 1]
+    if re.search("[“”„‘’]", line):
+        hint = ' Replace the curly quotes with straight ones (").'
+    elif line.startswith("```"):
+        hint = " Delete the ``` lines that were copied with it."
+    elif "\xa0" in line:
+        hint = " Replace the no-break spaces with plain ones."
+    elif re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
+        hint = " Write true and false in lower case."
+    elif re.search(r"=\s*-?\d+,\d", line):
+        hint = " Write numbers with a decimal point and no commas."
+    elif re.match(r"""[^="']+=\s*[\w./][^"']*$""", line) and "overwrite" not in reason:
+        hint = ' Text, durations and sizes need quotes, as in "90s".'
+    else:
+        hint = ""
+    return f"{path}, line {number}, is not valid TOML: {reason or error}.{hint}"

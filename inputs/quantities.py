@@ -1,0 +1,84 @@
+"""Durations and sizes, as people type them."""
+
+import re
+from fractions import Fraction
+from typing import Annotated
+
+from pydantic import (
+    BeforeValidator,
+)
+
+LONGEST_DURATION = 366 * 86400
+LARGEST_SIZE = 10**15
+
+_SECONDS_IN = {
+    name: seconds
+    for seconds, names in [
+        (Fraction(1, 1000), "ms millisecond milliseconds"),
+        (Fraction(1), "s sec secs second seconds"),
+        (Fraction(60), "m min mins minute minutes"),
+        (Fraction(3600), "h hr hrs hour hours"),
+        (Fraction(86400), "d day days"),
+    ]
+    for name in names.split()
+}
+_BYTES_IN = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgt", start=1)
+    for suffix, base in [("", 1000), ("b", 1000), ("i", 1024), ("ib", 1024)]
+}
+_NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
+_TERM = re.compile(rf"({_NUMBER})\s*([a-z]+)(?:,?\s+(?:and\s+)?)?")
+_SIZE = re.compile(rf"({_NUMBER})\s*([a-z]*)")
+
+
+def parse_duration(value: object) -> float:
+    """Seconds in "90s", "1h30m", "1.5 hours" or a number. Raises ValueError."""
+    seconds = _seconds_in(value.strip().lower()) if isinstance(value, str) else value
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float | Fraction):
+        raise ValueError('must be a duration such as "90s", "1h30m" or "12h", or seconds')
+    if not 0 < seconds <= LONGEST_DURATION:
+        raise ValueError(f"must be longer than 0s and at most {LONGEST_DURATION // 86400} days")
+    return float(seconds)
+
+
+def _seconds_in(text: str) -> Fraction | None:
+    if re.fullmatch(rf"-?(?:{_NUMBER})", text):
+        return Fraction(text)
+    terms = _TERM.findall(text)
+    if not terms or _TERM.sub("", text) or any(unit not in _SECONDS_IN for _, unit in terms):
+        return None
+    return sum((Fraction(number) * _SECONDS_IN[unit] for number, unit in terms), Fraction())
+
+
+def format_duration(seconds: float) -> str:
+    """Such as "1h 30m": to the second, or to the hundredth below ten seconds."""
+    if seconds < 10:
+        return f"{round(max(seconds, 0), 2):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return " ".join(f"{n}{unit}" for n, unit in [(hours, "h"), (minutes, "m"), (rest, "s")] if n)
+
+
+def parse_size(value: object) -> int:
+    """Bytes in "2GB" (powers of 1000), "512 MiB" (of 1024) or a number. Raises ValueError."""
+    size = value
+    if isinstance(value, str):
+        match = _SIZE.fullmatch(value.strip().lower())
+        if match and match[2] in _BYTES_IN:
+            size = Fraction(match[1]) * _BYTES_IN[match[2]]
+    if isinstance(size, bool) or not isinstance(size, int | float | Fraction):
+        raise ValueError('must be a size such as "2GB" or "512 MiB", or bytes')
+    if not 1 <= size <= LARGEST_SIZE:
+        raise ValueError(f"must be between 1 byte and {LARGEST_SIZE // 10**12} TB")
+    return int(size)
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=str | float)]
+Size = Annotated[int, BeforeValidator(parse_size, json_schema_input_type=str | int)]
+
+
+def roughly(seconds: float) -> str:
+    """A duration to the second, or above ten minutes to the minute."""
+    unit = 60 if seconds > 600 else 1
+    return format_duration(max(round(seconds / unit), 1) * unit) if seconds > 0 else "0s"

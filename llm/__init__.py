@@ -1,0 +1,1 @@
+"""This package calls language models. It knows nothing of Django or of teams."""

@@ -1,0 +1,112 @@
+"""A real call, to find out whether a model can drive an agent."""
+
+import json
+import time
+from dataclasses import dataclass
+from decimal import Decimal
+
+from llm.completion import Completion, Usage
+from llm.errors import ErrorKind, ModelError
+from llm.model import Api, ModelSpec, ToolCalls
+from llm.wires import open_wire
+
+PROBE_SECONDS = 60  # for all attempts together
+ATTEMPTS = 3
+PAUSE = 0.4
+LONGEST_RETRY_AFTER = 5
+TEMPLATE_TOKENS = 512  # what a chat template may add to a request
+REQUEST = "This is a connection test. Call the shell tool with the command: echo ready"
+SHELL_TOOL = {
+    "name": "shell",
+    "description": "Run a bash command.",
+    "parameters": {
+        "type": "object",
+        "properties": {"command": {"type": "string"}},
+        "required": ["command"],
+    },
+}
+
+
+@dataclass(frozen=True)
+class Probe:
+    ok: bool
+    message: str
+    seconds: float
+    cost: Decimal = Decimal(0)  # of all its calls; the most they can have cost, where unknown
+
+
+def probe(model: ModelSpec, key: str) -> Probe:
+    """Ask for one tool call, which is not run. The message holds the remedy, and never the key."""
+    wire = open_wire(model, [SHELL_TOOL])
+    body = wire.body([json.dumps(wire.user(REQUEST))])
+    began = time.monotonic()
+    cost = Decimal(0)
+    from llm.client import Client  # 20 MB, which an idle web process can spare
+
+    client = Client(model, key)
+    try:
+        for attempt in range(1, ATTEMPTS + 1):
+            timeout = min(model.timeout, round(began + PROBE_SECONDS - time.monotonic()))
+            outcome: Completion | ModelError
+            try:
+                outcome = wire.parse(client.post(wire.path, body, timeout).result(), 0)
+            except ModelError as error:
+                outcome = error
+            cost += _cost(outcome, model, len(body) + TEMPLATE_TOKENS)
+            pause = _pause_before_retry(outcome, time.monotonic() - began)
+            if pause is None or attempt == ATTEMPTS:
+                break
+            time.sleep(pause)
+    finally:
+        client.close()
+    ok = isinstance(outcome, Completion) and bool(outcome.calls)
+    return Probe(ok, _message(outcome, model), time.monotonic() - began, cost)
+
+
+def _cost(outcome: Completion | ModelError, model: ModelSpec, most_tokens: int) -> Decimal:
+    if isinstance(outcome, Completion) and not outcome.estimated:
+        return outcome.usage.cost(model.price)
+    if isinstance(outcome, ModelError) and not outcome.billed:
+        return Decimal(0)
+    return max(
+        Usage(most_tokens, 0, written, model.output_limit).cost(model.price)
+        for written in (0, most_tokens)
+    )
+
+
+def _pause_before_retry(outcome: Completion | ModelError, elapsed: float) -> float | None:
+    """None if the outcome stands, or another try would keep a person waiting too long."""
+    if elapsed > PROBE_SECONDS / 2:
+        return None
+    if isinstance(outcome, Completion):
+        return None if outcome.calls else 0
+    if outcome.kind == ErrorKind.UNREACHABLE and elapsed > 2:
+        return None
+    soon = outcome.kind.passing and outcome.retry_after <= LONGEST_RETRY_AFTER
+    return max(outcome.retry_after, PAUSE) if soon else None
+
+
+def _message(outcome: Completion | ModelError, model: ModelSpec) -> str:
+    if isinstance(outcome, ModelError):
+        if outcome.kind == ErrorKind.NOT_FOUND and model.api == Api.RESPONSES:
+            return (
+                f'{outcome} If the server has no Responses API, set api = "chat". '
+                "The codex harness can't use such a server."
+            )
+        return str(outcome)
+    if outcome.calls:
+        return f"{model.name} answered with a tool call."
+    if outcome.cut_off:
+        return (
+            f"The reply reached its limit of {model.output_limit:,} tokens before any tool call. "
+            "Raise max_output_tokens, or lower the reasoning effort in params."
+        )
+    if model.tool_calls == ToolCalls.JSON:
+        return (
+            "The model answered, but not with a tool call in JSON. Use a server that enforces "
+            'a JSON schema, or set tool_calls = "native" if it has tool calling.'
+        )
+    return (
+        "The model answered, but called no tool. Turn on the server's tool calling, "
+        'or set tool_calls = "json".'
+    )

@@ -1,0 +1,25 @@
+"""The part of a request that is the same at each call, serialised once."""
+
+import json
+
+from llm.model import ModelSpec
+from llm.wires.wire import Item
+
+TOOL_PARAMS = ("tool_choice", "parallel_tool_calls")
+
+
+class Envelope:
+    """`settings` always go; `acting` or `plain` go on top. `field` names the conversation."""
+
+    def __init__(self, field: str, settings: Item, *, acting: Item, plain: Item) -> None:
+        self._acting, self._plain = (
+            f'{json.dumps(settings | more)[:-1]}, "{field}": [' for more in (acting, plain)
+        )
+
+    def around(self, messages: list[str], *, plain: bool) -> bytes:
+        return f"{self._plain if plain else self._acting}{', '.join(messages)}]}}".encode()
+
+
+def params_of(model: ModelSpec, tools: list[Item]) -> Item:
+    """The user's parameters, less those that servers refuse in a request with no tools."""
+    return {name: value for name, value in model.params.items() if tools or name not in TOOL_PARAMS}

@@ -1,0 +1,126 @@
+"""Tool calls for a server or model that has none: each reply is one JSON object."""
+
+import json
+import re
+from dataclasses import replace
+from itertools import groupby
+
+from llm.completion import Completion, ToolCall
+from llm.errors import ErrorKind, ModelError
+from llm.wires.wire import Item, Wire
+
+INSTRUCTIONS = """\
+You act by calling tools. Unless you are asked for plain text, reply with one JSON object and \
+nothing else:
+{"thought": "one short sentence", "call": {"name": "a tool's name", "arguments": {...}}}
+The next message holds the result. The tools:"""
+OPENING = re.compile(r'\{\s*"(?:thought|calls?|name)"\s*:')
+USER = '{"role": "user"'
+
+
+class JsonCalls:
+    """`api` has no tools of its own, and asks for replies in `reply_schema(tools)`."""
+
+    def __init__(self, api: Wire, tools: list[Item]) -> None:
+        self.path = api.path
+        self._api = api
+        # Not a system message, which some chat templates refuse.
+        self._instructions = json.dumps(api.user("\n".join([INSTRUCTIONS, *map(_usage, tools)])))
+
+    def body(self, messages: list[str], *, plain: bool = False) -> bytes:
+        """User messages in a row become one, since strict chat templates demand turns."""
+        turns: list[str] = []
+        for by_user, run in groupby([self._instructions, *messages], lambda m: m.startswith(USER)):
+            items = list(run)
+            if by_user and len(items) > 1:
+                text = "\n\n".join(json.loads(item)["content"] for item in items)
+                items = [json.dumps(self.user(text))]
+            turns += items
+        return self._api.body(turns, plain=plain)
+
+    def user(self, text: str) -> Item:
+        return self._api.user(text)
+
+    def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
+        parts = [f"Result of {call.name}:\n{text}" for call, text in zip(calls, texts, strict=True)]
+        return [self.user("\n\n".join(parts))] if parts else []
+
+    def parse(self, payload: Item, step_number: int) -> Completion:
+        """Raises ModelError. Text that holds no whole object is a reply with no call."""
+        reply = self._api.parse(payload, step_number)
+        if reply.calls:  # Sent back with no result of their own kind, they would be refused.
+            message = 'The server made a native tool call. Set tool_calls = "native"'
+            raise ModelError(ErrorKind.SERVER, message, billed=True)
+        found = _object_in(reply.text)
+        if found is None:
+            return reply
+        written = found.get("call") or found.get("calls", found)  # with no schema, models improvise
+        calls = [
+            ToolCall(f"call_{step_number}_{index}", str(call.get("name") or ""), _arguments(call))
+            for index, call in enumerate(written if isinstance(written, list) else [written])
+            if isinstance(call, dict)
+        ]
+        return replace(reply, text=str(found.get("thought") or ""), calls=calls)
+
+
+def reply_schema(tools: list[Item]) -> Item:
+    """In OpenAI's strict subset: every key is required, so an optional argument may be null.
+
+    It holds one call, since in a list of them a weak model repeats itself up to the output limit.
+    """
+    call = {"anyOf": [*map(_call_schema, tools)]}
+    schema = _closed({"thought": {"type": "string"}, "call": call})
+    return {"name": "reply", "strict": True, "schema": schema}
+
+
+def _call_schema(tool: Item) -> Item:
+    required = tool["parameters"]["required"]
+    arguments = {
+        name: {"type": field["type"] if name in required else [field["type"], "null"]}
+        for name, field in tool["parameters"]["properties"].items()
+    }
+    name = {"type": "string", "enum": [tool["name"]]}
+    return _closed({"name": name, "arguments": _closed(arguments)})
+
+
+def _closed(properties: Item) -> Item:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def _usage(tool: Item) -> str:
+    """Most servers enforce a schema without showing it to the model, so it is told in words."""
+    lines = [f"- {tool['name']}: {tool['description']}"]
+    for name, field in tool["parameters"]["properties"].items():
+        optional = "" if name in tool["parameters"]["required"] else " or null"
+        lines.append(f"  {name} ({field['type']}{optional}): {field['description']}")
+    return "\n".join(lines)
+
+
+def _object_in(text: str) -> Item | None:
+    """The reply's object, also inside a code fence or after thinking aloud.
+
+    Only the first is read, so that no part of a broken or truncated one is taken for a whole.
+    """
+    if not text.lstrip().startswith("{"):
+        text = text.split("</think>", 1)[-1]
+        if text.lstrip().startswith("<think>"):
+            return None
+    if not (opening := OPENING.search(text)):
+        return None
+    try:
+        found: Item = json.JSONDecoder(strict=False).raw_decode(text, opening.start())[0]
+    except (ValueError, RecursionError):
+        return None
+    return (
+        found if {"call", "calls"} & found.keys() or {"name", "arguments"} <= found.keys() else None
+    )
+
+
+def _arguments(call: Item) -> str:
+    arguments = call.get("arguments") or {}
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

@@ -1,0 +1,87 @@
+"""Reading a reply, in the ways that both APIs share."""
+
+import json
+
+from llm.completion import Completion, ToolCall, Usage
+from llm.errors import ErrorKind, ModelError
+from llm.wires.wire import Item
+
+NO_TEXT = "(no text)"  # several servers refuse an assistant message with nothing in it
+
+
+def reply_of(
+    items: list[Item],
+    *,
+    text: str,
+    reasoning: str,
+    calls: list[ToolCall],
+    usage: Usage | None,
+    cut_off: bool,
+) -> Completion:
+    """`items` are what goes back to the server. Raises ModelError if the reply is empty."""
+    if not (text.strip() or reasoning.strip() or calls or cut_off):
+        raise ModelError(ErrorKind.EMPTY, "The model's reply was empty", billed=True)
+    # Half of a surrogate pair is valid to Python's JSON parser, and to few others.
+    whole = json.dumps(items, ensure_ascii=False).encode(errors="replace").decode()
+    return Completion(
+        text=text,
+        reasoning=reasoning,
+        calls=calls,
+        wire=whole,
+        usage=usage or Usage(),
+        estimated=usage is None,
+        cut_off=cut_off,
+    )
+
+
+def take_call(function: Item, given_id: object, step_number: int, calls: list[ToolCall]) -> str:
+    """Add the call, as written, to `calls`, and mend in `function` what servers would refuse.
+
+    Returns its id, which is a new one if the server's was missing or repeated.
+    """
+    call_id = given_id if isinstance(given_id, str) else ""
+    if not call_id or any(call.id == call_id for call in calls):
+        call_id = f"call_{step_number}_{len(calls)}"
+    arguments = function.get("arguments") or ""
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments)
+    calls.append(ToolCall(call_id, str(function.get("name") or ""), arguments))
+    function["name"] = calls[-1].name or "unnamed"
+    function["arguments"] = arguments if _is_object(arguments) else "{}"
+    return call_id
+
+
+def _is_object(text: str) -> bool:
+    try:
+        found = json.loads(text)
+        json.dumps(found, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(found, dict)
+
+
+def text_of(content: object) -> str:
+    """The text in a string, or in a list of parts."""
+    if isinstance(content, list):
+        parts = (part for part in content if isinstance(part, dict))
+        return "".join(text_of(part.get("text") or part.get("refusal")) for part in parts)
+    return content if isinstance(content, str) else ""
+
+
+def usage_of(usage: object, read: str, written: str) -> Usage | None:
+    """`read` and `written` are the API's names for input and output tokens."""
+    total_in = _count(usage, read)
+    if not isinstance(usage, dict) or not total_in:
+        return None
+    details = usage.get(f"{read}_details")
+    hits = _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
+    cached = min(hits, total_in)
+    stored = min(_count(details, "cache_write_tokens"), total_in - cached)
+    # Gemini counts thinking in the total alone.
+    out = max(_count(usage, written), _count(usage, "total_tokens") - total_in)
+    return Usage(total_in, cached, stored, out)
+
+
+def _count(table: object, name: str) -> int:
+    value = table.get(name) if isinstance(table, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 < value < 1e10 else 0

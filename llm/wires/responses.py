@@ -1,0 +1,104 @@
+"""The Responses format, with nothing stored at the provider."""
+
+from llm.completion import Completion, ToolCall
+from llm.errors import ErrorKind, ModelError
+from llm.model import ModelSpec
+from llm.wires.envelope import Envelope, params_of
+from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of, usage_of
+from llm.wires.wire import Item
+
+ENCRYPTED_REASONING = "reasoning.encrypted_content"
+
+
+class Responses:
+    path = "/responses"
+
+    def __init__(self, model: ModelSpec, tools: list[Item], schema: Item | None = None) -> None:
+        params = params_of(model, tools)
+        include = params["include"] if isinstance(params.get("include"), list) else []
+        text = params["text"] if isinstance(params.get("text"), dict) else {}
+        settings = params | {
+            "model": model.name,
+            "max_output_tokens": model.output_limit,
+            "store": False,
+            "include": include + [ENCRYPTED_REASONING] * (ENCRYPTED_REASONING not in include),
+        }
+        if tools:  # Strict is this API's default, and would make optional arguments required.
+            settings["tools"] = [{"type": "function", **tool, "strict": False} for tool in tools]
+        self._output_limit = model.output_limit
+        self._envelope = Envelope(
+            "input",
+            settings,
+            acting={"text": text | {"format": {"type": "json_schema", **schema}}} if schema else {},
+            plain={"tool_choice": "none"} if tools else {},
+        )
+
+    def body(self, messages: list[str], *, plain: bool = False) -> bytes:
+        return self._envelope.around(messages, plain=plain)
+
+    def user(self, text: str) -> Item:
+        return {"role": "user", "content": text}
+
+    def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
+        return [
+            {"type": "function_call_output", "call_id": call.id, "output": text}
+            for call, text in zip(calls, texts, strict=True)
+        ]
+
+    def parse(self, payload: Item, step_number: int) -> Completion:
+        """Raises ModelError. The items go back as they came, but for what servers refuse."""
+        output = payload.get("output")
+        if not isinstance(output, list) or not all(isinstance(item, dict) for item in output):
+            raise ModelError(ErrorKind.MALFORMED, "The reply holds no output", billed=True)
+        usage = usage_of(payload.get("usage"), "input_tokens", "output_tokens")
+        # llama.cpp calls a reply completed even when it has reached the limit.
+        at_limit = usage is not None and usage.output_tokens >= self._output_limit
+        cut_off = _was_cut_off(payload) or at_limit
+        items = list(output)
+        if cut_off and items and items[-1].get("type") == "function_call":
+            items.pop()  # Some servers close a truncated call's JSON, so that it looks whole.
+        calls: list[ToolCall] = []
+        for item in _of_type(items, "function_call"):
+            item["call_id"] = take_call(item, item.get("call_id"), step_number, calls)
+        return reply_of(
+            _returnable(items),
+            text="\n\n".join(text_of(item.get("content")) for item in _of_type(items, "message")),
+            reasoning=_reasoning(_of_type(items, "reasoning")),
+            calls=calls,
+            usage=usage,
+            cut_off=cut_off,
+        )
+
+
+def _of_type(items: list[Item], name: str) -> list[Item]:
+    return [item for item in items if item.get("type") == name]
+
+
+def _was_cut_off(payload: Item) -> bool:
+    """Raises ModelError if the reply ended early for any reason but the output limit."""
+    status = payload.get("status") or "completed"
+    details = payload.get("incomplete_details")
+    reason = details.get("reason") if isinstance(details, dict) else None
+    if status == "incomplete" and reason in (None, "max_output_tokens", "max_tokens"):
+        return True
+    if status != "completed":
+        raise ModelError(ErrorKind.SERVER, f"The reply broke off: {reason or status}", billed=True)
+    return False
+
+
+def _reasoning(items: list[Item]) -> str:
+    texts = (text_of(item.get("content")) or text_of(item.get("summary")) for item in items)
+    return "\n\n".join(filter(None, texts))
+
+
+def _returnable(items: list[Item]) -> list[Item]:
+    """Servers refuse reasoning that leads to nothing, or that is only an id they never stored."""
+    kept = [
+        item
+        for item in items
+        if item.get("type") != "reasoning" or item.get("encrypted_content") or item.get("content")
+    ]
+    while kept and kept[-1].get("type") == "reasoning":
+        kept.pop()
+    text = [{"type": "output_text", "text": NO_TEXT, "annotations": []}]
+    return kept or [{"type": "message", "role": "assistant", "content": text}]

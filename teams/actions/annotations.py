@@ -1,0 +1,31 @@
+"""An owner can write notes on an experiment, archive it, or share it by a link."""
+
+import secrets
+
+from inputs.faults import Fault, InputError
+from inputs.text import storable_text
+from teams.actions.messages import events
+from teams.models import Experiment
+
+MAX_NOTES = 20_000
+
+
+def write_notes(experiment: Experiment, notes: str) -> None:
+    """Raises InputError."""
+    notes = storable_text(notes).replace("\r\n", "\n").strip()
+    if len(notes) > MAX_NOTES:
+        raise InputError([Fault("notes", f"must be at most {MAX_NOTES:,} characters")])
+    Experiment.objects.filter(pk=experiment.pk).update(notes=notes)
+    events.experiment_changed(experiment.pk)
+
+
+def archive(experiment: Experiment, *, archived: bool) -> None:
+    """An archived run is left out of the list of runs, and is otherwise as it was."""
+    Experiment.objects.filter(pk=experiment.pk).update(archived=archived)
+    events.experiment_changed(experiment.pk)
+
+
+def share(experiment: Experiment, *, shared: bool) -> None:
+    """Make its read-only link, or withdraw it for good."""
+    key = (experiment.share_key or secrets.token_urlsafe(24)) if shared else ""
+    Experiment.objects.filter(pk=experiment.pk).update(share_key=key)

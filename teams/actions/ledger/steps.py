@@ -1,0 +1,116 @@
+"""Recording steps. A reply is committed before its tools run, and each result as it comes."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from django.db import transaction
+
+from inputs.text import storable_text
+from llm.completion import Completion, ToolCall, Usage
+from teams.actions.ledger import calls
+from teams.actions.lifecycle.leases import Lease, fenced
+from teams.models import Activity, Call, Step, ToolResult
+from teams.models.teams import CLOCK_SQL
+
+_METERED = (*asdict(Usage()), "cost")
+_GIVEN = (
+    *("number", "text", "reasoning", "notice", "wire", "compaction", "estimated", "seconds"),
+    *_METERED,
+)
+_RECORD_REPLY = fenced(
+    f"""
+    step_count = %(number)s, activity = '{Activity.WORKING}',
+    answered_at = CASE WHEN %(call)s::bigint IS NULL THEN answered_at
+        ELSE statement_timestamp() END,
+    model_seconds = model_seconds + %(seconds)s, wait_seconds = wait_seconds + %(waited)s,
+    {", ".join(f"{column} = {column} + %({column})s" for column in _METERED)}""",
+    f""",
+    settled AS (DELETE FROM teams_call USING held WHERE teams_call.id = %(call)s),
+    charged AS (
+        UPDATE teams_experiment SET cost = cost + %(cost)s FROM held
+        WHERE teams_experiment.id = %(payer)s
+    )
+    INSERT INTO teams_step (agent_id, at, created_at, calls, results, {", ".join(_GIVEN)})
+    SELECT held.id, {CLOCK_SQL}, statement_timestamp(), %(calls)s::jsonb, '[]',
+        {", ".join(f"%({column})s" for column in _GIVEN)}
+    FROM held JOIN teams_team ON teams_team.id = held.team_id
+    RETURNING id, at, created_at""",
+)
+_RECORD_RESULT = fenced(
+    f"activity = '{Activity.WORKING}'",
+    """
+    UPDATE teams_step SET results = %(results)s::jsonb FROM held WHERE teams_step.id = %(step)s
+    RETURNING held.id""",
+)
+
+
+@dataclass(frozen=True)
+class Reply(Completion):
+    """A harness's reply is a completion, with what pat adds to make a step of it."""
+
+    notice: str = ""
+    compaction: bool = False
+    seconds: float = 0
+    waited: float = 0
+    call: Call | None = None  # the reservation that it settles
+
+
+def record_reply(lease: Lease, number: int, reply: Reply) -> Step:
+    """Store the step, and replace its call's reservation by its cost."""
+    if not (reply.call and calls.queues(lease.agent)):
+        return _add_step(lease, number, reply, charge=reply.call is not None)
+    with transaction.atomic():
+        step = _add_step(lease, number, reply, charge=False)
+        calls.charge(lease.agent, step.cost)  # which must take the CALLS lock first
+        return step
+
+
+def _add_step(lease: Lease, number: int, reply: Reply, *, charge: bool) -> Step:
+    model = lease.agent.team.arm.model
+    step = Step(
+        agent=lease.agent,
+        number=number,
+        text=storable_text(reply.text),
+        reasoning=storable_text(reply.reasoning),
+        calls=[{k: storable_text(v) for k, v in vars(call).items()} for call in reply.calls],
+        notice=reply.notice,
+        wire=reply.wire,
+        compaction=reply.compaction,
+        estimated=reply.estimated,
+        seconds=reply.seconds,
+        cost=reply.usage.cost(model.price if model else None),
+        **vars(reply.usage),
+    )
+    step.pk, step.at, step.created_at = lease.write(
+        _RECORD_REPLY,
+        call=reply.call.pk if reply.call else None,  # a compaction may make no call
+        payer=lease.agent.team.experiment_id if charge and step.cost else None,
+        waited=reply.waited,
+        calls=json.dumps(step.calls),
+        **{column: getattr(step, column) for column in _GIVEN},
+    )
+    return step
+
+
+def record_result(lease: Lease, step: Step, result: ToolResult) -> None:
+    """Add the result of the step's next call."""
+    results = [*step.results, {**vars(result), "text": storable_text(result.text)}]
+    lease.write(_RECORD_RESULT, step=step.pk, results=json.dumps(results))
+    step.results = results
+
+
+@transaction.atomic
+def insert_call(lease: Lease, step: Step, call: ToolCall) -> None:
+    """Make `call` the step's next, ahead of those that still wait for a result."""
+    lease.fence(activity=Activity.WORKING)
+    done, stored = len(step.results), {k: storable_text(v) for k, v in asdict(call).items()}
+    calls = [*step.calls[:done], stored, *step.calls[done:]]
+    Step.objects.filter(pk=step.pk).update(calls=calls)
+    step.calls = calls
+
+
+@transaction.atomic
+def record_notice(lease: Lease, step: Step, notice: str) -> None:
+    lease.fence(activity=Activity.WORKING)
+    step.notice = storable_text(notice)
+    step.save(update_fields=["notice"])

@@ -1,0 +1,75 @@
+"""What an owner does with an experiment as a record: note, archive, share, clean or delete it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import islice
+
+from django.db import transaction
+from django.db.models import F, ProtectedError
+
+from forum.models import Forum
+from inputs.faults import Fault, InputError
+from teams.actions import blobs, locks
+from teams.actions.messages import events
+from teams.actions.workspaces import homes
+from teams.models import Account, Agent, Experiment, ProblemVersion, SavedModel, Submission
+
+BLOBS_AT_ONCE = 500
+
+
+def free_workspaces(experiments: Collection[Experiment]) -> None:
+    """Give up their workspaces, which each machine then deletes as it sweeps.
+
+    Raises InputError, and frees none, if one of the experiments has not ended.
+    """
+    ids = [experiment.pk for experiment in experiments]
+    with transaction.atomic():
+        locks.take(locks.Lock.ADMISSION)  # which Extend takes too
+        _require_ended(ids)
+        housed = Agent.objects.filter(team__experiment__in=ids).exclude(home="")
+        housed.update(workspace_freed=True, workspace_bytes=0)
+        for pk in ids:
+            events.experiment_changed(pk)
+    homes.drop_copies(Agent.objects.filter(team__experiment__in=ids, workspace_freed=True))
+
+
+def delete(experiment: Experiment) -> None:
+    """With all that no other experiment needs. Raises InputError if it has not ended."""
+    pk = experiment.pk
+    free_workspaces([experiment])  # first, as deleting gigabytes under the lock would stall runs
+    with transaction.atomic():
+        locks.take(locks.Lock.ADMISSION)
+        _require_ended([pk])
+        experiment = Experiment.objects.get(pk=pk)
+        submissions = Submission.objects.filter(team__experiment=pk)
+        prompts = Agent.objects.filter(team__experiment=pk).exclude(prompt=None)
+        versions = {experiment.problem, experiment.launched_problem}
+        versions |= set(
+            ProblemVersion.objects.filter(pk__in=submissions.values("evaluations__problem"))
+        )
+        digests = {
+            *submissions.values_list("blob", flat=True),
+            *prompts.values_list("prompt", flat=True),
+        }
+        forums = list(experiment.teams.values_list("forum", flat=True))
+        models = list(experiment.arms.values_list("saved_model", flat=True))
+        spent = F("spent_on_deleted") + experiment.cost
+        Account.objects.filter(user=experiment.owner_id).update(spent_on_deleted=spent)
+        experiment.delete()
+        Forum.objects.filter(pk__in=forums).delete()
+        SavedModel.objects.filter(pk__in=models, listed=False, arms=None).delete()
+        for version in versions:
+            with suppress(ProtectedError):  # another experiment has it
+                version.delete()
+        events.experiment_changed(pk)
+    waiting = iter(
+        digests | {version.blob_id for version in versions} | {experiment.start_id or ""}
+    )
+    while batch := list(islice(waiting, BLOBS_AT_ONCE)):
+        blobs.release(batch)
+
+
+def _require_ended(ids: Collection[int]) -> None:
+    live = Experiment.objects.filter(pk__in=ids, status__in=Experiment.LIVE).order_by("pk")
+    if faults := [Fault("", f"Experiment {run.pk} has not ended. Stop it first.") for run in live]:
+        raise InputError(faults)

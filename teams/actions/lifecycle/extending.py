@@ -1,0 +1,173 @@
+"""Giving an experiment more time, money, steps or teams. Agents that a limit ended go on."""
+
+from decimal import Decimal
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Max, Q
+from django.db.models.functions import Coalesce, Now
+from django.utils import timezone
+
+from inputs.faults import Fault, InputError
+from inputs.quantities import format_duration
+from sandbox.protocol import SandboxError
+from teams.actions import locks
+from teams.actions.ledger import quotas
+from teams.actions.lifecycle.launch import add_teams
+from teams.actions.messages import log
+from teams.actions.scheduling import admission, dispatch
+from teams.actions.scoring import ranking
+from teams.models import (
+    Agent,
+    AgentStatus,
+    AgentStop,
+    Arm,
+    Evaluation,
+    Experiment,
+    ExperimentStop,
+    Status,
+    Submission,
+    Team,
+    TeamStatus,
+    Turn,
+)
+from teams.models.submissions import UNSCORED
+from teams.queries.problems import local_judge, problem_of
+from teams.spec.schema import MAX_AGENTS, Extension
+
+
+def extend(experiment: Experiment, extension: Extension) -> None:
+    """Raises InputError, and then changes nothing."""
+    _require_packages(Experiment.objects.select_related("problem").get(pk=experiment.pk))
+    with transaction.atomic():
+        locks.take(locks.Lock.ADMISSION)
+        experiment = Experiment.objects.get(pk=experiment.pk)
+        arms = _chosen_arms(experiment, extension)
+        if fault := _obstacle(experiment, extension, arms):
+            raise InputError([fault])
+        for arm in arms:
+            _extend_arm(arm, extension)
+        _revive_agents(experiment)
+        _reopen(experiment, extension)
+        quotas.enforce(experiment)
+        log.record(experiment, Turn.EXTENDED, _in_words(extension))
+        dispatch.wake()
+    admission.admit()
+
+
+def _require_packages(experiment: Experiment) -> None:
+    """Agents that went on without them would fail, and lose their teams the results they have."""
+    elsewhere = settings.PAT_RESOURCES.lacking(experiment.problem.resources)
+    if experiment.packages is None or elsewhere or not experiment.extendable:
+        return
+    try:
+        environment = problem_of(experiment).environment(settings.PAT_CACHE_DIR)
+        if experiment.packages["image"]:
+            local_judge().sandbox.image_of(environment)
+    except SandboxError as error:
+        raise InputError([Fault("", f"Experiment {experiment.pk} can't go on. {error}")]) from None
+
+
+def _chosen_arms(experiment: Experiment, extension: Extension) -> list[Arm]:
+    arms = list(experiment.arms.all())
+    chosen = [arm for arm in arms if extension.arm in (None, arm.name)]
+    if not chosen:
+        names = ", ".join(arm.name for arm in arms)
+        raise InputError([Fault("arm", f"must be one of this experiment's arms: {names}")])
+    return chosen
+
+
+def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> Fault | None:
+    name = f"Experiment {experiment.pk}"
+    agents = Agent.objects.filter(team__experiment=experiment).count()
+    agents += (extension.teams or 0) * sum(arm.team_size for arm in arms)
+    if not _in_words(extension):
+        return Fault("", "Say what to add: time, cost, steps or teams.")
+    if not experiment.extendable:
+        ending = experiment.get_stop_reason_display()
+        return Fault("", f"{name} can't go on ({ending.lower()}). Run it again instead.")
+    if experiment.ending:
+        return Fault("", f"{name} is scoring its last submissions. Extend it once it has finished.")
+    if experiment.finish_by and not experiment.live and experiment.finish_by < timezone.now():
+        return Fault("", f"{name} is past its finish_by. Run it again instead.")
+    if experiment.stop_reason == ExperimentStop.MAX_COST and not extension.cost:
+        return Fault("cost", "is required, as the spending cap ended this experiment")
+    if extension.cost and experiment.max_cost is None:
+        return Fault("cost", "can't be added, as this experiment has no spending cap")
+    if extension.steps and not any(arm.max_steps for arm in arms):
+        return Fault("steps", "can't be added, as there is no step limit")
+    if agents > MAX_AGENTS:
+        return Fault("teams", f"would make {agents:,} agents; the limit is {MAX_AGENTS:,}")
+    return None
+
+
+def _extend_arm(arm: Arm, extension: Extension) -> None:
+    added = extension.teams or 0
+    add_teams(arm, range(arm.team_count + 1, arm.team_count + added + 1))
+    Arm.objects.filter(pk=arm.pk).update(
+        time_limit=F("time_limit") + (extension.time or 0),
+        max_steps=F("max_steps") + (extension.steps or 0),
+        team_count=F("team_count") + added,
+    )
+
+
+def _revive_agents(experiment: Experiment) -> None:
+    """Those that a limit ended, and that no limit holds now."""
+    steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=F("team__arm__max_steps"))
+    free = Agent.objects.filter(
+        steps_left,
+        team__experiment=experiment,
+        team__elapsed__lt=F("team__arm__time_limit"),
+        stop_reason__in=Agent.LIMITS,
+    )
+    revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
+    waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)
+    revived.update(idle_seconds=F("idle_seconds") + waited, idle_since=None)
+    revived.update(status=AgentStatus.QUEUED, stop_reason="", detail="", ended_at=None)
+    rejoining = revived.filter(team__status__in=Team.ACTIVE)
+    rejoining.update(status=AgentStatus.DISPATCHED, dispatched_at=Now())
+    dispatch.run_agents(rejoining.values_list("pk", flat=True))
+    closed = Team.objects.filter(pk__in=revived.values("team")).exclude(status__in=Team.LIVE)
+    closed.update(status=TeamStatus.QUEUED, ended_at=None)
+    if experiment.problem.at_deadline:
+        _withdraw_scores(experiment, set(revived.values_list("team", flat=True)))
+
+
+def _withdraw_scores(experiment: Experiment, team_ids: set[int]) -> None:
+    """These teams have a new deadline, and the files that they leave then are what counts."""
+    earlier = Submission.objects.filter(team__in=team_ids)
+    if earlier.filter(evaluations__progress__in=Evaluation.PENDING).exists():
+        raise InputError([Fault("", "A team is being scored. Extend the run once that is done.")])
+    earlier.update(verdict=UNSCORED, score=None, confirmed_score=None, feedback="", metrics={})
+    ranking.rank_anew(experiment, team_ids)
+
+
+def _reopen(experiment: Experiment, extension: Extension) -> None:
+    row = Experiment.objects.filter(pk=experiment.pk)
+    if extension.cost:
+        row.update(max_cost=float(Decimal(str(experiment.max_cost)) + Decimal(str(extension.cost))))
+    if experiment.live:
+        return
+    if not experiment.teams.filter(status__in=Team.LIVE).exists():
+        raise InputError([Fault("", f"No agent could go on with that. {_remedy(experiment)}")])
+    row.update(status=Status.RUNNING, stop_reason="", detail="", ended_at=None)
+
+
+def _remedy(experiment: Experiment) -> str:
+    reached = Agent.objects.filter(team__experiment=experiment).aggregate(reason=Max("stop_reason"))
+    needs = {AgentStop.TIME_LIMIT: "time or ", AgentStop.MAX_STEPS: "steps or "}
+    return f"Add {needs.get(reached['reason'], '')}teams."
+
+
+def _in_words(extension: Extension) -> str:
+    parts = [
+        f"{format_duration(extension.time)} more time" if extension.time else "",
+        f"{extension.steps:,} more steps" if extension.steps else "",
+        f"{extension.teams:,} more teams" if extension.teams else "",
+    ]
+    for_arms = ", ".join(filter(None, parts))
+    sentences = [
+        f"{for_arms} for {extension.arm or 'each arm'}." if for_arms else "",
+        f"${extension.cost:,.2f} more to spend." if extension.cost else "",
+    ]
+    return " ".join(filter(None, sentences))

@@ -1,0 +1,103 @@
+from collections.abc import Iterable
+
+from django.db import transaction
+
+from forum.models import Forum
+from teams.actions.ledger import quotas
+from teams.actions.messages import events
+from teams.actions.scheduling import admission
+from teams.actions.scoring.versions import store_version
+from teams.models import Agent, Arm, Experiment, Team
+from teams.models.agents import LEAD
+from teams.planning.plans import Plan
+
+TREES = (
+    "alder birch cedar dogwood elm fir ginkgo hazel ironwood juniper kauri larch maple nutmeg oak "
+    "pine quince rowan spruce teak umbrella viburnum willow xylosma yew zelkova"
+)
+
+
+def launch(plan: Plan) -> Experiment:
+    """Store the whole experiment, and start the teams that there is room for."""
+    return launch_all([plan])[0]
+
+
+def launch_all(plans: Iterable[Plan]) -> list[Experiment]:
+    """All of them or none."""
+    with transaction.atomic():
+        experiments = [_create(plan) for plan in plans]
+        for experiment in experiments:
+            for arm in experiment.arms.all():
+                add_teams(arm, range(1, arm.team_count + 1))
+            quotas.enforce(experiment)
+            events.experiment_changed(experiment.pk)
+    admission.admit()
+    for experiment in experiments:
+        experiment.refresh_from_db()
+    return experiments
+
+
+def add_teams(arm: Arm, numbers: range) -> None:
+    forums = Forum.objects.bulk_create(Forum() for _ in numbers)
+    teams = Team.objects.bulk_create(
+        Team(experiment_id=arm.experiment_id, arm=arm, number=number, forum=forum)
+        for number, forum in zip(numbers, forums, strict=True)
+    )
+    first = LEAD if arm.orchestrated else 1
+    Agent.objects.bulk_create(
+        Agent(team=team, number=number, name=_agent_name(number))
+        for team in teams
+        for number in range(first, first + arm.team_size)
+    )
+
+
+def _agent_name(number: int) -> str:
+    if number == LEAD:
+        return "lead"
+    names = TREES.split()
+    lap, place = divmod(number - 1, len(names))
+    return f"{names[place]}-{lap + 1}" if lap else names[place]
+
+
+def _create(plan: Plan) -> Experiment:
+    spec, problem = plan.spec, plan.problem
+    version = store_version(problem, plan.floor, problem.slug)
+    packages = problem.packages.model_dump() if problem.packages else None
+    experiment = Experiment.objects.create(
+        name=spec.name or "",
+        study=spec.study or "",
+        owner=plan.owner,
+        problem=version,
+        launched_problem=version,
+        packages=packages,
+        launched_packages=packages,
+        start_id=plan.start,
+        spec=spec.model_dump(mode="json", exclude_none=True),
+        seed=spec.seed or 0,
+        target_score=spec.target_score,
+        max_cost=spec.max_cost,
+        max_running_agents=spec.max_running_agents,
+        max_submissions=spec.max_submissions,
+        submission_interval=spec.submission_interval,
+        finish_by=spec.finish_by,
+        webhook=spec.webhook or "",
+        cost=plan.preflight_cost,
+        preflight_cost=plan.preflight_cost,
+    )
+    for index, arm in enumerate(plan.arms):
+        if arm.model and arm.model.pk is None:
+            arm.model.save()
+        experiment.arms.create(
+            index=index,
+            name=arm.spec.label,
+            team_size=arm.spec.team_size,
+            team_count=arm.spec.teams,
+            topology=arm.spec.topology,
+            harness=arm.spec.harness,
+            saved_model=arm.model,
+            model_config=arm.model.config if arm.model else None,
+            time_limit=arm.time_limit,
+            max_steps=arm.max_steps,
+            policy=arm.spec.departures(),
+        )
+    return experiment

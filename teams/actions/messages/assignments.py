@@ -1,0 +1,79 @@
+"""An orchestrated team's messages. A lead reaches its own workers, and a worker only its lead."""
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Coalesce
+
+from teams.actions.lifecycle.leases import Lease
+from teams.actions.scheduling import dispatch
+from teams.models import Activity, Agent, AgentStatus, Assignment
+from teams.models.agents import LEAD
+
+
+class Refused(Exception):
+    """The message is written for the agent."""
+
+
+def open_for(agent: Agent) -> QuerySet[Assignment]:
+    """The first is the one that it is working on."""
+    return agent.assignments.filter(report_key="")
+
+
+@transaction.atomic
+def assign(lead: Lease, key: str, number: int, task: str) -> Assignment:
+    """Raises Refused."""
+    lead.fence()
+    team = lead.agent.team
+    if earlier := team.assignments.filter(key=key).first():
+        return earlier
+    if not 1 <= number < team.arm.team_size:
+        raise Refused(f"There is no worker {number}. They run from 1 to {team.arm.team_size - 1}.")
+    worker = team.agents.get(number=number)
+    if worker.status == AgentStatus.FINISHED:
+        raise Refused(f"Worker {number} has ended, and takes no more work.")
+    dispatch.wake(worker.pk)
+    return team.assignments.create(
+        agent=worker, number=team.assignments.count() + 1, key=key, task=task, at=lead.clock()
+    )
+
+
+@transaction.atomic
+def report(worker: Lease, key: str, text: str) -> None:
+    """Close the worker's current assignment."""
+    worker.fence()
+    agent, team = worker.agent, worker.agent.team
+    current = open_for(agent).first()
+    if current is None or agent.assignments.filter(report_key=key).exists():
+        return
+    best = Agent.objects.get(pk=agent.pk).best_score
+    Assignment.objects.filter(pk=current.pk).update(
+        report_key=key,
+        report=text,
+        collect_key="",  # if the worker had ended and was revived, the lead has yet to hear this
+        stamp=None if team.experiment.problem.at_deadline else best,
+        reported_at=worker.clock(),
+    )
+    dispatch.wake(team.agents.get(number=LEAD).pk)
+
+
+@transaction.atomic
+def collect(lead: Lease, key: str) -> list[Assignment]:
+    """Those that the lead has not yet heard of, whose worker has reported or ended."""
+    rows = lead.agent.team.assignments.select_related("agent")
+    news = rows.filter(~Q(report_key="") | Q(agent__status=AgentStatus.FINISHED), collect_key="")
+    if not rows.filter(collect_key=key).exists() and news.exists():
+        lead.fence()
+        news.update(collect_key=key)
+    return list(rows.filter(collect_key=key))
+
+
+@transaction.atomic
+def begin_idling(lease: Lease) -> None:
+    """After a crash, the wait that was going on goes on."""
+    lease.fence(activity=Activity.IDLE, idle_since=Coalesce("idle_since", lease.clock()))
+
+
+@transaction.atomic
+def end_idling(lease: Lease) -> None:
+    waited = Coalesce(lease.clock() - F("idle_since"), 0.0)
+    lease.fence(activity=Activity.WORKING, idle_seconds=F("idle_seconds") + waited, idle_since=None)

@@ -1,0 +1,90 @@
+"""An agent's use of its own team's forum. No other forum can be named here."""
+
+import math
+import uuid
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from forum import actions as forum
+from forum import queries
+from forum.models import PERSON, Post
+from inputs.faults import Fault, InputError
+from inputs.quantities import format_duration
+from inputs.text import storable_text
+from teams.actions.lifecycle.leases import Lease
+from teams.actions.messages import events
+from teams.models import Agent, Team
+from teams.models.teams import clock
+
+
+def member(agent: Agent) -> forum.Member:
+    return forum.Member(agent.team.forum_id, agent.pk, agent.name)
+
+
+@transaction.atomic
+def post(lease: Lease, key: str, title: str, body: str, *, attach_best: bool) -> Post:
+    """Post with the author's best score as its stamp. Raises ForumError."""
+    lease.fence()
+    author = Agent.objects.get(pk=lease.agent.pk)
+    stamp, attachment = author.best_score, author.best_submission_id
+    if lease.agent.team.experiment.problem.at_deadline:
+        latest = author.submissions.order_by("number").values_list("pk", flat=True).last()
+        stamp, attachment = None, latest
+    made = forum.post(
+        member(lease.agent),
+        title,
+        body,
+        key=key,
+        at=_time_if_open(lease),
+        stamp=stamp,
+        attachment_id=attachment
+        if attach_best and lease.agent.team.arm.sharing.attachments
+        else None,
+    )
+    events.posted(lease.agent.team_id, made.number)
+    return made
+
+
+@transaction.atomic
+def read(lease: Lease, key: str, number: int) -> Post:
+    """Raises ForumError."""
+    lease.fence()
+    delay = lease.agent.team.arm.sharing.post_delay or 0
+    return forum.read(member(lease.agent), number, key=key, at=_time_if_open(lease), delay=delay)
+
+
+@transaction.atomic
+def hint(team: Team, person: User, title: str, body: str) -> Post:
+    """A person's post, which is marked as theirs. Raises InputError."""
+    if not team.arm.has_forum or team.status not in Team.LIVE:
+        raise InputError([Fault("", f"{team.name} has no forum that anyone will read.")])
+    author = forum.Member(team.forum_id, PERSON, f"{person.username[:50]} (a person)")
+    at = Team.objects.values_list(clock(), flat=True).get(pk=team.pk)
+    events.changed(events.group("team", team.pk), events.group("experiment", team.experiment_id))
+    try:
+        made = forum.post(
+            author, storable_text(title), storable_text(body), key=uuid.uuid4().hex, at=at
+        )
+    except forum.ForumError as error:
+        raise InputError([Fault("", str(error))]) from None
+    events.posted(team.pk, made.number)
+    return made
+
+
+def listing(lease: Lease, before: int | None) -> queries.Listing:
+    """Paging back shows every title, read or not. Raises ForumError."""
+    arm, now = lease.agent.team.arm, _time_if_open(lease)
+    return queries.listing(
+        member(lease.agent),
+        until=now - delay if (delay := arm.sharing.post_delay) else math.inf,
+        newest=arm.sharing.titles_shown(arm.team_size) if before is None else None,
+        before=before,
+    )
+
+
+def _time_if_open(lease: Lease) -> float:
+    now = lease.clock()
+    if (wait := (lease.agent.team.arm.sharing.forum_opens_after or 0) - now) > 0:
+        raise forum.ForumError(f"The forum opens in {format_duration(math.ceil(wait))}.")
+    return now

@@ -1,0 +1,1 @@
+"""This package decides which teams start and where, and keeps their clocks."""

@@ -1,0 +1,1 @@
+"""This package stores submissions and their verdicts, ranks them, and corrects them."""

@@ -1,0 +1,190 @@
+"""The evaluation queue: what is scored, in which order, and what a verdict changes."""
+
+import statistics
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models.functions import Now
+
+from teams.actions.messages import events
+from teams.actions.scheduling import dispatch
+from teams.actions.scoring import ranking
+from teams.models import Evaluation, Experiment, Pause, Progress, Submission, Team
+from teams.models.submissions import DISQUALIFIED, UNSCORED
+from teams.queries.seeds import derive_seed
+from verifiers.verdict import Judgement, Phase, Verdict
+
+MAX_ATTEMPTS = 3
+MOST_MESSAGES = 64  # a worker that is woken scores until nothing is waiting
+WITH_CONTEXT = ("agent__team__arm", "agent__team__experiment__problem")
+
+
+def queue_search(submissions: Sequence[Submission]) -> None:
+    _queue([_new(s, Phase.SEARCH, "score", s.step_number, s.call_index or 0) for s in submissions])
+
+
+def queue_finals(team: Team) -> bool:
+    """Under deadline scoring, each member's last files. Returns whether there were any."""
+    last = team.submissions.order_by("agent_id", "-number").distinct("agent_id").values("pk")
+    waiting = Submission.objects.filter(pk__in=last, verdict=UNSCORED)
+    finals = list(waiting.select_related(*WITH_CONTEXT))
+    waiting.update(verdict="")
+    queue_search(finals)
+    return bool(finals)
+
+
+def queue_confirmations(team: Team) -> bool:
+    """Of the team's best, unless it has had them. Returns whether there were any."""
+    experiment = team.experiment
+    if not team.best_submission_id or not experiment.problem.confirmations:
+        return False
+    best = Submission.objects.select_related(*WITH_CONTEXT).get(pk=team.best_submission_id)
+    if _of_round(best, Phase.CONFIRM, experiment.round).exists():
+        return False
+    _queue(
+        [_new(best, Phase.CONFIRM, "confirm", n) for n in range(experiment.problem.confirmations)]
+    )
+    return True
+
+
+def confirm_if_ended(team_id: int) -> None:
+    """Winding up confirms a team's best. One that changes after that is confirmed from here."""
+    ended = Team.objects.filter(pk=team_id).exclude(status__in=Team.LIVE)
+    if team := ended.select_related("experiment__problem").first():
+        queue_confirmations(team)
+
+
+def _new(submission: Submission, phase: Phase, *purpose: str | int) -> Evaluation:
+    experiment = submission.agent.team.experiment
+    return Evaluation(
+        submission=submission,
+        problem_id=experiment.problem_id,
+        round=experiment.round,
+        phase=phase.value,
+        seed=derive_seed(submission.agent, *purpose),
+    )
+
+
+def _queue(evaluations: list[Evaluation]) -> None:
+    Evaluation.objects.bulk_create(evaluations, batch_size=1_000)
+    dispatch.evaluate(min(len(evaluations), MOST_MESSAGES))
+
+
+@transaction.atomic
+def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
+    """The oldest waiting evaluation of the team that was served longest ago.
+
+    One that needs a resource which is not `free` is passed over, as is one whose verdict is about
+    to be known from the same files.
+    """
+    twins = _twins(OuterRef("problem"), OuterRef("submission__blob"), OuterRef("round")).filter(
+        submission__team__experiment=OuterRef("submission__team__experiment"),
+        progress=Progress.RUNNING,
+    )
+    evaluation = (
+        Evaluation.objects.filter(progress=Progress.QUEUED)
+        .filter(~Exists(twins), problem__resources__contained_by=list(free))
+        .exclude(submission__team__experiment__pause_reason=Pause.DATA)
+        .select_for_update(no_key=True, skip_locked=True, of=["self"])
+        .select_related("problem", "submission__agent__team__experiment__problem")
+        .order_by(F("submission__team__served_at").asc(nulls_first=True), "pk")
+        .first()
+    )
+    if evaluation:
+        evaluation.epoch += 1
+        Evaluation.objects.filter(pk=evaluation.pk).update(
+            progress=Progress.RUNNING, epoch=evaluation.epoch, worker_id=worker_id, started_at=Now()
+        )
+        Team.objects.filter(pk=evaluation.submission.team_id).update(served_at=Now())
+    return evaluation
+
+
+def known_verdict(evaluation: Evaluation) -> Judgement | None:
+    """What the same files got earlier in the experiment, if the problem is deterministic."""
+    if not evaluation.problem.deterministic or evaluation.phase != Phase.SEARCH:
+        return None
+    submission = evaluation.submission
+    twins = _twins(evaluation.problem_id, submission.blob_id, evaluation.round).filter(
+        submission__team__experiment=submission.agent.team.experiment_id,
+        verdict__in=(Verdict.VALID, Verdict.INVALID),
+    )
+    if (twin := twins.first()) is None:
+        return None
+    return Judgement(
+        Verdict(twin.verdict), twin.score, twin.feedback, twin.metrics, withheld=twin.withheld
+    )
+
+
+def _twins(problem: object, blob: object, round: object) -> QuerySet[Evaluation]:
+    same = {"problem": problem, "submission__blob": blob, "round": round}
+    return Evaluation.objects.filter(problem__deterministic=True, phase=Phase.SEARCH, **same)
+
+
+@transaction.atomic
+def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool = False) -> None:
+    """Record the outcome, unless the evaluation has gone to another worker. Errors are retried."""
+    held = Evaluation.objects.filter(
+        pk=evaluation.pk, epoch=evaluation.epoch, progress=Progress.RUNNING
+    )
+    if not held.update(progress=Progress.DONE, reused=reused, **asdict(judgement)):
+        return
+    submission = evaluation.submission
+    events.agent_changed(submission.agent)
+    if judgement.verdict is Verdict.ERROR and evaluation.attempt < MAX_ATTEMPTS:
+        same = {name: getattr(evaluation, name) for name in ("problem", "round", "phase", "seed")}
+        _queue([Evaluation(submission=submission, attempt=evaluation.attempt + 1, **same)])
+        return
+    # Locked first, so that a ruling or another confirmation is either seen here or sees this.
+    Submission.objects.select_for_update(no_key=True).filter(pk=submission.pk).exists()
+    if evaluation.phase == Phase.CONFIRM:
+        _confirm(submission, evaluation)
+        return
+    state(submission, judgement)
+    ranking.offer(submission)
+    if submission.agent.team.experiment.finish_by:
+        confirm_if_ended(submission.team_id)
+    dispatch.wake(submission.agent_id)
+
+
+@transaction.atomic
+def give_up(experiment: Experiment, why: str) -> None:
+    """End what is still to be scored as errors. A verdict that comes later is dropped."""
+    mine = Evaluation.objects.filter(submission__team__experiment=experiment)
+    locked = mine.filter(progress__in=Evaluation.PENDING).select_for_update(
+        no_key=True, of=["self"]
+    )
+    pending = list(locked.select_related("submission", "problem"))
+    outcome = {"verdict": Verdict.ERROR, "feedback": why}
+    mine.filter(pk__in=[each.pk for each in pending]).update(progress=Progress.DONE, **outcome)
+    Submission.objects.filter(evaluations__in=pending, verdict="").update(**outcome)
+    for evaluation in pending:
+        if evaluation.phase == Phase.CONFIRM:
+            _confirm(evaluation.submission, evaluation)
+
+
+def state(submission: Submission, judged: Judgement | Evaluation) -> None:
+    """Give the submission that verdict, unless a person has disqualified its files."""
+    outcome = {name: getattr(judged, name) for name in ("verdict", "score", "feedback", "metrics")}
+    experiment: Experiment = submission.agent.team.experiment
+    ruling = experiment.rulings.filter(blob=submission.blob_id).last()
+    if ruling and ruling.disqualifies:
+        feedback = f"A person disqualified these files: {ruling.reason}"
+        outcome |= {"verdict": DISQUALIFIED, "score": None, "feedback": feedback}
+    Submission.objects.filter(pk=submission.pk).update(**outcome)
+    submission.score = outcome["score"]
+
+
+def _confirm(submission: Submission, evaluation: Evaluation) -> None:
+    """The mean of its confirmations. An invalid one counts as the floor; an error doesn't count."""
+    runs = list(_of_round(submission, Phase.CONFIRM, evaluation.round))
+    floor = evaluation.problem.floor
+    scores = [floor if r.score is None else r.score for r in runs if r.verdict != Verdict.ERROR]
+    if scores and all(run.progress == Progress.DONE for run in runs):
+        Submission.objects.filter(pk=submission.pk).update(confirmed_score=statistics.mean(scores))
+
+
+def _of_round(submission: Submission, phase: Phase, round: int) -> QuerySet[Evaluation]:
+    return submission.evaluations.filter(phase=phase, round=round)

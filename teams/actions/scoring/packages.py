@@ -1,0 +1,25 @@
+"""What workers add to a run's record of its packages."""
+
+from django.db import transaction
+
+from sandbox.packages import Packages
+from teams.actions.messages import log
+from teams.models import Experiment, Turn
+
+
+def record_first(experiment: Experiment, packages: Packages) -> None:
+    """Of several workers that offer theirs, the first one's stand."""
+    unrecorded = Experiment.objects.filter(pk=experiment.pk, packages__isnull=True)
+    unrecorded.update(packages=packages.model_dump(), launched_packages=packages.model_dump())
+
+
+@transaction.atomic
+def note_rebuilt_image(experiment: Experiment, recorded: str, used: str) -> None:
+    """The run's history names each other build once."""
+    detail = (
+        f"A worker lacked the image {recorded}, and used its own build, {used}, "
+        "which may hold other versions."
+    )
+    locked = Experiment.objects.select_for_update(no_key=True).get(pk=experiment.pk)
+    if not locked.log.filter(turn=Turn.REBUILT, detail=detail).exists():
+        log.record(locked, Turn.REBUILT, detail)

@@ -1,0 +1,29 @@
+from django.db import transaction
+
+from teams.actions import blobs
+from teams.models import ProblemVersion
+from teams.queries.problems import unpacked
+from verifiers.problem import Problem
+
+
+def store_version(problem: Problem, floor: float, slug: str) -> ProblemVersion:
+    """Of a prepared problem, so its data is kept too."""
+    config = problem.config
+    version, _ = ProblemVersion.objects.get_or_create(
+        slug=slug,
+        blob_id=blobs.store_files(problem.snapshot()),
+        defaults={
+            "title": config.title,
+            "direction": config.direction,
+            "floor": floor,
+            "statement": problem.statement,
+            "scoring": config.scoring,
+            "deterministic": config.deterministic,
+            "confirmations": config.confirm.repeats,
+            "resources": config.resources,
+            "agent_resources": config.agent.resources,
+        },
+    )
+    # This machine's cache has a copy. The unpacked one tells a sweep what to drop from there.
+    transaction.on_commit(lambda: unpacked(version), robust=True)
+    return version

@@ -1,0 +1,33 @@
+"""The record of an agent's workspace: where it is, how large, and whether anybody wants it."""
+
+from django.db.models import QuerySet
+
+from teams.actions.lifecycle.leases import Lease
+from teams.actions.messages import events
+from teams.actions.workspaces import cargo
+from teams.models import Agent, Cargo, Experiment, Snapshot
+
+
+def settle(lease: Lease, home: str) -> None:
+    """The agent is about to change its workspace there, so a cargo of it would be out of date."""
+    lease.fence(home=home, workspace_freed=False, workspace_bytes=None)
+    cargo.drop(Cargo.objects.filter(agent=lease.agent, agent__epoch=lease.epoch))
+
+
+def record_size(agent: Agent, size: int) -> None:
+    """Unless it has been claimed again or freed since it was read."""
+    same = Agent.objects.filter(pk=agent.pk, epoch=agent.epoch, workspace_bytes=None)
+    if same.update(workspace_bytes=size):
+        events.agent_changed(agent)
+
+
+def given_up() -> QuerySet[Agent]:
+    """Those whose workspace a person has freed, and whose run has not been extended since."""
+    freed = Agent.objects.filter(workspace_freed=True)
+    return freed.exclude(team__experiment__status__in=Experiment.LIVE)
+
+
+def drop_copies(agents: QuerySet[Agent]) -> None:
+    """Delete what Postgres holds of their workspaces."""
+    Snapshot.objects.filter(agent__in=agents).delete()
+    cargo.drop(Cargo.objects.filter(agent__in=agents))

@@ -1,0 +1,306 @@
+"""What a planned experiment is likely to cost, and how long it will take. Calls no model."""
+
+import heapq
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+from django.conf import settings
+from django.db.models import Avg, Count, Sum
+from django.utils import timezone
+from pydantic import BaseModel
+
+from inputs.quantities import roughly
+from llm.completion import Usage
+from llm.model import ModelSpec
+from teams.models import Agent, Role, Step, Worker
+from teams.planning.plans import ArmPlan, Outline
+
+SAMPLE = 500  # the latest agents that a pace is taken from
+
+
+class ArmEstimate(BaseModel):
+    name: str
+    agents: int
+    steps_per_agent: int
+    seconds_per_agent: float
+    cost: float | None
+    earlier_agents: int  # 0 where the figures rest on assumptions
+
+
+class Estimate(BaseModel):
+    """`cost` and `seconds` respect the cap and finish_by. The `full_` figures and the arms don't.
+
+    A cost is None where a model has no prices.
+    """
+
+    agents: int
+    waves: int
+    cost: float | None
+    seconds: float
+    full_cost: float | None
+    full_seconds: float
+    ended_by: Literal["max_cost", "finish_by"] | None
+    arms: list[ArmEstimate]
+    method: list[str]
+    warnings: list[str]
+
+    @property
+    def duration(self) -> str:
+        return roughly(self.seconds)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """One agent's appetite. Its context starts at `first` tokens, and each step adds `growth`."""
+
+    seconds: float = 20
+    first: float = 2_000
+    growth: float = 1_500
+    output: float = 800
+    cached_share: float = 0.9
+    written_share: float = 0.1
+    scale: float = 1  # makes the curve agree with what earlier agents read in all
+    agents: int = 0
+    source: str = ""
+
+    def context(self, steps: float, window: int) -> float:
+        """The mean over so many steps. Compaction holds it near half of the window."""
+        level = max(window / 2, self.first)
+        last = self.first + self.growth * max(steps - 1, 0)
+        if last <= level:
+            return (self.first + last) / 2
+        return level - (level - self.first) ** 2 / (last - self.first) / 2
+
+    def usage(self, steps: float, model: ModelSpec) -> Usage:
+        window = model.context_window
+        read = steps * min(self.scale * self.context(steps, window), window)
+        written = steps * min(self.output, model.output_limit)
+        shares = (1, self.cached_share, self.written_share)
+        whole, cached, stored = (int(read * share) for share in shares)
+        return Usage(whole, cached, stored, int(written))
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One agent of an arm."""
+
+    arm: ArmPlan
+    model: ModelSpec | None
+    pace: Pace
+
+    @property
+    def steps(self) -> float:
+        in_time = max(self.arm.time_limit / self.pace.seconds, 1)
+        return min(in_time, self.arm.max_steps or in_time)
+
+    @property
+    def seconds(self) -> float:
+        return min(self.steps * self.pace.seconds, self.arm.time_limit)
+
+    @property
+    def priced(self) -> bool:
+        return self.model is None or self.model.price is not None
+
+    def cost(self, seconds: float) -> float:
+        """Of the first so many seconds."""
+        if not self.model or not self.model.price:
+            return 0
+        price, share = self.model.price, min(seconds / self.seconds, 1)
+        tokens = self.pace.usage(self.steps * share, self.model).cost(price)
+        return float(tokens) + (price.per_agent_hour or 0) * self.seconds * share / 3_600
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    works: list[_Work]
+    starts: Counter[tuple[float, int]]  # agents, by when they start and by their arm's index
+
+    @property
+    def seconds(self) -> float:
+        return max(start + self.works[arm].seconds for start, arm in self.starts)
+
+    def cost(self, until: float) -> float:
+        lengths = [work.seconds for work in self.works]
+        worked: Counter[tuple[float, int]] = Counter()
+        for (start, arm), agents in self.starts.items():
+            if start < until:
+                worked[min(until - start, lengths[arm]), arm] += agents
+        return sum(n * self.works[arm].cost(seconds) for (seconds, arm), n in worked.items())
+
+    def time_to_spend(self, dollars: float) -> float:
+        early, late = 0.0, self.seconds
+        for _ in range(24):
+            middle = (early + late) / 2
+            early, late = (middle, late) if self.cost(middle) < dollars else (early, middle)
+        return late
+
+    def unstarted(self, at: float) -> int:
+        return sum(agents for (start, _), agents in self.starts.items() if start >= at)
+
+
+def estimate(plan: Outline) -> Estimate:
+    spec, slots = plan.spec, _slots()
+    pace = cache(_pace)
+    works = []
+    for arm in plan.arms:
+        model = arm.model.spec if arm.model else None
+        solo = arm.spec.team_size == 1
+        known = pace(model.name if model else None, plan.problem.slug, solo)
+        works.append(_Work(arm, model, known))
+    largest = max(arm.team_size for arm in spec.arms)
+    room = max(min(slots, spec.max_running_agents or slots), largest)
+    schedule = _schedule(works, room)
+    full_seconds = schedule.seconds
+    full_cost = schedule.cost(full_seconds)
+
+    seconds, cost = full_seconds, full_cost
+    ended_by: Literal["max_cost", "finish_by"] | None = None
+    if spec.finish_by and (left := (spec.finish_by - timezone.now()).total_seconds()) < seconds:
+        seconds, cost, ended_by = max(left, 0), schedule.cost(left), "finish_by"
+    if spec.max_cost and spec.max_cost < cost:
+        seconds, cost, ended_by = schedule.time_to_spend(spec.max_cost), spec.max_cost, "max_cost"
+
+    warnings = [_cut(schedule, seconds, spec.max_cost, ended_by)] if ended_by else []
+    if largest > slots:
+        warnings.append(
+            f"A team of {largest} can't start in {slots} agent slots. "
+            f"Start pat with PAT_AGENT_SLOTS={largest} or more."
+        )
+    unpriced = sorted({work.model.name for work in works if work.model and not work.priced})
+    warnings += [f"{name} has no prices, so the cost is unknown." for name in unpriced]
+    waves = math.ceil(round(full_seconds / max(work.seconds for work in works), 6))
+    method = list(dict.fromkeys(filter(None, map(_method, works))))
+    if waves > 1:
+        method.append(f"Up to {room:,} agents run at once, so teams start in {waves:,} waves.")
+    return Estimate(
+        agents=spec.agents,
+        waves=waves,
+        cost=None if unpriced else cost,
+        seconds=seconds,
+        full_cost=None if unpriced else full_cost,
+        full_seconds=full_seconds,
+        ended_by=ended_by,
+        arms=[_arm(work) for work in works],
+        method=method,
+        warnings=warnings,
+    )
+
+
+def _slots() -> int:
+    workers = Worker.objects.alive().filter(role=Role.AGENTS)
+    return int(workers.aggregate(all=Sum("slots"))["all"] or settings.PAT_AGENT_SLOTS)
+
+
+def _schedule(works: list[_Work], room: int) -> _Schedule:
+    """As admission goes: arms take turns, and each team waits until all of it fits."""
+    line = sorted(
+        (number / work.arm.spec.teams, arm)
+        for arm, work in enumerate(works)
+        for number in range(work.arm.spec.teams)
+    )
+    starts: Counter[tuple[float, int]] = Counter()
+    running: list[tuple[float, int]] = []
+    now = 0.0
+    for _, arm in line:
+        size = works[arm].arm.spec.team_size
+        while room < size:
+            now, freed = heapq.heappop(running)
+            room += freed
+        room -= size
+        starts[now, arm] += size
+        heapq.heappush(running, (now + works[arm].seconds, size))
+    return _Schedule(works, starts)
+
+
+def _pace(model: str | None, problem: str, solo: bool) -> Pace:
+    """From the earlier agents that are most like these, or else assumed."""
+    ended = Agent.objects.filter(ended_at__gt=0, step_count__gt=0)
+    if model:
+        ended = ended.filter(team__arm__model_config__name=model)
+    else:
+        ended = ended.filter(team__arm__saved_model=None)
+    here = ended.filter(team__experiment__problem__slug=problem)
+    alike = here.filter(team__arm__team_size=1) if solo else here.exclude(team__arm__team_size=1)
+    for agents, source in (
+        (alike, f"{'alone' if solo else 'in teams'} on this problem"),
+        (here, "on this problem"),
+        (ended, "on other problems"),
+    ):
+        if sample := list(agents.order_by("-pk").values_list("pk", flat=True)[:SAMPLE]):
+            return replace(_measured(sample), source=source)
+    return Pace() if model else Pace(seconds=1)
+
+
+def _measured(sample: list[int]) -> Pace:
+    agents = Agent.objects.filter(pk__in=sample)
+    columns = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
+    sums = {f"all_{column}": Sum(column) for column in columns}
+    total = agents.aggregate(n=Count("pk"), steps=Sum("step_count"), time=Sum("ended_at"), **sums)
+    read, cached, written, output = (int(total[name]) for name in sums)
+    steps, each = total["steps"], total["steps"] / total["n"]
+    mean = read / steps
+    # A step with no usage is counted high, which would hide how the context grew from it.
+    openings = Step.objects.filter(agent__in=sample, number=1, estimated=False)
+    first = min(openings.aggregate(mean=Avg("input_tokens"))["mean"] or mean / min(each, 2), mean)
+    pace = Pace(
+        seconds=total["time"] / steps,
+        first=first,
+        growth=2 * (mean - first) / (each - 1) if each > 1 else Pace.growth,
+        output=output / steps,
+        cached_share=cached / read if read else 0,
+        written_share=written / read if read else 0,
+        agents=total["n"],
+    )
+    config = agents.order_by("-pk").values_list("team__arm__model_config", flat=True).first()
+    if not config or not read:
+        return pace
+    window = ModelSpec.model_validate(config).context_window
+    return replace(pace, scale=mean / pace.context(each, window))
+
+
+def _arm(work: _Work) -> ArmEstimate:
+    agents = work.arm.spec.team_size * work.arm.spec.teams
+    return ArmEstimate(
+        name=work.arm.spec.label,
+        agents=agents,
+        steps_per_agent=round(work.steps),
+        seconds_per_agent=work.seconds,
+        cost=agents * work.cost(work.seconds) if work.priced else None,
+        earlier_agents=work.pace.agents,
+    )
+
+
+def _method(work: _Work) -> str:
+    pace, model = work.pace, work.model
+    step = f"{pace.seconds:,.3g} s" if pace.seconds < 100 else roughly(pace.seconds)
+    if not model:
+        origin = "as in earlier runs" if pace.agents else "by assumption"
+        timing = f" A step takes {step}, {origin}." if work.arm.max_steps else ""
+        return f"The search harness uses no language model, and costs nothing.{timing}"
+    basis = (
+        f"From earlier runs of {model.name} ({pace.agents:,} agent{'s' * (pace.agents > 1)} "
+        f"{pace.source}), at today's prices"
+        if pace.agents
+        else f"There is no earlier run of {model.name}, so this is a guess. It assumes"
+    )
+    hourly = model.price.per_agent_hour if model.price else None
+    return (
+        f"{basis}: a step takes {step} and writes {min(pace.output, model.output_limit):,.0f} "
+        f"tokens; the context starts at {pace.first:,.0f} tokens and grows by {pace.growth:,.0f} "
+        f"a step, up to half of the window; {pace.cached_share:.0%} of it is cached."
+        + (f" Each agent-hour costs ${hourly:g}." if hourly else "")
+    )
+
+
+def _cut(schedule: _Schedule, at: float, cap: float | None, cause: str) -> str:
+    limit = f"The cap of ${cap:,.2f}" if cause == "max_cost" else "The time to finish by"
+    waiting = schedule.unstarted(at)
+    return (
+        f"{limit} would end the run after about {roughly(at)}. In full it needs about "
+        + (f"${schedule.cost(schedule.seconds):,.2f} and " if cause == "max_cost" else "")
+        + f"{roughly(schedule.seconds)}."
+        + (f" {waiting:,} of its agents would never start." if waiting else "")
+    )

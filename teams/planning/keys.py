@@ -1,0 +1,24 @@
+"""These functions read a model's key, and never show it."""
+
+import os
+import re
+
+from django.conf import settings
+
+from inputs.faults import Fault, InputError
+from llm.model import MAX_KEY_LENGTH
+
+
+def clean_key(key: str, field: str) -> str:
+    """The key without the white space that pasting adds. Raises InputError, without showing it."""
+    key = key.strip()
+    if len(key) > MAX_KEY_LENGTH or not re.fullmatch(r"[!-~]*", key):
+        rule = f"must give a key of up to {MAX_KEY_LENGTH:,} ASCII characters, with no spaces"
+        raise InputError([Fault(field, rule)])
+    return key
+
+
+def key_in(variable: str, field: str) -> str:
+    """The key in that variable of the environment, or else of `.env`. Raises InputError."""
+    from_file = os.environ.get(settings.PAT_ENV_FILE_PREFIX + variable, "")
+    return clean_key(os.environ.get(variable, from_file), field)

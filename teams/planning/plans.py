@@ -1,0 +1,260 @@
+"""From a spec to a plan: the problem and the models that its names stand for. Writes nothing."""
+
+import secrets
+from dataclasses import dataclass, replace
+from decimal import ROUND_DOWN, Context, Decimal
+from pathlib import Path
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from inputs.faults import Fault, InputError
+from llm.completion import Usage
+from llm.model import Api, ModelSpec, ToolCalls
+from sandbox.protocol import Progress, silent
+from teams.models import SavedModel, Submission
+from teams.planning.keys import key_in
+from teams.queries import quotas
+from teams.queries.capacity import unavailable
+from teams.queries.privacy import Clearance
+from teams.queries.problems import catalog, ready, unpacked
+from teams.spec.schema import ArmSpec, ExperimentSpec, Harness
+from verifiers.catalog import SAVED
+from verifiers.config import Scoring
+from verifiers.problem import Problem
+
+CODEX_INPUT_TOKENS = 16_000  # its instructions and tools take about half
+ADMINISTRATORS_ONLY = "reaches into the server, so only an administrator may give it"
+
+
+@dataclass(frozen=True)
+class ArmPlan:
+    spec: ArmSpec
+    model: SavedModel | None  # not yet saved, if it was given inline
+    time_limit: float
+    max_steps: int | None
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All of a plan that can be known without running anything."""
+
+    spec: ExperimentSpec  # with its name and seed filled in
+    owner: User
+    problem: Problem
+    arms: list[ArmPlan]
+
+
+@dataclass(frozen=True)
+class Plan(Outline):
+    floor: float
+    start: str | None  # the digest of the solution to start from
+    preflight_cost: Decimal = Decimal(0)
+
+
+def plan(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> Plan:
+    """Raises InputError."""
+    return complete(outline(spec, owner, relative_to))
+
+
+def complete(draft: Outline, progress: Progress = silent) -> Plan:
+    """Scores the starter, which takes a sandbox. Raises InputError."""
+    problem, floor = ready_for(draft.owner, draft.problem, progress)
+    return Plan(draft.spec, draft.owner, problem, draft.arms, floor, _start(draft.spec, problem))
+
+
+def ready_for(user: User, problem: Problem, progress: Progress = silent) -> tuple[Problem, float]:
+    """Prepared, and with its floor. Raises InputError, which may quote the problem's scorer."""
+    try:
+        return ready(problem, progress)
+    except InputError:
+        if Clearance.of(user) is Clearance.ADMINISTRATOR:
+            raise
+    failed = (
+        f"{problem.slug} could not be prepared, or its starter could not be scored. "
+        f"An administrator can read the cause with `pat problems check {problem.slug}`."
+    )
+    raise InputError([Fault("problem", failed)])
+
+
+def _start(spec: ExperimentSpec, problem: Problem) -> str | None:
+    if spec.start_from is None:
+        return None
+    found = Submission.objects.filter(pk=spec.start_from, score__isnull=False).first()
+    if found is None:
+        raise InputError([Fault("start_from", "must be the number of a valid submission")])
+    theirs = unpacked(found.team.experiment.problem)
+    if (theirs.slug, theirs.sources.commit) != (problem.slug, problem.sources.commit):
+        other = f"is a solution to {theirs.slug} {theirs.sources.commit[:12]}".strip()
+        raise InputError([Fault("start_from", f"{other}, and not to this problem as it is now")])
+    return found.blob_id
+
+
+def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> Outline:
+    """Raises InputError. Folders and `api_key_env` are read in the calling process."""
+    assert spec.problem, "a spec with `problems` has `outline_all`"
+    problem = find_problem(spec.problem, owner, relative_to)
+    needs_default = any(arm.harness.uses_model and not arm.model for arm in spec.arms)
+    default = _model(spec.model, "model", owner) if spec.model and needs_default else None
+    arms = [
+        ArmPlan(
+            spec=arm,
+            model=_arm_model(arm, f"arms[{index}].model", default, owner),
+            time_limit=arm.time_limit or spec.time_limit or 0,
+            max_steps=arm.max_steps or spec.max_steps,
+        )
+        for index, arm in enumerate(spec.arms)
+    ]
+    if faults := _conflicts(spec, owner, problem, arms):
+        raise InputError(faults)
+    _start(spec, problem)
+    filled = {
+        "problem": spec.problem.removeprefix(SAVED),
+        "name": spec.name or problem.config.title[:200],
+        "seed": secrets.randbelow(10**9) if spec.seed is None else spec.seed,
+    }
+    return Outline(spec.model_copy(update=filled), owner, problem, arms)
+
+
+def outline_all(
+    spec: ExperimentSpec, owner: User, relative_to: Path | None = None
+) -> list[Outline]:
+    """One for each problem. Raises InputError, which names the faults of them all."""
+    if not spec.problems:
+        return [outline(spec, owner, relative_to)]
+    shared = {
+        "problems": None,
+        "study": spec.study or f"{(spec.name or 'Study')[:170]} {timezone.now():%F %T}",
+        "max_cost": spec.max_cost and _share(spec.max_cost, len(spec.problems)),
+    }
+    drafts: dict[str, Outline] = {}
+    faults = []
+    for index, name in enumerate(spec.problems):
+        field = f"problems[{index}]"
+        try:
+            draft = outline(spec.model_copy(update=shared | {"problem": name}), owner, relative_to)
+        except InputError as error:
+            faults += [_in_study(fault, field, len(spec.problems)) for fault in error.faults]
+            continue
+        slug = draft.problem.slug
+        if slug in drafts:
+            faults.append(Fault(field, f'is a second problem named "{slug}". Remove or rename it'))
+        if spec.name:
+            named = draft.spec.model_copy(update={"name": f"{spec.name[:120]}: {slug}"[:200]})
+            draft = replace(draft, spec=named)
+        drafts[slug] = draft
+    if faults:
+        raise InputError(dict.fromkeys(faults))
+    return list(drafts.values())
+
+
+def plan_all(
+    spec: ExperimentSpec, owner: User, relative_to: Path | None = None, progress: Progress = silent
+) -> list[Plan]:
+    """One for each problem. They share their models, so one check before launch does for all."""
+    return [complete(draft, progress) for draft in outline_all(spec, owner, relative_to)]
+
+
+def _share(cap: float, count: int) -> float:
+    """Rounded down to nine digits, so that the shares never add up to more than the cap."""
+    return float(Context(prec=9, rounding=ROUND_DOWN).divide(Decimal(str(cap)), count))
+
+
+def _in_study(fault: Fault, field: str, count: int) -> Fault:
+    if fault.field == "problem":
+        return Fault(field, fault.message)
+    if fault.field == "max_cost" and count > 1:
+        return Fault(fault.field, f"is shared by {count} problems, and each share {fault.message}")
+    return fault
+
+
+def find_problem(name: str, owner: User, relative_to: Path | None = None) -> Problem:
+    """`relative_to` is the folder of the user's file. A request to the server has none."""
+    if not owner.is_superuser and name.removeprefix(SAVED) not in catalog().folders():
+        raise InputError([Fault("problem", f"is no known problem. A folder {ADMINISTRATORS_ONLY}")])
+    return catalog().find(name, relative_to)
+
+
+def _arm_model(
+    arm: ArmSpec, field: str, default: SavedModel | None, owner: User
+) -> SavedModel | None:
+    if not arm.harness.uses_model:
+        return None
+    return _model(arm.model, field, owner) if arm.model else default
+
+
+def _model(given: str | ModelSpec, field: str, owner: User) -> SavedModel:
+    if isinstance(given, str):
+        listed = SavedModel.objects.filter(listed=True).order_by("label")
+        if found := listed.filter(label=given).first():
+            return found
+        known = ", ".join(model.label for model in listed) or "none yet; add one on the Models page"
+        raise InputError([Fault(field, f'"{given}" is not a saved model. Saved models: {known}')])
+    if not owner.is_superuser:
+        raise InputError(
+            [Fault(field, f"must name a saved model. An address {ADMINISTRATORS_ONLY}")]
+        )
+    model = SavedModel(label=given.name, listed=False, config=given.model_dump(mode="json"))
+    if given.api_key_env:
+        field = f"{field}.api_key_env"
+        key = key_in(given.api_key_env, field)
+        if not key:
+            unset = "names a variable that is not set. Set it, or leave this out if there is no key"
+            raise InputError([Fault(field, unset)])
+        model.seal(key)
+    return model
+
+
+def _conflicts(
+    spec: ExperimentSpec, owner: User, problem: Problem, arms: list[ArmPlan]
+) -> list[Fault]:
+    faults = []
+    if spec.webhook and not owner.is_superuser:
+        faults.append(Fault("webhook", f"is called by the server. It {ADMINISTRATORS_ONLY}"))
+    if spec.finish_by and spec.finish_by <= timezone.now():
+        faults.append(Fault("finish_by", f"must be in the future, not {spec.finish_by:%F %T %Z}"))
+    for index, arm in enumerate(arms):
+        if arm.spec.harness is Harness.SEARCH and not problem.config.search:
+            no_move = f'can\'t be "search": {problem.slug} has no search move. Use "builtin"'
+            faults.append(Fault(f"arms[{index}].harness", no_move))
+        if arm.spec.harness is Harness.SEARCH and problem.config.scoring is Scoring.DEADLINE:
+            blind = f'can\'t be "search": {problem.slug} gives no score before the deadline'
+            faults.append(Fault(f"arms[{index}].harness", blind))
+        if arm.spec.harness is Harness.CODEX and arm.model and (lack := _codex_lacks(arm.model)):
+            faults.append(Fault(f"arms[{index}].harness", f'can\'t be "codex": {lack}'))
+    if reason := unavailable(problem):
+        faults.append(Fault("problem", f"is unavailable: {reason}"))
+    if any(arm.model for arm in arms) and (fault := quotas.refusal(owner, spec.max_cost)):
+        faults.append(fault)
+    unpriced = {arm.model.label for arm in arms if arm.model and not arm.model.spec.price}
+    if spec.max_cost and unpriced:
+        remedy = "Give a price" if owner.is_superuser else "Ask an administrator to give a price"
+        names = ", ".join(sorted(unpriced))
+        faults.append(Fault("max_cost", f"can't be held without prices. {remedy} for {names}"))
+    elif spec.max_cost and (dearest := _dearest_reply(arms)) >= spec.max_cost:
+        small = f"must be over ${dearest:,.4f}, the cost of one reply of max_output_tokens"
+        faults.append(Fault("max_cost", small))
+    return faults
+
+
+def _codex_lacks(model: SavedModel) -> str:
+    spec = model.spec
+    if spec.api != Api.RESPONSES:
+        return (
+            f'Codex speaks only the Responses API. Set api = "responses" for {model.label}, '
+            'or use "builtin" if its server has none'
+        )
+    if spec.tool_calls != ToolCalls.NATIVE:
+        return f'Codex needs tool_calls = "native", which {model.label} does not have'
+    if spec.context_window - spec.output_limit < CODEX_INPUT_TOKENS:
+        return (
+            f"Codex needs a context_window of {CODEX_INPUT_TOKENS:,} tokens more than "
+            f"max_output_tokens. Raise it for {model.label}"
+        )
+    return ""
+
+
+def _dearest_reply(arms: list[ArmPlan]) -> float:
+    models = [arm.model.spec for arm in arms if arm.model]
+    costs = [Usage(output_tokens=model.output_limit).cost(model.price) for model in models]
+    return float(max(costs, default=0))

@@ -1,0 +1,1 @@
+"""This package holds every read that two callers share. It changes no row."""

@@ -1,0 +1,228 @@
+"""How an experiment's machinery is doing, and whether its arms were treated alike."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.core.cache import cache
+from django.db.models import Avg, Count, F, Max, Q, Sum
+from django.db.models.functions import Coalesce, Now
+
+from teams.models import (
+    Activity,
+    Agent,
+    AgentStatus,
+    AgentStop,
+    Call,
+    CallState,
+    Evaluation,
+    Experiment,
+    LogEntry,
+    Progress,
+    Step,
+    TeamStatus,
+)
+from teams.models.teams import clock
+from teams.queries import treatment
+from teams.queries.capacity import lacking
+from teams.queries.treatment import AgentGroup
+from verifiers.verdict import Verdict
+
+LARGE_RUN = 5_000  # steps
+LARGE_RUN_SECONDS = 30
+LOG_LENGTH = 20
+
+OUR_FAULTS = {
+    "cancelled": "The agent ended while its call was in flight.",
+    "interrupted": "The call was in flight when its agent was interrupted.",
+}
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Model calls of one kind that gave no reply."""
+
+    kind: str
+    count: int
+    latest: str
+    latest_at: datetime
+    ours: bool
+
+
+@dataclass(frozen=True)
+class Queue:
+    waiting: int
+    mean_seconds: float
+    longest_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Health:
+    states: list[tuple[str, int]]
+    stops: list[tuple[str, int]]
+    errors: list[Errors]
+    retries: int
+    restarts: int
+    scorer_errors: int
+    scorer_message: str
+    team_queue: Queue
+    model_queue: Queue
+    evaluation_queue: Queue
+    estimated_cost: Decimal  # replies with no usage
+    lost_cost: Decimal  # calls with no reply, counted at their reservation
+    log: list[LogEntry]  # the newest first
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Totals:
+    estimated_cost: Decimal
+    evaluation_queue: Queue
+    scorer_errors: int
+    scorer_message: str
+
+
+def health(experiment: Experiment) -> Health:
+    """Takes the same few queries for a run of any size."""
+    groups = _groups(experiment)
+    steps = sum(group.step_total for group in groups)
+    totals = _recent_totals(experiment) if steps > LARGE_RUN else _totals(experiment)
+    errors, lost_cost = _errors(experiment)
+    states: Counter[str] = Counter()
+    stops: Counter[str] = Counter()
+    for group in groups:
+        states[_state(group, experiment)] += group.count
+        if group.stop_reason:
+            stops[AgentStop(group.stop_reason).label] += group.count
+    return Health(
+        states=sorted(states.items()),
+        stops=sorted(stops.items()),
+        errors=errors,
+        retries=sum(each.count for each in errors if not each.ours),
+        restarts=sum(group.restarted for group in groups),
+        scorer_errors=totals.scorer_errors,
+        scorer_message=totals.scorer_message,
+        team_queue=_team_queue(experiment),
+        model_queue=Queue(
+            sum(group.count for group in groups if group.activity == Activity.WAITING),
+            sum(group.queued for group in groups) / max(steps, 1),
+        ),
+        evaluation_queue=totals.evaluation_queue,
+        estimated_cost=totals.estimated_cost,
+        lost_cost=lost_cost,
+        log=list(experiment.log.order_by("-pk")[:LOG_LENGTH]),
+        warnings=_warnings(experiment, groups),
+    )
+
+
+def warnings(experiment: Experiment) -> list[str]:
+    """Each way in which the arms were not treated alike, so far, as a sentence."""
+    return _warnings(experiment, _groups(experiment))
+
+
+def _groups(experiment: Experiment) -> list[AgentGroup]:
+    rows: Iterable[Mapping[str, Any]] = (
+        Agent.objects.filter(team__experiment=experiment)
+        .values(
+            "status",
+            "activity",
+            "stop_reason",
+            arm_id=F("team__arm"),
+            team_status=F("team__status"),
+            early=Q(ended_at__isnull=False, ended_at__lt=F("team__arm__time_limit") - 1),
+        )
+        .annotate(
+            count=Count("pk"),
+            step_total=Sum("step_count"),
+            seconds=Sum(Coalesce("ended_at", clock("team__"))),
+            queued=Sum("wait_seconds"),
+            answering=Sum("model_seconds"),
+            restarted=Sum("restarts"),
+        )
+        .order_by()
+    )
+    return [AgentGroup(**row) for row in rows]
+
+
+def _state(group: AgentGroup, experiment: Experiment) -> str:
+    if group.status != AgentStatus.RUNNING:
+        return AgentStatus(group.status).label
+    if experiment.pause_reason:
+        return "Paused"
+    return Activity(group.activity).label if group.activity else AgentStatus.RUNNING.label
+
+
+def _errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
+    failed = experiment.calls.filter(state__in=(CallState.REFUSED, CallState.LOST))
+    kinds = failed.values("fault").annotate(n=Count("pk"), last=Max("pk"), lost=Sum("cost"))
+    rows = list(kinds.order_by("-n", "fault"))
+    latest = Call.objects.in_bulk([row["last"] for row in rows])
+    errors = [
+        Errors(
+            kind=row["fault"].replace("_", " "),
+            count=row["n"],
+            latest=latest[row["last"]].detail or OUR_FAULTS.get(row["fault"], ""),
+            latest_at=latest[row["last"]].created_at,
+            ours=row["fault"] in OUR_FAULTS,
+        )
+        for row in rows
+    ]
+    return errors, sum((row["lost"] for row in rows), Decimal(0))
+
+
+def _team_queue(experiment: Experiment) -> Queue:
+    waiting = Q(status=TeamStatus.QUEUED)
+    wait = F("started_at") - F("experiment__created_at")
+    found = experiment.teams.aggregate(n=Count("pk", waiting), mean=Avg(wait), most=Max(wait))
+    return Queue(found["n"], _seconds(found["mean"]), _seconds(found["most"]))
+
+
+def _seconds(span: timedelta | None) -> float:
+    return max(span.total_seconds(), 0) if span else 0
+
+
+def _recent_totals(experiment: Experiment) -> _Totals:
+    """Open pages refresh several times a second, and these read every step and evaluation."""
+    key = f"health:{experiment.pk}:{experiment.status}"
+    totals: _Totals | None = cache.get(key)
+    if totals is None:
+        totals = _totals(experiment)
+        cache.set(key, totals, LARGE_RUN_SECONDS)
+    return totals
+
+
+def _totals(experiment: Experiment) -> _Totals:
+    guessed = Step.objects.filter(agent__team__experiment=experiment, estimated=True)
+    evaluations = Evaluation.objects.filter(submission__team__experiment=experiment)
+    queued, broken = Q(progress=Progress.QUEUED), Q(verdict=Verdict.ERROR)
+    wait = Coalesce("started_at", Now()) - F("created_at")
+    timed = queued | Q(started_at__isnull=False)
+    found = evaluations.aggregate(
+        n=Count("pk", queued),
+        mean=Avg(wait, filter=timed),
+        most=Max(wait, filter=timed),
+        errors=Count("pk", broken),
+        last=Max("pk", filter=broken),
+    )
+    return _Totals(
+        estimated_cost=guessed.aggregate(cost=Sum("cost", default=0))["cost"],
+        evaluation_queue=Queue(found["n"], _seconds(found["mean"]), _seconds(found["most"])),
+        scorer_errors=found["errors"],
+        scorer_message=evaluations.get(pk=found["last"]).feedback if found["last"] else "",
+    )
+
+
+def _warnings(experiment: Experiment, groups: list[AgentGroup]) -> list[str]:
+    arms = list(experiment.arms.all())
+    problem, live = experiment.problem, experiment.live and experiment.started_at
+    missing = lacking(problem.resources, problem.agent_resources) if live else ""
+    return [
+        *([f"The run is held up: {missing}."] if missing else []),
+        *treatment.unequal_limits({arm.name: arm for arm in arms}),
+        *treatment.while_running(experiment, arms, groups),
+        *treatment.losses(arms, groups),
+        *treatment.unstarted(arms, groups),
+    ]

@@ -1,0 +1,27 @@
+"""A run that has not ended counts against its owner's quota with its whole cap."""
+
+from django.contrib.auth.models import User
+
+from inputs.faults import Fault
+from teams.models import Account, Experiment
+
+
+def committed(user: User) -> float:
+    runs = Experiment.objects.filter(owner=user).values_list("status", "cost", "max_cost")
+    deleted = Account.objects.filter(user=user).values_list("spent_on_deleted", flat=True).first()
+    return float(deleted or 0) + sum(
+        max(float(cost), cap or 0) if status in Experiment.LIVE else float(cost)
+        for status, cost, cap in runs
+    )
+
+
+def refusal(user: User, cap: float | None) -> Fault | None:
+    """For one more run that uses a model."""
+    quota = Account.objects.filter(user=user).values_list("quota", flat=True).first()
+    if quota is None or user.is_superuser:
+        return None
+    left = max(quota - committed(user), 0)
+    if cap is None or cap > left + 1e-9:
+        need = "is required, and must be" if cap is None else "must be"
+        return Fault("max_cost", f"{need} at most ${left:,.2f}, which is left of your quota")
+    return None

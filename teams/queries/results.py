@@ -1,0 +1,206 @@
+"""An experiment's result, as `pat run --json` and the API give it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db.models import F, Prefetch
+from pydantic import BaseModel
+
+from teams.models import Agent, Arm, Experiment, Status, Team
+from teams.models.teams import clock
+from teams.queries import health, privacy
+from teams.queries.leaderboard import Entry, Leaderboard, leaderboard
+from teams.queries.privacy import Clearance
+from teams.spec.schema import Harness
+from teams.spec.sharing import Sharing
+
+
+class Best(BaseModel):
+    score: float
+    confirmed_score: float | None = None
+    submission: int
+
+
+class AgentResult(BaseModel):
+    id: int
+    name: str
+    status: str
+    score: float | None
+    steps: int
+    cost: float
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    idle_seconds: float
+    stop_reason: str | None
+    detail: str
+
+
+class TeamResult(BaseModel):
+    id: int
+    name: str
+    status: str
+    score: float | None
+    confirmed_score: float | None = None
+    best_submission: int | None
+    posts: int
+    submissions: int
+    seconds: float
+    cost: float
+    agents: list[AgentResult]
+
+
+class ArmResult(BaseModel):
+    name: str
+    team_size: int
+    topology: str
+    harness: str
+    uses_language_model: bool
+    model: str | None
+    time_limit: float
+    max_steps: int | None
+    sharing: Sharing
+    best: Best | None
+    teams: list[TeamResult]
+
+
+class Summary(BaseModel):
+    id: int
+    name: str
+    study: str | None
+    problem: str
+    direction: str
+    seed: int
+    status: str
+    stop_reason: str | None
+    pause_reason: str | None
+    detail: str
+    cost: float
+    best: Best | None
+    refuted_best: Best | None  # the best by search score, if `best` has taken its place
+    provisional: bool  # the run, or its scoring, has not ended
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class Result(Summary):
+    arms: list[ArmResult]
+    warnings: list[str]
+
+
+class StudyResult(BaseModel):
+    """What a launch with `problems` gives. `status` is `finished` only if every experiment is."""
+
+    study: str
+    status: str
+    cost: float
+    experiments: list[Result]
+
+
+def summary(experiment: Experiment, board: Leaderboard, clearance: Clearance) -> Summary:
+    return Summary(
+        id=experiment.pk,
+        name=experiment.name,
+        study=experiment.study or None,
+        problem=experiment.problem.slug,
+        direction=experiment.problem.direction,
+        seed=experiment.seed,
+        status=experiment.status,
+        stop_reason=experiment.stop_reason or None,
+        pause_reason=experiment.pause_reason or None,
+        detail=privacy.run_detail(experiment, clearance),
+        cost=float(experiment.cost),
+        best=_best(board.winner),
+        refuted_best=_best(board.refuted),
+        provisional=board.provisional,
+        created_at=experiment.created_at,
+        started_at=experiment.started_at,
+        ended_at=experiment.ended_at,
+    )
+
+
+def result(experiment_id: int, clearance: Clearance) -> Result:
+    """Raises Experiment.DoesNotExist."""
+    experiment = Experiment.objects.select_related("problem").get(pk=experiment_id)
+    teams = Team.objects.order_by("number").annotate(
+        posts=F("forum__post_count"),
+        seconds=clock(),
+    )
+    arms = experiment.arms.prefetch_related(Prefetch("teams", teams), "teams__agents")
+    board = leaderboard(experiment)
+    return Result(
+        **dict(summary(experiment, board, clearance)),
+        arms=[_arm(arm, board, clearance) for arm in arms],
+        warnings=[*board.warnings(), *health.warnings(experiment)],
+    )
+
+
+def study_result(experiment_ids: Iterable[int], clearance: Clearance) -> StudyResult:
+    """Of one launch's experiments."""
+    each = [result(pk, clearance) for pk in experiment_ids]
+    telling = [Status.RUNNING, Status.PAUSED, Status.QUEUED, Status.FAILED, Status.STOPPED]
+    statuses = {one.status for one in each}
+    return StudyResult(
+        study=each[0].study or "",
+        status=next((status for status in telling if status in statuses), Status.FINISHED),
+        cost=sum(one.cost for one in each),
+        experiments=each,
+    )
+
+
+def _best(entry: Entry | None) -> Best | None:
+    if entry is None:
+        return None
+    return Best(score=entry.score, confirmed_score=entry.confirmed, submission=entry.submission_id)
+
+
+def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
+    return ArmResult(
+        name=arm.name,
+        team_size=arm.team_size,
+        topology=arm.topology,
+        harness=arm.harness,
+        uses_language_model=Harness(arm.harness).uses_model,
+        model=arm.model.name if arm.model else None,
+        time_limit=arm.time_limit,
+        max_steps=arm.max_steps,
+        sharing=arm.sharing,
+        best=_best(board.of_arm(arm.pk).winner),
+        teams=[_team(team, board.by_team.get(team.pk), clearance) for team in arm.teams.all()],
+    )
+
+
+def _team(team: Team, best: Entry | None, clearance: Clearance) -> TeamResult:
+    agents = team.agents.all()
+    annotated = vars(team)
+    return TeamResult(
+        id=team.pk,
+        name=team.name,
+        status=team.status,
+        score=best.score if best else None,
+        confirmed_score=best.confirmed if best else None,
+        best_submission=best.submission_id if best else None,
+        posts=annotated["posts"],
+        submissions=team.submission_count,
+        seconds=annotated["seconds"],
+        cost=float(sum(agent.cost for agent in agents)),
+        agents=[_agent(agent, annotated["seconds"], clearance) for agent in agents],
+    )
+
+
+def _agent(agent: Agent, now: float, clearance: Clearance) -> AgentResult:
+    return AgentResult(
+        id=agent.pk,
+        name=agent.name,
+        status=agent.status,
+        score=agent.best_score,
+        steps=agent.step_count,
+        cost=float(agent.cost),
+        input_tokens=agent.input_tokens,
+        cached_tokens=agent.cached_tokens,
+        output_tokens=agent.output_tokens,
+        idle_seconds=agent.idle_by(now),
+        stop_reason=agent.stop_reason or None,
+        detail=privacy.agent_detail(agent, clearance),
+    )

@@ -1,0 +1,166 @@
+"""The ways in which an experiment's arms were not treated alike. It reads no database."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from inputs.quantities import format_duration, roughly
+from teams.models import Agent, AgentStop, Arm, Experiment, Team, TeamStatus
+
+# Differences between arms below these are noise.
+LEAST_SECONDS = 3.0  # for each agent
+LEAST_CUT = 0.05  # of the time that the least cut arm had
+LEAST_QUEUEING = 0.10  # of an arm's time
+LEAST_WAITING = 0.20  # of an arm's time, with the time that replies took
+
+CUTS = {
+    AgentStop.MAX_STEPS: "The step limit",
+    AgentStop.MAX_COST: "The spending cap",
+    AgentStop.TARGET_SCORE: "Reaching the target score",
+    AgentStop.STOPPED: "The stop",
+}
+
+
+@dataclass(frozen=True)
+class AgentGroup:
+    """Agents of one arm that are in one state."""
+
+    arm_id: int
+    team_status: str
+    status: str
+    activity: str
+    stop_reason: str
+    early: bool  # they ended before the arm's time limit
+    count: int
+    step_total: int
+    seconds: float
+    queued: float
+    answering: float
+    restarted: int
+
+    @classmethod
+    def of(cls, agent: Agent, team: Team) -> Self:
+        """A group of one. The team comes with its arm, and its `elapsed` is its clock."""
+        return cls(
+            arm_id=team.arm_id,
+            team_status=team.status,
+            status=agent.status,
+            activity=agent.activity,
+            stop_reason=agent.stop_reason,
+            early=agent.ended_at is not None and agent.ended_at < team.arm.time_limit - 1,
+            count=1,
+            step_total=agent.step_count,
+            seconds=team.elapsed if agent.ended_at is None else agent.ended_at,
+            queued=agent.wait_seconds,
+            answering=agent.model_seconds,
+            restarted=agent.restarts,
+        )
+
+
+def while_running(
+    experiment: Experiment, arms: Sequence[Arm], groups: Sequence[AgentGroup]
+) -> Iterator[str]:
+    """What took more of one arm's time than of another's."""
+    idle = (TeamStatus.QUEUED, TeamStatus.UNSTARTED)
+    begun = [group for group in groups if group.team_status not in idle]
+    by_arm = {arm: own for arm in arms if (own := [g for g in begun if g.arm_id == arm.pk])}
+    clock_cut = "The time to finish by" if experiment.finish_by else "An earlier time limit"
+    for stop, cause in (CUTS | {AgentStop.TIME_LIMIT: clock_cut}).items():
+        yield from _cut_short(by_arm, stop, cause)
+    yield from _stuck(by_arm)
+    yield from _kept_waiting(by_arm)
+
+
+def unstarted(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[str]:
+    for arm in arms:
+        if never := _teams(arm, groups, TeamStatus.UNSTARTED):
+            yield f"In “{arm.name}”, {never:,} of {arm.team_count:,} teams never started."
+
+
+def losses(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[str]:
+    for arm in arms:
+        if lost := _teams(arm, groups, TeamStatus.LOST):
+            were = "was lost to a fault" if lost == 1 else "were lost to faults"
+            yield f"In “{arm.name}”, {lost:,} of {arm.team_count:,} teams {were} of the system."
+        others = [g for g in groups if g.arm_id == arm.pk and g.team_status != TeamStatus.LOST]
+        members = _count([group for group in others if group.stop_reason == AgentStop.ERROR])
+        if members and arm.team_size > 1:
+            were = "agent was" if members == 1 else "agents were"
+            yield f"In “{arm.name}”, {members:,} {were} lost to faults. Their teams still count."
+
+
+def unequal_limits(arms: dict[str, Arm]) -> Iterator[str]:
+    times = {name: format_duration(arm.time_limit) for name, arm in arms.items()}
+    steps = {name: f"{arm.max_steps:,}" if arm.max_steps else "none" for name, arm in arms.items()}
+    for kind, limits in (("time", times), ("step", steps)):
+        if len(set(limits.values())) > 1:
+            listed = ", ".join(f"{limit} for “{name}”" for name, limit in limits.items())
+            yield f"The arms have different {kind} limits: {listed}."
+
+
+def _cut_short(by_arm: dict[Arm, list[AgentGroup]], stop: AgentStop, cause: str) -> Iterator[str]:
+    """A limit that takes the same share of every arm's time treats them alike."""
+    cut = {
+        arm: [g for g in own if g.stop_reason == stop and g.early] for arm, own in by_arm.items()
+    }
+    taken = {
+        arm: sum(g.count - g.seconds / arm.time_limit for g in cut[arm]) / _count(own)
+        for arm, own in by_arm.items()
+    }
+    for arm, own in by_arm.items():
+        spared = min(taken, key=taken.__getitem__)
+        more = taken[arm] - taken[spared]
+        clear = more > LEAST_CUT * (1 - taken[spared]) and more * arm.time_limit > LEAST_SECONDS
+        if cut[arm] and (clear or not cut[spared]):
+            yield (
+                f"{cause} cut “{arm.name}” short: {_count(cut[arm]):,} of {_count(own):,} agents "
+                f"ended after {_mean_time(cut[arm])} of {format_duration(arm.time_limit)}, on "
+                f"average. In “{spared.name}”, {_count(cut[spared]) or 'none'} did"
+                + (f", after {_mean_time(cut[spared])}." if cut[spared] else ".")
+            )
+
+
+def _stuck(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[str]:
+    for arm, own in by_arm.items():
+        if stuck := [group for group in own if group.stop_reason == AgentStop.STUCK]:
+            yield (
+                f"In “{arm.name}”, {_count(stuck):,} of {_count(own):,} agents got stuck, and "
+                f"ended after {_mean_time(stuck)} of {format_duration(arm.time_limit)}, on average."
+            )
+
+
+def _kept_waiting(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[str]:
+    timed = {arm: own for arm, own in by_arm.items() if arm.model_config and _time(own)}
+    queued = {arm: sum(g.queued for g in own) for arm, own in timed.items()}
+    waited = {arm: queued[arm] + sum(g.answering for g in own) for arm, own in timed.items()}
+    for arm, own in timed.items():
+        for seconds, least, doing in (
+            (queued, LEAST_QUEUEING, "waiting for its turn at the model, or retrying"),
+            (waited, LEAST_WAITING, "waiting for the model"),
+        ):
+            shares = {each: min(seconds[each] / _time(timed[each]), 1) for each in timed}
+            quickest = min(shares, key=shares.__getitem__)
+            more = shares[arm] - shares[quickest]
+            if more > least and more * _time(own) / _count(own) > LEAST_SECONDS:
+                yield (
+                    f"“{arm.name}” spent {shares[arm]:.0%} of its time {doing}, "
+                    f"and “{quickest.name}” {shares[quickest]:.0%}."
+                )
+                break
+
+
+def _count(groups: list[AgentGroup]) -> int:
+    return sum(group.count for group in groups)
+
+
+def _time(groups: list[AgentGroup]) -> float:
+    return sum(group.seconds for group in groups)
+
+
+def _mean_time(groups: list[AgentGroup]) -> str:
+    return roughly(_time(groups) / _count(groups))
+
+
+def _teams(arm: Arm, groups: Sequence[AgentGroup], status: TeamStatus) -> int:
+    agents = _count([g for g in groups if g.arm_id == arm.pk and g.team_status == status])
+    return agents // arm.team_size

@@ -1,0 +1,1 @@
+"""An agent's thread takes steps: it calls its model, runs tools and keeps its context."""

@@ -1,0 +1,205 @@
+"""One agent's calls to its model: reserve the money, call, retry, and pause in an outage."""
+
+import random
+import time
+from dataclasses import replace
+from datetime import timedelta
+from typing import NoReturn
+
+from django.db.models import DurationField, ExpressionWrapper, F, QuerySet
+from django.db.models.functions import Now
+
+from llm.client import Client
+from llm.completion import Completion, Usage
+from llm.errors import ErrorKind, ModelError
+from llm.wires import open_wire
+from llm.wires.wire import Item
+from teams.actions.ledger import calls
+from teams.actions.ledger.steps import Reply
+from teams.actions.lifecycle import control, pausing
+from teams.models import (
+    Activity,
+    Agent,
+    AgentStatus,
+    AgentStop,
+    Call,
+    CallState,
+    ExperimentStop,
+    SavedModel,
+    Step,
+)
+from teams.models.saved_models import UnreadableKey
+from teams.runtime.agent.thread import AgentEnds, AgentThread
+
+LONGEST_BACKOFF = 15.0
+LONGEST_BILLED_BACKOFF = 300.0  # in a pause, when each try costs its reservation
+OUTAGE_SECONDS = 20.0  # with no reply to any agent, after which the run is paused
+ATTEMPTS_AT_FIRST = 5  # for a model that has never answered
+ATTEMPTS_ALONE = 10  # for a request that fails while other agents' are answered
+# In a row, before the fault may be the provider's. Other agents' calls then show whose it is.
+REJECTIONS_AMONG_OTHERS = 1
+REJECTIONS_ALONE = 2
+RECORDING_SECONDS = 3.0  # by which a step's record may lag behind its reply
+
+
+class Caller:
+    def __init__(self, thread: AgentThread, tools: list[Item]) -> None:
+        arm = thread.agent.team.arm
+        assert arm.model and arm.saved_model_id, "checked at launch"
+        self.thread = thread
+        self.model = arm.model
+        self.model_id = arm.saved_model_id
+        self.experiment = thread.agent.team.experiment
+        self.wire = open_wire(self.model, tools)
+        self.client = Client(self.model, "")
+        self._key_is_fresh = False
+        self._trying_for_all = False  # in a pause, to see if the model is back
+        self._failures = 0  # in a row
+        self._failing_since = 0.0
+
+    def close(self) -> None:
+        self.client.close()
+
+    def call(
+        self, body: bytes, most_tokens: int, step_number: int, *, dispensable: bool = False
+    ) -> Reply:
+        """The model's reply, whose reservation is settled when it is recorded.
+
+        Raises ModelError, OVERFLOW or REJECTED, if only another request can succeed. An empty
+        reply to a `dispensable` request is raised too, as a model may never have more to say.
+        """
+        most = Usage(most_tokens, output_tokens=self.model.output_limit)
+        asked = self.thread.clock
+        while True:
+            call = self._reserve(most)
+            waited, began = self.thread.clock - asked, time.monotonic()
+            try:
+                reply = self._ask(body, step_number)
+            except ModelError as error:
+                calls.fail(self.thread.lease, call, error.kind, str(error), billed=error.billed)
+                if dispensable and error.kind is ErrorKind.EMPTY:
+                    raise
+                self._recover(error, began)
+                continue
+            self._failures = 0
+            if self._trying_for_all:
+                pausing.model_is_back(self.experiment.pk, self.model_id)
+            if reply.estimated:  # no token is shorter than a byte
+                written = min(len(reply.wire), most.output_tokens)
+                reply = replace(reply, usage=replace(most, output_tokens=written))
+            return Reply(
+                **vars(reply), call=call, seconds=time.monotonic() - began, waited=max(waited, 0)
+            )
+
+    def _ask(self, body: bytes, step_number: int) -> Completion:
+        if not self._key_is_fresh:  # a person may have replaced one that was revoked
+            try:
+                saved = SavedModel.objects.get(pk=self.model_id)
+                self.client.key = saved.key_for(self.model.base_url)
+            except UnreadableKey as error:
+                raise ModelError(ErrorKind.KEY, str(error), billed=False) from None
+            self._key_is_fresh = True
+        payload = self.thread.result(self.client.post(self.wire.path, body, self.model.timeout))
+        return self.wire.parse(payload, step_number)
+
+    def _reserve(self, most: Usage) -> Call:
+        thread, price = self.thread, self.model.price
+        cost = max(
+            most.cost(price), replace(most, cache_write_tokens=most.input_tokens).cost(price)
+        )
+        while True:
+            thread.wait_for(self._may_call)
+            call = calls.reserve(thread.lease, cost)
+            if call.state == CallState.OPEN or self._wait_for_turn(call):
+                return call
+            calls.withdraw(thread.lease, call)
+
+    def _may_call(self) -> bool:
+        self._trying_for_all = self.thread.retry_is_due and pausing.claim_retry(
+            self.experiment.pk, self.model_id, LONGEST_BACKOFF
+        )
+        return self._trying_for_all or self.thread.may_work
+
+    def _wait_for_turn(self, call: Call) -> bool:
+        """False if the run was paused first."""
+        granted = Call.objects.filter(pk=call.pk, state=CallState.OPEN)
+        self.thread.wait_for(lambda: not self.thread.ticking or granted.exists(), every=10)
+        self.thread.lease.fence(activity=Activity.THINKING)
+        return self.thread.ticking
+
+    def _recover(self, error: ModelError, began: float) -> None:
+        """Return when it is worth trying again."""
+        self._key_is_fresh = False
+        if error.kind is ErrorKind.OVERFLOW:
+            raise error
+        self._failures += 1
+        if self._failures == 1:
+            self._failing_since = began
+        failing_for = time.monotonic() - self._failing_since
+        if not self._has_answered():
+            if not error.kind.passing or (self._failures >= ATTEMPTS_AT_FIRST and self._all_fail()):
+                self._fail_run(error)
+        elif error.kind is ErrorKind.REJECTED:
+            if self._failures <= self._own_rejections() or self._accepted_within(failing_for):
+                raise error
+            if failing_for >= OUTAGE_SECONDS:
+                self._pause_run(error)
+        elif not error.kind.passing or self._trying_for_all:
+            self._pause_run(error)
+        elif not self._answered_within(min(failing_for, OUTAGE_SECONDS)):
+            if failing_for + error.retry_after >= OUTAGE_SECONDS:
+                self._pause_run(error)
+        elif self._failures % ATTEMPTS_ALONE == 0 and error.kind is not ErrorKind.RATE_LIMIT:
+            raise ModelError(ErrorKind.REJECTED, error.message, billed=False)
+        backoff = self._backoff(LONGEST_BACKOFF)
+        self.thread.sleep(error.retry_after + random.uniform(backoff / 2, backoff))
+
+    def _backoff(self, longest: float) -> float:
+        return float(min(0.5 * 2 ** min(self._failures, 12), longest))
+
+    def _users(self) -> QuerySet[Agent]:
+        return Agent.objects.filter(
+            team__experiment=self.experiment, team__arm__saved_model=self.model_id
+        )
+
+    def _others(self) -> QuerySet[Agent]:
+        return self._users().exclude(pk=self.thread.agent.pk)
+
+    def _has_answered(self) -> bool:
+        checked = self.experiment.spec.get("preflight")
+        return bool(checked) or self._users().filter(step_count__gt=0).exists()
+
+    def _answered_within(self, seconds: float) -> bool:
+        return self._others().filter(answered_at__gt=Now() - timedelta(seconds=seconds)).exists()
+
+    def _accepted_within(self, seconds: float) -> bool:
+        """Whether another agent was answered on a call that it sent so recently."""
+        since = Now() - timedelta(seconds=seconds - RECORDING_SECONDS)
+        took = ExpressionWrapper(F("seconds") * timedelta(seconds=1), DurationField())
+        latest = Step.objects.filter(
+            agent__in=self._others().filter(answered_at__gt=since), number=F("agent__step_count")
+        )
+        return latest.filter(seconds__gt=0, created_at__gt=since + took).exists()
+
+    def _own_rejections(self) -> int:
+        working = self._others().filter(status__in=(AgentStatus.DISPATCHED, AgentStatus.RUNNING))
+        return REJECTIONS_AMONG_OTHERS if working.exists() else REJECTIONS_ALONE
+
+    def _all_fail(self) -> bool:
+        """False while another agent's call has been in flight for long enough to be under way."""
+        under_way = Call.objects.filter(
+            agent__in=self._users(),
+            state=CallState.OPEN,
+            created_at__lt=Now() - timedelta(seconds=3),
+        )
+        return not under_way.exists()
+
+    def _pause_run(self, error: ModelError) -> None:
+        wait = self._backoff(LONGEST_BILLED_BACKOFF if error.billed else LONGEST_BACKOFF)
+        detail = f"{self.model.name} at {self.model.base_url}: {error}"
+        pausing.await_model(self.experiment.pk, self.model_id, detail, error.retry_after + wait)
+
+    def _fail_run(self, error: ModelError) -> NoReturn:
+        detail = f"{self.model.name} at {self.model.base_url} never answered. {error}"
+        control.decide_end(self.experiment.pk, ExperimentStop.ERROR, detail)
+        raise AgentEnds(AgentStop.ERROR, str(error))

@@ -1,0 +1,149 @@
+"""An agent's thread's view of its lease. A thread can't be killed, so all its waits are here."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import TypeVar
+
+from django.db import connection
+
+from teams.actions.lifecycle.leases import Lease, LeaseLost
+from teams.models import AgentStop
+from teams.models.teams import MAX_TICK
+
+T = TypeVar("T")
+
+RECHECK_SECONDS = 2.0  # how long a wait lasts if its wake-up is lost
+
+
+class AgentEnds(Exception):
+    def __init__(self, reason: AgentStop, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+
+@dataclass(frozen=True)
+class HeartbeatReport:
+    """What the last heartbeat learnt about an agent."""
+
+    epoch: int
+    ticking: bool
+    clock: float
+    time_limit: float
+    max_steps: int | None
+    ending: str = ""  # the experiment's stop reason
+    retry_is_due: bool = False  # the run is paused for this agent's model, and it is time to try
+
+
+class AgentThread:
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.agent = lease.agent
+        self.cancel = threading.Event()
+        """Set, for good, once the agent must stop what it is doing."""
+        self.while_waiting: Callable[[], None] = lambda: None
+        arm = lease.agent.team.arm
+        self._report = HeartbeatReport(
+            lease.epoch, False, lease.agent.team.elapsed, arm.time_limit, arm.max_steps
+        )
+        self._heard_at = time.monotonic()
+        self._interruption: Exception | None = None
+        self._changed = threading.Event()
+        self._leaving = False
+
+    @property
+    def ticking(self) -> bool:
+        return self._report.ticking
+
+    @property
+    def clock(self) -> float:
+        passed = time.monotonic() - self._heard_at if self.ticking else 0
+        return self._report.clock + min(passed, MAX_TICK)
+
+    @property
+    def time_left(self) -> float:
+        return max(self._report.time_limit - self.clock, 0)
+
+    @property
+    def may_work(self) -> bool:
+        return self.ticking and self.time_left > 0
+
+    @property
+    def retry_is_due(self) -> bool:
+        return self._report.retry_is_due
+
+    @property
+    def max_steps(self) -> int | None:
+        return self._report.max_steps
+
+    def update(self, report: HeartbeatReport | None) -> None:
+        """Take in a heartbeat's news. None means that the lease is gone."""
+        if report is None or report.epoch != self.lease.epoch:
+            self.interrupt(LeaseLost(f"agent {self.agent.pk}"))
+            return
+        before = self._report
+        self._report, self._heard_at = report, time.monotonic()
+        if report.ending:
+            self.interrupt(AgentEnds(AgentStop.caused_by(report.ending)))
+        elif report.clock >= report.time_limit:
+            self.interrupt(AgentEnds(AgentStop.TIME_LIMIT))
+        elif report.ticking != before.ticking or report.retry_is_due:
+            self.wake()
+
+    def interrupt(self, why: Exception) -> None:
+        """Cancel the running command, and make this and every later wait raise `why`."""
+        self._interruption = self._interruption or why
+        self.cancel.set()
+        self.wake()
+
+    def leave(self) -> None:
+        """Give the agent up at its next wait, but let a command or a model call finish."""
+        self._leaving = True
+        self.wake()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    def check(self) -> None:
+        if self._interruption:
+            raise self._interruption
+
+    def wait_for(
+        self,
+        probe: Callable[[], T | None],
+        every: float = RECHECK_SECONDS,
+        *,
+        paid_for: bool = False,
+    ) -> T:
+        """The first true value of `probe`, which runs again at each wake-up."""
+        while True:
+            self._changed.clear()
+            self.check()
+            if self._leaving and not paid_for:
+                raise LeaseLost("the worker is draining")
+            if found := probe():
+                return found
+            self.while_waiting()
+            connection.close()  # back to the pool
+            self._changed.wait(every)
+
+    def wait_to_work(self) -> None:
+        """Return once the team's clock runs and has time left."""
+        self.wait_for(lambda: self.may_work)
+
+    def sleep(self, seconds: float) -> None:
+        connection.close()
+        self.cancel.wait(seconds)
+        self.check()
+
+    def result(self, future: Future[T]) -> T:
+        """The future's result. An interruption cancels it."""
+        future.add_done_callback(lambda _: self.wake())
+        try:
+            self.wait_for(future.done, every=60, paid_for=True)
+        finally:
+            future.cancel()
+        return future.result()

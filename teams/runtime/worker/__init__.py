@@ -1,0 +1,1 @@
+"""A worker process runs agents or evaluations, and the reconciler retries what it drops."""

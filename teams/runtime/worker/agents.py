@@ -1,0 +1,91 @@
+"""One agent's time on one worker, from claim to end."""
+
+import logging
+from contextlib import suppress
+
+from django.db import InterfaceError, OperationalError
+
+from inputs.text import storable_text
+from sandbox.files import FilesError
+from teams.actions.lifecycle import endings, leases
+from teams.actions.lifecycle.leases import LeaseLost
+from teams.actions.scheduling import admission
+from teams.actions.scoring import submissions
+from teams.models import Agent, AgentStop
+from teams.runtime.agent import loop
+from teams.runtime.agent.thread import AgentEnds, AgentThread
+from teams.runtime.harnesses import HARNESSES
+from teams.runtime.harnesses.cli.agent import CliAgent
+from teams.runtime.worker import disk, logs, process
+from teams.runtime.worker.packages import problem_to_work_on
+from teams.runtime.workspaces.workspace import Workspace, open_workspace
+from teams.spec.schema import Harness
+
+logger = logging.getLogger(__name__)
+
+
+def run_agent(agent_id: int) -> None:
+    """Run the agent to its end, or until it must go on elsewhere."""
+    try:
+        with process.holding_agent(agent_id) as thread:
+            if thread is None:
+                return
+            with logs.about(thread.agent):
+                ending = _work(thread)
+            disk.measure(Agent.objects.filter(pk=agent_id, epoch=thread.lease.epoch))
+            endings.end_agent(thread.lease, ending.reason, ending.detail)
+        endings.wind_up(thread.agent.team.experiment_id)
+        admission.admit()
+    except LeaseLost as error:
+        logger.info("Agent %s goes on elsewhere: %s", agent_id, error)
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("Agent %s lost the database, and will be resumed: %s", agent_id, error)
+
+
+def _work(thread: AgentThread) -> AgentEnds:
+    try:
+        team = thread.agent.team
+        problem = problem_to_work_on(team.experiment)
+        with HARNESSES[Harness(team.arm.harness)](thread, problem) as harness:
+            workspace = open_workspace(thread, problem, harness.mounts)
+            thread.while_waiting = workspace.catch_up
+            leases.report_ready(thread.lease, harness.prompt)
+            try:
+                if isinstance(harness, CliAgent):  # it runs its own loop
+                    _pass_on_notice(harness, workspace)
+                    harness.work(workspace)
+                loop.work(harness, workspace)
+            except AgentEnds:
+                if (
+                    team.experiment.problem.at_deadline
+                    and thread.clock > 0
+                    and not thread.agent.is_lead
+                ):
+                    _leave_files(workspace)
+                raise
+            finally:
+                with suppress(LeaseLost):  # it holds if the worker is only stopping
+                    workspace.back_up(now=True)
+    except AgentEnds as ending:
+        return ending
+    except (LeaseLost, OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        thread.lease.fence()  # if the lease is gone, so is the workspace, and that is no fault
+        logger.exception("The agent failed")
+        return AgentEnds(AgentStop.ERROR, f"{type(error).__name__}: {error}")
+
+
+def _pass_on_notice(harness: CliAgent, workspace: Workspace) -> None:
+    """In a restored workspace the program begins a new conversation, which has no past notices."""
+    if workspace.notice:
+        harness.prompt += f"\n\n{workspace.notice}"
+        harness.step = workspace.thread.agent.steps.last()
+
+
+def _leave_files(workspace: Workspace) -> None:
+    try:
+        files, note = workspace.solution(), "The files that were left at the end."
+    except FilesError as error:
+        files, note = {}, f"The files that were left at the end could not be taken. {error}"
+    submissions.leave_files(workspace.thread.lease, files, storable_text(note))

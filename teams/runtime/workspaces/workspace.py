@@ -1,0 +1,150 @@
+"""An agent's folder on its worker, and the sandbox that its commands run in."""
+
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import connection
+
+from sandbox.files import Files, FilesError, place, remove
+from sandbox.protocol import CORE, Command, Outcome, SandboxError
+from teams.actions.ledger import steps
+from teams.actions.lifecycle import pausing
+from teams.actions.workspaces import homes
+from teams.queries import machine
+from teams.queries.problems import local_judge
+from teams.runtime.agent.thread import RECHECK_SECONDS, AgentThread
+from teams.runtime.workspaces.restoring import restore
+from teams.runtime.workspaces.snapshots import Snapshots
+from verifiers import packages
+from verifiers.data import DataError
+from verifiers.problem import Problem
+
+FORUM_FOLDER = "forum"
+SEARCH_FOLDER = ".search"
+
+T = TypeVar("T")
+_fetching = ThreadPoolExecutor(8)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    thread: AgentThread
+    problem: Problem
+    folder: Path
+    environment: Path
+    mounts: Mapping[str, Path]
+    snapshots: Snapshots
+    notice: str  # what the agent must be told of files that it has lost, if any
+
+    def run(self, script: str, timeout: float, resources: Collection[str] = ()) -> Outcome:
+        """The timeout starts once the resources are held."""
+        command = self.command(script, timeout)
+        connection.close()  # back to the pool
+        judge = local_judge()
+        with judge.resources.hold(resources, self.thread.cancel) as held:
+            return judge.sandbox.run(replace(command, held=held), self.thread.cancel)
+
+    def command(self, script: str, timeout: float) -> Command:
+        """Raises FilesError if the workspace pins packages that it can't have."""
+        judge, config = local_judge(), self.problem.config
+        command = Command(
+            script,
+            self.folder,
+            self.environment,
+            timeout,
+            limits=self.problem.limits,
+            mounts={**self.mounts, **self.data()},
+            background=True,
+            reserved_cores=judge.resources.reserved_cores(in_use=CORE in config.resources),
+        )
+        if not config.environment.allow_install or not (pins := packages.pins_in(self.folder)):
+            return command
+        return self.aside(lambda: packages.with_added(command, config, pins, judge.cache_dir))
+
+    def data(self) -> dict[str, Path]:
+        """While it is missing or changed, the run is paused and this waits."""
+        while True:
+            try:
+                return self.problem.data_mounts("agent", local_judge().cache_dir)
+            except DataError as error:
+                pausing.await_data(self.thread.agent.team.experiment_id, str(error))
+                self.thread.sleep(RECHECK_SECONDS)
+
+    def aside(self, fetch: Callable[[], T]) -> T:
+        """Wait for a download, in a way that a stop can cut short. Raises FilesError."""
+        try:
+            return self.thread.result(_fetching.submit(fetch))
+        except SandboxError as error:
+            raise FilesError(str(error)) from error
+
+    def back_up(self, *, now: bool = False) -> None:
+        if now or self.snapshots.due:
+            self.snapshots.take(self.folder)
+        else:
+            self.snapshots.put_off = True
+
+    def catch_up(self) -> None:
+        """Take a snapshot that was put off, as the next step may be long in coming."""
+        if self.snapshots.put_off:
+            self.back_up(now=not self.thread.ticking)
+
+    def write(self, files: Files) -> None:
+        """Raises FilesError."""
+        place(self.folder, files)
+
+    def solution(self) -> Files:
+        """Raises FilesError."""
+        connection.close()
+        ours = (f"{FORUM_FOLDER}/", f"{SEARCH_FOLDER}/")
+        files = local_judge().solution_in(self.problem, self.folder)
+        return {path: file for path, file in files.items() if not path.startswith(ours)}
+
+
+def workspaces_root() -> Path:
+    return Path(settings.PAT_DATA_DIR) / "workspaces"
+
+
+def home_of(agent_id: int) -> Path:
+    """Holds the agent's workspace, and what its harness keeps beside that."""
+    return workspaces_root() / str(agent_id)
+
+
+def latest_folder(agent_id: int, before: int) -> Path | None:
+    """The workspace that the last lease before that epoch left on this machine."""
+    found = [path for path in home_of(agent_id).glob("[0-9]*") if int(path.name) < before]
+    return max(found, key=lambda path: int(path.name), default=None)
+
+
+def open_workspace(thread: AgentThread, problem: Problem, mounts: Mapping[str, Path]) -> Workspace:
+    """Take over the agent's folder, or make one from what is stored of it.
+
+    The folder is named after the lease's epoch. Renaming it shuts out the previous holder, which
+    may only be frozen: its commands are ended, and the path that it knows is gone.
+    """
+    connection.close()
+    environment = problem.environment(settings.PAT_CACHE_DIR)
+    agent, lease = thread.agent, thread.lease
+    folder = home_of(agent.pk) / str(lease.epoch)
+    snapshots, notice, carried = Snapshots(lease, problem), "", False
+    latest = latest_folder(agent.pk, before=lease.epoch)
+    # A folder here is stale if the agent has since had its workspace on another machine.
+    if latest and agent.step_count and agent.home == machine.home() and not agent.workspace_freed:
+        latest.rename(folder)
+        local_judge().sandbox.evict(latest)
+    else:
+        lease.fence()
+        remove(folder.parent)
+        draft = folder.with_name(f"new.{lease.epoch}")
+        restored = restore(thread, problem, snapshots, draft)
+        draft.rename(folder)
+        notice, carried = restored.notice, restored.carried
+        if notice and (last := agent.steps.last()):
+            steps.record_notice(lease, last, f"{last.notice}\n{notice}".strip())
+    if carried:
+        snapshots.take(folder)  # before the cargo goes, as there may be no other
+    homes.settle(lease, machine.home())
+    return Workspace(thread, problem, folder, environment, mounts, snapshots, notice)

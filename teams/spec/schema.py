@@ -1,0 +1,163 @@
+"""The experiment schema. The launch form, the TOML file and the API's JSON body all share it."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from inputs.faults import Fault, InputError
+from inputs.fields import Location, Moment, Name, WebAddress
+from inputs.quantities import Duration
+from inputs.schemas import Strict, validate
+from llm.model import ModelSpec
+from teams.spec.sharing import FORUM_SETTINGS, WORDING_SETTINGS, Sharing
+
+MAX_ARMS = 50
+MAX_PROBLEMS = 50
+MAX_STUDY_AGENTS = 100_000
+MAX_TEAM_SIZE = 1_000
+MAX_AGENTS = 10_000
+
+
+class Topology(StrEnum):
+    FLAT = "flat"
+    ORCHESTRATED = "orchestrated"
+
+
+class Harness(StrEnum):
+    BUILTIN = "builtin"
+    CODEX = "codex"
+    SEARCH = "search"
+
+    @property
+    def uses_model(self) -> bool:
+        return self is not Harness.SEARCH
+
+    @property
+    def label(self) -> str:
+        return self.value if self.uses_model else f"{self.value} (no language model)"
+
+
+StepLimit = Annotated[int, Field(ge=1, le=10_000_000)]
+
+
+class ArmSpec(Sharing):
+    name: Name | None = None
+    team_size: int = Field(ge=1, le=MAX_TEAM_SIZE)
+    teams: int = Field(1, ge=1, le=MAX_AGENTS)
+    topology: Topology = Topology.FLAT
+    harness: Harness = Harness.BUILTIN
+    model: Name | ModelSpec | None = None
+    time_limit: Duration | None = None
+    max_steps: StepLimit | None = None
+
+    @property
+    def label(self) -> str:
+        kind = "teams" if self.topology is Topology.FLAT else "orchestrated teams"
+        return self.name or ("solo" if self.team_size == 1 else f"{kind} of {self.team_size}")
+
+
+class ExperimentSpec(Strict):
+    name: Name | None = None
+    problem: Location | None = None
+    problems: list[Location] | None = Field(None, min_length=1, max_length=MAX_PROBLEMS)
+    study: Name | None = None
+    time_limit: Duration | None = None
+    max_steps: StepLimit | None = None
+    max_submissions: StepLimit | None = None
+    submission_interval: Duration | None = None
+    max_cost: float | None = Field(None, gt=0, le=100_000_000)
+    target_score: float | None = None
+    start_from: int | None = Field(None, ge=1, lt=2**62)  # a submission
+    seed: int | None = Field(None, ge=0, lt=2**53)
+    max_running_agents: int | None = Field(None, ge=1, le=MAX_AGENTS)
+    finish_by: Moment | None = None
+    preflight: bool = True
+    webhook: WebAddress | None = None
+    model: Name | ModelSpec | None = None
+    arms: list[ArmSpec] = Field(min_length=1, max_length=MAX_ARMS)
+
+    @property
+    def agents(self) -> int:
+        """On one problem."""
+        return sum(arm.team_size * arm.teams for arm in self.arms)
+
+
+class Extension(Strict):
+    """What to add to an experiment. Time, steps and teams go to every arm, unless one is named."""
+
+    time: Duration | None = None
+    cost: float | None = Field(None, gt=0, le=100_000_000)
+    steps: StepLimit | None = None
+    teams: int | None = Field(None, ge=1, le=MAX_AGENTS)
+    arm: Name | None = None
+
+
+def parse(data: object) -> ExperimentSpec:
+    """Check each field, then the rules between fields. Raises InputError, naming every fault."""
+    spec = validate(ExperimentSpec, data)
+    if faults := _study_conflicts(spec) + _conflicts(spec):
+        raise InputError(faults)
+    return spec
+
+
+def _study_conflicts(spec: ExperimentSpec) -> list[Fault]:
+    faults = []
+    count = len(spec.problems or ())
+    if not spec.problem and not count:
+        faults.append(Fault("problem", "is required"))
+    if spec.problem and count:
+        faults.append(Fault("problems", "can't be given beside problem. Keep one of the two"))
+    if spec.study and spec.study.isdecimal():
+        faults.append(Fault("study", "must not be a number, which would read as an experiment's"))
+    if count > 1 and spec.target_score is not None:
+        faults.append(Fault("target_score", "must be left out, as each problem has its own scale"))
+    if (agents := count * spec.agents) > MAX_STUDY_AGENTS:
+        faults.append(
+            Fault("problems", f"need {agents:,} agents; the limit is {MAX_STUDY_AGENTS:,}")
+        )
+    return faults
+
+
+def _conflicts(spec: ExperimentSpec) -> list[Fault]:
+    faults = []
+    if spec.agents > MAX_AGENTS:
+        faults.append(
+            Fault("arms", f"add up to {spec.agents:,} agents; the limit is {MAX_AGENTS:,}")
+        )
+    if not spec.time_limit and not all(arm.time_limit for arm in spec.arms):
+        faults.append(Fault("time_limit", 'is required, such as "90s", "1h30m" or "12h"'))
+    if not spec.model and any(arm.harness.uses_model and not arm.model for arm in spec.arms):
+        needed = 'is required, unless every arm has its own or has harness = "search"'
+        faults.append(Fault("model", needed))
+    labels = [arm.label for arm in spec.arms]
+    for index, arm in enumerate(spec.arms):
+        if arm.label in labels[:index]:
+            twin = f'must differ from every other arm\'s; "{arm.label}" is taken'
+            faults.append(Fault(f"arms[{index}].name", twin))
+        if arm.model and not arm.harness.uses_model:
+            unused = f'must be left out, as harness "{arm.harness}" uses no language model'
+            faults.append(Fault(f"arms[{index}].model", unused))
+        faults += [Fault(f"arms[{index}].{name}", why) for name, why in _misfits(arm).items()]
+    largest = max(arm.team_size for arm in spec.arms)
+    if spec.max_running_agents and spec.max_running_agents < largest:
+        whole = f"must be at least {largest}, the largest team, because a team starts whole"
+        faults.append(Fault("max_running_agents", whole))
+    return faults
+
+
+def _misfits(arm: ArmSpec) -> dict[str, str]:
+    """Settings that would do nothing, and so pass for a comparison that was never made."""
+    found, led = {}, arm.topology is Topology.ORCHESTRATED
+    for name in arm.departures():
+        if name in FORUM_SETTINGS and (led or arm.team_size == 1):
+            found[name] = "must be left out, as this arm has no forum"
+        elif name == "team_note" and arm.team_size == 1:
+            found[name] = "must be left out, as a solo agent gets no team note"
+        elif name in (*WORDING_SETTINGS, "stamps") and not arm.harness.uses_model:
+            found[name] = 'must be left out, as harness "search" reads only stamps'
+    if led and arm.team_size == 1:
+        found["team_size"] = "must be at least 2 in an orchestrated team: a lead and a worker"
+    if led and not arm.harness.uses_model:
+        found["topology"] = "can't be orchestrated with no language model to lead"
+    return found

@@ -1,0 +1,73 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inputs.quantities import LONGEST_DURATION, format_duration, parse_duration, parse_size
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"),
+    [
+        ("90s", 90),
+        ("1h30m", 5400),
+        (" 12H ", 43200),
+        ("1.5 hours", 5400),
+        ("2\xa0min", 120),
+        ("1 hour and 5 minutes", 3900),
+        ("1d", 86400),
+        ("250ms", 0.25),
+        ("45", 45),
+        (0.5, 0.5),
+    ],
+)
+def test_a_duration_is_read_as_people_type_it(typed, seconds):
+    assert parse_duration(typed) == seconds
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *("", "soon", "1h30", "1,5h", "1:30", "-5s", "0s", "2 months", "1e3s", "nan", "400d"),
+        *("1.2.3s", 0, -1, True, None, math.nan, math.inf, 10**400),
+    ],
+)
+def test_an_unclear_or_impossible_duration_is_refused(typed):
+    with pytest.raises(ValueError, match="must be"):
+        parse_duration(typed)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(5400, "1h 30m"), (59.6, "1m"), (0.25, "0.25s"), (0, "0s"), (3601, "1h 1s")],
+)
+def test_a_duration_is_written_in_its_largest_units(seconds, text):
+    assert format_duration(seconds) == text
+
+
+@given(st.integers(1, LONGEST_DURATION))
+def test_a_written_duration_reads_back_the_same(seconds):
+    assert parse_duration(format_duration(seconds)) == seconds
+
+
+@pytest.mark.parametrize(
+    ("typed", "size"),
+    [("2GB", 2 * 10**9), ("512 MiB", 2**29), ("1.1kb", 1100), ("64", 64), (4096, 4096)],
+)
+def test_a_size_is_read_as_people_type_it(typed, size):
+    assert parse_size(typed) == size
+
+
+@pytest.mark.parametrize("typed", ["big", "2 GiBs", "-1GB", "1,5GB", 0, True, math.nan, 10**400])
+def test_an_unclear_or_impossible_size_is_refused(typed):
+    with pytest.raises(ValueError, match="must be"):
+        parse_size(typed)
+
+
+@given(st.text("0123456789.,- hmsdgbi", max_size=12), st.sampled_from([parse_duration, parse_size]))
+def test_any_text_is_a_positive_amount_or_is_refused_in_words(text, parse):
+    try:
+        assert parse(text) > 0
+    except ValueError as error:
+        assert str(error).startswith("must be")

@@ -1,0 +1,93 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from teams.actions import accounts
+from teams.models import Agent, ProblemVersion, Step
+from teams.planning import plans
+from teams.planning.estimates import Pace, estimate
+from teams.spec import schema
+
+HOURLY = {"per_agent_hour": 2}
+TOKENS = {"input": 1, "cached_input": 0.5, "output": 10}
+
+
+@pytest.fixture
+def guess(db, problem):
+    def guess(*arms, price=HOURLY, **settings):
+        model = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "price": price}
+        tables = [{"team_size": size, "teams": teams} for size, teams in arms]
+        data = {"problem": problem, "time_limit": "1h", "model": model, "arms": tables} | settings
+        return estimate(plans.outline(schema.parse(data), accounts.local_owner()))
+
+    return guess
+
+
+def worked(experiment, first, mean):
+    """Each agent took 10 steps of 6 seconds, with half of its input cached."""
+    agents = Agent.objects.filter(team__experiment=experiment)
+    tokens = {"input_tokens": 10 * mean, "cached_tokens": 5 * mean, "output_tokens": 1_000}
+    agents.update(step_count=10, ended_at=60, **tokens)
+    Step.objects.bulk_create(Step(agent=a, number=1, at=6, input_tokens=first) for a in agents)
+
+
+def test_teams_run_in_waves_that_fit_the_slots_and_the_limit(guess, worker):
+    assert guess((10, 10)).seconds == 3_600
+    assert guess((10, 11)).seconds == 2 * 3_600
+    limited = guess((2, 3), max_running_agents=3)
+    assert (limited.seconds, limited.waves, limited.cost) == (3 * 3_600, 3, 12)
+    assert "PAT_AGENT_SLOTS=101" in guess((101, 1)).warnings[0]
+
+
+def test_a_step_limit_shortens_the_run(guess):
+    assert guess((1, 1), max_steps=9).seconds == 9 * Pace.seconds
+
+
+def test_it_says_when_the_cap_would_end_the_run(guess):
+    capped = guess((1, 4), max_running_agents=2, max_cost=3)
+    assert (capped.cost, capped.full_cost, capped.ended_by) == (3, 8, "max_cost")
+    assert capped.seconds == pytest.approx(45 * 60, abs=1)
+    assert "after about 45m" in capped.warnings[0]
+    assert "2 of its agents would never start" in capped.warnings[0]
+    assert guess((1, 4), max_cost=9).warnings == []
+
+
+def test_the_earlier_of_finish_by_and_the_cap_ends_the_run(guess):
+    soon = {"time_limit": "100h", "finish_by": timezone.now() + timedelta(hours=50)}
+    cut = guess((1, 1), max_cost=150, **soon)
+    assert (cut.ended_by, cut.cost) == ("finish_by", pytest.approx(100, rel=0.01))
+    assert guess((1, 1), max_cost=50, **soon).ended_by == "max_cost"
+
+
+def test_a_guess_and_a_missing_price_are_named(guess):
+    unknown = guess((1, 1), price=None)
+    assert unknown.cost is None
+    assert "no prices" in unknown.warnings[0]
+    assert "this is a guess" in unknown.method[0]
+
+
+@pytest.mark.parametrize("first", [200, 2_000])
+def test_a_repeat_costs_what_its_tokens_cost_at_todays_prices(guess, start, first):
+    worked(start((1, 3)), first, mean=2_000)
+    again = guess((1, 2), time_limit=60, price=TOKENS)
+    assert again.cost == pytest.approx(2 * (0.01 + 0.005 + 0.01), rel=1e-3)
+    assert "3 agents alone on this problem" in again.method[0]
+
+
+def test_a_longer_run_reads_a_context_that_kept_growing(guess, start):
+    worked(start((1, 2)), first=1_100, mean=2_000)
+    Step.objects.filter(agent__team__number=2).update(input_tokens=9_000, estimated=True)
+    read = sum(1_100 + 200 * step for step in range(100))
+    longer = guess((1, 1), time_limit=600, price={"input": 1, "output": 0})
+    assert longer.cost == pytest.approx(read / 1e6, rel=1e-3)
+
+
+def test_runs_on_the_same_problem_are_preferred_and_other_models_ignored(guess, start):
+    worked(start((1, 5), model={"name": "other", "base_url": "http://127.0.0.1:9/v1"}), 1, 1)
+    assert guess((1, 1)).arms[0].earlier_agents == 0
+    worked(start((1, 3)), 1, 1)
+    ProblemVersion.objects.update(slug="another")
+    assert "3 agents on other problems" in guess((1, 1)).method[0]
+    worked(start((2, 1)), 1, 1)
+    assert "2 agents on this problem" in guess((1, 1)).method[0]

@@ -1,0 +1,53 @@
+"""The model is too weak to solve anything. These tests show that the wire and the loop hold."""
+
+import pytest
+from django.db.models import F
+
+from llm.errors import ErrorKind
+from llm.model import ModelSpec
+from llm.probe import probe
+from teams.models import Agent, AgentStop, Call, Step
+from tests.support import experiments, llama
+from tests.support.waiting import wait_for
+
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(900)]
+
+REAL_WINDOW = 1_536
+
+
+@pytest.fixture(scope="module")
+def model(cache_dir, tmp_path_factory):
+    log = tmp_path_factory.mktemp("llama") / "server.log"
+    with llama.serving(cache_dir, log, window=REAL_WINDOW) as address:
+        yield {
+            "name": llama.MODEL,
+            "base_url": address,
+            "tool_calls": "json",
+            "context_window": 32_000,  # wrong, so that only the server's error can tell
+            "max_output_tokens": 80,
+            "params": {"temperature": 0},
+        }
+
+
+def test_the_model_calls_tools_through_json_and_is_sent_there_otherwise(model):
+    outcome = probe(ModelSpec(**model), "")
+    assert outcome.ok, outcome.message
+    native = ModelSpec(**model | {"tool_calls": "native", "max_output_tokens": 16})
+    assert not probe(native, "").ok
+
+
+def test_a_team_works_on_through_a_real_context_overflow(stack, model, tmp_path):
+    problem = experiments.write_problem(tmp_path / "problem")
+    settings = {"model": model, "arms": [{"team_size": 2}], "time_limit": "1h"}
+    experiment = experiments.launch(stack, problem, **settings)
+    outlived = Step.objects.filter(compaction=True, agent__step_count__gt=F("number"))
+    wait_for(outlived.exists, timeout=800)
+    stack.api("POST", f"/api/experiments/{experiment}/stop")
+    experiments.ended(stack, experiment)
+
+    reasons = [agent.stop_reason for agent in Agent.objects.all()]
+    assert len(reasons) == 2
+    assert AgentStop.ERROR not in reasons
+    assert any(step.tool_results for step in Step.objects.all())  # sensible or not
+    assert Call.objects.filter(fault=ErrorKind.OVERFLOW).exists()
+    assert not Step.objects.filter(estimated=True, compaction=False).exists()
