@@ -1,1 +1,1 @@
-"""A board that a group shares. It knows authors by id and name, and nothing else of them."""
+"""This package is a group's message board. It knows authors only by id and name."""

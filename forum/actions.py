@@ -1,4 +1,4 @@
-"""Posting and reading. Both may be repeated with the same key, and then add nothing."""
+"""These actions post and read. Repeating one with the same key adds nothing."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from forum.models import MAX_BODY, MAX_TITLE, Forum, Post, Read
 
 
 class ForumError(Exception):
-    """A request that the forum refuses. The message is written for whoever made it."""
+    """The forum refused a request. The message is written for whoever made the request."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,10 @@ def post(
 
 @transaction.atomic
 def read(reader: Member, number: int, *, key: str, at: float, delay: float = 0) -> Post:
-    """Return a post of the reader's own forum, and record the read. Others' wait for `delay`."""
+    """Return a post of the reader's own forum, and record the read.
+
+    Another member's post can be read only `delay` seconds after it was made.
+    """
     forum = _lock(reader.forum_id)
     if not 1 <= number <= forum.post_count:
         known = f"Posts run from 1 to {forum.post_count}." if forum.post_count else "It is empty."

@@ -6,7 +6,7 @@ PERSON = 0  # the author's id on a post by someone who is no member
 
 
 class Forum(models.Model):
-    """The counters number posts and reads without gaps and in commit order, so they are cursors."""
+    """A forum numbers its posts and reads in commit order, so the numbers serve as cursors."""
 
     post_count = models.PositiveIntegerField(default=0)
     read_count = models.PositiveIntegerField(default=0)

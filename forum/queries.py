@@ -21,7 +21,7 @@ class Title:
 @dataclass(frozen=True)
 class Listing:
     titles: list[Title]  # newest first
-    visible: int  # how many there are to list, those left out included
+    visible: int  # how many posts the reader can see, including those not listed
 
 
 def listing(
@@ -32,9 +32,10 @@ def listing(
     before: int | None = None,
     most: int = 500,
 ) -> Listing:
-    """The reader's own posts, and those of others that were made by `until`.
+    """List the reader's own posts, and the others' posts that were made by the time `until`.
 
-    With `newest`, only that many and the unread. With `before`, only lower numbers.
+    `newest` keeps only that many of the latest posts, and any unread ones. `before` keeps only
+    posts with lower numbers.
     """
     own = Q(author_id=reader.id)
     posts = Post.objects.filter(own | Q(at__lte=until), forum_id=reader.forum_id).order_by(

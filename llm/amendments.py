@@ -1,6 +1,6 @@
-"""Settings that some servers refuse, and what to send them instead.
+"""An amendment replaces a request's setting that a server has refused.
 
-An address does not tell what is behind it, so each client learns from its first refusal.
+An address does not tell which server is behind it, so each client learns from its first refusal.
 """
 
 import json
@@ -57,7 +57,7 @@ def amended(body: bytes, amendments: Sequence[Amendment]) -> bytes:
 
 
 def answer_to(complaint: str, sent: bytes) -> Amendment | None:
-    """An amendment that meets the server's complaint, and changes the request."""
+    """Return an amendment that meets the server's complaint and changes the request, if any."""
     for pattern, amend in BY_COMPLAINT:
         if re.search(pattern, complaint, re.IGNORECASE):
             request = json.loads(sent)

@@ -1,4 +1,4 @@
-"""HTTP to one model's address, on the process's event loop."""
+"""The client sends HTTP requests to one model's address, on the process's event loop."""
 
 import asyncio
 import json
@@ -33,7 +33,7 @@ SENT_HEADERS = frozenset(
 
 
 class Client:
-    """Each agent has its own, as one shared connection pool is the bottleneck at 1,000 agents."""
+    """Each agent has its own client, as a shared connection pool is too slow for 1,000 agents."""
 
     def __init__(self, model: ModelSpec, key: str) -> None:
         self.base_url = model.base_url
@@ -53,7 +53,10 @@ class Client:
         )
 
     def post(self, path: str, body: bytes, timeout: float) -> Future[dict[str, Any]]:
-        """The reply's JSON object, or a ModelError, in which no key or secret param shows."""
+        """Start a request, and return a future for the reply's JSON object.
+
+        The future may raise ModelError, whose message shows no key or secret parameter.
+        """
         return asyncio.run_coroutine_threadsafe(self._post(path, body, timeout), shared_loop())
 
     def close(self) -> None:
@@ -75,7 +78,7 @@ class Client:
             raise ModelError(ErrorKind.TIMEOUT, f"No reply in {timeout:g} s", billed=True) from None
 
     async def _negotiate(self, path: str, body: bytes) -> dict[str, Any]:
-        """Send again, amended, a request that was refused for a setting with a substitute."""
+        """Send the request, and resend it amended if the server refuses a replaceable setting."""
         while True:
             sent = amendments.amended(body, self._amendments)
             try:

@@ -44,5 +44,5 @@ class Completion:
     calls: list[ToolCall] = field(default_factory=list)
     wire: str = ""  # the items to send back to the model, as JSON
     usage: Usage = field(default_factory=Usage)
-    estimated: bool = False  # the model reported no usage
-    cut_off: bool = False  # it reached the output limit
+    estimated: bool = False  # whether the usage is an estimate, because the model reported none
+    cut_off: bool = False  # whether the reply reached the output limit

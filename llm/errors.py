@@ -1,4 +1,4 @@
-"""What can go wrong with a model call, told apart by what to do about it."""
+"""This module sorts the errors of model calls into kinds, by what can be done about them."""
 
 import json
 import re
@@ -53,7 +53,7 @@ class ErrorKind(StrEnum):
 
     @property
     def passing(self) -> bool:
-        """Whether the same request may succeed in a moment, with nobody stepping in."""
+        """Return whether the same request may succeed in a moment, with nobody stepping in."""
         return self not in (
             ErrorKind.KEY,
             ErrorKind.QUOTA,
@@ -77,9 +77,9 @@ REMEDIES = {
 
 
 class ModelError(Exception):
-    """`billed` is true wherever the provider may have charged for the call.
+    """A model call failed. `billed` is true if the provider may have charged for it.
 
-    `window` is the server's real context size in tokens, if it stated it on an overflow.
+    `window` is the server's real context size in tokens, if the server stated it on an overflow.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class ModelError(Exception):
 
 
 def from_response(status: int, body: str, headers: Mapping[str, str]) -> ModelError:
-    """The fault behind an error status, or behind an error that came inside a 200."""
+    """Build the ModelError for an error status, or for an error inside a reply with status 200."""
     error = _error_in(body)
     code = error.get("code")
     inner = code if isinstance(code, int) and 400 <= code < 600 else 500
@@ -152,7 +152,7 @@ def _error_in(body: str) -> dict[str, object]:
         found = json.loads(body)
     except (ValueError, RecursionError):
         return {}
-    if isinstance(found, list) and found:  # Gemini
+    if isinstance(found, list) and found:  # Gemini wraps its error in a list.
         found = found[0]
     if isinstance(found, dict):
         found = found.get("error") or found

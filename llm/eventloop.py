@@ -1,4 +1,4 @@
-"""One event loop for each process, on a thread of its own, for model calls and page events."""
+"""Each process has one event loop, on its own thread, for model calls and page events."""
 
 import asyncio
 import threading

@@ -35,7 +35,7 @@ Rate = Annotated[float, Field(ge=0, le=100_000)]
 
 
 class Price(Strict):
-    """US dollars per million tokens, or for each hour of an agent's clock, or both.
+    """A price is in US dollars per million tokens, or per hour of an agent's clock, or both.
 
     Cached and cache-write tokens default to the input price.
     """
@@ -71,7 +71,7 @@ class ModelSpec(Strict):
     @field_validator("base_url")
     @classmethod
     def _without_endpoint(cls, address: str) -> str:
-        """People often paste the whole address of an endpoint."""
+        """Strip an endpoint's path from the address, since people often paste the whole of it."""
         if re.search("[?#]", address):
             raise ValueError("must end with its path, such as /v1, and have no ? or # part")
         return re.sub(r"(/chat/completions|/responses)?/*$", "", address, count=1)
@@ -101,5 +101,5 @@ class ModelSpec(Strict):
 
     @property
     def output_limit(self) -> int:
-        """Servers count the requested output against the window, so it may take half at most."""
+        """Return the output limit, at most half the window, as servers count it against that."""
         return min(self.max_output_tokens, self.context_window // 2)

@@ -1,8 +1,8 @@
-"""Which of a model's free-form `params` may be shown. Any other one may be a secret."""
+"""This module lists the `params` of a model that are safe to show. Others may be secrets."""
 
 from typing import Any
 
-# A dot leads into a table. Each counts inside `extra_body` too.
+# A dot leads into a nested table. Each name is also listed inside `extra_body`.
 LISTED = frozenset(
     {
         *("temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "stop"),
@@ -18,7 +18,7 @@ SHORTEST_SECRET = 8  # shorter texts, such as "auto", are also words of a provid
 
 
 def split(params: dict[str, Any], above: str = "") -> tuple[dict[str, Any], dict[str, Any]]:
-    """The listed ones in their tables, and the others by their dotted names."""
+    """Return the listed parameters, nested as given, and the unlisted ones by dotted name."""
     listed: dict[str, Any] = {}
     unlisted: dict[str, Any] = {}
     for name, value in params.items():
@@ -35,7 +35,7 @@ def split(params: dict[str, Any], above: str = "") -> tuple[dict[str, Any], dict
 
 
 def possible_secrets(params: dict[str, Any]) -> list[str]:
-    """The texts among the unlisted ones, which a provider's error may repeat."""
+    """Return the strings in unlisted parameters, which a provider's error might repeat."""
     return [text for text in _texts(split(params)[1]) if len(text) >= SHORTEST_SECRET]
 
 

@@ -1,4 +1,4 @@
-"""A real call, to find out whether a model can drive an agent."""
+"""A probe makes a real call to find out whether a model can drive an agent."""
 
 import json
 import time
@@ -32,16 +32,19 @@ class Probe:
     ok: bool
     message: str
     seconds: float
-    cost: Decimal = Decimal(0)  # of all its calls; the most they can have cost, where unknown
+    cost: Decimal = Decimal(0)  # the cost of all its calls, or an upper bound if that is unknown
 
 
 def probe(model: ModelSpec, key: str) -> Probe:
-    """Ask for one tool call, which is not run. The message holds the remedy, and never the key."""
+    """Ask the model for one tool call, and don't run it.
+
+    The result's message gives the remedy for a failure, and never holds the key.
+    """
     wire = open_wire(model, [SHELL_TOOL])
     body = wire.body([json.dumps(wire.user(REQUEST))])
     began = time.monotonic()
     cost = Decimal(0)
-    from llm.client import Client  # 20 MB, which an idle web process can spare
+    from llm.client import Client  # It takes 20 MB, which an idle web process need not load.
 
     client = Client(model, key)
     try:
@@ -75,7 +78,7 @@ def _cost(outcome: Completion | ModelError, model: ModelSpec, most_tokens: int) 
 
 
 def _pause_before_retry(outcome: Completion | ModelError, elapsed: float) -> float | None:
-    """None if the outcome stands, or another try would keep a person waiting too long."""
+    """Return the seconds to wait before a retry, or None if a retry is useless or too slow."""
     if elapsed > PROBE_SECONDS / 2:
         return None
     if isinstance(outcome, Completion):

@@ -1,4 +1,4 @@
-"""Presets for the model form. They hold no prices or model names, which go stale."""
+"""These presets fill in the model form. They hold no prices or model names, which go stale."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Runs untrusted commands: no network, one writable folder, and limits on what they use."""
+"""This package runs untrusted commands, with no network, one writable folder and limits."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ from sandbox.protocol import Progress, Sandbox, SandboxError, silent
 
 
 def open_sandbox(kind: str, cache_dir: Path, progress: Progress = silent) -> Sandbox:
-    """A backend that has been seen to work here, or a `SandboxError` with the remedy."""
+    """Return a backend that works on this machine, or raise a SandboxError with the remedy."""
     if kind == "docker":
-        from sandbox.docker import Docker  # Slow to import.
+        from sandbox.docker import Docker  # It is slow to import.
 
         return Docker(cache_dir, progress)
     if kind != "bubblewrap":

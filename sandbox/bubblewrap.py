@@ -1,4 +1,4 @@
-"""The sandbox for a Linux host: each command gets fresh namespaces from bubblewrap."""
+"""This backend runs each command in fresh Linux namespaces, which bubblewrap makes."""
 
 import os
 import platform
@@ -38,7 +38,7 @@ _CREDENTIALS = struct.Struct("iII")
 
 
 class Bubblewrap:
-    """A `Sandbox`. Making one finds or installs bwrap, and checks that it works here."""
+    """Making this `Sandbox` finds or installs bwrap, and checks that it works here."""
 
     def __init__(self, cache_dir: Path, progress: Progress = silent) -> None:
         if platform.system() != "Linux" or platform.machine() not in seccomp.MACHINES:
@@ -148,7 +148,7 @@ class Bubblewrap:
 def _await_first_process(
     bwrap: subprocess.Popen[bytes], channel: socket.socket, cancel: threading.Event
 ) -> int | None:
-    """The host's id for the first process, once the sandbox is built. None if cancelled."""
+    """Wait for the sandbox, and return its first process's id on the host, or None if cancelled."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     channel.settimeout(TICK_SECONDS)
     while not cancel.is_set():
@@ -204,7 +204,7 @@ def _refuse_image(environment: Path) -> None:
 
 
 def _title(workspace: Path) -> str:
-    """The name that bwrap runs under, by which any worker can find it."""
+    """Return the process name that bwrap runs under, by which any worker can find it."""
     return f"{_PROCESS_NAME}:{workspace.resolve()}"
 
 
@@ -224,7 +224,7 @@ def _find_bwrap(cache_dir: Path, progress: Progress) -> Path:
             f"Could not set up bubblewrap: {error}. "
             "Set PAT_CACHE_DIR to a writable folder from which programs may run."
         ) from error
-    if b"--disable-userns" in usage:  # It came in 0.8, after the other options used here.
+    if b"--disable-userns" in usage:  # This option, from 0.8, is the newest one used.
         return program
     return conda.install(["bubblewrap>=0.8"], cache_dir, progress) / "bin" / "bwrap"
 

@@ -1,4 +1,4 @@
-"""Folders that are built once and then shared by every thread and process."""
+"""The cache holds folders that are built once and then shared by every thread and process."""
 
 import fcntl
 import hashlib
@@ -14,7 +14,7 @@ COMPLETE = ".complete"
 
 
 def fingerprint(*recipe: object) -> str:
-    """A short folder name that changes whenever the recipe does."""
+    """Return a short folder name that changes whenever the recipe does."""
     return hashlib.sha256(json.dumps(recipe).encode()).hexdigest()[:12]
 
 
@@ -44,7 +44,7 @@ def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """A failure to write that folder of the cache becomes a SandboxError with the remedy."""
+    """Turn a failure to write this folder of the cache into a SandboxError with the remedy."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Programs from conda-forge, installed into the cache with no need for conda or root."""
+"""This module installs programs from conda-forge into the cache, without conda or root."""
 
 import asyncio
 import shutil
@@ -26,7 +26,7 @@ class Unsolvable(SandboxError):
 
 
 def find_program(name: str, package: str, cache_dir: Path, progress: Progress = silent) -> Path:
-    """The program on PATH, or else the one in this conda-forge package."""
+    """Return the program from PATH, or else install it from this conda-forge package."""
     if found := shutil.which(name):
         return Path(found).absolute()
     program = install([package], cache_dir, progress) / "bin" / name
@@ -36,7 +36,7 @@ def find_program(name: str, package: str, cache_dir: Path, progress: Progress = 
 
 
 def install(specs: Sequence[str], cache_dir: Path, progress: Progress = silent) -> Path:
-    """A prefix that holds these packages. Only the first call for them needs the network."""
+    """Return a prefix that holds these packages. Only the first call for them needs the network."""
 
     def build(prefix: Path) -> None:
         progress(f"Installing {', '.join(specs)} from conda-forge (first time only)")
@@ -46,7 +46,7 @@ def install(specs: Sequence[str], cache_dir: Path, progress: Progress = silent) 
 
 
 def _short_path(prefix: Path) -> Path:
-    """The prefix, or a link to it in the user's cache if programs have no room for its path."""
+    """Return the prefix, or a shorter link to it if its path is too long for conda's programs."""
     if len(bytes(prefix)) <= LONGEST_PREFIX:
         return prefix
     folder = platformdirs.user_cache_path("pat") / "links" / fingerprint(str(prefix))
@@ -63,7 +63,7 @@ def populate(prefix: Path, specs: Sequence[str], cache_dir: Path, *, seen_at: Pa
 def populate_exactly(
     prefix: Path, pins: Mapping[str, str], cache_dir: Path, *, seen_at: Path
 ) -> None:
-    """Install just these, each given as `version=build`.
+    """Install exactly the packages in `pins`, each given as `version=build`.
 
     They are not solved again: conda-forge edits what old packages depend on, so a set that once
     fitted may no longer seem to.
@@ -81,7 +81,8 @@ def populate_exactly(
         f"{name} {pin.replace('=', ' ')}" for name, pin in pins.items() if name not in found
     ]:
         raise SandboxError(f"conda-forge no longer offers {', '.join(gone)}.")
-    # These name what the machine must have. Agents may work where there is no GPU.
+    # Names that start with __ are needs of the machine. CUDA is not checked, as agents may work
+    # where there is no GPU.
     needs = {need for record in found.values() for need in record.depends if need.startswith("__")}
     needs -= {need for need in needs if need.startswith("__cuda")}
     _run(rattler.solve([], sorted(needs), virtual_packages=rattler.VirtualPackage.detect()))
@@ -91,9 +92,10 @@ def populate_exactly(
 def solver(
     specs: Sequence[str], cache_dir: Path
 ) -> Callable[[Sequence[tuple[str, str]]], dict[str, str]]:
-    """A function that gives the `version=build` of all that these need, or raises `Unsolvable`.
+    """Return a function that solves `specs`, and gives each package's `version=build`.
 
-    It takes names with a version or `version=build`, each of which holds if its package is needed.
+    The function takes pins, each a name with a version or `version=build`. A pin applies only if
+    its package is needed. The function raises Unsolvable if no set of packages fits.
     """
     gateway = _gateway(cache_dir)  # it keeps what it has read of the index
 

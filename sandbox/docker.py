@@ -1,4 +1,4 @@
-"""The sandbox on a Docker engine: each command gets a fresh container."""
+"""This backend runs each command in a fresh container on a Docker engine."""
 
 import fcntl
 import os
@@ -35,9 +35,9 @@ _MEMORY_EVENTS = ("sys/fs/cgroup/memory.events", "sys/fs/cgroup/memory/memory.oo
 
 
 class Docker:
-    """A `Sandbox`. Making one checks the engine, and clears what dead workers left on it.
+    """Making this `Sandbox` checks the engine, and removes the containers of dead workers.
 
-    A container is labelled with its script's file, which its worker keeps locked.
+    Each container's label names its script's file, which a living worker keeps locked.
     """
 
     def __init__(self, cache_dir: Path, progress: Progress = silent) -> None:
@@ -130,7 +130,7 @@ class Docker:
 
 
 class _Attachment:
-    """A container's input, and its two outputs, which the engine sends in frames."""
+    """An attachment connects to a container's input and to its two outputs, sent in frames."""
 
     def __init__(self, api: APIClient, container: str) -> None:
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
@@ -146,7 +146,7 @@ class _Attachment:
         self._socket.sendall(b"\n")
 
     def read(self, seconds: float) -> list[tuple[int, bytes]]:
-        """The frames that have come, each with its stream's number. Waits that long for one."""
+        """Wait up to `seconds` for output, and return each whole frame with its stream's number."""
         if self._selector.select(seconds):
             chunk = self._socket.recv(2**18)
             self._unread += chunk
@@ -162,7 +162,7 @@ class _Attachment:
 
     def close(self) -> None:
         self._socket.close()
-        self._wrapper._response.close()  # Its pool would keep it.
+        self._wrapper._response.close()  # The client's connection pool would keep it open.
 
 
 def _run(
@@ -187,7 +187,7 @@ def _run(
 
 
 def _start(api: APIClient, container: str, attachment: _Attachment) -> psutil.Process:
-    """The first process, once it waits to run the script."""
+    """Start the container, and return its first process once that is ready to run the script."""
     try:
         api.start(container)
     except APIError as error:
@@ -215,12 +215,16 @@ def _first_process(api: APIClient, container: str) -> psutil.Process | None:
 
 
 def _evict(api: APIClient, container: str) -> None:
-    """Removing it would wait for its worker, which may be frozen, to read its output."""
+    """Kill a container's processes.
+
+    Removing the container instead would wait for its worker, which may be frozen, to read its
+    output.
+    """
     first = _first_process(api, container)
     if first is None:
         _remove(api, container)
         return
-    with suppress(APIError):  # It has gone, or another has evicted it.
+    with suppress(APIError):  # It has gone, or another worker has evicted it.
         api.rename(container, f"{_EVICTED}-{container}")
     deadline = time.monotonic() + PATIENCE_SECONDS
     with suppress(psutil.NoSuchProcess):
@@ -239,7 +243,7 @@ def _not_started(reason: str) -> SandboxError:
 def _supervise(
     first: psutil.Process, attachment: _Attachment, supervision: Supervision
 ) -> tuple[Ending | None, float]:
-    """Read the output until the container is gone. Gives why it was stopped, and its seconds."""
+    """Read the output until the container ends. Return why it was stopped, and its seconds."""
     ending, next_look = None, 0.0
     while attachment.open:
         for stream, text in attachment.read(TICK_SECONDS if ending else supervision.pause()):
@@ -257,7 +261,7 @@ def _supervise(
 
 
 def _lost_a_process(root: Path) -> bool:
-    """At the memory limit the kernel kills one process, and the rest may wait for it for ever."""
+    """Return whether the kernel killed a process for memory, which may leave the others hanging."""
     for path in _MEMORY_EVENTS:
         with suppress(OSError):
             return bool(re.search(r"(?m)^oom_kill [1-9]", (root / path).read_text()))
@@ -265,7 +269,8 @@ def _lost_a_process(root: Path) -> bool:
 
 
 def _remove(api: APIClient, container: str) -> None:
-    """Returns when its processes are gone, also if another worker is removing it too."""
+    """Remove a container and wait for its processes to end, even if another worker got there
+    first."""
     with suppress(NotFound):
         try:
             api.remove_container(container, v=True, force=True)

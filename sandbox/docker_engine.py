@@ -1,4 +1,4 @@
-"""The Docker engine in DOCKER_HOST: connections to it, and its names for our paths."""
+"""This module connects to the Docker engine in DOCKER_HOST, and translates paths for it."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _OWN_CONTAINER = re.compile(r"/containers/([0-9a-f]{64})/hostname /etc/hostname 
 
 
 class Engine:
-    """Making one checks that the engine answers, and that it can hold a sandbox's limits."""
+    """Making an Engine checks that Docker answers, and that it can enforce a sandbox's limits."""
 
     def __init__(self) -> None:
         self._address = os.environ.get("DOCKER_HOST") or DEFAULT_ADDRESS
@@ -50,7 +50,7 @@ class Engine:
 
     @contextmanager
     def connect(self) -> Iterator[docker.APIClient]:
-        """A client for one thread. Whatever goes wrong in the block becomes a `SandboxError`."""
+        """Yield a client for one thread. Docker's errors in the block become SandboxError."""
         try:
             with closing(
                 docker.APIClient(self._address, self._api_version, PATIENCE_SECONDS)
@@ -62,7 +62,7 @@ class Engine:
             raise SandboxError(f"The Docker sandbox failed: {error}") from error
 
     def path(self, ours: Path) -> str:
-        """Where the engine finds this path, which differs when we are in one of its containers."""
+        """Return the engine's name for a path, which differs if pat runs in a container."""
         ours = ours.resolve()
         if self._volumes is None:
             return str(ours)

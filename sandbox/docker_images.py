@@ -1,4 +1,4 @@
-"""Gets the image for an environment onto the engine: made here, pulled, or built."""
+"""This module gets an environment's image onto the engine, by making, pulling or building it."""
 
 import fcntl
 import io
@@ -26,7 +26,7 @@ _SHOWN_CHARACTERS = 1500
 def obtain(
     api: docker.APIClient, environment: Path, locks: Path, progress: Progress
 ) -> dict[str, Any]:
-    """The engine's description of the image. Of several callers that lack it, one gets it."""
+    """Return the engine's description of the image. If it is missing, only one caller gets it."""
     if (environment / images.PIN).exists():
         return _pinned(api, environment, locks, progress)
     named, context = environment / images.NAME, environment / images.CONTEXT
@@ -54,7 +54,7 @@ def obtain(
 
 
 def record(api: docker.APIClient, environment: Path, locks: Path, progress: Progress) -> str:
-    """The image's name without its registry, the digest to pull it by, if any, and its id."""
+    """Return an image's record: its name without the registry, its digest if any, and its id."""
     image = obtain(api, environment, locks, progress)
     if (environment / images.PIN).exists():
         environment /= images.UNPINNED
@@ -68,7 +68,8 @@ def record(api: docker.APIClient, environment: Path, locks: Path, progress: Prog
 
 
 def _repository(name: str) -> tuple[str, str]:
-    """The registry and the path, the same for "gcc:14" and "docker.io/library/gcc"."""
+    """Return the registry and the path, which are equal for "gcc:14" and
+    "docker.io/library/gcc"."""
     registry, path = resolve_repository_name(parse_repository_tag(name)[0])
     return registry, path.removeprefix("library/")
 
@@ -76,7 +77,7 @@ def _repository(name: str) -> tuple[str, str]:
 def _pinned(
     api: docker.APIClient, environment: Path, locks: Path, progress: Progress
 ) -> dict[str, Any]:
-    """The recorded image, wherever its tag points now. Only a Dockerfile is built anew."""
+    """Obtain the recorded image, wherever its tag points now. Only a Dockerfile is built anew."""
     recorded, unpinned = (environment / images.PIN).read_text(), environment / images.UNPINNED
     hashes = recorded.partition("@")[2].split(" id ")
     digest, image_id = hashes[0], hashes[-1]
@@ -121,7 +122,7 @@ def _build(api: docker.APIClient, name: str, context: Path) -> None:
 
 
 def _fault_in(events: Iterable[Any]) -> str:
-    """The error that ends a pull or a build, after the last of its log; empty if there is none."""
+    """Return the end of the log of a pull or a build that failed, or "" if it succeeded."""
     log = ""
     for event in events:
         log = (log + event.get("stream", "") + event.get("error", ""))[-_SHOWN_CHARACTERS:]
@@ -141,7 +142,7 @@ def _base_name() -> str:
 
 
 def _base_archive() -> bytes:
-    """What bubblewrap shows of the host. The environment itself is mounted."""
+    """Return the base image as a tar: the host's C library, and links into the environment."""
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w", dereference=True) as archive:
         for path in _c_library():

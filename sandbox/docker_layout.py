@@ -1,4 +1,4 @@
-"""What a Docker sandbox sees and may do, as the engine's description of a container."""
+"""This module describes a sandbox's container to the engine: what it sees and what it may do."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from sandbox.protocol import GPU, Command
 
 SCRIPT = "/run/command"
 OWN_PROCESSES = 2
-_LOWEST_PRIORITY_SHARES = 15  # What niceness 19 is worth, which counts only within a cgroup.
+_LOWEST_PRIORITY_SHARES = 15  # This equals niceness 19, which itself counts only in a cgroup.
 _USER_UNDER_ROOT = 65532
 # The first process reports in, and waits to be given its limits. Its input closes when the worker
 # dies, and a second process then ends the rest.
@@ -34,7 +34,8 @@ _HARDWARE = ("block", "bus", "class", "dev", "devices", "kernel", "module", "pow
 
 
 def user() -> tuple[int, int]:
-    """The worker's own, so that both can manage the workspace. Never root."""
+    """Return the sandbox's user and group: the worker's, so both can manage files, but never
+    root."""
     return (os.getuid(), os.getgid()) if os.getuid() else (_USER_UNDER_ROOT, _USER_UNDER_ROOT)
 
 
@@ -54,7 +55,7 @@ def container(
     *,
     disk_full: bool,
 ) -> dict[str, Any]:
-    """`files` are mounted read-only: the script, and the `system_files`."""
+    """Describe a container. `files` (the script and the `system_files`) are mounted read-only."""
     limits, settings = command.limits, image.get("Config") or {}
     readable = {str(MOUNT_POINT): images.tools_of(command.environment), **files, **command.mounts}
     writable = layout.writable(command)
@@ -108,7 +109,7 @@ def container(
 
 
 def hand_over(folder: str | Path, parent: int | None = None, depth: int = 0) -> None:
-    """Give the sandbox's user what root has put in a writable folder. Follows no link."""
+    """Give the sandbox's user what root has put in a writable folder, following no link."""
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
         os.fchown(handle, *user())
@@ -133,7 +134,7 @@ def _variables(command: Command, of_image: list[str]) -> list[str]:
 
 
 def _gpu_id(unit: str) -> str | None:
-    """Docker doesn't go by devices' numbers. A unit that is no device is only a lease."""
+    """Return the UUID by which Docker knows this GPU, or None if the unit is not a real device."""
     for path in Path("/proc/driver/nvidia/gpus").glob("*/information"):
         facts = dict(re.findall(r"(?m)^([\w ]+):\s+(\S+)", path.read_text()))
         if facts.get("Device Minor") == unit:

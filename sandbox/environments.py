@@ -1,4 +1,4 @@
-"""The read-only software that a command finds in its sandbox."""
+"""An environment is the read-only software that a command finds in its sandbox."""
 
 import os
 import re
@@ -18,8 +18,8 @@ BASE = (
     *("bash", "coreutils", "diffutils", "findutils", "gawk", "grep", "gzip", "patch"),
     *("procps-ng", "sed", "tar", "which"),
 )
-# A name with extras, versions and markers. An option, path or URL could make pip run a setup.py
-# outside the sandbox.
+# This matches a name with extras, versions and markers. An option, path or URL could make pip run a
+# setup.py outside the sandbox.
 REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.\-\[\], <>=!~*+()]*(;[\w.\- <>=!~()'\"]+)?", re.ASCII)
 ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma)\s*($|[\[;])", re.I)
 EXPORTED_PATH = re.compile(r'(?m)^export (\w+)="?\$\{?CONDA_PREFIX\}?([\w./-]*)"?$')
@@ -27,14 +27,14 @@ EXPORTED_PATH = re.compile(r'(?m)^export (\w+)="?\$\{?CONDA_PREFIX\}?([\w./-]*)"
 
 @dataclass(frozen=True)
 class Wishes:
-    """All that an environment is asked to have, in a form in which equal wishes compare equal."""
+    """These are the packages asked of an environment, sorted so that equal requests are equal."""
 
     conda: list[str]
     pip: list[str]
 
     @classmethod
     def of(cls, *, pip: Sequence[str] = (), conda: Sequence[str] = ()) -> "Wishes":
-        """The base and these. Raises `SandboxError`."""
+        """Add these packages to the base. Raise SandboxError for a bad pip requirement."""
         return cls(_with_base(conda), checked(pip))
 
 
@@ -45,9 +45,9 @@ def prepare(
     conda: Sequence[str] = (),
     progress: Progress = silent,
 ) -> Path:
-    """An environment with Python, NumPy, SciPy, shell tools and these packages, built once.
+    """Return an environment with Python, NumPy, SciPy, shell tools and these packages.
 
-    Pip requirements are installed from wheels only. Raises `SandboxError`.
+    It is built once, and pip installs only wheels. A failure raises SandboxError.
     """
     wishes = Wishes.of(pip=pip, conda=conda)
     specs, requirements = wishes.conda, wishes.pip
@@ -58,7 +58,8 @@ def prepare(
 
 
 def checked(pip: Sequence[str]) -> list[str]:
-    """The requirements in order. Raises `SandboxError` if one is not just a name and versions."""
+    """Return the requirements sorted. Raise SandboxError if one is more than a name and
+    versions."""
     requirements = sorted({requirement.strip() for requirement in pip})
     for requirement in requirements:
         if not REQUIREMENT.fullmatch(requirement) or ARCHIVE.search(requirement):
@@ -70,7 +71,8 @@ def checked(pip: Sequence[str]) -> list[str]:
 
 
 def finish(prefix: Path, requirements: list[str], *pip_options: str) -> None:
-    """Make an environment of a prefix that has its conda packages. Raises `SandboxError`."""
+    """Add pip's packages and bytecode to a prefix that has its conda packages, or raise
+    SandboxError."""
     for alias, program in {"sh": "bash", "awk": "gawk"}.items():
         if not (prefix / "bin" / alias).exists():
             (prefix / "bin" / alias).symlink_to(program)
@@ -81,14 +83,14 @@ def finish(prefix: Path, requirements: list[str], *pip_options: str) -> None:
 
 @lru_cache(maxsize=64)
 def activation(environment: Path) -> dict[str, str]:
-    """The paths that conda packages expect to have exported. Their scripts are read, not run."""
+    """Return the variables that conda packages export. Their scripts are read, but never run."""
     scripts = sorted(environment.glob("etc/conda/activate.d/*.sh"))
     found = (EXPORTED_PATH.findall(script.read_text(errors="replace")) for script in scripts)
     return {name: f"{MOUNT_POINT}{path}" for pairs in found for name, path in pairs}
 
 
 def unpack_wheel(requirement: str, folder: Path, cache_dir: Path) -> None:
-    """Fetch one package into a folder, without its dependencies. Raises `SandboxError`."""
+    """Fetch one package into a folder without its dependencies, or raise SandboxError."""
     install = ("install", "--only-binary=:all:", "--no-deps", "--no-input", "--no-user")
     result = run_python(
         prepare(cache_dir), "-m", "pip", *install, f"--target={folder}", requirement
@@ -101,7 +103,7 @@ def unpack_wheel(requirement: str, folder: Path, cache_dir: Path) -> None:
 
 
 def _with_base(conda: Sequence[str]) -> list[str]:
-    """The base and these specs. One that picks a version of Python replaces the base's choice."""
+    """Add these specs to the base. A spec that picks a version of Python replaces the base's."""
     specs = {*BASE, *(spec.strip() for spec in conda)} - {"python"}
     if sum(bool(re.match(r"python\s*[ <>=!~]", spec)) for spec in specs) > 1:
         specs.remove(BASE[0])
@@ -121,7 +123,7 @@ def _environment(
 
 
 def _satisfies(environment: Path, requirements: list[str]) -> bool:
-    """Whether pip would have nothing to add. It takes a second to say, so its answer is kept."""
+    """Return whether pip would have nothing to add. The answer is cached, as it takes a second."""
 
     def ask(folder: Path) -> None:
         check = ("install", "--isolated", "--dry-run", "--no-index", "--only-binary=:all:")
@@ -152,7 +154,7 @@ def _pip_install(prefix: Path, requirements: list[str], options: Sequence[str]) 
 
 
 def _compile_bytecode(prefix: Path) -> None:
-    """Python can't save bytecode on a read-only mount, and would compile at every import."""
+    """Compile the libraries now: on a read-only mount, Python would compile at every import."""
     libraries = {str(path.resolve()) for path in prefix.glob("lib/python3.*")}
     # The exit status says nothing: some packages ship files that aren't meant to compile.
     options = ("-qq", "-j0", "-x", r"/(tests|idlelib)/")

@@ -1,7 +1,7 @@
-"""Moves files in and out of folders that a sandbox can write to, following none of its links.
+"""This module moves files in and out of a sandbox's folders, following none of their links.
 
-Every step is taken from an open folder with O_NOFOLLOW, so the promises also hold while a command
-is rearranging the tree.
+Every step is taken from an open folder with O_NOFOLLOW, so this holds even while a command is
+rearranging the tree.
 """
 
 import errno
@@ -33,7 +33,7 @@ class File:
 
 
 Files = Mapping[str, File]
-"""By relative POSIX path."""
+"""The keys are relative POSIX paths."""
 
 _Pattern = tuple[str, ...]
 
@@ -45,11 +45,11 @@ class FilesError(Exception):
 def collect(
     root: Path, patterns: Sequence[str], *, max_bytes: int, max_files: int
 ) -> dict[str, File]:
-    """The regular files under `root` that match a pattern, sorted by path.
+    """Return the regular files under `root` that match a pattern, sorted by path.
 
-    `*`, `?` and `[…]` match within a name, and `**` any number of folders. A folder's plain name
-    stands for all that it holds. A pattern may match nothing. Links and special files are passed
-    over by wildcards, and are an error where a pattern names them.
+    `*`, `?` and `[…]` match within a name, and `**` matches any number of folders. A folder's plain
+    name stands for all that it holds. A pattern may match nothing. Wildcards pass over links and
+    special files, but naming one is an error.
     """
     files: dict[str, File] = {}
     room = max_bytes
@@ -91,7 +91,7 @@ def collect(
 
 
 def matches(path: str, patterns: Sequence[str]) -> bool:
-    """Whether a pattern, as `collect` takes them, matches the path or a folder that it is in."""
+    """Return whether a pattern of `collect` matches the path, or a folder that the path is in."""
     wanted = {_split(pattern) for pattern in patterns}
     for name in path.split("/"):
         wanted = _advance(wanted, name)
@@ -137,7 +137,7 @@ def remove(root: Path) -> None:
 
 
 def pack(files: Files) -> bytes:
-    """One archive. The same files give the same bytes, on every machine and in every version."""
+    """Pack files into one archive. The same files give the same bytes, everywhere and for ever."""
     pieces = [_MAGIC]
     by_name = {"/".join(_split(path)).encode(): file for path, file in files.items()}
     if len(by_name) < len(files):
@@ -148,7 +148,7 @@ def pack(files: Files) -> bytes:
 
 
 def unpack(data: bytes) -> dict[str, File]:
-    """The files that `pack` was given."""
+    """Return the files that `pack` was given."""
     damaged = FilesError("The archive is damaged.")
     if data[: len(_MAGIC)] != _MAGIC:
         raise damaged
@@ -184,7 +184,7 @@ def unlocked(name: str | Path, parent: int | None = None, need: int = 0o700) -> 
 
 
 def _split(path: str) -> tuple[str, ...]:
-    """The names in a path that stays inside its folder and can be stored as text."""
+    """Split a path into names. Raise FilesError if it leaves its folder or can't be stored."""
     names = tuple(name for name in path.split("/") if name not in ("", "."))
     if "\0" in path or any("\ud800" <= character <= "\udfff" for character in path):
         raise FilesError(f"The name {_shown(path)} is not plain UTF-8 text. Use another.")
@@ -199,7 +199,7 @@ def _split(path: str) -> tuple[str, ...]:
 
 
 def _advance(patterns: set[_Pattern], name: str) -> set[_Pattern]:
-    """What is left of each pattern that accepts this name. An empty pattern is a full match."""
+    """Return the rest of each pattern that accepts this name. An empty rest is a full match."""
     rest = set()
     for pattern in patterns:
         while pattern and pattern[0] == "**":
@@ -239,7 +239,7 @@ def _write(folder: int, name: str, file: File) -> None:
 
 
 def _clear(folder: int, top: int) -> list[str]:
-    """Delete a folder's files, and move its folders into `top`. Gives their new names."""
+    """Delete a folder's files, move its folders into `top`, and return their new names."""
     moved = []
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):

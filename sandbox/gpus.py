@@ -1,4 +1,4 @@
-"""What a bubblewrap sandbox needs of the host to use one NVIDIA GPU."""
+"""This module gives a bubblewrap sandbox what it needs of the host to use one NVIDIA GPU."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _DRIVER = re.compile(r"lib(cuda|nvidia-(ml|ptxjitcompiler|nvvm\d*|gpucomp))\.so[
 
 
 def arguments(unit: str) -> list[str]:
-    """The device and the driver's libraries. A unit that is no device is only a lease."""
+    """Return bwrap's arguments for the GPU and its driver, or none if the unit is not a device."""
     if not Path(f"/dev/nvidia{unit}").exists():
         return []
     result = ["--setenv", "LD_LIBRARY_PATH", LIBRARIES]
@@ -26,7 +26,8 @@ def arguments(unit: str) -> list[str]:
 
 @cache
 def _driver() -> dict[str, Path]:
-    """By file name, from the folder where the host's loader finds libcuda."""
+    """Return the driver's libraries by file name, from the folder where the loader finds
+    libcuda."""
     known = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
     listed = re.findall(r"libcuda\.so\.1 \(.*64.*\) => (.*)/", known)
     for folder in map(Path, [*filter(None, os.getenv("LD_LIBRARY_PATH", "").split(":")), *listed]):

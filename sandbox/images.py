@@ -1,4 +1,4 @@
-"""An environment that is a Docker image: a folder that says which, for the backend to fetch."""
+"""An environment can be a Docker image. Its folder then tells the backend which one to fetch."""
 
 import hashlib
 from collections.abc import Callable
@@ -14,12 +14,12 @@ BUILT = "Dockerfile"  # stands for the name in the record of an image that was b
 
 
 def named(name: str, tools: Path) -> Path:
-    """`tools` is an ordinary environment, which commands find after the image's own programs."""
+    """Return an environment for a named image. Commands find `tools` after the image's programs."""
     return _describe(tools, name, lambda folder: (folder / NAME).write_text(name))
 
 
 def built_from(context: Files, tools: Path) -> Path:
-    """`context` is the Dockerfile, and all that it may copy."""
+    """Return an environment for a Dockerfile. `context` holds it and all that it may copy."""
     digest = hashlib.sha256(pack(context)).hexdigest()
     try:
         return _describe(tools, digest, lambda folder: place(folder / CONTEXT, context))
@@ -28,7 +28,7 @@ def built_from(context: Files, tools: Path) -> Path:
 
 
 def pinned(environment: Path, recorded: str) -> Path:
-    """The same environment, held to the image that `Sandbox.image_of` once gave for it."""
+    """Return the environment, pinned to the image that `Sandbox.image_of` once gave for it."""
 
     def write(folder: Path) -> None:
         (folder / PIN).write_text(recorded)
@@ -46,7 +46,7 @@ def is_image(environment: Path) -> bool:
 
 
 def tools_of(environment: Path) -> Path:
-    """The folder to mount."""
+    """Return the folder to mount: an image's tools, or else the environment itself."""
     return (environment / TOOLS).resolve() if is_image(environment) else environment
 
 

@@ -1,4 +1,4 @@
-"""Reads which packages a built environment holds, from its files alone."""
+"""This module reads which packages a built environment holds, from its files alone."""
 
 import json
 import re
@@ -16,12 +16,12 @@ _PLAIN_WISH = re.compile(r"([\w.-]+)(?:==?([\w.]+))?")
 
 
 def installed(environment: Path) -> Packages:
-    """Of an environment that is complete."""
+    """Return the packages of an environment, which must be completely built."""
     return _read(environment, (environment / COMPLETE).stat().st_mtime_ns)
 
 
 def cached_with(packages: Packages, cache_dir: Path) -> Path | None:
-    """An environment that holds just these, whatever it was built for."""
+    """Return a cached environment that holds exactly these packages, if there is one."""
     wanted = packages.but(image="") if packages.image else packages
     for records in sorted(cache_dir.absolute().glob("environments/*/conda-meta")):
         environment = records.parent
@@ -31,9 +31,9 @@ def cached_with(packages: Packages, cache_dir: Path) -> Path | None:
 
 
 def holds_just(environment: Path, wishes: Wishes) -> bool:
-    """Whether it has what is wished for, what that needs, and nothing more.
+    """Return whether the environment has the wished packages, their dependencies, and no more.
 
-    It is False too where only a solver could tell, as for a range of versions.
+    It returns False too where only a solver could tell, as for a range of versions.
     """
     packages = installed(environment)
     held = {canonical(name): version for name, version in packages.versions.items()}
@@ -45,7 +45,7 @@ def holds_just(environment: Path, wishes: Wishes) -> bool:
             return False
         reached.append(canonical(plain[1]))
     needs = _needs(environment, packages)
-    for name in reached:  # which grows as it is read
+    for name in reached:  # The list grows as it is read.
         reached += needs.pop(name, ())
     return held.keys() <= set(reached)
 
@@ -62,7 +62,7 @@ def added_by_pip(environment: Path) -> Pins:
 
 
 def _needs(environment: Path, packages: Packages) -> dict[str, list[str]]:
-    """The names of the packages that each one depends on."""
+    """Return the names of the packages that each package depends on."""
     specs: dict[str, list[str]] = defaultdict(list)
     for path in environment.glob("conda-meta/*.json"):
         specs[canonical(path.stem.rsplit("-", 2)[0])] += json.loads(path.read_bytes())["depends"]
@@ -77,7 +77,7 @@ def _needs(environment: Path, packages: Packages) -> dict[str, list[str]]:
 
 @lru_cache(maxsize=1024)
 def _read(environment: Path, built_at: int) -> Packages:
-    """The time is only the cache's key, as a folder may be built again with other versions."""
+    """Read the packages. `built_at` only keys the cache, as a folder may be built again."""
     records = (path.stem.rsplit("-", 2) for path in sorted(environment.glob("conda-meta/*.json")))
     conda = {name: f"{version}={build}" for name, version, build in records}
     return Packages(platform=this_platform(), conda=conda, pip=added_by_pip(environment))

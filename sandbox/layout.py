@@ -1,4 +1,4 @@
-"""What a bubblewrap sandbox sees: its folders and variables, as arguments for bwrap."""
+"""This module writes bwrap's arguments for the folders and variables that a sandbox sees."""
 
 import os
 import platform
@@ -39,7 +39,7 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 
 def arguments(command: Command) -> list[str]:
-    """Everything of the host that the command sees, bar the devices."""
+    """Return the arguments for all that the command sees of the host, but for basic devices."""
     result = [*glibc(), "--ro-bind", str(command.environment.absolute()), str(MOUNT_POINT)]
     for alias in ("/bin", "/usr/bin"):
         result += ["--symlink", f"{MOUNT_POINT}/bin", alias]
@@ -65,7 +65,7 @@ def variables(command: Command) -> dict[str, str]:
 
 @cache
 def glibc() -> tuple[str, ...]:
-    """The C library and its UTF-8 locale: all that conda-forge's programs need of the host."""
+    """Return the arguments that mount the C library and its locale, which conda's programs need."""
     mapped = [Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines()]
     folder = next((path.parent for path in mapped if path.match("libc[.-]*so*")), None)
     if folder is None:
@@ -77,9 +77,10 @@ def glibc() -> tuple[str, ...]:
 
 @contextmanager
 def private_devices(cache_dir: Path) -> Iterator[list[str]]:
-    """Copies of /dev/null and its like, to be kept until they are mounted.
+    """Yield the arguments that mount copies of /dev/null and its like.
 
-    A sandbox that root starts owns the host's own, and could change their permissions.
+    A sandbox that root starts would own the host's devices, and could change their permissions. The
+    copies are deleted when the block ends, so they must be mounted by then.
     """
     if os.geteuid() != 0 or os.statvfs(cache_dir).f_flag & os.ST_NODEV:
         yield []
@@ -103,7 +104,8 @@ def scratch_size(limits: Limits) -> int:
 
 
 def writable(command: Command) -> dict[str, Path]:
-    """Host folders by their paths in the sandbox. Makes the sub-folders that are missing."""
+    """Map the sandbox's writable paths to host folders, and make the sub-folders that are
+    missing."""
     folders = command.folders or [command.writable_at]
     for inside in command.mounts:
         # The mount point would be made by following whatever links a command left there.

@@ -1,4 +1,4 @@
-"""Keeps the start and the end of a stream of any length, in bounded memory."""
+"""An excerpt keeps the start and the end of a stream of any length, in bounded memory."""
 
 
 class Excerpt:
@@ -15,7 +15,7 @@ class Excerpt:
         del self._tail[: max(0, len(self._tail) - self.limit)]
 
     def text(self) -> str:
-        """At most `limit` characters, with a line in place of what was left out."""
+        """Return at most `limit` characters, with a line in place of what was left out."""
         if self.total <= self.limit:
             return _decode(self._head)
         kept = self.limit - len(_gap(self.total))

@@ -1,4 +1,4 @@
-"""Wheels on top of an environment. They are only unpacked here; their code runs in sandboxes.
+"""An overlay adds wheels to an environment. The host unpacks them, but never runs their code.
 
 FilesError means that there are no such wheels, and SandboxError that they could not be fetched.
 """
@@ -24,7 +24,7 @@ def canonical(name: str) -> str:
 
 
 def resolve(base: Path, requirements: Sequence[str], constraints: Pins) -> Pins:
-    """What pip would add to the environment. Raises SandboxError."""
+    """Return the versions that pip would add to the environment."""
     if not requirements:
         return {}
     if any(map(ARCHIVE.search, requirements)):
@@ -40,7 +40,7 @@ def resolve(base: Path, requirements: Sequence[str], constraints: Pins) -> Pins:
 def overlay(
     base: Path, requirements: Sequence[str], constraints: Pins, cache_dir: Path
 ) -> tuple[Path, set[str]]:
-    """A folder for PYTHONPATH, built once, and the names in it. Raises SandboxError."""
+    """Return a folder for PYTHONPATH, which is built once, and the names of its packages."""
 
     def build(home: Path) -> None:
         pins = resolve(base, requirements, constraints)
@@ -61,7 +61,7 @@ def _pip(base: Path, *arguments: str) -> str:
     options = ("--quiet", "--only-binary=:all:", "--no-input", "--no-user")
     done = run_python(base, "-m", "pip", "install", *options, *arguments)
     if done.returncode != 0:
-        # Only pip's own verdicts: its other lines may show the address of an index, with a key.
+        # Show only pip's errors: its other lines may hold the address of an index, with a key.
         errors = [line for line in done.stderr.splitlines() if line.startswith("ERROR")]
         cause = re.sub(r"\w+://\S+", "…", " ".join(errors))[-500:]
         unreachable = "Retrying" in done.stderr or "OSError" in done.stderr

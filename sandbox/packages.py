@@ -1,4 +1,4 @@
-"""The exact software of an environment, as a record that can be stored and published."""
+"""This module records an environment's exact software, in a form that can be published."""
 
 import platform
 from typing import Annotated
@@ -14,18 +14,18 @@ Image = Annotated[str, StringConstraints(pattern=rf"^([\w.:/-]+@{HASH}( id {HASH
 
 
 class Packages(BaseModel):
-    """What an environment really holds. `model_dump` and `model_validate` write and read it."""
+    """This record lists the packages that an environment really holds."""
 
     model_config = ConfigDict(frozen=True)
 
     platform: Name
-    """As conda names it, such as "linux-64"."""
+    """The platform has conda's name for it, such as "linux-64"."""
     conda: dict[Name, Build]
-    """Each package's `version=build`."""
+    """Each package maps to its `version=build`."""
     pip: dict[Name, Version] = {}
-    """What pip added. If conda has a package of the same name, pip's has replaced it."""
+    """pip added these packages. Each replaces any conda package of the same name."""
     image: Image = ""
-    """A Docker image, without its registry: `name@ID`, or `name@DIGEST id ID` if it was pulled."""
+    """A Docker image is `name@ID`, or `name@DIGEST id ID` if it was pulled, with no registry."""
 
     def __hash__(self) -> int:
         return hash((frozenset(self.conda.items()), frozenset(self.pip.items()), self.image))
@@ -36,11 +36,11 @@ class Packages(BaseModel):
 
     @property
     def versions(self) -> dict[str, str]:
-        """The version that a command finds of each package, whichever tool installed it."""
+        """Return the version that a command finds of each package, whichever tool installed it."""
         return self.conda_versions | self.pip
 
     def changes_since(self, earlier: "Packages") -> list[str]:
-        """Each version that came, went or moved, in words."""
+        """Describe in words each package that was added, removed or changed."""
         was, now = (each.versions | {"the image": each.image} for each in (earlier, self))
         changes = []
         for name in sorted(was.keys() | now.keys()):

@@ -1,4 +1,4 @@
-"""Environments with the packages of an earlier one, or as near to them as new wishes allow."""
+"""This module rebuilds an environment's packages exactly, or as nearly as new wishes allow."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -22,10 +22,10 @@ Pin = tuple[str, str]  # a name, and a version or `version=build`
 def reproduce(
     packages: Packages, wishes: Wishes, cache_dir: Path, progress: Progress = silent
 ) -> Path:
-    """An environment with these very packages. Raises SandboxError if they can't be had.
+    """Return an environment with exactly these packages, or raise SandboxError.
 
-    On another platform it has the same versions in that platform's builds, and the wishes say
-    which packages are needed there.
+    On another platform it has the same versions in that platform's builds, and the wishes say which
+    packages are needed there.
     """
     if packages.platform != this_platform():
         packages = _ported(packages, wishes, cache_dir, progress)
@@ -35,7 +35,8 @@ def reproduce(
 def nearest(
     packages: Packages, wishes: Wishes, cache_dir: Path, progress: Progress = silent
 ) -> Packages:
-    """What meets the wishes here, and keeps each version that still fits. Raises SandboxError."""
+    """Return packages that meet the wishes and keep each version that fits, or raise
+    SandboxError."""
     pins = _by_rank(packages.pip | packages.conda_versions)
     if packages.platform == this_platform():
         pins += _by_rank(packages.conda)  # the builds too, once the versions are settled
@@ -47,7 +48,8 @@ def nearest(
 def _nearest_pip(
     before: Packages, base: Packages, requirements: list[str], cache_dir: Path, progress: Progress
 ) -> overlays.Pins:
-    """What pip should add to the base. It may replace conda's packages, so those are pinned too."""
+    """Return what pip should add to the base. It may replace conda's packages, so they are
+    pinned."""
     was = before.conda_versions
     moved = {name: now for name, now in base.conda_versions.items() if now != was.get(name)}
     pins = (was | moved).items()
@@ -96,7 +98,7 @@ def _exactly(packages: Packages, cache_dir: Path, progress: Progress) -> Path:
 
 
 def _ported(packages: Packages, wishes: Wishes, cache_dir: Path, progress: Progress) -> Packages:
-    """The same versions for this platform. The answer is kept, so that it never changes."""
+    """Return the same versions for this platform. The answer is cached, so it never changes."""
 
     def port(folder: Path) -> None:
         found = nearest(packages, wishes, cache_dir, progress)
@@ -128,7 +130,7 @@ def _by_rank(pins: Mapping[str, str]) -> list[Pin]:
 def _with_all_that_fit(
     solve: Callable[[list[Pin]], dict[str, str]], pins: list[Pin], unfit: type[Exception]
 ) -> dict[str, str]:
-    """The solution that keeps each pin which fits with those before it.
+    """Return the solution that keeps each pin which fits with the pins before it.
 
     A solver's own preferences would not do: it may give up an old version to get the newest of
     another package.

@@ -1,4 +1,4 @@
-"""What every sandbox backend takes, gives and promises."""
+"""This module defines what every sandbox backend takes, returns and promises."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ GPU, CORE = "gpu", "core"  # the resources that a backend gives a meaning
 
 
 def silent(message: str) -> None:
-    """The `Progress` of a caller that shows none."""
+    """Ignore a progress message."""
 
 
 class SandboxError(Exception):
@@ -22,31 +22,31 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
-    """What one command may use, all its processes together. Sizes are in bytes."""
+    """These limits apply to all of a command's processes together. Sizes are in bytes."""
 
     memory: int = 2 * 2**30
     processes: int = 256
-    """Threads count too."""
+    """Threads count as processes."""
     disk: int = 2**30
-    """The writable folder's size. In one that is already larger, a command may still delete."""
+    """This limits the writable folder. If that is already larger, a command may still delete."""
     cpus: int | None = None
     output: int = 16 * 2**10
-    """How much of each stream is kept."""
+    """This much of each stream is kept."""
 
 
 @dataclass(frozen=True)
 class Command:
-    """A bash script, and everything that it can see.
+    """A command is a bash script, with everything that it can see.
 
     `workspace` is the one writable host folder, and appears at `writable_at`. To write in several
-    places, name sub-folders of it in `folders` instead: with
-    `folders={"/workspace": "work", "/output": "out"}` those two are made if missing and mounted,
-    `workspace` itself is not, and they share the disk limit.
+    places, name sub-folders of it in `folders` instead: with `folders={"/workspace": "work",
+    "/output": "out"}` those two are made if missing and mounted, `workspace` itself is not, and
+    they share the disk limit.
 
     `mounts` are read-only (sandbox path to host path), and may not lie inside a writable folder.
     `environment` comes from `sandbox.environments.prepare`. A `background` command yields the CPU
-    to everything else. `held` gives the unit of each resource that the caller has leased for it:
-    it runs on its core and sees its GPU. With no core, it keeps off `reserved_cores`.
+    to everything else. `held` gives the unit of each resource that the caller has leased for it: it
+    runs on its core and sees its GPU. With no core, it keeps off `reserved_cores`.
     """
 
     script: str
@@ -70,7 +70,7 @@ class Command:
 
 
 class Ending(StrEnum):
-    """Why a command is over: it exited, it broke the limit named, or the caller cancelled it."""
+    """A command ends because it exited, broke the limit named here, or was cancelled."""
 
     EXITED = "exited"
     TIMEOUT = "timeout"
@@ -83,10 +83,10 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a command went.
+    """An outcome says how a command went.
 
     `exit_code` is None unless the ending is `EXITED`. `errors` is empty unless the command asked
-    for `separate_stderr`. Each text has at most `limits.output` characters, none NUL or a
+    for `separate_stderr`. Each text has at most `limits.output` characters, and no NUL or
     surrogate.
     """
 
@@ -101,14 +101,14 @@ class Sandbox(Protocol):
     def run(self, command: Command, cancel: threading.Event | None = None) -> Outcome:
         """Run a command to its end, after which none of its processes is left.
 
-        Any number of threads may call this at once. Raises `SandboxError`.
+        Any number of threads may call this at once. A failed sandbox raises SandboxError.
         """
 
     def evict(self, workspace: Path) -> None:
         """End every command in this workspace, whichever worker started it, and wait for that."""
 
     def image_of(self, environment: Path) -> str:
-        """Which image commands get here, as `Packages.image` has it. Raises `SandboxError`."""
+        """Return the image that commands get, as `Packages.image` has it, or raise SandboxError."""
 
     def enforcement(self) -> Mapping[str, str]:
-        """For each limit, what holds it on this machine: "kernel" or "watchdog"."""
+        """Return what enforces each limit on this machine: "kernel" or "watchdog"."""

@@ -1,4 +1,4 @@
-"""Things that one command holds alone, such as a GPU or a core for timing.
+"""A resource is something that one command holds alone, such as a GPU or a core for timing.
 
 Leases are file locks, so they bind every process that shares the cache folder, need no database,
 and end with their holder. Waiters are served in the order that they came.
@@ -26,7 +26,7 @@ _CORE_STAYS_RESERVED = 60.0  # seconds after its last use
 
 
 def parse(text: str) -> dict[str, tuple[str, ...]]:
-    """From such as "gpu=0,1 core=3". Raises ValueError."""
+    """Read each resource's units from text such as "gpu=0,1 core=3", or raise ValueError."""
     before, *parts = re.split(r"(\w+)\s*=", text.lower())
     found = {
         name: tuple(dict.fromkeys(re.findall(r"[^\s,;]+", units)))
@@ -49,7 +49,7 @@ class Resources:
 
     @property
     def units(self) -> dict[str, tuple[str, ...]]:
-        """Unless they are named: every NVIDIA GPU, and the last CPU."""
+        """Return each resource's units. The defaults are every NVIDIA GPU, and the last CPU."""
         gpus = sorted(
             path.name.removeprefix("nvidia") for path in Path("/dev").glob("nvidia[0-9]*")
         )
@@ -57,14 +57,14 @@ class Resources:
         return {name: units for name, units in found.items() if units}
 
     def lacking(self, names: Collection[str]) -> str:
-        """Why not all of these can be had here, with the remedy; empty if they can."""
+        """Explain which of these resources this machine lacks, or return "" if it has them all."""
         for name in sorted(set(names) - self.units.keys() if names else ()):
             what = "an NVIDIA GPU" if name == GPU else f'the resource "{name}"'
             return f"it needs {what}, and this machine has none (see PAT_RESOURCES in the manual)"
         return ""
 
     def reserved_cores(self, *, in_use: bool = False) -> frozenset[int]:
-        """The CPUs that other commands keep off: the named ones, or else while timing goes on."""
+        """Return the CPUs to keep off: the named cores, or else the last while timing goes on."""
         if CORE in self.named:
             return frozenset(map(int, self.named[CORE]))
         core = max(os.sched_getaffinity(0))
@@ -77,9 +77,9 @@ class Resources:
     def hold(
         self, names: Collection[str], cancel: threading.Event | None = None
     ) -> Iterator[dict[str, str]]:
-        """Waits for a unit of each, and gives them by name. If cancelled, some are missing.
+        """Wait for a unit of each resource, and yield them by name. A cancel leaves some out.
 
-        Raises SandboxError for a resource that this machine lacks.
+        It raises SandboxError for a resource that this machine lacks.
         """
         if reason := self.lacking(names):
             raise SandboxError(f"The command can't run: {reason}.")
@@ -112,7 +112,7 @@ class Resources:
 
 @contextmanager
 def _turn(folder: Path, cancel: threading.Event) -> Iterator[None]:
-    """Takes a ticket, and waits until no earlier one is held."""
+    """Take a ticket, and wait until no earlier ticket is held."""
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f"draft-{uuid.uuid4().hex}"
     with draft.open("w") as held:

@@ -1,4 +1,4 @@
-"""A filter for the few system calls that would get round a namespace or a limit."""
+"""This filter refuses the few system calls that would get round a namespace or a limit."""
 
 import errno
 import platform
@@ -19,15 +19,15 @@ _REFUSED = {
     "add_key": ((248, 217), errno.ENOSYS),
     "request_key": ((249, 218), errno.ENOSYS),
     "keyctl": ((250, 219), errno.ENOSYS),
-    # Memory that no process is charged for.
+    # These make memory that no process is charged for.
     "shmget": ((29, 194), errno.ENOSYS),
     "msgget": ((68, 186), errno.ENOSYS),
-    # Fills a disk faster than a watchdog looks. The C library falls back to writing.
+    # This fills a disk faster than the watchdog checks it. The C library falls back to writing.
     "fallocate": ((285, 47), errno.EOPNOTSUPP),
-    # Does the work of other calls, unseen by this filter.
+    # This does the work of other calls, unseen by the filter.
     "io_uring_setup": ((425, 425), errno.ENOSYS),
 }
-# Families that a network namespace confines. A virtual machine's AF_VSOCK, for one, is not.
+# A network namespace confines these families. It does not confine others, such as AF_VSOCK.
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
@@ -35,13 +35,13 @@ _NUMBER_AT, _ARCHITECTURE_AT, _FIRST_ARGUMENT_AT = 0, 4, 16
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 _X32_CALLS = 0x40000000
 
-# Beyond those, a container must not make a user namespace, nor reach these parts of the kernel.
+# A container also must not make a user namespace, nor reach these parts of the kernel.
 _REFUSED_IN_CONTAINERS = ("clone3", "bpf", "perf_event_open", "userfaultfd", "syslog")
 _NEW_USER_NAMESPACE = 0x10000000
 
 
 def profile(*, pinned: bool) -> dict[str, object]:
-    """The filter as a Docker engine takes it."""
+    """Return the filter in the form that a Docker engine takes."""
 
     def refuse(name: str, error: int, **first_argument: int | str) -> dict[str, object]:
         conditions = [{"index": 0, **first_argument}] if first_argument else []
@@ -52,7 +52,7 @@ def profile(*, pinned: bool) -> dict[str, object]:
     rules += [refuse("sched_setaffinity", errno.EPERM)] if pinned else []
     for name in ("clone", "unshare"):
         flag = _NEW_USER_NAMESPACE
-        # The error that the kernel gives under bubblewrap.
+        # ENOSPC is the error that the kernel gives under bubblewrap.
         rules.append(refuse(name, errno.ENOSPC, op="SCMP_CMP_MASKED_EQ", value=flag, valueTwo=flag))
     rules.append(refuse("socket", errno.EAFNOSUPPORT, op="SCMP_CMP_GT", value=max(_FAMILIES)))
     for family in sorted(set(range(max(_FAMILIES))) - set(_FAMILIES)):
@@ -62,7 +62,7 @@ def profile(*, pinned: bool) -> dict[str, object]:
 
 @cache
 def program(*, pinned: bool) -> bytes:
-    """The filter as classic BPF. A `pinned` command also can't move to other CPUs."""
+    """Return the filter as classic BPF. A `pinned` command also can't move to other CPUs."""
     machine = MACHINES.index(platform.machine())
     refused = [*_REFUSED.values(), *([(_SCHED_SETAFFINITY, errno.EPERM)] if pinned else [])]
     # Each step is (operation, steps to skip if true, steps to skip if false, operand).

@@ -1,4 +1,4 @@
-"""What every backend decides alike: when a command must stop, and how it went."""
+"""This module decides, for every backend, when a command must stop and what its outcome is."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ UNRUN = Outcome(Ending.CANCELLED, None, "", "", 0.0)
 
 
 class Supervision:
-    """Make it as the command starts. `first` is the host's id for the sandbox's first process."""
+    """Make this as the command starts. `first` is the host's id for the sandbox's first process."""
 
     def __init__(
         self, command: Command, first: int, watchdog: Watchdog, cancel: threading.Event
@@ -31,7 +31,7 @@ class Supervision:
         self._next_check = self._started + watchdog.interval()
 
     def pause(self) -> float:
-        """The longest to wait for output before asking for a `reason_to_stop`."""
+        """Return the longest time to wait for output before calling `reason_to_stop`."""
         return max(0, min(TICK_SECONDS, self._deadline - time.monotonic()))
 
     def reason_to_stop(self) -> Ending | None:
@@ -51,14 +51,14 @@ class Supervision:
         return time.monotonic() - self._started
 
     def outcome(self, ending: Ending | None, exit_code: int, seconds: float) -> Outcome:
-        """Once every process is gone. `ending` is None if the command was not stopped."""
+        """Return the outcome once every process is gone. `ending` is None unless it was stopped."""
         ending = ending or (Ending.DISK if self._watchdog.overfilled() else Ending.EXITED)
         status = exit_code if ending is Ending.EXITED else None
         return Outcome(ending, status, self.output.text(), self.errors.text(), seconds)
 
 
 def refuse_script(command: Command) -> Outcome | None:
-    """A script that bash can't take is its author's failure, with the status bash would give."""
+    """Return a failed outcome, with bash's own status, if bash could not take the script."""
     if "\0" in command.script:
         reason = "The command was not run: it holds a NUL byte. Write one as printf '\\0'.\n"
     elif len(command.script.encode(errors="replace")) > MAX_SCRIPT_BYTES:

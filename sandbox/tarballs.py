@@ -1,4 +1,4 @@
-"""A sandbox's folder as a stream of compressed tar, and back, following none of its links.
+"""This module streams a sandbox's folder to and from compressed tar, following no link.
 
 `tarfile` gives only the format: its own `add` and `extract` go by path, and would follow links.
 """
@@ -29,9 +29,9 @@ _HARMLESS_MODES = 0o1777  # the host may be root, and must make no set-user-ID p
 def write(
     stream: io.IOBase, root: Path, entries: Iterable[Entry], deleted: Iterable[str] = ()
 ) -> None:
-    """Archive these entries of a survey, in its order. Raises FilesError.
+    """Archive these entries of a survey in order, or raise FilesError.
 
-    Extracting the archive over another tree first removes the paths in `deleted` from that.
+    Extracting the archive over another tree first removes the paths in `deleted` from that tree.
     """
     first_names: dict[int, str] = {}
     compressor = _Compressor(stream)
@@ -52,7 +52,7 @@ def write(
 
 
 def extract(stream: IO[bytes], root: Path) -> None:
-    """Lay an archive over `root`, in which no command may be running. Raises FilesError."""
+    """Extract an archive over `root`, where no command may be running, or raise FilesError."""
     folders = []
     with explained("write", "."):
         root.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,8 @@ def extract(stream: IO[bytes], root: Path) -> None:
 
 
 class _Compressor(io.BytesIO):
-    """Makes each block a gzip member, and spends no time on one that would hardly shrink."""
+    """This stream gzips each block separately, and skips compressing one that would hardly
+    shrink."""
 
     def __init__(self, stream: io.IOBase) -> None:
         self._stream = stream
@@ -151,7 +152,7 @@ def _clear(folder: int, name: str, *, keep_folder: bool) -> None:
 
 
 def _fill(descriptor: int, content: IO[bytes]) -> None:
-    """Pages of zeros become holes, so that a sparse file stays sparse."""
+    """Write a file with holes for its pages of zeros, so that a sparse file stays sparse."""
     hole = bytes(_PAGE)
     with os.fdopen(descriptor, "wb", buffering=_CHUNK) as file:
         size = written = 0
@@ -173,5 +174,5 @@ def _stamp(member: tarfile.TarInfo, folder: int, name: str) -> None:
 
 
 def _forget_members(archive: tarfile.TarFile) -> None:
-    """It would keep the header of each in memory."""
+    """Drop the members' headers, which `tarfile` would otherwise all keep in memory."""
     archive.members.clear()  # type: ignore[attr-defined]

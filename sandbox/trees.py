@@ -1,6 +1,6 @@
-"""Lists and opens all that a sandbox's folder holds, following none of its links.
+"""This module lists and opens all that a sandbox's folder holds, following none of its links.
 
-Unlike `sandbox.files`, this takes every name, kind and mode that a command can make.
+Unlike `sandbox.files`, it takes every name, kind and mode that a command can make.
 """
 
 import errno
@@ -21,7 +21,7 @@ _STORABLE = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO)
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A file, folder, link or named pipe. Only a file has a size."""
+    """An entry is a file, folder, link or named pipe. Only a file has a size."""
 
     path: str
     mode: int
@@ -41,12 +41,12 @@ class Entry:
 
     @property
     def unsearched(self) -> bool:
-        """Whether it is a folder too deep to have been looked into."""
+        """Return whether this is a folder that was too deep to look into."""
         return self.is_folder and self.path.count("/") >= DEEPEST
 
 
 def survey(root: Path) -> list[Entry]:
-    """All but sockets, by name, with each folder before what it holds. Raises FilesError."""
+    """List everything but sockets by name, each folder before its contents, or raise FilesError."""
     with explained("read", "."):
         return [
             Entry(
@@ -64,7 +64,8 @@ def survey(root: Path) -> list[Entry]:
 
 
 def size_on_disk(root: Path) -> int:
-    """The bytes that deleting the folder would free. It need not exist. Raises FilesError."""
+    """Return the bytes that deleting the folder would free, 0 if it is gone, or raise
+    FilesError."""
     total, linked = 0, set()
     with explained("read", "."), unless_replaced():
         for _, status in _walk(root):
@@ -86,7 +87,7 @@ def unless_replaced() -> Iterator[None]:
 
 
 class Tree:
-    """Reaches paths from open folders. Those on the way to the last path are kept open."""
+    """A tree reaches paths from open folders, and keeps open those that lead to the last path."""
 
     def __init__(self, root: Path) -> None:
         self._open: list[tuple[str, int, ExitStack]] = []
@@ -96,7 +97,7 @@ class Tree:
         self._leave(0)
 
     def find(self, path: str) -> tuple[int, str]:
-        """The open folder that holds the path, which lasts until the next call, and its name."""
+        """Return the path's open folder, which is valid until the next call, and its last name."""
         *parents, name = names = path.split("/")
         if {"", ".", ".."} & set(names):
             raise FilesError(f"{path!r} is no path inside a folder.")
@@ -107,7 +108,7 @@ class Tree:
         return self._open[len(parents)][1], name
 
     def read(self, path: str) -> BufferedReader:
-        """Open a regular file, also one whose owner may not read it. Its mode stays."""
+        """Open a regular file, even one that its owner may not read, and leave its mode as is."""
         folder, name = self.find(path)
         with opened(name, os.O_PATH | os.O_NOFOLLOW, folder) as handle:
             mode, pinned = os.fstat(handle).st_mode, Path(f"/proc/self/fd/{handle}")
@@ -123,14 +124,14 @@ class Tree:
                     pinned.chmod(stat.S_IMODE(mode))
 
     def target(self, path: str) -> str:
-        """What a link says."""
+        """Return the path that a link points to."""
         folder, name = self.find(path)
         if not stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
             raise FileNotFoundError(errno.ENOENT, "it is no longer a link")
         return os.readlink(name, dir_fd=folder)
 
     def digest(self, entry: Entry) -> str:
-        """The same for two entries of one kind whose content is the same."""
+        """Return a string that is equal for two entries of one kind with the same content."""
         if entry.is_file:
             with self.read(entry.path) as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()

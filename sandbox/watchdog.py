@@ -1,4 +1,4 @@
-"""Measures what a running command uses, for limits that the kernel can't hold without cgroups."""
+"""The watchdog measures a running command, for limits that the kernel needs cgroups to hold."""
 
 import os
 import re
@@ -17,7 +17,7 @@ SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
 # A large workspace is measured a slice at a time, so that the other checks stay punctual.
 _SLICE_SECONDS = 0.02
 _INTERVAL_SECONDS = 0.15
-# Shared by all the watchdogs of a process, which would otherwise starve its other threads.
+# All the watchdogs of a process share this rate, or they would starve its other threads.
 _CHECKS_PER_SECOND = 250
 _BYTES_PER_INODE = 1024
 _FIELD = re.compile(rb"^(Threads|RssAnon|RssShmem|Pss_Anon|Pss_Shmem):\s+(\d+)", re.MULTILINE)
@@ -26,7 +26,8 @@ _watching: set["Watchdog"] = set()
 
 
 class Watchdog:
-    """Watches one command. Make it before the command starts, and close it afterwards."""
+    """A watchdog watches one command. Make it before the command starts, and close it
+    afterwards."""
 
     def __init__(self, workspace: Path, limits: Limits) -> None:
         self._workspace = workspace
@@ -38,11 +39,12 @@ class Watchdog:
         _watching.add(self)
 
     def interval(self) -> float:
-        """The seconds to leave between two calls of `breach`."""
+        """Return the seconds to leave between two calls of `breach`."""
         return max(_INTERVAL_SECONDS, len(_watching) / _CHECKS_PER_SECOND)
 
     def breach(self, root: Path) -> Ending | None:
-        """The limit that is broken, if any, in the sandbox whose file system is at `root`."""
+        """Return the limit that is broken, if any, in the sandbox whose file system is at
+        `root`."""
         try:
             names = os.listdir(proc := root / "proc")  # noqa: PTH208  (a Path for each is slow)
             processes = [proc / name for name in names if name.isdigit()]
@@ -67,7 +69,7 @@ class Watchdog:
         return Ending.DISK if over else None
 
     def overfilled(self) -> bool:
-        """Whether the workspace, as it stands, has outgrown what the command was allowed."""
+        """Return whether the workspace is now larger than the command was allowed to make it."""
         return any(self._measure_disk([]))
 
     def close(self) -> None:
@@ -76,7 +78,7 @@ class Watchdog:
             self._survey.close()
 
     def _measure_disk(self, processes: list[Path]) -> Generator[bool, None, None]:
-        """Yields after each slice of work: True if the allowance is exceeded."""
+        """Measure the disk in slices, and yield after each whether the allowance is exceeded."""
         total = 0
         pause_at = time.monotonic() + _SLICE_SECONDS
         for size in _sizes(chain(_entries(self._workspace), _nameless(processes)), self._limits):
@@ -89,7 +91,7 @@ class Watchdog:
 
 
 def _sizes(files: Iterator[os.stat_result | None], limits: Limits) -> Iterator[int]:
-    """Each name costs a block. A file's content counts once, though it is linked or moved."""
+    """Yield each file's size, at least a block. Content counts once, even if linked or moved."""
     seen = set()
     for file in files:
         if file is None:
@@ -104,7 +106,7 @@ def _sizes(files: Iterator[os.stat_result | None], limits: Limits) -> Iterator[i
 def _entries(
     name: str | Path, parent: int | None = None, depth: int = 0
 ) -> Iterator[os.stat_result | None]:
-    """Everything under a folder, with None for a folder that is too deep to look into."""
+    """Yield the status of everything under a folder, and None for a folder too deep to search."""
     if depth > 2 * MAX_DEPTH:
         yield None
         return
@@ -121,7 +123,7 @@ def _entries(
 
 
 def _nameless(processes: list[Path]) -> Iterator[os.stat_result]:
-    """Files that are open but in no folder, which take room all the same."""
+    """Yield the status of files that are open but in no folder, as they still take room."""
     for process in processes:
         with suppress(OSError):
             for descriptor in (process / "fd").iterdir():
@@ -144,7 +146,7 @@ def _memory(processes: list[dict[str, int]], measure: str, scratch: int) -> int:
 
 
 def _status(process: Path) -> tuple[Path, dict[str, int]]:
-    """A process's figures, and the folder of a thread that is alive to give more."""
+    """Return the /proc folder of one of the process's living threads, and its status figures."""
     with suppress(OSError):
         status = _fields(process / "status")
         if "RssAnon" not in status and status.get("Threads", 0) > 1:
@@ -157,7 +159,8 @@ def _status(process: Path) -> tuple[Path, dict[str, int]]:
 
 
 def _share(process: Path, status: dict[str, int]) -> dict[str, int]:
-    """A process's part of the pages that it uses, or all of them where the kernel won't say."""
+    """Return a process's share of the pages that it uses, or all of them if the kernel won't
+    say."""
     whole = {"Pss_Anon": status.get("RssAnon", 0), "Pss_Shmem": status.get("RssShmem", 0)}
     try:
         return whole | _fields(process / "smaps_rollup")

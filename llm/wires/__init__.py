@@ -1,4 +1,4 @@
-"""Calling models: wire formats, one HTTP client for each agent, faults and retries."""
+"""A wire is one model API: how a request is written and how a reply is read."""
 
 from llm.model import Api, ModelSpec, ToolCalls
 from llm.wires.chat import Chat

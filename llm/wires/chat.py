@@ -1,4 +1,4 @@
-"""The Chat Completions format."""
+"""This wire speaks the Chat Completions API."""
 
 import re
 from urllib.parse import urlsplit
@@ -48,7 +48,7 @@ class Chat:
         ]
 
     def parse(self, payload: Item, step_number: int) -> Completion:
-        """Raises ModelError. The message goes back as it came, but for what servers refuse."""
+        """Read a reply, or raise ModelError. Keep its message, less what servers would refuse."""
         try:
             choice = payload["choices"][0]
             finish = _finish_reason(choice)
@@ -76,7 +76,7 @@ class Chat:
 
 
 def _finish_reason(choice: Item) -> str:
-    """Raises ModelError if the server gave up halfway."""
+    """Return why the reply ended, or raise ModelError if the server gave up halfway."""
     finish = str(choice.get("finish_reason")).lower()
     if (error := choice.get("error")) or FAILED.search(finish):
         detail = error.get("message") if isinstance(error, dict) else error
@@ -85,7 +85,7 @@ def _finish_reason(choice: Item) -> str:
 
 
 def _returnable(message: Item) -> Item:
-    """Strict servers refuse as input the nulls and annotations that they write themselves."""
+    """Drop nulls and annotations from a message: strict servers write them but refuse them."""
     kept = {k: v for k, v in message.items() if v is not None and k != "annotations"}
     return kept | {"role": "assistant", "content": message.get("content")}
 

@@ -1,4 +1,4 @@
-"""The part of a request that is the same at each call, serialised once."""
+"""An envelope is the part of a request that is the same in every call, serialised once."""
 
 import json
 
@@ -9,7 +9,10 @@ TOOL_PARAMS = ("tool_choice", "parallel_tool_calls")
 
 
 class Envelope:
-    """`settings` always go; `acting` or `plain` go on top. `field` names the conversation."""
+    """Every request holds `settings`, and the conversation under the key `field`.
+
+    A request for plain text adds the settings in `plain`, and any other adds those in `acting`.
+    """
 
     def __init__(self, field: str, settings: Item, *, acting: Item, plain: Item) -> None:
         self._acting, self._plain = (
@@ -21,5 +24,5 @@ class Envelope:
 
 
 def params_of(model: ModelSpec, tools: list[Item]) -> Item:
-    """The user's parameters, less those that servers refuse in a request with no tools."""
+    """Return the user's parameters, less those that servers refuse in a request with no tools."""
     return {name: value for name, value in model.params.items() if tools or name not in TOOL_PARAMS}

@@ -1,4 +1,4 @@
-"""Tool calls for a server or model that has none: each reply is one JSON object."""
+"""This wire gives tools to a model that has no tool calling: each reply is one JSON object."""
 
 import json
 import re
@@ -19,16 +19,16 @@ USER = '{"role": "user"'
 
 
 class JsonCalls:
-    """`api` has no tools of its own, and asks for replies in `reply_schema(tools)`."""
+    """It wraps `api`, which must have no tools and ask for replies in `reply_schema(tools)`."""
 
     def __init__(self, api: Wire, tools: list[Item]) -> None:
         self.path = api.path
         self._api = api
-        # Not a system message, which some chat templates refuse.
+        # The instructions go in a user message, as some chat templates refuse a system message.
         self._instructions = json.dumps(api.user("\n".join([INSTRUCTIONS, *map(_usage, tools)])))
 
     def body(self, messages: list[str], *, plain: bool = False) -> bytes:
-        """User messages in a row become one, since strict chat templates demand turns."""
+        """Build a request, merging consecutive user messages, as strict chat templates demand."""
         turns: list[str] = []
         for by_user, run in groupby([self._instructions, *messages], lambda m: m.startswith(USER)):
             items = list(run)
@@ -46,9 +46,9 @@ class JsonCalls:
         return [self.user("\n\n".join(parts))] if parts else []
 
     def parse(self, payload: Item, step_number: int) -> Completion:
-        """Raises ModelError. Text that holds no whole object is a reply with no call."""
+        """Read a reply, or raise ModelError. Text with no whole JSON object makes no call."""
         reply = self._api.parse(payload, step_number)
-        if reply.calls:  # Sent back with no result of their own kind, they would be refused.
+        if reply.calls:  # The server would refuse these calls later, as they get no native results.
             message = 'The server made a native tool call. Set tool_calls = "native"'
             raise ModelError(ErrorKind.SERVER, message, billed=True)
         found = _object_in(reply.text)
@@ -64,9 +64,10 @@ class JsonCalls:
 
 
 def reply_schema(tools: list[Item]) -> Item:
-    """In OpenAI's strict subset: every key is required, so an optional argument may be null.
+    """Return a reply's JSON schema, in OpenAI's strict subset.
 
-    It holds one call, since in a list of them a weak model repeats itself up to the output limit.
+    That subset requires every key, so an optional argument may be null. A reply holds one call,
+    because in a list of calls a weak model repeats itself up to the output limit.
     """
     call = {"anyOf": [*map(_call_schema, tools)]}
     schema = _closed({"thought": {"type": "string"}, "call": call})
@@ -93,7 +94,7 @@ def _closed(properties: Item) -> Item:
 
 
 def _usage(tool: Item) -> str:
-    """Most servers enforce a schema without showing it to the model, so it is told in words."""
+    """Describe a tool in words, as most servers enforce a schema but don't show it to the model."""
     lines = [f"- {tool['name']}: {tool['description']}"]
     for name, field in tool["parameters"]["properties"].items():
         optional = "" if name in tool["parameters"]["required"] else " or null"
@@ -102,9 +103,9 @@ def _usage(tool: Item) -> str:
 
 
 def _object_in(text: str) -> Item | None:
-    """The reply's object, also inside a code fence or after thinking aloud.
+    """Find the reply's JSON object, even inside a code fence or after the model's thinking.
 
-    Only the first is read, so that no part of a broken or truncated one is taken for a whole.
+    Only the first object is read, so that a part of a broken one is never taken for a whole one.
     """
     if not text.lstrip().startswith("{"):
         text = text.split("</think>", 1)[-1]

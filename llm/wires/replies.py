@@ -1,4 +1,4 @@
-"""Reading a reply, in the ways that both APIs share."""
+"""These functions read the parts of a reply that the Chat and Responses APIs have in common."""
 
 import json
 
@@ -18,7 +18,7 @@ def reply_of(
     usage: Usage | None,
     cut_off: bool,
 ) -> Completion:
-    """`items` are what goes back to the server. Raises ModelError if the reply is empty."""
+    """Build a completion that will send `items` back. Raise ModelError if the reply is empty."""
     if not (text.strip() or reasoning.strip() or calls or cut_off):
         raise ModelError(ErrorKind.EMPTY, "The model's reply was empty", billed=True)
     # Half of a surrogate pair is valid to Python's JSON parser, and to few others.
@@ -37,7 +37,7 @@ def reply_of(
 def take_call(function: Item, given_id: object, step_number: int, calls: list[ToolCall]) -> str:
     """Add the call, as written, to `calls`, and mend in `function` what servers would refuse.
 
-    Returns its id, which is a new one if the server's was missing or repeated.
+    It returns the call's id, which is a new one if the server's was missing or repeated.
     """
     call_id = given_id if isinstance(given_id, str) else ""
     if not call_id or any(call.id == call_id for call in calls):
@@ -61,7 +61,7 @@ def _is_object(text: str) -> bool:
 
 
 def text_of(content: object) -> str:
-    """The text in a string, or in a list of parts."""
+    """Return the text in a string or in a list of parts."""
     if isinstance(content, list):
         parts = (part for part in content if isinstance(part, dict))
         return "".join(text_of(part.get("text") or part.get("refusal")) for part in parts)
@@ -69,7 +69,7 @@ def text_of(content: object) -> str:
 
 
 def usage_of(usage: object, read: str, written: str) -> Usage | None:
-    """`read` and `written` are the API's names for input and output tokens."""
+    """Read a reply's usage. `read` and `written` are the API's keys for input and output tokens."""
     total_in = _count(usage, read)
     if not isinstance(usage, dict) or not total_in:
         return None

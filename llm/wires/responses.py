@@ -1,4 +1,4 @@
-"""The Responses format, with nothing stored at the provider."""
+"""This wire speaks the Responses API, and asks the provider to store nothing."""
 
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
@@ -46,7 +46,7 @@ class Responses:
         ]
 
     def parse(self, payload: Item, step_number: int) -> Completion:
-        """Raises ModelError. The items go back as they came, but for what servers refuse."""
+        """Read a reply, or raise ModelError. Keep its items, less what servers would refuse."""
         output = payload.get("output")
         if not isinstance(output, list) or not all(isinstance(item, dict) for item in output):
             raise ModelError(ErrorKind.MALFORMED, "The reply holds no output", billed=True)
@@ -75,7 +75,7 @@ def _of_type(items: list[Item], name: str) -> list[Item]:
 
 
 def _was_cut_off(payload: Item) -> bool:
-    """Raises ModelError if the reply ended early for any reason but the output limit."""
+    """Return whether the reply hit the output limit. Raise ModelError on any other early end."""
     status = payload.get("status") or "completed"
     details = payload.get("incomplete_details")
     reason = details.get("reason") if isinstance(details, dict) else None
@@ -92,7 +92,7 @@ def _reasoning(items: list[Item]) -> str:
 
 
 def _returnable(items: list[Item]) -> list[Item]:
-    """Servers refuse reasoning that leads to nothing, or that is only an id they never stored."""
+    """Drop reasoning that servers refuse: any that ends the reply, or is only an unstored id."""
     kept = [
         item
         for item in items
