@@ -1,1 +1,1 @@
-"""Problems, and the judge that scores solutions to them."""
+"""This package holds problems, and the judge that scores solutions to them."""

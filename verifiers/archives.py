@@ -1,4 +1,4 @@
-"""A problem that comes as a zip."""
+"""This module unpacks a problem that comes as a zip."""
 
 import stat
 import tempfile
@@ -23,9 +23,9 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, 
 
 @contextmanager
 def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
-    """A folder that lasts for the block, named after the zip's top folder or else the zip.
+    """Yield a temporary folder with the zip's files, named after its top folder or the zip.
 
-    Raises InputError, whose messages name the zip and not that folder.
+    It raises InputError, with messages that name the zip rather than the temporary folder.
     """
     files = _files(source, name)
     top = PurePosixPath(name).stem
@@ -46,7 +46,7 @@ def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
 
 
 def _tops(files: Files) -> set[str]:
-    """A secret that lies beside the problem's folder does not make the zip's top the problem."""
+    """Return the names at the zip's top, ignoring secrets that lie beside the problem's folder."""
     tops = {path.partition("/")[0] for path in files}
     return {top for top in tops if not secret_part(top)} or tops
 
@@ -73,7 +73,7 @@ def _files(source: IO[bytes], name: str) -> Files:
 
 
 def _path(member: zipfile.ZipInfo, name: str) -> str | None:
-    """None for a folder, and for what tools leave behind."""
+    """Return a member's checked path, or None for a folder and for what tools leave behind."""
     written = member.filename.replace("\\", "/")
     path = PurePosixPath(written)
     if path.is_absolute() or ".." in path.parts or written[1:3] == ":/":

@@ -1,4 +1,4 @@
-"""Whose fault it is when a command fails, and what to say of it."""
+"""This module decides who is to blame when a command fails, and what to say about it."""
 
 import errno
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from verifiers.scorer_output import read_verdict
 from verifiers.verdict import Judgement, Verdict
 
 SOLUTION = "The solution"
-# An error's feedback begins so if the scorer failed, and ends so if it fails on the starter too.
-# Both are stored, and are all that tells those errors from faults of the machine.
+# An error's feedback starts with the first text if the scorer failed, and ends with the second if
+# it fails on the starter too. Stored errors are told from the machine's by these alone.
 SCORER_FAILED = "The scorer "
 PROBLEMS_FAULT = "It fails on the starter, so the fault is the problem's."
 SOLUTIONS_FAULT = (
@@ -33,7 +33,7 @@ _REMEDIES = {
 
 
 class NoScore(Exception):
-    """Judging ended before the scorer could speak."""
+    """Judging ended before the scorer gave a verdict."""
 
     def __init__(self, verdict: Verdict, feedback: str, withheld: str = "") -> None:
         super().__init__(feedback)
@@ -53,7 +53,10 @@ class CommandFailed(Exception):
 
 @contextmanager
 def blaming_the_candidate(instead: str = "") -> Iterator[None]:
-    """If `instead` is given, the agent is told that, and the error's own words are withheld."""
+    """Turn a FilesError into an invalid verdict, unless the machine caused it.
+
+    If `instead` is given, the agent is told that, and the error's own words are withheld.
+    """
     try:
         yield
     except FilesError as error:
@@ -88,17 +91,17 @@ def scorers_verdict(outcome: Outcome, problem: Problem) -> Judgement:
 
 
 def is_scorers_error(verdict: str, feedback: str) -> bool:
-    """Whether the scorer ran and gave no verdict, whoever is to blame."""
+    """Return whether the scorer ran and gave no verdict, whoever is to blame."""
     return verdict == Verdict.ERROR and feedback.startswith(SCORER_FAILED)
 
 
 def is_scorers_crash(verdict: str, feedback: str) -> bool:
-    """Whether the scorer failed on a solution, and is not known to fail on the starter too."""
+    """Return whether the scorer failed on a solution, and is not known to fail on the starter."""
     return is_scorers_error(verdict, feedback) and not feedback.endswith(PROBLEMS_FAULT)
 
 
 def with_remedy(text: str) -> str:
-    """For a problem's author, who can change its environment."""
+    """Add the remedy for a missing package or program, which is for the problem's author."""
     return "\n".join([text.strip(), *(fix for sign, fix in _REMEDIES.items() if sign in text)])
 
 

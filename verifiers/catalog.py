@@ -1,4 +1,4 @@
-"""The known problems: those that come with pat, and those that were added."""
+"""The catalog holds the known problems: those that come with pat, and those that were added."""
 
 import os
 import shlex
@@ -17,8 +17,9 @@ from verifiers.problem import CONFIG_FILE, Problem, load, load_stored
 
 BUNDLED = Path(__file__).parent / "bundled"
 TEMPLATE = Path(__file__).parent / "template"
-REPLACED = ".replaced"  # among the added problems, as an upload may have been the only copy
-SAVED = "saved:"  # before a slug, it asks for the known problem whatever folders there are
+# Replaced problems are kept in this folder, as an upload may have been the only copy.
+REPLACED = ".replaced"
+SAVED = "saved:"  # before a slug, this means the known problem and never a folder
 MOST_NAMED = 5
 
 
@@ -28,12 +29,12 @@ class Catalog:
     cache_dir: Path
 
     def folders(self) -> dict[str, Path]:
-        """By slug, in its order. An added one keeps its slug if a later release bundles it."""
+        """Return the folders, sorted by slug. An added problem hides a bundled one of its slug."""
         configs = [*BUNDLED.glob(f"*/{CONFIG_FILE}"), *self.added.glob(f"[!.]*/{CONFIG_FILE}")]
         return dict(sorted({each.parent.name: each.parent for each in configs}.items()))
 
     def problems(self) -> list[Problem]:
-        """An added one that has since been damaged is left out. `find` says what is wrong."""
+        """Return the known problems, less damaged ones. `find` says what is wrong with those."""
         found = []
         for folder in self.folders().values():
             with suppress(InputError):
@@ -41,11 +42,11 @@ class Catalog:
         return found
 
     def find(self, name: str, relative_to: Path | None) -> Problem:
-        """The problem with that slug, or else in that folder. Raises InputError.
+        """Return the problem with that slug, or else in that folder, or raise InputError.
 
         A slug is refused if a different problem is in a folder of that name, which is or lies in
-        `relative_to` or the current folder. `relative_to` is None for a server's user, to whom
-        the folders around this process mean nothing.
+        `relative_to` or the current folder. `relative_to` is None for a server's user, to whom the
+        folders around this process mean nothing.
         """
         known, slug = self.folders(), name.removeprefix(SAVED)
         if slug in known:
@@ -65,9 +66,10 @@ class Catalog:
         raise InputError([Fault("problem", message)])
 
     def add(self, problem: Problem, judge: Judge, progress: Progress = silent) -> bool:
-        """Keep a copy under its slug, and say whether it replaced one.
+        """Keep a copy of the problem under its slug, and return whether it replaced one.
 
-        It is tried first, if this machine can run it. Raises InputError or SandboxError.
+        The problem is tried first, if this machine can run it. A failure raises InputError or
+        SandboxError.
         """
         if self._means_a_bundled_one(problem.slug):
             taken = f'"{problem.slug}" is the name of a bundled problem. Give yours another name.'
@@ -127,7 +129,7 @@ class Catalog:
 
 
 def bundled(slug: str) -> Problem:
-    """Raises InputError."""
+    """Return the bundled problem with that slug, or raise InputError."""
     if slug not in (slugs := sorted(folder.name for folder in BUNDLED.iterdir())):
         message = f"{shown(slug)} is no bundled problem. Those are: {', '.join(slugs)}"
         raise InputError([Fault("", message)])

@@ -1,4 +1,4 @@
-"""A problem's self-test: its starter, its examples, its floor and its picture."""
+"""A problem's self-test checks its starter, its examples, its floor and its picture."""
 
 import math
 import statistics
@@ -24,7 +24,7 @@ class Expectation(Strict):
     score: float | None = None
     at_least: float | None = None
     at_most: float | None = None
-    feedback: str = ""  # a part of it, or of what is withheld
+    feedback: str = ""  # text that must occur in the feedback, or in what is withheld
 
     def unmet(self, judgement: Judgement) -> str:
         score = judgement.score
@@ -44,7 +44,7 @@ class Expectation(Strict):
 
 
 class Expectations(Expectation):
-    """An example's expected.toml. Its top is about the search."""
+    """This is an example's expected.toml. Its top-level keys apply to the search phase."""
 
     confirm: Expectation | None = None
 
@@ -59,7 +59,7 @@ class Finding:
 
 
 def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
-    """Of a prepared problem. Stops early if the starter is not valid."""
+    """Yield the findings on a prepared problem. Stop early if the starter is not valid."""
     starter, runs = problem.starter_solution(), []
     for seed in range(STARTER_RUNS):
         runs.append(judge.judge(problem, starter, seed=seed))

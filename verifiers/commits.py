@@ -1,4 +1,4 @@
-"""Taking one commit from a user's repository, which git on the host only reads."""
+"""This module takes one commit from a user's repository, which git on the host only reads."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _SIGNATURE = "pat <pat@localhost> 0 +0000"
 
 
 def resolve(starter: StarterConfig, relative_to: Path) -> tuple[Path, str]:
-    """The repository's folder, and the commit that its ref names now. Raises InputError."""
+    """Return the repository's folder and the commit that its ref names, or raise InputError."""
     path = relative_to / os.path.expanduser(starter.git)  # noqa: PTH111 - that one can raise
     if _git(path, "rev-parse", "--show-prefix").strip():
         raise _refusal(f"{path} is a folder inside a repository. Give the repository's top")
@@ -33,7 +33,7 @@ def resolve(starter: StarterConfig, relative_to: Path) -> tuple[Path, str]:
 
 
 def export(path: Path, commit: str, problem_folder: Path) -> None:
-    """Copy that commit, without its history. Raises InputError."""
+    """Copy a commit, without its history, into a problem's folder, or raise InputError."""
     packs = problem_folder / FOLDER / "pack"
     packs.mkdir(parents=True)
     objects = _git(path, "rev-list", "--objects", "--no-object-names", "--no-walk", commit)
@@ -47,15 +47,15 @@ def tracked(path: Path, commit: str) -> list[str]:
 
 
 def exported(problem_folder: Path, commit: str) -> list[str]:
-    """The paths in the commit that a prepared problem holds. Raises InputError."""
+    """Return the paths in the commit that a prepared problem holds, or raise InputError."""
     with _reading(problem_folder / FOLDER) as scratch:
         return tracked(scratch, commit)
 
 
 def leave_out(problem_folder: Path, commit: str, paths: Sequence[str]) -> str:
-    """Replaces the exported commit by one without those paths, and gives its name.
+    """Replace the exported commit by one without those paths, and return its hash.
 
-    No object that only they needed is left. The same commit and paths give the same result.
+    No object that only those paths needed is left. The same commit and paths give the same result.
     """
     objects = problem_folder / FOLDER
     with _reading(objects) as scratch:
@@ -72,14 +72,14 @@ def leave_out(problem_folder: Path, commit: str, paths: Sequence[str]) -> str:
 
 
 def make_targets(path: Path, commit: str) -> dict[str, str]:
-    """With what each depends on."""
+    """Return the targets of the commit's Makefile, each with what it depends on."""
     makefile = _git(path, "cat-file", "blob", f"{commit}:Makefile")
     return dict(re.findall(r"(?m)^([\w-]+) *:(?!=)(.*)", makefile))
 
 
 @contextmanager
 def _reading(objects: Path) -> Iterator[Path]:
-    """An empty repository that can read those objects."""
+    """Yield an empty temporary repository that can read those objects."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         _git(scratch, "init", "-q", "--template=", "--object-format=sha1")

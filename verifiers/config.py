@@ -1,4 +1,4 @@
-"""The schema of problem.toml."""
+"""This module is the schema of problem.toml."""
 
 import re
 from enum import StrEnum
@@ -28,17 +28,17 @@ class Direction(StrEnum):
 
     @property
     def sign(self) -> int:
-        """What to multiply a score by, so that higher is better."""
+        """Return the factor, 1 or -1, that makes a higher score a better one."""
         return 1 if self is Direction.MAXIMIZE else -1
 
     def better(self, a: float, b: float | None) -> bool:
-        """Whether a is strictly better than b. Any score is better than none."""
+        """Return whether `a` is strictly better than `b`. Any score is better than None."""
         if b is None:
             return True
         return a > b if self is Direction.MAXIMIZE else a < b
 
     def reached(self, score: float, target: float) -> bool:
-        """Whether the score is at least as good as the target."""
+        """Return whether the score is at least as good as the target."""
         return not self.better(target, score)
 
 
@@ -214,13 +214,13 @@ class ProblemConfig(Strict):
 
     @property
     def resources(self) -> list[str]:
-        """What an evaluation holds."""
+        """Return the names of the resources that an evaluation holds."""
         return sorted({*self.score.resources, *(self.run.resources if self.run else ())})
 
     @model_validator(mode="before")
     @classmethod
     def _implied(cls, given: object) -> object:
-        """A repository's solution is its patch, and a timed problem may use the ready scorer."""
+        """Fill in a repository's solution (its patch) and a timed problem's default scorer."""
         if not isinstance(given, dict):
             return given
         implied: dict[str, object] = {}

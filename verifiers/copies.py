@@ -1,4 +1,4 @@
-"""Prepared and imported problems in the cache. They hold hidden files, so they can be dropped."""
+"""The cache keeps copies of problems. As they hold hidden files, they can be deleted on demand."""
 
 import fcntl
 import hashlib
@@ -33,12 +33,12 @@ class InUse:
 
 
 def home_of(parent: Path, files: Files) -> Path:
-    """Where the cache keeps what is made of those files."""
+    """Return the folder in which the cache keeps what is made from those files."""
     return parent / hashlib.sha256(pack(files)).hexdigest()[:24]
 
 
 def cached(parent: Path, files: Files, build: Callable[[Path], None], slug: str) -> Problem:
-    """The copy that `build` makes of those files, in the folder that it is given, once."""
+    """Return the cached copy of a problem. The first call has `build` make it from `files`."""
     home = home_of(parent, files)
     in_use = InUse(home)
     folder = build_once(home, lambda at: build(at / "problem")) / "problem"
@@ -46,7 +46,7 @@ def cached(parent: Path, files: Files, build: Callable[[Path], None], slug: str)
 
 
 def hidden_files(problem: Problem) -> dict[str, str]:
-    """The SHA-256 of each file that agents are not given, by its path."""
+    """Return, by path, the SHA-256 of each file that agents are not given."""
     return {
         path: hashlib.sha256(file.content).hexdigest()
         for path, file in problem.snapshot().items()
@@ -55,7 +55,7 @@ def hidden_files(problem: Problem) -> dict[str, str]:
 
 
 def drop_copies(hidden: Mapping[str, str], cache_dir: Path, still_stored: Collection[str]) -> bool:
-    """Drop each copy that has one of those files, as earlier drafts do too. False if one is in use.
+    """Delete each copy that has one of those files, and return False if one was in use.
 
     A copy stays if its digest is among `still_stored`. Preparing that one again might give other
     data, on which new runs could not be compared with the stored ones.

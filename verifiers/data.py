@@ -1,4 +1,4 @@
-"""Large data, which is mounted where it lies and never copied."""
+"""A problem's large data is mounted where it lies, and never copied."""
 
 import hashlib
 import os
@@ -17,15 +17,15 @@ from verifiers.secret_files import is_secret, listed, secret_part
 MAX_FILES = 2_000_000
 MAX_COVERED = 100  # each is a mount
 _HISTORY = re.compile(r"(.*?/)??\.(git|hg|svn)(?=/)")
-_LEAST_TRUST = 1.0  # seconds for which a look at the files holds
+_LEAST_TRUST = 1.0  # the fewest seconds for which a check of the files is trusted
 _TRUST_PER_SECOND_SPENT = 50
 
-_looks: dict[Path, tuple[float, str]] = {}  # until when each holds, and what it found
+_looks: dict[Path, tuple[float, str]] = {}  # each path's last digest, after its expiry time
 _looking = threading.Lock()
 
 
 class DataError(Exception):
-    """Data is missing on this machine, or is not what it was."""
+    """Data is missing on this machine, or has changed."""
 
 
 class Dataset(Strict):
@@ -33,7 +33,7 @@ class Dataset(Strict):
     digest: str
 
     def verify(self, name: str, cache_dir: Path) -> None:
-        """Raises DataError."""
+        """Raise DataError if the data is missing, or has changed since it was recorded."""
         with _looking:
             until, found = _looks.get(self.path, (0.0, ""))
             if time.monotonic() > until or found != self.digest:
@@ -45,14 +45,14 @@ class Dataset(Strict):
 
 
 def dataset(name: str, path: Path, cache_dir: Path) -> Dataset:
-    """Raises DataError."""
+    """Record the data's path and digest, or raise DataError."""
     return Dataset(path=path, digest=_examine(name, path, cache_dir)[0])
 
 
 def secrets_in(name: str, path: Path, not_secret: Sequence[str]) -> tuple[str, ...]:
-    """What must be covered up when it is mounted. Raises DataError.
+    """Return the paths to hide when the data is mounted. Raise DataError if there are too many.
 
-    A link holds no secret, and one that leads out of the data is refused.
+    Links are skipped: a link holds no secret, and one that leads out of the data is refused.
     """
     inside = {file.relative_to(path).as_posix(): file for file in _files(name, path)}
     found = listed(
@@ -73,7 +73,7 @@ def secrets_in(name: str, path: Path, not_secret: Sequence[str]) -> tuple[str, .
 
 
 def blank_like(path: Path, cache_dir: Path) -> Path:
-    """An empty file or folder, to mount over that one."""
+    """Return an empty file or folder to mount over the one at `path`."""
 
     def make(home: Path) -> None:
         (home / "file").touch()
@@ -83,9 +83,9 @@ def blank_like(path: Path, cache_dir: Path) -> Path:
 
 
 def _examine(name: str, path: Path, cache_dir: Path) -> tuple[str, float]:
-    """A hash of the content, which is read again only when sizes or times have changed.
+    """Return a hash of the content, and the seconds that it took to list the files.
 
-    Also gives the seconds that it took to list the files.
+    The content is read again only when the files' sizes or times have changed.
     """
 
     def read_all(folder: Path) -> None:

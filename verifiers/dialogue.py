@@ -1,4 +1,4 @@
-"""An interactive problem: candidate and scorer run at once, joined by two named pipes.
+"""In an interactive problem, candidate and scorer run at once, joined by two named pipes.
 
 The candidate has them as standard input and output, and the scorer as descriptors 3 and 4.
 """

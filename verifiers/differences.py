@@ -1,4 +1,4 @@
-"""How a folder differs from a saved problem, apart from what saving does to a problem."""
+"""This module finds how a folder differs from a saved problem, apart from what saving does."""
 
 import hashlib
 from contextlib import suppress
@@ -21,14 +21,14 @@ Hashes = dict[str, str]  # by path
 
 
 class Origin(Strict):
-    """What a saved problem was made from, since `[prepare]` may add, change or delete any file."""
+    """This records a saved problem's original files, since `[prepare]` may change any of them."""
 
     given: Hashes
     saved: Hashes  # the record holds for as long as the copy has these files
 
 
 def origin_record(given: Problem, saved: Problem) -> Files:
-    """To keep in the saved problem's folder. Raises InputError."""
+    """Return the `Origin` file to keep in the saved problem's folder, or raise InputError."""
     if not given.config.prepare:
         return {}
     origin = Origin(given=_hashes(given), saved=_hashes(saved))
@@ -36,9 +36,9 @@ def origin_record(given: Problem, saved: Problem) -> Files:
 
 
 def between(saved: Problem, folder: Path, cache_dir: Path) -> list[str]:
-    """The paths that differ, or else the commit or data. A folder that is no problem has none.
+    """List the paths that differ, or else the commit or the data if those do.
 
-    Raises InputError if the folder is a problem that can't be read.
+    The list is empty if the folder holds no problem. An unreadable problem raises InputError.
     """
     given = _problem_in(folder, saved, cache_dir)
     if given is None:
@@ -48,7 +48,7 @@ def between(saved: Problem, folder: Path, cache_dir: Path) -> list[str]:
 
 def _problem_in(folder: Path, saved: Problem, cache_dir: Path) -> Problem | None:
     if (folder / CONFIG_FILE).is_file():
-        # Read as the copy is: by the same rules, and with those files of secrets that it has.
+        # Read the folder by the same rules as the copy, keeping the same secret files.
         given = load_stored(folder)
         return replace(given, stored=False, sources=given.sources.but(kept=(*saved.snapshot(),)))
     try:
@@ -69,7 +69,10 @@ def _changed_files(saved: Problem, given: Problem, cache_dir: Path) -> list[str]
 
 
 def _before_preparing(saved: Problem, given: Problem, cache_dir: Path) -> Hashes:
-    """Where nothing tells, each file that only the copy has is taken to be `[prepare]`'s."""
+    """Return the hashes that the saved problem had before `[prepare]` ran.
+
+    If nothing recorded them, files that only the copy has are assumed to come from `[prepare]`.
+    """
     copy, now = _hashes(saved), _hashes(given)
     with suppress(OSError, ValueError):
         origin = Origin.model_validate_json((saved.folder / ORIGIN_FILE).read_bytes())
@@ -103,7 +106,7 @@ def _hashes(problem: Problem) -> Hashes:
 
 
 def _own_files(problem: Problem) -> Files:
-    """Its tidied files, without those that pat itself puts in a copy."""
+    """Return the problem's tidied files, without those that pat itself puts in a copy."""
     config = problem.config
     ours = [f"{commits.FOLDER}/pack/"] * bool(config.starter)
     ours += ["lib/grading/"] * bool(config.imported_from)

@@ -1,4 +1,4 @@
-"""What an agent is told of a failure, when its solution could read what the agent can't.
+"""This module limits what an agent is told when its solution could read hidden data.
 
 All that such a solution prints, and its exit status, may be a copy of hidden data, so these are
 withheld. The agent gets the kind of failure, its place, and the output of a second run that is
@@ -16,7 +16,7 @@ from verifiers.examination import Examination
 from verifiers.tracebacks import trace
 from verifiers.verdict import Judgement, Verdict
 
-# A stored task holds its own copy of importers/grading, and every copy reports a crash so.
+# Each stored import has its own copy of importers/grading, and all report a crash in these words.
 GRADER_FAILED = "The grader failed on this solution, and not on the starter."
 WITHHELD = "Its output is withheld, as it could read hidden data."
 
@@ -42,7 +42,7 @@ def of_failure(examination: Examination, failed: CommandFailed) -> Judgement:
 
 
 def of_verdict(examination: Examination, judgement: Judgement) -> Judgement:
-    """A scorer's verdict, less what it repeats of a hidden run's output or of a grader's crash."""
+    """Withhold what a scorer's feedback repeats of a hidden run's output or a grader's crash."""
     printed = judgement.feedback
     hidden_run = examination.problem.config.run and examination.input.hidden
     if hidden_run and printed and judgement.verdict is not Verdict.ERROR:
@@ -63,7 +63,7 @@ def _traced(examination: Examination, printed: str) -> str:
 
 
 def _in_public(examination: Examination, failed: CommandFailed) -> str:
-    """Tries the solution again with nothing hidden, where that can say why it failed."""
+    """Try the solution again with nothing hidden, if that can show why it failed, and report."""
     step, sample = examination.problem.config.run, examination.problem.sample
     assert step
     runs = failed.subject == SOLUTION

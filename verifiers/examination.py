@@ -1,4 +1,4 @@
-"""One evaluation's commands: the candidate in one sandbox, and the scorer in another."""
+"""An examination runs one evaluation: the candidate in one sandbox, and the scorer in another."""
 
 import glob
 import json
@@ -26,7 +26,7 @@ MAX_OUTPUT_BYTES = 200 * 10**6
 MAX_PRINTED_BYTES = 2 * 10**6
 MAX_SOURCE_BYTES = 10**7
 READY = Path(__file__).parent / "ready"
-SAMPLE_DIALOGUE = "stdin"  # in sample/: what an interactive solution hears there
+SAMPLE_DIALOGUE = "stdin"  # this file in sample/ is an interactive solution's input
 
 # Notes, tests and data are not read, as they often show a run's result. Nor are very long lines.
 _READ_CODE = (
@@ -56,7 +56,7 @@ class Examination:
     cancel: threading.Event
 
     def in_turn(self, step: CommandConfig) -> Outcome:
-        """Runs the candidate if it is a program, then one of the problem's own commands."""
+        """Run the candidate if it is a program, and then one of the problem's own commands."""
         scorer = self.scorer(step)
         if run := self.problem.config.run:
             place(self.scratch, {"timing.json": File(json.dumps(self._time(run)).encode())})
@@ -65,7 +65,7 @@ class Examination:
         return self.run(scorer)
 
     def scorer(self, step: CommandConfig) -> Command:
-        """The scorer, or the command that draws."""
+        """Return the command that runs the scorer, or that draws the picture."""
         (self.scratch / "output").mkdir(exist_ok=True)
         mounts = {
             "/problem": phases.scorers_folder(self.problem, self.phase, self._folder()),
@@ -86,19 +86,19 @@ class Examination:
         )
 
     def candidate(self, step: RunConfig) -> Command:
-        """The command that runs it, once it is built and has passed its check."""
+        """Build and check the candidate, and return the command that runs it."""
         command = self._built(step)
         if step.check:
-            # In a copy, or code that the check runs could replace what is about to be timed.
+            # The check runs in a copy, or its code could replace what is about to be timed.
             check = replace(self._in_a_copy(command), script=step.check)
             require_success(self.run(check), check, "The check")
             remove(check.workspace)
         return command
 
     def rehearse(self, step: RunConfig, *, run: bool) -> str:
-        """Builds, checks and perhaps runs the candidate afresh, on what agents have too.
+        """Build, check and perhaps run the candidate afresh, on input that agents have too.
 
-        Gives what the run printed. Raises CommandFailed.
+        It returns what the run printed, or raises CommandFailed.
         """
         public = replace(self, input=phases.public_input(self.problem, self.cache_dir))
         command = public.candidate(step)
@@ -114,7 +114,7 @@ class Examination:
         return outcome.output
 
     def trials(self, step: RunConfig, runs: int) -> Iterator[Outcome]:
-        """Builds the candidate, and runs it as for comparing. Raises CommandFailed."""
+        """Build the candidate, and yield each run's outcome. A failure raises CommandFailed."""
         built = self._built(step)
         for _ in range(runs):
             command = self._in_a_copy(built)
@@ -124,7 +124,7 @@ class Examination:
             yield outcome
 
     def source(self) -> str:
-        """The lines of the candidate's or the starter's code, as one text."""
+        """Return the lines of the candidate's or the starter's code, as one text."""
         source = self._submission if self.repository else self.problem.folder / "starter"
         reading = self._command(CommandConfig(command=_READ_CODE))
         self.run(replace(reading, mounts={"/source": source} if source.exists() else {}))
@@ -132,7 +132,8 @@ class Examination:
         return "".join(file.content.decode(errors="replace") for file in found.values())
 
     def count_lines(self, path: str) -> int:
-        """Of that file as it was handed in, or else in the starter. It is 0 for any other path."""
+        """Count a file's lines in the submission, or else in the starter. Return 0 if in
+        neither."""
         for folder in (self._submission, self.problem.folder / "starter"):
             with suppress(FilesError, KeyError):
                 found = collect(
@@ -142,7 +143,7 @@ class Examination:
         return 0
 
     def output(self) -> Files:
-        """What the candidate's last run left in /output."""
+        """Return the files that the candidate's last run left in /output."""
         return _output_in(self.scratch / "output")
 
     def run(self, command: Command) -> Outcome:
@@ -161,7 +162,7 @@ class Examination:
             return folder
 
     def _built(self, step: RunConfig) -> Command:
-        """Lays the solution out among the starter's other files. It sees only its input."""
+        """Build the solution among the starter's other files, and return its run command."""
         problem = self.problem
         command = replace(
             self._command(step),
@@ -182,7 +183,7 @@ class Examination:
         return command
 
     def _time(self, step: RunConfig) -> dict[str, list[float]]:
-        """Runs the candidate, in turns with the starter if asked, and keeps its last /output."""
+        """Time the candidate, in turns with the starter if asked, and keep its last /output."""
         commands = {"candidate": self.candidate(step)}
         if step.baseline:
             with blaming_the_problem():
@@ -222,7 +223,7 @@ class Examination:
         return fresh
 
     def _copy(self, source: Path, into: Command) -> None:
-        """In a sandbox, as the source may hold links."""
+        """Copy a folder from inside a sandbox, as the folder may hold links."""
         copying = replace(into, script="cp -a /source/. .", mounts={"/source": source})
         require_success(self.run(copying), copying, "Copying the solution")
 
@@ -245,7 +246,7 @@ class Examination:
 
 
 def _for_comparing(command: Command) -> Command:
-    """Its output is then the program's own: make does not repeat the commands that it runs."""
+    """Keep standard error, and the commands that make would echo, out of the command's output."""
     return replace(command, separate_stderr=True, variables={**command.variables, "MAKEFLAGS": "s"})
 
 

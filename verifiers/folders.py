@@ -1,4 +1,4 @@
-"""Reading the files of a folder that a person made."""
+"""This module reads the files of a folder that a person made."""
 
 import os
 from collections.abc import Callable, Collection, Iterator
@@ -10,7 +10,7 @@ from sandbox.files import File, Files
 MAX_FOLDER_BYTES = 200 * 10**6
 MAX_FILES = 10_000
 ORIGIN_FILE = ".pat-origin.json"  # in an added problem: what it was made from
-# What tools leave in a folder. None of it belongs to the problem.
+# Tools leave these in a folder. None of them belongs to the problem.
 IGNORED = frozenset(
     {".git", ".hg", ".svn", ".venv", ".DS_Store", "__MACOSX", "__pycache__"}
     | {".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache", ORIGIN_FILE}
@@ -20,7 +20,7 @@ IGNORED = frozenset(
 def read_tree(
     root: Path, without: Collection[Path] = (), skip: Callable[[str], object] = lambda _: False
 ) -> Files:
-    """The files that `paths_in` finds and `skip` is false of. Raises InputError."""
+    """Read the files that `paths_in` finds and `skip` does not reject, or raise InputError."""
     files: dict[str, File] = {}
     room = MAX_FOLDER_BYTES
     for name in paths_in(root, without):
@@ -44,10 +44,7 @@ def read_tree(
 
 
 def paths_in(root: Path, without: Collection[Path] = ()) -> Iterator[str]:
-    """All under `root` that is neither a folder nor ignored, following no link.
-
-    Raises InputError.
-    """
+    """Yield the paths under `root`, less folders and ignored names, or raise InputError."""
     try:
         yield from (path.relative_to(root).as_posix() for path in _walk(root, without))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The judge: it gives a solution's verdict, and says what a problem's floor is."""
+"""The judge gives a solution's verdict, and says what a problem's floor is."""
 
 import logging
 import tempfile
@@ -44,7 +44,10 @@ class Judge:
     resources: Resources
 
     def prepared(self, problem: Problem, progress: Progress = silent) -> Problem:
-        """What the other methods take. Raises InputError, or SandboxError if it can't run here."""
+        """Return the prepared copy of a problem, which the other methods take.
+
+        It raises InputError if the problem is wrong, or SandboxError if it can't run here.
+        """
         if reason := self.resources.lacking(problem.config.resources):
             raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
         problem.environment(self.cache_dir, progress)
@@ -55,7 +58,7 @@ class Judge:
         return preparing.prepared(checked, self.sandbox, self.cache_dir, silent)
 
     def lay_out(self, problem: Problem, folder: Path, solution: Files) -> None:
-        """Make a workspace: the starter, with a solution if there is one. Raises SandboxError."""
+        """Fill a workspace with the starter and any solution, or raise SandboxError."""
         if git := self._repository(problem):
             git.check_out(folder, solution)
             solution = {path: file for path, file in solution.items() if path != PATCH_FILE}
@@ -63,9 +66,9 @@ class Judge:
         place(folder, solution)
 
     def solution_in(self, problem: Problem, folder: Path) -> Files:
-        """What an untrusted folder hands in. Raises FilesError, fit to show an agent.
+        """Return the solution in an untrusted folder, or raise a FilesError fit for an agent.
 
-        For a repository that is a working copy, or else a folder with only a patch.
+        If the starter is a repository, the folder is a working copy, or holds only a patch.
         """
         git, size = self._repository(problem), problem.config.limits.submission_size
         if git is None:
@@ -87,12 +90,12 @@ class Judge:
         seed: int = 0,
         cancel: threading.Event | None = None,
     ) -> Judgement:
-        """The verdict on these files. A fault is a verdict too; a cancelled one is an error.
+        """Judge these files. A failure or a cancellation gives a verdict too, not an exception.
 
-        The feedback is fit for agents, unless it is an error's. That quotes the scorer, which has
-        seen the problem's private files.
+        The feedback is fit for agents, unless the verdict is an error. That feedback quotes the
+        scorer, which has seen the problem's private files.
 
-        If the scorer crashes, it is given the starter. Where it scores that and then crashes on
+        If the scorer crashes, it is given the starter. If it scores the starter and then crashes on
         these files again, they are invalid.
         """
         attempt = partial(self._attempt, problem, phase=phase, seed=seed, cancel=cancel)
@@ -113,14 +116,14 @@ class Judge:
         return replace(second, seconds=first.seconds + on_starter.seconds + second.seconds)
 
     def floor(self, problem: Problem) -> float:
-        """What a team with nothing valid counts as. Scores the starter, and so tests the scorer.
+        """Return the score of a team with nothing valid. This also tests the scorer on the starter.
 
-        Raises InputError if that fails, or if failing would beat the starter.
+        It raises InputError if that test fails, or if failing would beat the starter.
         """
         return floor_given(problem, self.judge(problem, problem.starter_solution()))
 
     def on_the_sample(self, problem: Problem, files: Files) -> str:
-        """Why these files fail on the problem's sample. It is empty if they don't."""
+        """Return why these files fail on the problem's sample, or "" if they don't."""
         assert problem.config.run
         try:
             with self._examining(problem, files, Phase.SEARCH, 0, None) as examination:
@@ -130,13 +133,13 @@ class Judge:
         return ""
 
     def starters_output(self, problem: Problem) -> str:
-        """What a solution's output is compared with. Raises CommandFailed or NoScore."""
+        """Return what the starter prints, or raise CommandFailed or NoScore."""
         assert problem.config.run
         with self._examining_the_starter(problem) as examination:
             return next(examination.trials(problem.config.run, 1)).output
 
     def draw(self, problem: Problem, files: Files) -> bytes | None:
-        """The solution as SVG, if the problem can draw it. Untrusted: show it through <img>."""
+        """Draw the solution as SVG, if the problem can. It is untrusted: show it through <img>."""
         if problem.config.picture is None:
             return None
         try:
@@ -218,7 +221,7 @@ class Judge:
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
-        """A folder for one evaluation. A fault of ours while it is in use becomes an error."""
+        """Yield a folder for one evaluation, and turn our own failures into an error verdict."""
         parent = self.cache_dir / "evaluations"
         try:
             parent.mkdir(parents=True, exist_ok=True)
@@ -278,7 +281,7 @@ def _is_svg(picture: bytes) -> bool:
 
 
 def _discard(scratch: Path) -> None:
-    """A folder that won't go must not cost a verdict."""
+    """Remove the folder, and only log a failure, which must not cost a verdict."""
     try:
         remove(scratch)
     except FilesError as error:

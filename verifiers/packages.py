@@ -1,4 +1,4 @@
-"""Wheels that one agent has added. Their pins are a file that travels with its solution."""
+"""An agent can add wheels. Their pins are kept in a file that travels with its solution."""
 
 import re
 from dataclasses import replace
@@ -20,7 +20,7 @@ _WISH = re.compile(rf"({_NAME})\s*((?:[<>=!~]=|[<>])\s*[\w.*+,<>=!~ ]{{1,100}})?
 
 
 def added(config: EnvironmentConfig, pins: bytes, wish: str, base: Path) -> bytes:
-    """The pins, with this package and what it needs. Raises FilesError or SandboxError."""
+    """Add a package and its dependencies to the pins, or raise FilesError or SandboxError."""
     parsed = _WISH.fullmatch(wish.strip())
     if not parsed:
         raise FilesError('Name one package on PyPI, such as "networkx" or "networkx==3.4".')
@@ -35,7 +35,7 @@ def added(config: EnvironmentConfig, pins: bytes, wish: str, base: Path) -> byte
 
 
 def with_added(command: Command, problem: ProblemConfig, files: Files, cache_dir: Path) -> Command:
-    """With the wheels that these files pin. Raises FilesError or SandboxError.
+    """Give the command the wheels that these files pin, or raise FilesError or SandboxError.
 
     Anyone can write the pins, so only allowed packages are taken from them, with what they need.
     """
@@ -54,7 +54,7 @@ def with_added(command: Command, problem: ProblemConfig, files: Files, cache_dir
 
 
 def pins_in(folder: Path) -> Files:
-    """Raises FilesError."""
+    """Return the folder's file of pins, if it has one, or raise FilesError."""
     return collect(folder, [PINS_FILE], max_bytes=MAX_PINS_BYTES, max_files=1)
 
 
@@ -64,7 +64,7 @@ def _allows(config: EnvironmentConfig, name: str) -> bool:
 
 
 def _bounds(config: EnvironmentConfig, names: list[str]) -> list[str]:
-    """The versions that `allow_install` asks of these."""
+    """Return the version bounds that `allow_install` puts on these packages."""
     wishes = map(_WISH.fullmatch, () if config.allow_install == "*" else config.allow_install)
     return [wish[0] for wish in wishes if wish and wish[2] and canonical(wish[1]) in names]
 

@@ -1,4 +1,4 @@
-"""What a run and its scorer are given in each phase, and whether agents can see it."""
+"""This module says what a run and its scorer get in each phase, and whether agents can see it."""
 
 import hashlib
 import hmac
@@ -21,7 +21,7 @@ class RunInput:
 
 
 def run_input(problem: Problem, phase: Phase, cache_dir: Path) -> RunInput:
-    """With no input of its own for that phase, a run reads the sample. Raises DataError."""
+    """Return a run's input in that phase, or else the sample. Changed data raises DataError."""
     mounts = problem.data_mounts("run", cache_dir)
     names = (CONFIRM_INPUT, INPUT) if phase is Phase.CONFIRM else (INPUT,)
     folders = (problem.folder / name for name in names)
@@ -33,12 +33,12 @@ def run_input(problem: Problem, phase: Phase, cache_dir: Path) -> RunInput:
 
 
 def public_input(problem: Problem, cache_dir: Path) -> RunInput:
-    """The sample, and the data that agents share with the run. Raises DataError."""
+    """Return the sample and the data that both agents and runs may read, or raise DataError."""
     return RunInput(problem.data_mounts("agent", cache_dir, shared_with="run"), hidden=False)
 
 
 def run_seed(problem: Problem, seed: int) -> int:
-    """31 bits that the problem and the scorer's seed fix.
+    """Derive the run's 31-bit seed from the problem and the scorer's seed.
 
     There are few enough seeds to try them all against a plain hash. This one is keyed with the
     problem's files, of which a candidate lacks the settings, the scorer and all that is private.
@@ -48,7 +48,7 @@ def run_seed(problem: Problem, seed: int) -> int:
 
 
 def scorers_folder(problem: Problem, phase: Phase, scratch: Path) -> Path:
-    """What is mounted at /problem. Where that differs by phase, it is laid out in `scratch`."""
+    """Return the folder to mount at /problem. If it differs by phase, it is made in `scratch`."""
     held_out = problem.folder / CONFIRM_INPUT
     if not held_out.is_dir():
         return problem.folder

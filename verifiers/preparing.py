@@ -1,4 +1,4 @@
-"""A problem made ready to use: its text tidied, and its data built once by `[prepare]`."""
+"""Preparing a problem tidies its text, and runs `[prepare]` once to build its data."""
 
 import codecs
 from contextlib import suppress
@@ -19,7 +19,7 @@ _SCRIPTS = (".sh", ".bash", "Makefile")
 
 
 def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Progress) -> Problem:
-    """A copy in the cache, which later edits don't reach. Raises InputError or SandboxError."""
+    """Return a cached copy that later edits don't reach, or raise InputError or SandboxError."""
     files = tidied(problem.snapshot())
     sources, origin = _with_data(problem, problem.sources_now(), cache_dir), None
     secrets = []
@@ -79,7 +79,7 @@ def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
 
 
 def _require_apart(problem: Problem) -> None:
-    """A mount shows all that is under it, so nothing that is hidden may lie there."""
+    """Refuse data whose folder holds something hidden, since a mount shows all that is under it."""
     data = problem.config.data
     places = [(f"the data “{n}”", problem.data_path(n), data[n].visible_to) for n in data]
     places.append(("the problem's own folder", problem.folder, ("score",)))
@@ -116,7 +116,7 @@ def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
 
 
 def tidied(files: Files) -> dict[str, File]:
-    """Without what Windows adds: a BOM on any text, and CRLF in a script, which bash can't take."""
+    """Remove what Windows adds: a BOM on any text, and CRLF in a script, which bash can't take."""
     return {path: _tidied(path, file) for path, file in files.items()}
 
 

@@ -1,4 +1,4 @@
-"""Whether what a starter prints is its result, and where a solution's output departs from it."""
+"""This module decides whether a starter prints its result, and compares a solution's output."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ _COMPARISON = re.compile(r"assert|expect|[=!]=", re.IGNORECASE)
 
 
 class Unfit(StrEnum):
-    """Why the starter's output can't show whether a solution did the work."""
+    """For these reasons, the starter's output can't show whether a solution did the work."""
 
     EMPTY = "its starter prints nothing"
     UNSTABLE = "what its starter prints differs from run to run"
@@ -34,7 +34,7 @@ class Unfit(StrEnum):
 
 
 def unfit(output: str, seconds: Sequence[float], source: str) -> Unfit | None:
-    """Judges a stable output by its runs' durations and its code. A doubtful one passes."""
+    """Return why a stable output is unfit, given its run times and code. A doubtful one passes."""
     decimals = (number for number in _NUMBER.findall(output) if "." in number)
     if _A_TIME.search(output) or any(_is_a_duration(number, seconds) for number in decimals):
         return Unfit.TIME
@@ -49,7 +49,7 @@ def unfit(output: str, seconds: Sequence[float], source: str) -> Unfit | None:
 
 
 def first_difference(solution: str, starter: str) -> str:
-    """The two outputs must differ."""
+    """Describe the first line in which two outputs differ. They must differ somewhere."""
     pairs = enumerate(zip_longest(solution.split("\n"), starter.split("\n")), 1)
     number, pair = next((number, pair) for number, pair in pairs if pair[0] != pair[1])
     ours, theirs = ("missing" if line is None else shown(line) for line in pair)
@@ -68,7 +68,8 @@ class _Code:
                 self.names_of[value].add(name)
 
     def spells_out(self, printed: str) -> bool:
-        """Whether one line prints all its words, and its numbers or constants that hold them.
+        """Return whether one line of code prints all these words, and the numbers or their
+        constants.
 
         A number elsewhere may be there by chance, or as the answer that a test expects.
         """
@@ -90,7 +91,7 @@ class _Code:
 
 
 def _is_a_duration(text: str, seconds: Sequence[float]) -> bool:
-    """Whether it is just a number, and that is a run's time, rounded."""
+    """Return whether the text is just a number that could be the runs' time, rounded."""
     if not _NUMBER.fullmatch(text):
         return False
     value, decimals = float(text), len(text.partition(".")[2])

@@ -1,4 +1,4 @@
-"""A problem folder: its settings, its statement and its files."""
+"""A problem is a folder with settings, a statement and files."""
 
 import hashlib
 import os
@@ -44,19 +44,19 @@ class Problem:
 
     @property
     def limits(self) -> Limits:
-        """What each of this problem's commands may use."""
+        """Return the limits on each of this problem's commands."""
         limits = self.config.limits
         return Limits(memory=limits.memory, cpus=limits.cpus, disk=limits.disk)
 
     @property
     def sample(self) -> Path | None:
-        """The folder of public input, if there is one."""
+        """Return the folder of public input, if there is one."""
         folder = self.folder / SAMPLE
         return folder if self.sources.public_sample and folder.is_dir() else None
 
     @property
     def compares_output(self) -> bool:
-        """Whether a solution must print what the starter does. It is known once prepared."""
+        """Return whether a solution must print what the starter does. Preparing decides this."""
         run = self.config.run
         if run is None or not run.baseline:
             return False
@@ -64,30 +64,30 @@ class Problem:
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        """The usual files of secrets that it came with, and does not name. Raises InputError.
+        """Return the paths of the secret files that copies leave out, or raise InputError.
 
-        Those of its repository and its data are known once it is prepared.
+        Those in the problem's repository and data are known only once it is prepared.
         """
         sources = self.sources_now()
         data = (f"data/{n}/{p}" for n, paths in sources.left_out_of_data.items() for p in paths)
         return tuple(sorted({*sources.left_out, *sources.left_out_of_commit, *data}))
 
     def is_public(self, path: str) -> bool:
-        """Whether agents are given that file of its folder as it is."""
+        """Return whether agents are given that file of the problem's folder as it is."""
         given = {"statement.md", "starter", "search", DOCKERFILE, IMAGE_FOLDER}
         return path.split("/")[0] in (given | {SAMPLE} if self.sample else given)
 
     def sources_now(self) -> Sources:
-        """With the secrets that lie in its folder, which no copy takes. Raises InputError."""
+        """Return the sources, updated with the secrets now in the folder, or raise InputError."""
         return self.sources.but(left_out=listed([*self.sources.left_out, *self.secrets()]))
 
     def secrets(self) -> list[str]:
-        """The usual files of secrets in its folder, but for those it names. Raises InputError."""
+        """List the secret files in the folder, less those that it names, or raise InputError."""
         return list(filter(self._is_secret, paths_in(self.folder, self._outside())))
 
     @cached_property
     def digest(self) -> bytes:
-        """Of its files, wherever they and its data lie. Raises InputError."""
+        """Hash the problem's files, wherever they and the data lie, or raise InputError."""
         files = {path: file for path, file in self.snapshot().items() if path != SOURCES_FILE}
         return hashlib.sha256(pack(files)).digest()
 
@@ -100,9 +100,10 @@ class Problem:
     def data_mounts(
         self, reader: Reader, cache_dir: Path, shared_with: Reader | None = None
     ) -> dict[str, Path]:
-        """Raises DataError if it is not as it was prepared.
+        """Return the data mounts for a reader. Raise DataError if the data has changed.
 
-        An agent also has the sample, where a run has its input. Secrets in data are covered up.
+        An agent also gets the sample, at the path where a run has its input. Secrets in the data
+        are covered by empty files or folders.
         """
         readers = {reader, shared_with or reader}
         names = [name for name, data in self.config.data.items() if readers <= {*data.visible_to}]
@@ -115,11 +116,11 @@ class Problem:
         return mounts
 
     def on(self, packages: Packages | None) -> "Problem":
-        """The same problem, whose sandboxes all have exactly these. None lifts that."""
+        """Return the problem with its sandboxes pinned to these packages, or unpinned for None."""
         return replace(self, packages=packages)
 
     def environment(self, cache_dir: Path, progress: Progress = silent) -> Path:
-        """The sandbox environment, built on first use. Raises SandboxError."""
+        """Return the sandbox environment, which is built on first use, or raise SandboxError."""
         wishes, packages = self._wishes(), self.packages
         if packages:
             tools = pinning.reproduce(packages, wishes, cache_dir, progress)
@@ -138,27 +139,31 @@ class Problem:
         )
 
     def installed(self, sandbox: Sandbox, cache_dir: Path) -> Packages:
-        """What its sandboxes have on this machine. Raises SandboxError."""
+        """Return the packages that its sandboxes have on this machine, or raise SandboxError."""
         environment = self.environment(cache_dir)
         found = inventory.installed(images.tools_of(environment))
         return found.but(image=sandbox.image_of(environment))
 
     def asks_the_same_as(self, other: "Problem") -> bool:
-        """Whether both want the same packages and image. Raises InputError or SandboxError."""
+        """Return whether both want the same packages and image, or raise InputError or
+        SandboxError."""
         return (self._wishes(), self._image()) == (other._wishes(), other._image())
 
     def has_cached(self, packages: Packages, cache_dir: Path) -> bool:
-        """Whether an environment with these is built, and holds just what the problem asks for."""
+        """Return whether these packages are built, and are just what the problem asks for."""
         found = inventory.cached_with(packages, cache_dir)
         return found is not None and inventory.holds_just(found, self._wishes())
 
     def near(self, packages: Packages, cache_dir: Path) -> "Problem":
-        """On these versions of what it asks for, as far as they fit, and on no other package."""
+        """Return the problem pinned to what it asks for, in these versions as far as they fit."""
         nearest = pinning.nearest(packages, self._wishes(), cache_dir)
         return self.on(nearest.but(image=packages.image))
 
     def succeeding(self, earlier: "Problem", cache_dir: Path) -> "Problem":
-        """On the earlier one's packages, as far as they fit. Raises InputError or SandboxError."""
+        """Pin the problem to the earlier one's packages where they fit.
+
+        It raises InputError or SandboxError.
+        """
         packages = earlier.packages
         if packages and self._wishes() != earlier._wishes():
             packages = self.near(packages, cache_dir).packages
@@ -167,19 +172,19 @@ class Problem:
         return self.on(packages)
 
     def starter(self) -> Files:
-        """What a new workspace holds. Raises InputError."""
+        """Return the files that a new workspace holds, or raise InputError."""
         folder = self.folder / "starter"
         if not folder.exists():
             return {}
         return read_tree(folder, skip=lambda path: self._is_secret(f"starter/{path}"))
 
     def support(self) -> Files:
-        """The starter's other files, as they were stored. Each run has them. Raises InputError."""
+        """Return the starter's files that are not part of the solution, or raise InputError."""
         folder, replaced = self.folder / "starter", self.starter_solution()
         return read_tree(folder, skip=replaced.__contains__) if folder.exists() else {}
 
     def starter_solution(self) -> Files:
-        """The starter's files that count as a solution; perhaps none. Raises InputError."""
+        """Return the starter's files that count as a solution, if any, or raise InputError."""
         if self.config.starter:
             return {PATCH_FILE: File(b"")}
         starter = self.starter()
@@ -192,18 +197,19 @@ class Problem:
         return {path: file for path, file in starter.items() if path in matching}
 
     def snapshot(self) -> Files:
-        """The folder, less caches, version control, secrets and mounts. Raises InputError."""
+        """Read the folder, less caches, version control, secrets and mounts, or raise
+        InputError."""
         files = read_tree(self.folder, self._outside(), self._is_secret)
         return {**files, **self.sources.files()}
 
     def solution_in(self, folder: Path) -> Files:
-        """The solution files in an untrusted folder. Raises FilesError, fit to show an agent."""
+        """Return the solution in an untrusted folder, or raise a FilesError fit for an agent."""
         files = self._matching(folder)
         self.require_solution(files)
         return files
 
     def require_solution(self, files: Files) -> None:
-        """Raises FilesError if there are no files, too many bytes, or a named file is absent."""
+        """Raise FilesError if there are no files or too many bytes, or a named file is absent."""
         for name in self.config.solution:
             named = not re.search(r"[*?\[]", name)
             is_folder = any(path.startswith(f"{name}/") for path in files)
@@ -223,15 +229,15 @@ class Problem:
         return Wishes.of(pip=wanted.pip, conda=conda)
 
     def _image(self) -> Files | str | None:
-        """The files that its image is built from, or the image's name, if it has one."""
+        """Return the files that the problem's image is built from, or its name, or None."""
         if not (self.folder / DOCKERFILE).is_file():
             return self.config.environment.image
-        # Nothing else is in its reach, so that no scorer gets into an image that agents see.
+        # The build gets no other files, so that no scorer gets into an image that agents see.
         rest = [p for p in self.folder.iterdir() if p.name not in (DOCKERFILE, IMAGE_FOLDER)]
         return read_tree(self.folder, rest, self._is_secret)
 
     def _outside(self) -> set[Path]:
-        """What may lie in the folder without being one of the problem's files."""
+        """Return the paths that may lie in the folder without being the problem's files."""
         outside = {self.folder / SOURCES_FILE, *map(self.data_path, self.config.data)}
         if self.config.starter:
             outside.add(Path(os.path.realpath(self.folder / self.config.starter.git)))
@@ -252,15 +258,15 @@ class Problem:
 
 
 def load(folder: Path, slug: str | None = None) -> Problem:
-    """The problem in that folder; the slug defaults to the folder's name. Raises InputError."""
+    """Load the problem in a folder, or raise InputError. The slug defaults to the folder's name."""
     folder = folder.resolve()
     return with_its_sample(_problem(folder, _settings(folder), slug))
 
 
 def load_stored(folder: Path, slug: str | None = None) -> Problem:
-    """A copy that pat made, with the meaning that it had then. Raises InputError.
+    """Load a copy that pat made, with the meaning that it had then, or raise InputError.
 
-    Data whose readers it does not list was stored as visible to all.
+    Data whose readers the copy does not list was stored as visible to all.
     """
     folder = folder.resolve()
     settings = _settings(folder)
@@ -271,7 +277,7 @@ def load_stored(folder: Path, slug: str | None = None) -> Problem:
 
 
 def with_its_sample(problem: Problem) -> Problem:
-    """The problem, with its sample/ made public if it has one."""
+    """Return the problem, with its sample/ made public if it has one."""
     found = (problem.folder / SAMPLE).is_dir()
     return replace(problem, sources=problem.sources.but(public_sample=found))
 

@@ -1,4 +1,4 @@
-"""Finds where a scorer's feedback repeats what a run wrote, as an exception's message does."""
+"""This module finds where a scorer's feedback repeats what a run wrote, as exceptions often do."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _IN_QUOTES = re.compile(r"""(?=(['"`])(.{1,7}?)\1)""")
 
 
 def masked(feedback: str, output: Files) -> str:
-    """The feedback, with a mask over each stretch that the output's files or their names hold."""
+    """Mask each stretch of the feedback that occurs in the output's files or in their names."""
     written = b"\0".join(os.fsencode(path) + b"\0" + file.content for path, file in output.items())
     if len(feedback) * len(written) > MOST_COMPARED:
         return MASK

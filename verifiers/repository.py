@@ -1,4 +1,4 @@
-"""A starter that is a git repository, and solutions that are patches to it.
+"""A starter can be a git repository, and solutions are then patches to it.
 
 All of this runs in a sandbox, with an index of its own, so nothing that an agent does to its .git
 folder matters.
@@ -57,8 +57,9 @@ git tag {TAG}"""
 
 
 def _date(tree: Path, protected: tuple[str, ...]) -> None:
-    """Protected files are the newest, so make neither remakes one, nor takes a file that came in
-    the patch for what one of them builds.
+    """Date the protected files later than all the others.
+
+    Then make neither rebuilds one of them, nor takes a file from the patch for what one builds.
     """
     earlier = time.time() - 3_600
     for folder, _, names in os.walk(tree):
@@ -68,13 +69,13 @@ def _date(tree: Path, protected: tuple[str, ...]) -> None:
 
 
 def _overlap(a: str, b: str) -> bool:
-    """Whether the paths are the same, or one lies in the other."""
+    """Return whether the paths are the same, or one lies in the other."""
     return f"{a}/".startswith(f"{b}/") or b.startswith(f"{a}/")
 
 
 @dataclass(frozen=True)
 class Repository:
-    """A prepared problem's. FilesError is the solution's fault, and SandboxError ours."""
+    """This is a prepared problem's repository. FilesError blames the solution, SandboxError us."""
 
     sandbox: Sandbox
     environment: Path
@@ -93,9 +94,9 @@ class Repository:
             self._run(f"git apply --allow-empty .git/{PATCH_FILE}", folder)
 
     def changes(self, tree: Path, scratch: Path, max_bytes: int) -> File:
-        """How the tree differs from the commit, without what git ignores or new secrets.
+        """Return the patch from the commit to the tree, without ignored files or new secrets.
 
-        The user may have files of those names, and then the patch would not apply.
+        The user may have files with those names, and then the patch would not apply.
         """
         added = self._compare(tree, scratch, unwanted=[])
         if secrets := [path for path in added if is_secret(path, self.not_secret)]:
@@ -103,7 +104,7 @@ class Repository:
         return collect(scratch, [PATCH_FILE], max_bytes=max_bytes, max_files=1)[PATCH_FILE]
 
     def patched(self, patch: File, protected: tuple[str, ...], scratch: Path) -> Path:
-        """A clean copy with the patch applied, in `scratch`. It may hold the starter's links."""
+        """Apply the patch to a clean copy in `scratch`, which may hold the starter's links."""
         place(scratch / "patch", {PATCH_FILE: patch})
         (scratch / "made").mkdir()
         outcome = self._run(
@@ -131,7 +132,7 @@ class Repository:
         return scratch / "made/tree"
 
     def _compare(self, tree: Path, scratch: Path, unwanted: list[str]) -> list[str]:
-        """Writes the patch in `scratch`, and gives the paths that it adds."""
+        """Write the patch in `scratch`, and return the paths that it adds."""
         place(scratch, {"unwanted": File(b"".join(os.fsencode(p) + b"\0" for p in unwanted))})
         outcome = self._run(_CHANGES, scratch, mounts={"/tree": tree})
         if outcome.exit_code != 0:

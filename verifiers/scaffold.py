@@ -1,4 +1,4 @@
-"""A problem folder for making a repository's benchmark faster."""
+"""This module writes a problem folder whose goal is to make a repository's benchmark faster."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from verifiers import commits
 from verifiers.config import StarterConfig
 from verifiers.secret_files import listed, secret_part
 
-# What decides whether the code is right or fast, and the files that could take its place.
+# These files decide whether the code is right or fast, or could replace the ones that do.
 _USUALLY_PROTECTED = ("test*", "bench*", "**/test_*.py", "**/*_test.*", "**/conftest.py")
 _BUILD_FILES = ("Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "check")
 _PYTEST_FILES = ("*pytest*", "tox.ini", "setup.cfg", "pyproject.toml", "sitecustomize*")
@@ -43,7 +43,7 @@ class Commands:
 
 
 def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str]) -> Files:
-    """Commands that are not given are taken from a Makefile's targets. Raises InputError."""
+    """Return the problem's files, or raise InputError. Commands that are not given are guessed."""
     path, commit = _resolved(path, ref)
     names = commits.tracked(path, commit)
     targets = commits.make_targets(path, commit) if "Makefile" in names else {}
@@ -97,7 +97,7 @@ def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str
 
 
 def left_out(path: Path, ref: str) -> tuple[str, ...]:
-    """The secrets that a problem made from that repository will lack. Raises InputError."""
+    """Return the secrets that a problem from that repository will lack, or raise InputError."""
     return listed(filter(secret_part, commits.tracked(*_resolved(path, ref))))
 
 

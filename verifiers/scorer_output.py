@@ -1,4 +1,4 @@
-"""What a scorer prints: its last line is the verdict, as JSON."""
+"""The last line that a scorer prints is its verdict, as JSON."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ FORMAT = 'Its last line must be JSON, as {"score": 2.5} or {"valid": false, "fee
 
 
 def read_verdict(output: str) -> Judgement:
-    """The judgement on the last line. Anything unclear is an error, and never a score."""
+    """Read the judgement on the last line. Anything unclear is an error, and never a score."""
     line = output.strip().rpartition("\n")[2]
     try:
         reply = json.loads(line)

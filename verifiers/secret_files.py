@@ -1,4 +1,4 @@
-"""The usual files of secrets, known by name. What an agent reads goes to its model's provider."""
+"""Files that usually hold secrets are kept from agents, as what they read goes to a provider."""
 
 import fnmatch
 import re
@@ -36,7 +36,7 @@ _TEMPLATE = re.compile(rf"\.env.*[._-]{_BLANK}|(.*[._-])?{_BLANK}\.env")
 
 
 def secret_part(path: str) -> str:
-    """The path, or the folder in it, that has such a name in any letter case. Empty if none has."""
+    """Return the path up to its first part with a secret's name, in any case, or "" if none has."""
     parts, parent = path.split("/"), ""
     for count, name in enumerate(map(str.lower, parts), 1):
         if (_SECRET.match(name) and not _TEMPLATE.fullmatch(name)) or f"{parent}/{name}" in _PAIRS:
@@ -46,17 +46,17 @@ def secret_part(path: str) -> str:
 
 
 def is_secret(path: str, not_secret: Sequence[str]) -> bool:
-    """Whether it has such a name, and none of those patterns matches it."""
+    """Return whether the path has a secret's name, and no pattern in `not_secret` matches it."""
     return bool(secret_part(path)) and not matches(path, not_secret)
 
 
 def listed(paths: Iterable[str]) -> tuple[str, ...]:
-    """Such paths in order and fit to store, with a folder of secrets in place of all in it."""
+    """Return secret paths sorted and fit to store, with a secret folder in place of its files."""
     return tuple(sorted({storable_text(secret_part(path)) for path in paths}))
 
 
 def notice(left_out: Sequence[str]) -> str:
-    """One line for a terminal."""
+    """Return one line that tells a terminal's user which secrets were left out."""
     names = "".join(c if c.isprintable() else "\ufffd" for c in ", ".join(left_out[:MOST_LISTED]))
     more = f" and {len(left_out) - MOST_LISTED:,} more" * (len(left_out) > MOST_LISTED)
     return (

@@ -1,4 +1,4 @@
-"""What checks a timed problem's solutions. With nothing, the fastest one skips the work."""
+"""Something must check a timed problem's solutions, or the fastest one would skip the work."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -21,9 +21,10 @@ Examine = Callable[[], AbstractContextManager[Examination]]
 
 
 def checked(problem: Problem, examine: Examine, progress: Progress) -> Problem:
-    """The prepared problem, set to compare outputs if it doesn't say and its starter's is fit.
+    """Return the prepared problem, set to compare outputs if it doesn't say and they are fit.
 
-    `examine` gives an examination of the starter. Raises InputError if nothing checks solutions.
+    `examine` gives an examination of the starter. If nothing checks solutions, it raises
+    InputError.
     """
     run = _scored_by_time_alone(problem)
     if run is None or (run.same_output is None and problem.compares_output):
@@ -49,7 +50,7 @@ def checked(problem: Problem, examine: Examine, progress: Progress) -> Problem:
 
 
 def require_stated_check(problem: Problem) -> None:
-    """For a problem whose starter's output is not tried. Raises InputError."""
+    """Raise InputError unless the settings check solutions. This does not run the starter."""
     run = _scored_by_time_alone(problem)
     if run is None or not is_unchecked(problem):
         return
@@ -61,13 +62,13 @@ def require_stated_check(problem: Problem) -> None:
 
 
 def is_unchecked(problem: Problem) -> bool:
-    """Whether a solution that skips the work is valid, as the problem stands."""
+    """Return whether a solution that skips the work is valid, as the problem stands."""
     run = _scored_by_time_alone(problem)
     return run is not None and not (run.check or problem.compares_output)
 
 
 def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
-    """A scorer of the problem's own is its check."""
+    """Return the run's settings if only time is scored. A problem's own scorer is its check."""
     run = problem.config.run
     ready = READY_SCORER_FILE in problem.config.score.command
     return run if run and run.baseline and ready else None
@@ -76,7 +77,7 @@ def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
 def _decided(
     problem: Problem, run: RunConfig, examine: Examine, progress: Progress
 ) -> Unfit | None:
-    """The decision is kept beside the prepared copy. A starter that failed is tried again."""
+    """Return why the starter's output is unfit, if it is. Only a finished trial is cached."""
 
     def decide(folder: Path) -> None:
         progress(f"Running the starter {TRIAL_RUNS} times to see what it prints (first time only)")

@@ -1,7 +1,7 @@
-"""The kind and the place of a failure, read from output that can't be trusted.
+"""This module reads the kind and the place of a failure from output that can't be trusted.
 
-A candidate can print any traceback that it likes. So nothing is copied from it: the kind is one
-of a fixed list, and the place is a line that exists in a file which the agent already has.
+A candidate can print any traceback that it likes. So nothing is copied from it: the kind is one of
+a fixed list, and the place is a line that exists in a file which the agent already has.
 """
 
 import builtins
@@ -15,9 +15,9 @@ EXCEPTIONS = frozenset(
     if isinstance(value, type) and issubclass(value, BaseException) and name[0].isupper()
 ) | {"JSONDecodeError", "LinAlgError", "AxisError", "CalledProcessError", "OutOfMemoryError"}
 
-# As Python and Coq write a place. The innermost comes last.
+# Python and Coq write a place like this. The innermost comes last.
 _FRAME = re.compile(r'File "([^"\n]{1,1024})", line ([0-9]{1,9})\b')
-# As compilers, bash and most runtimes write one. The cause comes first.
+# Compilers, bash and most runtimes write a place like this. The cause comes first.
 _MENTION = re.compile(r"(?<![^\s(])([^\s:(]{1,1024}):(?: line )?([0-9]{1,9})\b")
 # An imported task's grader works on a copy, in a folder of its own.
 _WORKSPACE = re.compile(r"^(/workspace/tmp\w+/solution/|/workspace/|\./)")
@@ -38,7 +38,10 @@ class Trace:
 
 
 def trace(printed: str, count_lines: Callable[[str], int], handed_in: Collection[str]) -> Trace:
-    """`count_lines` gives 0 for a path that the agent lacks. What it handed in is preferred."""
+    """Find the exception and the line of a failure, preferring a file that was handed in.
+
+    `count_lines` must return 0 for a path that the agent lacks.
+    """
     frames = list(_FRAME.finditer(printed))
     places = [
         (path, int(found[2]), found)

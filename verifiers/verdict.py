@@ -1,4 +1,4 @@
-"""What the judge says of a solution."""
+"""A judgement is what the judge says of a solution."""
 
 import json
 import math
@@ -26,7 +26,7 @@ class Phase(StrEnum):
 
 @dataclass(frozen=True)
 class Judgement:
-    """It has a finite score exactly when it is valid. Its texts and metrics are fit for Postgres.
+    """A judgement has a finite score exactly when it is valid. All of it is fit for Postgres.
 
     `withheld` is output that may quote what agents can't see, and so is not for them. Neither is
     the feedback of an error.
@@ -51,13 +51,13 @@ class Judgement:
 
     @property
     def in_full(self) -> str:
-        """The feedback and then what was withheld, for the problem's author."""
+        """Return the feedback and then what was withheld, for the problem's author."""
         hidden = f"\n\nNot shown to agents:\n{self.withheld}" if self.withheld else ""
         return f"{self.feedback}{hidden}".strip()
 
 
 def _shortened(text: str) -> str:
-    """Keeps both ends: a verdict's reason comes first, and a traceback's last."""
+    """Cut out the middle of a long text: a verdict's reason comes first, and a traceback's last."""
     if len(text) <= MAX_FEEDBACK:
         return text
     gap = "\n[…]\n"
@@ -66,7 +66,7 @@ def _shortened(text: str) -> str:
 
 
 def _capped(metrics: dict[str, Any]) -> dict[str, Any]:
-    """The metrics that fit in MAX_METRICS characters of JSON; `truncated` marks a loss."""
+    """Keep the metrics that fit in MAX_METRICS characters of JSON. `truncated` marks a loss."""
     kept: dict[str, Any] = {}
     room = MAX_METRICS
     for name, value in _storable(metrics, MAX_METRICS_DEPTH).items():

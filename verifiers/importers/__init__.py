@@ -1,4 +1,4 @@
-"""Task folders of OpenEvolve, ShinkaEvolve and CORAL, turned into problem folders.
+"""Importers turn task folders of OpenEvolve, ShinkaEvolve and CORAL into problem folders.
 
 Nothing in a task's folder is run or imported here. `grading/` does that, in the scorer's sandbox.
 """
@@ -16,15 +16,12 @@ from verifiers.importers.task import Unsupported, read_folder
 from verifiers.problem import CONFIG_FILE, Problem, load, slug_of
 
 FORMATS = (coral, openevolve, shinka)
-# What each format gives its agents, by the name that `imported_from` holds.
+# This says what feedback each format gives its agents, by the name in `imported_from`.
 FEEDBACK = {each.NAME: each.FEEDBACK for each in FORMATS}
 
 
 def load_any(folder: Path, cache_dir: Path) -> Problem:
-    """The problem in a folder of any format. A task is converted into the cache.
-
-    Raises InputError.
-    """
+    """Load a folder of any format, converting a task into the cache, or raise InputError."""
     folder = folder.resolve()
     if os.path.lexists(folder / CONFIG_FILE):
         return load(folder)

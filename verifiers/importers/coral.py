@@ -1,4 +1,4 @@
-"""A CORAL task: task.yaml, seed/, and a grader in eval/ or in a package."""
+"""A CORAL task has task.yaml, seed/, and a grader in eval/ or in a package."""
 
 import posixpath
 import shlex
@@ -86,7 +86,7 @@ def read(files: Files) -> Task:
 
 
 def _installed(commands: list[str], files: Files) -> tuple[list[str], list[str]]:
-    """The requirements and the local packages that these commands would install. None is run."""
+    """Return the requirements and local packages that these commands install, running none."""
     requirements, packages = [], []
     for command in commands:
         refusal = Unsupported(

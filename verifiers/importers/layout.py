@@ -1,4 +1,4 @@
-"""The problem folder that stands for a task."""
+"""This module lays out the problem folder that stands for an imported task."""
 
 import json
 import re
@@ -32,7 +32,8 @@ class _Named(Strict):
 
 
 def problem_files(read: Callable[[Files], Task], given: Files, name: str) -> Files:
-    """Of the task that `read` finds in those files, less its secrets. Raises Unsupported."""
+    """Return a problem's files for the task that `read` finds, less secrets, or raise
+    Unsupported."""
     task = read(given)
     not_secret = _not_secret(given)
     secrets = {path for path in given if is_secret(path, not_secret) and path not in task.named}
@@ -94,7 +95,7 @@ def _laid_out(task: Task, given: Files, name: str) -> Files:
 
 
 def _not_secret(given: Files) -> Sequence[str]:
-    """In a task, the patterns are of the task's own folder."""
+    """Return pat.toml's `not_secret` patterns, which are relative to the task's own folder."""
     stated = toml_of(given, OVERRIDES).get("not_secret", ()) if OVERRIDES in given else ()
     try:
         return validate(_Named, {"not_secret": stated}).not_secret

@@ -1,4 +1,4 @@
-"""The packages that a task needs, and the needs that a sandbox can't meet."""
+"""This module finds the packages that a task needs, and the needs that a sandbox can't meet."""
 
 import ast
 import re
@@ -40,7 +40,7 @@ TOOLCHAINS = {
 
 
 def require_supported(task: Task, grader: Mapping[str, ast.Module]) -> None:
-    """Raises Unsupported, since many graders turn such a lack into a score of 0."""
+    """Raise Unsupported if the grader needs what a sandbox lacks: many would just score 0."""
     for path, tree in grader.items():
         for name in imports(tree):
             for module, need in MODULES_REFUSED.items():
@@ -77,7 +77,7 @@ def conda_packages(task: Task) -> list[str]:
 
 
 def _programs(tree: ast.Module) -> Iterator[str]:
-    """What a list of arguments starts with, and what `which` looks for."""
+    """Yield the programs that the code may run: each argument list's first word, and `which`'s."""
     yield from (words[0] for words in argument_lists(tree))
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "which":

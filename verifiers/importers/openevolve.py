@@ -1,4 +1,4 @@
-"""An OpenEvolve task: initial_program.*, evaluator.py and config.yaml."""
+"""An OpenEvolve task has initial_program.*, evaluator.py and config.yaml."""
 
 import re
 
@@ -59,7 +59,7 @@ def read(files: Files) -> Task:
         solution=[program],
         private=files,
         grader=SIGN,
-        # There, each stage has the whole timeout.
+        # In OpenEvolve, each stage has the whole timeout.
         timeout=evaluator.timeout * max(1, len(stages) if evaluator.cascade_evaluation else 1),
         grading={
             "format": "openevolve",

@@ -1,4 +1,4 @@
-"""A ShinkaEvolve task: initial.* and evaluate.py, with its words in run_evo.py or a YAML file."""
+"""A ShinkaEvolve task has initial.* and evaluate.py. Its statement is in run_evo.py or YAML."""
 
 import ast
 import re
@@ -35,7 +35,7 @@ def read(files: Files) -> Task:
 
 
 def _in_launcher(files: Files) -> Iterator[tuple[str, str]]:
-    """Each name that is given a plain string, by assignment or as an argument."""
+    """Yield each name that the launcher sets to a plain string, by assignment or as an argument."""
     for node in ast.walk(parsed(files, LAUNCHER)) if LAUNCHER in files else ():
         match node:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str(text))):

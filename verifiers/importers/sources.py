@@ -1,4 +1,4 @@
-"""What a task's Python says about itself, read without running it."""
+"""This module reads a task's Python source, without running it."""
 
 import ast
 import posixpath
@@ -10,7 +10,7 @@ from verifiers.importers.task import text_of
 
 
 def parsed(files: Files, path: str) -> ast.Module:
-    """Empty if it isn't Python that we can parse. Running it will say why."""
+    """Parse a file. One that won't parse gives an empty module, as running it will say why."""
     text = text_of(files, path)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -20,7 +20,7 @@ def parsed(files: Files, path: str) -> ast.Module:
 
 
 def imports(tree: ast.Module) -> Iterator[str]:
-    """`from a import b` gives "a" and "a.b". A relative import keeps its dots."""
+    """Yield the imported names: "a" and "a.b" for `from a import b`. Relative ones keep dots."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -31,7 +31,7 @@ def imports(tree: ast.Module) -> Iterator[str]:
 
 
 def reached(files: Files, starts: Iterable[str], roots: Sequence[str]) -> dict[str, ast.Module]:
-    """These Python files, and those among `files` that they import or run in turn."""
+    """Parse the Python files in `starts`, and those that they import or run in turn."""
     found: dict[str, ast.Module] = {}
     waiting = list(starts)
     while waiting:
@@ -56,7 +56,7 @@ def strings(tree: ast.AST) -> Iterator[str]:
 
 
 def argument_lists(tree: ast.AST) -> Iterator[list[str]]:
-    """The plain strings of each list that may be a command. `sys.executable` gives "python"."""
+    """Yield the strings of each list that may be a command, with "python" for `sys.executable`."""
     for node in ast.walk(tree):
         match node:
             case ast.List(elts=[ast.Constant(value=str()), *_]):

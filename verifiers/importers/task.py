@@ -1,4 +1,4 @@
-"""What every format is read into, and the reading of a task's files."""
+"""Every format is read into a `Task`. These functions read a task's files."""
 
 import glob
 import os
@@ -28,7 +28,7 @@ _RUNS = re.compile(r"openevolve_output.*|checkpoints|results(_[^.]*)?|\.coral")
 
 
 class Unsupported(Exception):
-    """Says what in the task can't be taken."""
+    """A task can't be imported. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,14 @@ class Task:
     title: str = ""
     direction: Direction = Direction.MAXIMIZE
     import_roots: Sequence[str] = ("",)  # folders of `private`
-    modules: Sequence[str] = ()  # the peer's own, which grading/ stands in for
+    modules: Sequence[str] = ()  # the other tool's modules, which grading/ stands in for
     named: Sequence[str] = ()  # files of its folder that its settings ask for by name
 
 
 def read_folder(folder: Path) -> Files:
-    """Without caches, earlier runs, and secrets at its top that are links or folders.
+    """Read a task's folder, or raise FilesError or Unsupported.
 
-    Raises FilesError or Unsupported.
+    It leaves out caches, earlier runs, and secrets at the top that are links or folders.
     """
     try:
         entries = list(os.scandir(folder))
@@ -72,7 +72,7 @@ def under(files: Files, folder: str) -> Files:
 
 
 def program_in(files: Files, *stems: str) -> str:
-    """The one file at the top with such a stem. Of several, the one in Python."""
+    """Return the one top-level file with such a stem, preferring Python if there are several."""
     found = [p for p in files if "/" not in p and "." in p and p.rpartition(".")[0] in stems]
     found = [path for path in found if path.endswith(".py")] or found
     if len(found) != 1:
