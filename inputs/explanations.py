@@ -65,8 +65,8 @@ def explain(model: type[BaseModel], failure: ValidationError) -> list[Fault]:
     for field, keys, error in found:
         if error["type"] == "extra_forbidden":
             meant = nearest(str(error["loc"][-1]), keys)
-            hint = f' Did you mean "{meant}"?' if meant else ""
-            faults.append(Fault(field, f"unknown key.{hint} Allowed keys: {', '.join(keys)}"))
+            suggestion = f' Did you mean "{meant}"?' if meant else ""
+            faults.append(Fault(field, f"unknown key.{suggestion} Allowed keys: {', '.join(keys)}"))
             if meant:
                 explained.add(_join(_locate(model, error["loc"][:-1])[0], meant))
     for field in dict.fromkeys(field for field, _, _ in found):

@@ -48,17 +48,17 @@ def _syntax_fault(path: Path, text: str, error: str) -> str:
     number = min(int(at[1]), len(lines)) if at else len(lines)
     line = lines[number - 1]
     if re.search("[“”„‘’]", line):
-        hint = ' Replace the curly quotes with straight ones (").'
+        remedy = ' Replace the curly quotes with straight ones (").'
     elif line.startswith("```"):
-        hint = " Delete the ``` lines that were copied with it."
+        remedy = " Delete the ``` lines that were copied with it."
     elif "\xa0" in line:
-        hint = " Replace the no-break spaces with plain ones."
+        remedy = " Replace the no-break spaces with plain ones."
     elif re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
-        hint = " Write true and false in lower case."
+        remedy = " Write true and false in lower case."
     elif re.search(r"=\s*-?\d+,\d", line):
-        hint = " Write numbers with a decimal point and no commas."
+        remedy = " Write numbers with a decimal point and no commas."
     elif re.match(r"""[^="']+=\s*[\w./][^"']*$""", line) and "overwrite" not in reason:
-        hint = ' Text, durations and sizes need quotes, as in "90s".'
+        remedy = ' Text, durations and sizes need quotes, as in "90s".'
     else:
-        hint = ""
-    return f"{path}, line {number}, is not valid TOML: {reason or error}.{hint}"
+        remedy = ""
+    return f"{path}, line {number}, is not valid TOML: {reason or error}.{remedy}"

@@ -9,7 +9,7 @@ from llm.model import Api
 class Provider:
     name: str
     base_url: str
-    hint: str
+    advice: str
     api: Api = Api.CHAT
 
 

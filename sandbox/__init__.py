@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from sandbox.bubblewrap import Bubblewrap
-from sandbox.protocol import Progress, Sandbox, SandboxError, silent
+from sandbox.protocol import ProgressCallback, Sandbox, SandboxError, silent
 
 
-def open_sandbox(kind: str, cache_dir: Path, progress: Progress = silent) -> Sandbox:
+def open_sandbox(kind: str, cache_dir: Path, progress: ProgressCallback = silent) -> Sandbox:
     """Return a backend that works on this machine, or raise a SandboxError with the remedy."""
     if kind == "docker":
         from sandbox.docker import Docker  # It is slow to import.

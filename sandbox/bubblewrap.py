@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from sandbox import conda, images, kernel_limits, layout, seccomp
-from sandbox.protocol import Command, Outcome, Progress, SandboxError, silent
+from sandbox.protocol import Command, Outcome, ProgressCallback, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
 
@@ -40,7 +40,7 @@ _CREDENTIALS = struct.Struct("iII")
 class Bubblewrap:
     """Making this `Sandbox` finds or installs bwrap, and checks that it works here."""
 
-    def __init__(self, cache_dir: Path, progress: Progress = silent) -> None:
+    def __init__(self, cache_dir: Path, progress: ProgressCallback = silent) -> None:
         if platform.system() != "Linux" or platform.machine() not in seccomp.MACHINES:
             raise SandboxError("The bubblewrap sandbox needs Linux on x86-64 or 64-bit Arm.")
         self._cache_dir = cache_dir.absolute()
@@ -214,7 +214,7 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def _find_bwrap(cache_dir: Path, progress: Progress) -> Path:
+def _find_bwrap(cache_dir: Path, progress: ProgressCallback) -> Path:
     try:
         cache_dir.mkdir(parents=True, exist_ok=True)
         program = conda.find_program("bwrap", "bubblewrap", cache_dir, progress)

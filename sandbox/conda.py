@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import platformdirs
 
 from sandbox.cache import build_once, fingerprint
-from sandbox.protocol import Progress, SandboxError, silent
+from sandbox.protocol import ProgressCallback, SandboxError, silent
 
 if TYPE_CHECKING:  # rattler is slow to import, and not needed once the cache is warm.
     from rattler import Gateway, RepoDataRecord
@@ -25,7 +25,9 @@ class Unsolvable(SandboxError):
     """conda-forge answered, and has no packages that meet all that was asked."""
 
 
-def find_program(name: str, package: str, cache_dir: Path, progress: Progress = silent) -> Path:
+def find_program(
+    name: str, package: str, cache_dir: Path, progress: ProgressCallback = silent
+) -> Path:
     """Return the program from PATH, or else install it from this conda-forge package."""
     if found := shutil.which(name):
         return Path(found).absolute()
@@ -35,7 +37,7 @@ def find_program(name: str, package: str, cache_dir: Path, progress: Progress = 
     return program
 
 
-def install(specs: Sequence[str], cache_dir: Path, progress: Progress = silent) -> Path:
+def install(specs: Sequence[str], cache_dir: Path, progress: ProgressCallback = silent) -> Path:
     """Return a prefix that holds these packages. Only the first call for them needs the network."""
 
     def build(prefix: Path) -> None:

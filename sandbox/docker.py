@@ -21,7 +21,7 @@ from docker.errors import APIError, NotFound
 from sandbox import docker_images, docker_layout, images, kernel_limits, layout
 from sandbox.cache import build_once, fingerprint
 from sandbox.docker_engine import Engine
-from sandbox.protocol import Command, Ending, Outcome, Progress, SandboxError, silent
+from sandbox.protocol import Command, Ending, Outcome, ProgressCallback, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
 
@@ -40,7 +40,7 @@ class Docker:
     Each container's label names its script's file, which a living worker keeps locked.
     """
 
-    def __init__(self, cache_dir: Path, progress: Progress = silent) -> None:
+    def __init__(self, cache_dir: Path, progress: ProgressCallback = silent) -> None:
         self._engine = Engine()
         self._progress = progress
         self._home = cache_dir.absolute() / "docker"

@@ -18,13 +18,13 @@ from docker.utils import parse_repository_tag
 from sandbox import images, layout
 from sandbox.cache import fingerprint
 from sandbox.environments import MOUNT_POINT
-from sandbox.protocol import Progress, SandboxError
+from sandbox.protocol import ProgressCallback, SandboxError
 
 _SHOWN_CHARACTERS = 1500
 
 
 def obtain(
-    api: docker.APIClient, environment: Path, locks: Path, progress: Progress
+    api: docker.APIClient, environment: Path, locks: Path, progress: ProgressCallback
 ) -> dict[str, Any]:
     """Return the engine's description of the image. If it is missing, only one caller gets it."""
     if (environment / images.PIN).exists():
@@ -53,7 +53,9 @@ def obtain(
     return dict(api.inspect_image(name))
 
 
-def record(api: docker.APIClient, environment: Path, locks: Path, progress: Progress) -> str:
+def record(
+    api: docker.APIClient, environment: Path, locks: Path, progress: ProgressCallback
+) -> str:
     """Return an image's record: its name without the registry, its digest if any, and its id."""
     image = obtain(api, environment, locks, progress)
     if (environment / images.PIN).exists():
@@ -75,7 +77,7 @@ def _repository(name: str) -> tuple[str, str]:
 
 
 def _pinned(
-    api: docker.APIClient, environment: Path, locks: Path, progress: Progress
+    api: docker.APIClient, environment: Path, locks: Path, progress: ProgressCallback
 ) -> dict[str, Any]:
     """Obtain the recorded image, wherever its tag points now. Only a Dockerfile is built anew."""
     recorded, unpinned = (environment / images.PIN).read_text(), environment / images.UNPINNED
@@ -99,29 +101,29 @@ def _pinned(
 
 def _pull(api: docker.APIClient, name: str) -> None:
     try:
-        fault = _fault_in(api.pull(name, stream=True, decode=True))
+        failure = _failure_in(api.pull(name, stream=True, decode=True))
     except APIError as error:
-        fault = str(error.explanation)
-    if fault:
+        failure = str(error.explanation)
+    if failure:
         raise SandboxError(
-            f"Could not pull the image {name}: {fault}\n"
+            f"Could not pull the image {name}: {failure}\n"
             f"Check [environment] image, or run `docker pull {name}` on this machine."
         )
 
 
 def _build(api: docker.APIClient, name: str, context: Path) -> None:
     try:
-        fault = _fault_in(api.build(str(context), tag=name, rm=True, forcerm=True, decode=True))
+        failure = _failure_in(api.build(str(context), tag=name, rm=True, forcerm=True, decode=True))
     except APIError as error:
-        fault = str(error.explanation)
-    if fault:
+        failure = str(error.explanation)
+    if failure:
         raise SandboxError(
-            f"Could not build the problem's Dockerfile:\n{fault}\n"
+            f"Could not build the problem's Dockerfile:\n{failure}\n"
             "It can copy only from the problem's image/ folder, and can't use BuildKit's syntax."
         )
 
 
-def _fault_in(events: Iterable[Any]) -> str:
+def _failure_in(events: Iterable[Any]) -> str:
     """Return the end of the log of a pull or a build that failed, or "" if it succeeded."""
     log = ""
     for event in events:

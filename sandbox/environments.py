@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sandbox.cache import build_once, fingerprint
 from sandbox.conda import populate
-from sandbox.protocol import Progress, SandboxError, silent
+from sandbox.protocol import ProgressCallback, SandboxError, silent
 
 MOUNT_POINT = Path("/opt/env")
 BASE = (
@@ -43,7 +43,7 @@ def prepare(
     *,
     pip: Sequence[str] = (),
     conda: Sequence[str] = (),
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> Path:
     """Return an environment with Python, NumPy, SciPy, shell tools and these packages.
 
@@ -111,7 +111,7 @@ def _with_base(conda: Sequence[str]) -> list[str]:
 
 
 def _environment(
-    cache_dir: Path, specs: list[str], requirements: list[str], progress: Progress
+    cache_dir: Path, specs: list[str], requirements: list[str], progress: ProgressCallback
 ) -> Path:
     def build(prefix: Path) -> None:
         names = ["Python", "NumPy", "SciPy", *(s for s in specs if s not in BASE), *requirements]

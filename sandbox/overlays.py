@@ -65,6 +65,6 @@ def _pip(base: Path, *arguments: str) -> str:
         errors = [line for line in done.stderr.splitlines() if line.startswith("ERROR")]
         cause = re.sub(r"\w+://\S+", "…", " ".join(errors))[-500:]
         unreachable = "Retrying" in done.stderr or "OSError" in done.stderr
-        fault = SandboxError if unreachable else FilesError
-        raise fault(f"pip could not install that from wheels. {cause}")
+        error_type = SandboxError if unreachable else FilesError
+        raise error_type(f"pip could not install that from wheels. {cause}")
     return done.stdout

@@ -10,7 +10,7 @@ from sandbox.cache import build_once, fingerprint
 from sandbox.environments import MOUNT_POINT, Wishes
 from sandbox.files import FilesError
 from sandbox.packages import Packages, this_platform
-from sandbox.protocol import Progress, SandboxError, silent
+from sandbox.protocol import ProgressCallback, SandboxError, silent
 
 # Where not all versions can be kept, these are the last to change.
 FOREMOST = ("python", "numpy", "scipy")
@@ -20,7 +20,7 @@ Pin = tuple[str, str]  # a name, and a version or `version=build`
 
 
 def reproduce(
-    packages: Packages, wishes: Wishes, cache_dir: Path, progress: Progress = silent
+    packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback = silent
 ) -> Path:
     """Return an environment with exactly these packages, or raise SandboxError.
 
@@ -33,7 +33,7 @@ def reproduce(
 
 
 def nearest(
-    packages: Packages, wishes: Wishes, cache_dir: Path, progress: Progress = silent
+    packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback = silent
 ) -> Packages:
     """Return packages that meet the wishes and keep each version that fits, or raise
     SandboxError."""
@@ -46,7 +46,11 @@ def nearest(
 
 
 def _nearest_pip(
-    before: Packages, base: Packages, requirements: list[str], cache_dir: Path, progress: Progress
+    before: Packages,
+    base: Packages,
+    requirements: list[str],
+    cache_dir: Path,
+    progress: ProgressCallback,
 ) -> overlays.Pins:
     """Return what pip should add to the base. It may replace conda's packages, so they are
     pinned."""
@@ -73,7 +77,7 @@ def _nearest_pip(
     return {name: version for name, version in found.items() if version != had.get(name)}
 
 
-def _exactly(packages: Packages, cache_dir: Path, progress: Progress) -> Path:
+def _exactly(packages: Packages, cache_dir: Path, progress: ProgressCallback) -> Path:
     if found := inventory.cached_with(packages, cache_dir):
         return found
 
@@ -97,7 +101,9 @@ def _exactly(packages: Packages, cache_dir: Path, progress: Progress) -> Path:
         ) from error
 
 
-def _ported(packages: Packages, wishes: Wishes, cache_dir: Path, progress: Progress) -> Packages:
+def _ported(
+    packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback
+) -> Packages:
     """Return the same versions for this platform. The answer is cached, so it never changes."""
 
     def port(folder: Path) -> None:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-Progress = Callable[[str], None]
+ProgressCallback = Callable[[str], None]
 
 GPU, CORE = "gpu", "core"  # the resources that a backend gives a meaning
 

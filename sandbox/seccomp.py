@@ -1,4 +1,4 @@
-"""This filter refuses the few system calls that would get round a namespace or a limit."""
+"""This filter refuses the few system calls that would get around a namespace or a limit."""
 
 import errno
 import platform

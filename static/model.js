@@ -1,8 +1,8 @@
-// Choosing a provider fills in its address and API, and shows its hint.
+// Choosing a provider fills in its address and API, and shows its advice.
 document.addEventListener("change", ({ target }) => {
   if (target.id !== "provider") return;
-  const { address, api, hint } = target.selectedOptions[0].dataset;
-  document.getElementById("about-provider").textContent = hint;
+  const { address, api, advice } = target.selectedOptions[0].dataset;
+  document.getElementById("about-provider").textContent = advice;
   if (address) {
     target.form.elements.base_url.value = address;
     target.form.elements.api.value = api;

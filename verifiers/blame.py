@@ -16,14 +16,14 @@ SOLUTION = "The solution"
 # An error's feedback starts with the first text if the scorer failed, and ends with the second if
 # it fails on the starter too. Stored errors are told from the machine's by these alone.
 SCORER_FAILED = "The scorer "
-PROBLEMS_FAULT = "It fails on the starter, so the fault is the problem's."
-SOLUTIONS_FAULT = (
+BLAMES_PROBLEM = "It fails on the starter, so the fault is the problem's."
+BLAMES_SOLUTION = (
     "The scorer failed on this solution, and not on the starter. Its output is withheld, as it "
     "could quote hidden data. Check that the solution has the form that the statement asks for."
 )
 
 # A file operation that fails in one of these ways is this machine's fault, not the candidate's.
-_MACHINE_FAULTS = frozenset(
+_MACHINE_ERRNOS = frozenset(
     {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.EMFILE, errno.ENFILE, errno.ENOMEM}
 )
 _REMEDIES = {
@@ -60,7 +60,7 @@ def blaming_the_candidate(instead: str = "") -> Iterator[None]:
     try:
         yield
     except FilesError as error:
-        if getattr(error.__cause__, "errno", None) in _MACHINE_FAULTS:
+        if getattr(error.__cause__, "errno", None) in _MACHINE_ERRNOS:
             raise
         raise NoScore(Verdict.INVALID, instead or str(error), instead and str(error)) from error
 
@@ -97,7 +97,7 @@ def is_scorers_error(verdict: str, feedback: str) -> bool:
 
 def is_scorers_crash(verdict: str, feedback: str) -> bool:
     """Return whether the scorer failed on a solution, and is not known to fail on the starter."""
-    return is_scorers_error(verdict, feedback) and not feedback.endswith(PROBLEMS_FAULT)
+    return is_scorers_error(verdict, feedback) and not feedback.endswith(BLAMES_PROBLEM)
 
 
 def with_remedy(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inputs.faults import Fault, InputError, nearest, shown
 from sandbox.files import FilesError, place, remove
-from sandbox.protocol import Progress, silent
+from sandbox.protocol import ProgressCallback, silent
 from verifiers import differences, secret_files, timed
 from verifiers.importers import load_any
 from verifiers.judge import Judge
@@ -58,14 +58,14 @@ class Catalog:
         if folder := _folder(name, relative_to or Path.cwd()):
             return load_any(folder, self.cache_dir)
         meant = nearest(slug, known)
-        hint = f' Did you mean "{meant}"?' if meant else ""
+        suggestion = f' Did you mean "{meant}"?' if meant else ""
         message = (
-            f"{shown(name)} is neither a known problem nor a folder.{hint} "
+            f"{shown(name)} is neither a known problem nor a folder.{suggestion} "
             f"Known problems: {', '.join(known)}"
         )
         raise InputError([Fault("problem", message)])
 
-    def add(self, problem: Problem, judge: Judge, progress: Progress = silent) -> bool:
+    def add(self, problem: Problem, judge: Judge, progress: ProgressCallback = silent) -> bool:
         """Keep a copy of the problem under its slug, and return whether it replaced one.
 
         The problem is tried first, if this machine can run it. A failure raises InputError or

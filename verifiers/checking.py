@@ -75,8 +75,8 @@ def check(judge: Judge, problem: Problem) -> Iterator[Finding]:
     if (run := problem.config.run) and run.baseline:
         yield _output(judge, problem)
     if problem.sample and problem.config.run:
-        fault = judge.on_the_sample(problem, starter)
-        yield Finding("sample", not fault, fault or "the starter runs on it")
+        failure = judge.on_the_sample(problem, starter)
+        yield Finding("sample", not failure, failure or "the starter runs on it")
     if problem.config.confirm.repeats:
         again = judge.judge(problem, starter, phase=Phase.CONFIRM, seed=STARTER_RUNS)
         yield Finding("confirm", again.score is not None, _told(again), again.score, again.seconds)
@@ -103,13 +103,13 @@ def _output(judge: Judge, problem: Problem) -> Finding:
 
 def _noise(problem: Problem, scores: Sequence[float]) -> Finding:
     if len(set(scores)) == 1:
-        hint = "" if problem.config.deterministic else ". If always so, set deterministic = true"
-        return Finding("noise", True, f"none in {len(scores)} runs{hint}")
+        advice = "" if problem.config.deterministic else ". If always so, set deterministic = true"
+        return Finding("noise", True, f"none in {len(scores)} runs{advice}")
     detail = f"a deviation of {statistics.stdev(scores):.3g} in {len(scores)} runs"
     if problem.config.deterministic:
         return Finding("noise", False, f"{detail}. Remove deterministic = true")
-    hint = ". Raise [confirm] repeats" if problem.config.confirm.repeats < 3 else ""
-    return Finding("noise", True, detail + hint)
+    advice = ". Raise [confirm] repeats" if problem.config.confirm.repeats < 3 else ""
+    return Finding("noise", True, detail + advice)
 
 
 def _example(judge: Judge, problem: Problem, folder: Path) -> Iterator[Finding]:

@@ -28,7 +28,7 @@ def resolve(starter: StarterConfig, relative_to: Path) -> tuple[Path, str]:
         raise _refusal(f"{path} names its objects by SHA-256, which pat does not support")
     ref = ("rev-parse", "--verify", "--end-of-options", f"{starter.ref}^{{commit}}")
     return path, _git(
-        path, *ref, hint=f'Check that "{starter.ref}" is a branch, tag or commit'
+        path, *ref, remedy=f'Check that "{starter.ref}" is a branch, tag or commit'
     ).strip()
 
 
@@ -88,7 +88,7 @@ def _reading(objects: Path) -> Iterator[Path]:
 
 
 def _git(
-    path: Path, *arguments: str, given: str = "", to: int = subprocess.PIPE, hint: str = ""
+    path: Path, *arguments: str, given: str = "", to: int = subprocess.PIPE, remedy: str = ""
 ) -> str:
     ours = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
@@ -104,7 +104,7 @@ def _git(
         raise _refusal(f"needs git on this machine, which did not run: {error}") from None
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()
-        raise _refusal(f"git can't read {path}: {complaint}. {hint}".strip())
+        raise _refusal(f"git can't read {path}: {complaint}. {remedy}".strip())
     return os.fsdecode(done.stdout or b"")  # a path must come back byte for byte
 
 

@@ -13,12 +13,12 @@ from xml.etree import ElementTree
 
 from inputs.faults import Fault, InputError
 from sandbox.files import Files, FilesError, collect, place, remove
-from sandbox.protocol import CORE, Progress, Sandbox, SandboxError, silent
+from sandbox.protocol import CORE, ProgressCallback, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
 from verifiers import commits, disclosure, packages, phases, preparing, timed
 from verifiers.blame import (
-    PROBLEMS_FAULT,
-    SOLUTIONS_FAULT,
+    BLAMES_PROBLEM,
+    BLAMES_SOLUTION,
     CommandFailed,
     NoScore,
     blaming_the_candidate,
@@ -43,7 +43,7 @@ class Judge:
     cache_dir: Path
     resources: Resources
 
-    def prepared(self, problem: Problem, progress: Progress = silent) -> Problem:
+    def prepared(self, problem: Problem, progress: ProgressCallback = silent) -> Problem:
         """Return the prepared copy of a problem, which the other methods take.
 
         It raises InputError if the problem is wrong, or SandboxError if it can't run here.
@@ -105,13 +105,13 @@ class Judge:
         starter = problem.starter_solution()
         on_starter = first if files == starter else attempt(starter)
         if on_starter.verdict is Verdict.ERROR:
-            return replace(first, feedback=f"{first.feedback}\n{PROBLEMS_FAULT}")
+            return replace(first, feedback=f"{first.feedback}\n{BLAMES_PROBLEM}")
         if on_starter.verdict is Verdict.INVALID:
             return first  # a starter that is turned away does not show that the scorer works
         second = attempt(files)
         if is_scorers_crash(second.verdict, second.feedback):
             second = replace(
-                second, verdict=Verdict.INVALID, feedback=SOLUTIONS_FAULT, withheld=second.feedback
+                second, verdict=Verdict.INVALID, feedback=BLAMES_SOLUTION, withheld=second.feedback
             )
         return replace(second, seconds=first.seconds + on_starter.seconds + second.seconds)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inputs.faults import Fault, InputError
 from sandbox.files import File, Files, FilesError, place
-from sandbox.protocol import Command, Progress, Sandbox
+from sandbox.protocol import Command, ProgressCallback, Sandbox
 from verifiers import commits, secret_files
 from verifiers.blame import failure, with_remedy
 from verifiers.copies import MARK, PREPARED, cached
@@ -18,7 +18,9 @@ from verifiers.sources import Sources
 _SCRIPTS = (".sh", ".bash", "Makefile")
 
 
-def prepared(problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: Progress) -> Problem:
+def prepared(
+    problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: ProgressCallback
+) -> Problem:
     """Return a cached copy that later edits don't reach, or raise InputError or SandboxError."""
     files = tidied(problem.snapshot())
     sources, origin = _with_data(problem, problem.sources_now(), cache_dir), None

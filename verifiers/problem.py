@@ -16,7 +16,7 @@ from sandbox import images, inventory, pinning
 from sandbox.environments import Wishes, prepare
 from sandbox.files import File, Files, FilesError, collect, pack
 from sandbox.packages import Packages
-from sandbox.protocol import Limits, Progress, Sandbox, silent
+from sandbox.protocol import Limits, ProgressCallback, Sandbox, silent
 from verifiers.config import PATCH_FILE, Direction, ProblemConfig, Reader
 from verifiers.data import blank_like
 from verifiers.folders import MAX_FILES, paths_in, read_tree
@@ -119,7 +119,7 @@ class Problem:
         """Return the problem with its sandboxes pinned to these packages, or unpinned for None."""
         return replace(self, packages=packages)
 
-    def environment(self, cache_dir: Path, progress: Progress = silent) -> Path:
+    def environment(self, cache_dir: Path, progress: ProgressCallback = silent) -> Path:
         """Return the sandbox environment, which is built on first use, or raise SandboxError."""
         wishes, packages = self._wishes(), self.packages
         if packages:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inputs.faults import Fault, InputError
 from sandbox.cache import build_once
-from sandbox.protocol import Progress
+from sandbox.protocol import ProgressCallback
 from verifiers import printed
 from verifiers.blame import NoScore, blaming_the_problem
 from verifiers.config import READY_SCORER_FILE, RunConfig
@@ -20,7 +20,7 @@ TRIAL_RUNS = 3
 Examine = Callable[[], AbstractContextManager[Examination]]
 
 
-def checked(problem: Problem, examine: Examine, progress: Progress) -> Problem:
+def checked(problem: Problem, examine: Examine, progress: ProgressCallback) -> Problem:
     """Return the prepared problem, set to compare outputs if it doesn't say and they are fit.
 
     `examine` gives an examination of the starter. If nothing checks solutions, it raises
@@ -75,7 +75,7 @@ def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
 
 
 def _decided(
-    problem: Problem, run: RunConfig, examine: Examine, progress: Progress
+    problem: Problem, run: RunConfig, examine: Examine, progress: ProgressCallback
 ) -> Unfit | None:
     """Return why the starter's output is unfit, if it is. Only a finished trial is cached."""
 

@@ -6,10 +6,10 @@ def doctor() -> None:
     from pat_web import config
     from pat_web.local.checks import examine
 
-    faults = 0
+    failures = 0
     for finding in examine(config.load()):
-        faults += not finding.ok
+        failures += not finding.ok
         print(
             f"{'ok' if finding.ok else 'FAULT':6}{finding.subject:13}{finding.detail}", flush=True
         )
-    raise typer.Exit(1 if faults else 0)
+    raise typer.Exit(1 if failures else 0)

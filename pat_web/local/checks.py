@@ -42,8 +42,8 @@ def examine(config: Config) -> Iterator[Finding]:
     for subject, check in checks.items():
         try:
             yield Finding(subject, True, check(config))
-        except (SetupError, SandboxError) as fault:
-            yield Finding(subject, False, str(fault))
+        except (SetupError, SandboxError) as error:
+            yield Finding(subject, False, str(error))
         except OSError as error:
             yield Finding(subject, False, f"{error}. Check PAT_DATA_DIR and PAT_CACHE_DIR.")
 

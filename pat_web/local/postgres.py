@@ -75,7 +75,7 @@ def prepare(config: Config, progress: Callable[[str], None]) -> Program:
     return server
 
 
-def fault(url: str) -> str | None:
+def connection_error(url: str) -> str | None:
     """Why the server does not answer, or None when it does."""
     try:
         psycopg.connect(url, connect_timeout=5).close()

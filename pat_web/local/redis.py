@@ -25,7 +25,7 @@ def prepare(config: Config, progress: Callable[[str], None]) -> Program:
     return Program("redis", command, alarming=ALARMING)
 
 
-def fault(url: str) -> str | None:
+def connection_error(url: str) -> str | None:
     """Why the server does not answer, or None when it does."""
     try:
         with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:

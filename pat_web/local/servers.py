@@ -32,8 +32,10 @@ def running(config: Config, held_fds: tuple[int, ...] = ()) -> Iterator[Supervis
                 supervisor.start(postgres.prepare(config, say))
             if not config.external_redis_url:
                 supervisor.start(redis.prepare(config, say))
-            supervisor.wait_until(lambda: not postgres.fault(config.database_url), "Postgres")
-            supervisor.wait_until(lambda: not redis.fault(config.redis_url), "Redis")
+            supervisor.wait_until(
+                lambda: not postgres.connection_error(config.database_url), "Postgres"
+            )
+            supervisor.wait_until(lambda: not redis.connection_error(config.redis_url), "Redis")
             yield supervisor
     finally:
         shutil.rmtree(config.socket_dir, ignore_errors=True)
@@ -42,11 +44,11 @@ def running(config: Config, held_fds: tuple[int, ...] = ()) -> Iterator[Supervis
 def check_external(config: Config) -> None:
     """Raise SettingError if a server that the user named does not answer."""
     database_settings(config.database_url)  # refuses a malformed address without repeating it
-    for name, url, fault in (
-        ("DATABASE_URL", config.external_database_url, postgres.fault),
-        ("REDIS_URL", config.external_redis_url, redis.fault),
+    for name, url, connection_error in (
+        ("DATABASE_URL", config.external_database_url, postgres.connection_error),
+        ("REDIS_URL", config.external_redis_url, redis.connection_error),
     ):
-        if url and (reason := fault(url)):
+        if url and (reason := connection_error(url)):
             raise SettingError(
                 f"Can't use the server in {name}: {reason.rstrip('.')}. "
                 f"Start it, correct {name}, or unset it to use a private server."

@@ -76,7 +76,7 @@ class _Table:
         width = max(place for place, column in enumerate(self.columns, 1) if column)
         for number, cells in self.rows if self.delimiter else ():
             if any(cells[width if self.delimiter == "," else len(self.columns) :]):
-                advice = f"Put quotes round a value that holds {self.delimiter!r}"
+                advice = f"Put quotes around a value that holds {self.delimiter!r}"
                 self.faults.append((number, "", f"has more cells than the header. {advice}"))
         self.check()
 

@@ -3,11 +3,11 @@ from teams.models.agents import Activity, Agent, AgentStatus, AgentStop
 from teams.models.assignments import Assignment
 from teams.models.blobs import Blob
 from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Status
-from teams.models.log import LogEntry, Turn
+from teams.models.log import LogEntry, LogKind
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
 from teams.models.steps import Call, CallState, Step, ToolResult
-from teams.models.submissions import Evaluation, Progress, Ruling, Submission
+from teams.models.submissions import Evaluation, EvaluationProgress, Ruling, Submission
 from teams.models.teams import Team, TeamStatus
 from teams.models.workers import Role, Worker
 from teams.models.workspaces import Cargo, CargoPart, CargoState, Snapshot
@@ -28,12 +28,13 @@ __all__ = [
     "CargoPart",
     "CargoState",
     "Evaluation",
+    "EvaluationProgress",
     "Experiment",
     "ExperimentStop",
     "LogEntry",
+    "LogKind",
     "Pause",
     "ProblemVersion",
-    "Progress",
     "Rank",
     "Role",
     "Ruling",
@@ -46,6 +47,5 @@ __all__ = [
     "Team",
     "TeamStatus",
     "ToolResult",
-    "Turn",
     "Worker",
 ]

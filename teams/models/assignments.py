@@ -5,7 +5,7 @@ from teams.models.teams import Team
 
 
 class Assignment(models.Model):
-    """A lead's task for a worker, and the report on it. Times are on the team's clock.
+    """A lead's task for a member, and the report on it. Times are on the team's clock.
 
     Each key names the tool call that made a change, so that a repeat after a crash adds nothing.
     """
@@ -19,7 +19,7 @@ class Assignment(models.Model):
 
     report_key = models.CharField(max_length=64, blank=True)
     report = models.TextField(blank=True)
-    stamp = models.FloatField(null=True, help_text="The worker's best score when it reported.")
+    stamp = models.FloatField(null=True, help_text="The member's best score when it reported.")
     reported_at = models.FloatField(null=True)
     collect_key = models.CharField(max_length=64, blank=True)
 

@@ -78,7 +78,7 @@ class Experiment(Ranked):
         null=True, help_text="The Packages that its sandboxes have. Null if none were recorded."
     )
     launched_packages = models.JSONField(null=True, help_text="`packages`, until a rescoring.")
-    round = models.PositiveIntegerField(default=0, help_text="How often it has been rescored.")
+    rescorings = models.PositiveIntegerField(default=0, help_text="How often it has been rescored.")
     spec = models.JSONField(help_text="The ExperimentSpec as it was launched.")
     seed = models.BigIntegerField()
     target_score = models.FloatField(null=True)

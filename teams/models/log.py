@@ -3,7 +3,7 @@ from django.db import models
 from teams.models.experiments import Experiment
 
 
-class Turn(models.TextChoices):
+class LogKind(models.TextChoices):
     PAUSED = "paused"
     RESUMED = "resumed"
     EXTENDED = "extended"
@@ -16,10 +16,10 @@ class Turn(models.TextChoices):
 
 
 class LogEntry(models.Model):
-    """A turn in an experiment's life, and the state of the webhook call that reports it."""
+    """An entry records a change to an experiment, and the state of the webhook call about it."""
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="log")
-    turn = models.CharField(max_length=16, choices=Turn)
+    kind = models.CharField(max_length=16, choices=LogKind)
     detail = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

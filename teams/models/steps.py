@@ -77,6 +77,6 @@ class Call(models.Model):
     gate_width = models.PositiveIntegerField(null=True, help_text="Its max_concurrent_calls.")
     reserved = dollars()
     cost = dollars()
-    fault = models.CharField(max_length=32, blank=True)
+    error_kind = models.CharField(max_length=32, blank=True)
     detail = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -6,7 +6,7 @@ from teams.models.blobs import Blob
 from teams.models.experiments import Experiment
 from teams.models.problems import ProblemVersion
 from teams.models.teams import Team
-from verifiers.blame import PROBLEMS_FAULT, SCORER_FAILED
+from verifiers.blame import BLAMES_PROBLEM, SCORER_FAILED
 from verifiers.verdict import Phase, Verdict
 
 # What a submission's verdict can be, beside the judge's.
@@ -15,7 +15,7 @@ DISQUALIFIED = "disqualified"
 
 # These are `is_scorers_error` and `is_scorers_crash`, for a query of submissions or evaluations.
 SCORERS_ERROR = models.Q(verdict=Verdict.ERROR, feedback__startswith=SCORER_FAILED)
-SCORER_CRASHED = SCORERS_ERROR & ~models.Q(feedback__endswith=PROBLEMS_FAULT)
+SCORER_CRASHED = SCORERS_ERROR & ~models.Q(feedback__endswith=BLAMES_PROBLEM)
 
 
 class Judged(models.Model):
@@ -51,7 +51,7 @@ class Submission(Judged):
         ]
 
 
-class Progress(models.TextChoices):
+class EvaluationProgress(models.TextChoices):
     QUEUED = "queued"
     RUNNING = "running"
     DONE = "done"
@@ -60,7 +60,7 @@ class Progress(models.TextChoices):
 class Evaluation(Judged):
     """One scoring. An `error` is kept as it was, and retried by a new evaluation."""
 
-    PENDING = (Progress.QUEUED, Progress.RUNNING)
+    PENDING = (EvaluationProgress.QUEUED, EvaluationProgress.RUNNING)
 
     submission = models.ForeignKey(Submission, models.CASCADE, related_name="evaluations")
     problem = models.ForeignKey(ProblemVersion, models.PROTECT, related_name="+")
@@ -70,7 +70,7 @@ class Evaluation(Judged):
     attempt = models.PositiveIntegerField(default=1)
     seed = models.BigIntegerField()
     progress = models.CharField(
-        max_length=16, choices=Progress, default=Progress.QUEUED, db_index=True
+        max_length=16, choices=EvaluationProgress, default=EvaluationProgress.QUEUED, db_index=True
     )
     epoch = models.PositiveIntegerField(default=0)
     worker_id = models.UUIDField(null=True)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from inputs.faults import Fault, InputError
 from llm.completion import Usage
 from llm.model import Api, ModelSpec, ToolCalls
-from sandbox.protocol import Progress, silent
+from sandbox.protocol import ProgressCallback, silent
 from teams.models import SavedModel, Submission
 from teams.planning.keys import key_in
 from teams.queries import quotas
@@ -57,13 +57,15 @@ def plan(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> 
     return complete(outline(spec, owner, relative_to))
 
 
-def complete(draft: Outline, progress: Progress = silent) -> Plan:
+def complete(draft: Outline, progress: ProgressCallback = silent) -> Plan:
     """Scores the starter, which takes a sandbox. Raises InputError."""
     problem, floor = ready_for(draft.owner, draft.problem, progress)
     return Plan(draft.spec, draft.owner, problem, draft.arms, floor, _start(draft.spec, problem))
 
 
-def ready_for(user: User, problem: Problem, progress: Progress = silent) -> tuple[Problem, float]:
+def ready_for(
+    user: User, problem: Problem, progress: ProgressCallback = silent
+) -> tuple[Problem, float]:
     """Prepared, and with its floor. Raises InputError, which may quote the problem's scorer."""
     try:
         return ready(problem, progress)
@@ -149,7 +151,10 @@ def outline_all(
 
 
 def plan_all(
-    spec: ExperimentSpec, owner: User, relative_to: Path | None = None, progress: Progress = silent
+    spec: ExperimentSpec,
+    owner: User,
+    relative_to: Path | None = None,
+    progress: ProgressCallback = silent,
 ) -> list[Plan]:
     """One for each problem. They share their models, so one check before launch does for all."""
     return [complete(draft, progress) for draft in outline_all(spec, owner, relative_to)]

@@ -19,9 +19,9 @@ from teams.models import (
     Call,
     CallState,
     Evaluation,
+    EvaluationProgress,
     Experiment,
     LogEntry,
-    Progress,
     Step,
     TeamStatus,
 )
@@ -35,7 +35,7 @@ LARGE_RUN = 5_000  # steps
 LARGE_RUN_SECONDS = 30
 LOG_LENGTH = 20
 
-OUR_FAULTS = {
+OUR_ERRORS = {
     "cancelled": "The agent ended while its call was in flight.",
     "interrupted": "The call was in flight when its agent was interrupted.",
 }
@@ -157,16 +157,16 @@ def _state(group: AgentGroup, experiment: Experiment) -> str:
 
 def _errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
     failed = experiment.calls.filter(state__in=(CallState.REFUSED, CallState.LOST))
-    kinds = failed.values("fault").annotate(n=Count("pk"), last=Max("pk"), lost=Sum("cost"))
-    rows = list(kinds.order_by("-n", "fault"))
+    kinds = failed.values("error_kind").annotate(n=Count("pk"), last=Max("pk"), lost=Sum("cost"))
+    rows = list(kinds.order_by("-n", "error_kind"))
     latest = Call.objects.in_bulk([row["last"] for row in rows])
     errors = [
         Errors(
-            kind=row["fault"].replace("_", " "),
+            kind=row["error_kind"].replace("_", " "),
             count=row["n"],
-            latest=latest[row["last"]].detail or OUR_FAULTS.get(row["fault"], ""),
+            latest=latest[row["last"]].detail or OUR_ERRORS.get(row["error_kind"], ""),
             latest_at=latest[row["last"]].created_at,
-            ours=row["fault"] in OUR_FAULTS,
+            ours=row["error_kind"] in OUR_ERRORS,
         )
         for row in rows
     ]
@@ -197,7 +197,7 @@ def _recent_totals(experiment: Experiment) -> _Totals:
 def _totals(experiment: Experiment) -> _Totals:
     guessed = Step.objects.filter(agent__team__experiment=experiment, estimated=True)
     evaluations = Evaluation.objects.filter(submission__team__experiment=experiment)
-    queued, broken = Q(progress=Progress.QUEUED), Q(verdict=Verdict.ERROR)
+    queued, broken = Q(progress=EvaluationProgress.QUEUED), Q(verdict=Verdict.ERROR)
     wait = Coalesce("started_at", Now()) - F("created_at")
     timed = queued | Q(started_at__isnull=False)
     found = evaluations.aggregate(

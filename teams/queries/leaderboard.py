@@ -13,7 +13,14 @@ from typing import NamedTuple, Self
 
 from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt
-from teams.models import Evaluation, Experiment, ProblemVersion, Progress, Submission, Team
+from teams.models import (
+    Evaluation,
+    EvaluationProgress,
+    Experiment,
+    ProblemVersion,
+    Submission,
+    Team,
+)
 from teams.models.submissions import SCORERS_ERROR
 from verifiers.verdict import Phase, Verdict
 
@@ -174,7 +181,7 @@ def assemble(
     """It reads no database. The confirmations come oldest first."""
     problem = experiment.problem
     # An error is tried again with the same seed, and the last try counts.
-    last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.round}
+    last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.rescorings}
     # If it confirmed anyone, its crashes follow the solution, even if the starter is one of those.
     scorer_works = any(each.verdict in (Verdict.VALID, Verdict.INVALID) for each in last.values())
     crashed = {each.submission_id for each in last.values() if each.crashed and not scorer_works}
@@ -185,7 +192,7 @@ def assemble(
 
     def entry(best: TeamBest) -> Entry:
         own = by_submission[best.submission_id]
-        if any(each.progress != Progress.DONE for each in own):
+        if any(each.progress != EvaluationProgress.DONE for each in own):
             own = []
         scores = [problem.floor if each.score is None else each.score for each in own]
         failed = sum(each.score is None for each in own)

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
-from teams.models import Agent, Evaluation, Experiment, ExperimentStop, LogEntry, Turn
+from teams.models import Agent, Evaluation, Experiment, ExperimentStop, LogEntry, LogKind
 from teams.models.submissions import Judged
 from verifiers.verdict import Phase, Verdict
 
@@ -34,22 +34,26 @@ class Clearance(IntEnum):
 
 
 def run_detail(experiment: Experiment, clearance: Clearance) -> str:
-    faulty = experiment.stop_reason == ExperimentStop.ERROR or bool(experiment.pause_reason)
-    return _detail(experiment.detail, clearance, faulty=faulty)
+    quotes_error = experiment.stop_reason == ExperimentStop.ERROR or bool(experiment.pause_reason)
+    return _detail(experiment.detail, clearance, quotes_error=quotes_error)
 
 
 def log_detail(entry: LogEntry, clearance: Clearance) -> str:
-    if entry.turn not in (Turn.PAUSED, Turn.FAILED, Turn.FINISHED, Turn.STOPPED):
+    if entry.kind not in (LogKind.PAUSED, LogKind.FAILED, LogKind.FINISHED, LogKind.STOPPED):
         return entry.detail
     label, gap, rest = entry.detail.partition(". ")
-    return label + gap + _detail(rest, clearance, faulty=entry.turn in (Turn.PAUSED, Turn.FAILED))
+    return (
+        label
+        + gap
+        + _detail(rest, clearance, quotes_error=entry.kind in (LogKind.PAUSED, LogKind.FAILED))
+    )
 
 
 def agent_detail(agent: Agent, clearance: Clearance) -> str:
-    return fault_text(agent.detail, clearance) if agent.was_lost else agent.detail
+    return error_text(agent.detail, clearance) if agent.was_lost else agent.detail
 
 
-def fault_text(text: str, clearance: Clearance) -> str:
+def error_text(text: str, clearance: Clearance) -> str:
     """For what a provider, or an exception of pat's own, said."""
     return SIGN_IN_FOR_THE_CAUSE if text and clearance < Clearance.LAB else text
 
@@ -78,8 +82,8 @@ def withheld(evaluation: Evaluation, clearance: Clearance) -> str:
     return evaluation.withheld if clearance is Clearance.ADMINISTRATOR else ""
 
 
-def _detail(text: str, clearance: Clearance, *, faulty: bool) -> str:
-    if faulty and not _LOSSES.match(text):
-        return fault_text(text, clearance)
+def _detail(text: str, clearance: Clearance, *, quotes_error: bool) -> str:
+    if quotes_error and not _LOSSES.match(text):
+        return error_text(text, clearance)
     before, losses, cause = text.partition(TEAMS_WERE_LOST)
     return f"{before}{losses} {scorer_text(cause.strip(), clearance)}".strip()

@@ -16,7 +16,7 @@ from inputs.faults import Fault, InputError
 from sandbox import open_sandbox
 from sandbox.files import place, remove
 from sandbox.packages import Packages
-from sandbox.protocol import Progress, silent
+from sandbox.protocol import ProgressCallback, silent
 from teams.models import Blob, Experiment, ProblemVersion
 from verifiers import preparing, timed
 from verifiers.catalog import Catalog
@@ -38,7 +38,7 @@ def local_judge() -> Judge:
         return _judge()
 
 
-def ready(problem: Problem, progress: Progress = silent) -> tuple[Problem, float]:
+def ready(problem: Problem, progress: ProgressCallback = silent) -> tuple[Problem, float]:
     """Prepared, on the packages that it has here, and with its floor.
 
     The starter is scored and the packages are read, unless scoring takes a resource which only

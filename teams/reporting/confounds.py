@@ -118,11 +118,11 @@ def _own(record: Record, section: Section, options: Options) -> Iterator[str]:
     experiment, run = record.experiment, record.experiment.pk
     if end := EARLY_ENDS.get(experiment.stop_reason):
         yield f"Run {run} {end}, so its teams may have had less time than was planned."
-    if names := [team.team.name for team in record.teams if team.hinted]:
+    if names := [team.team.name for team in record.teams if team.person_posted]:
         yield f"In run {run}, a person posted a hint to {_listed(names)}."
     if experiment.start_id:
         yield f"Run {run} began from an earlier solution, and not from the starter."
-    if experiment.round:
+    if experiment.rescorings:
         yield f"Run {run} was scored again after its agents had ended."
     for arm in record.arms:
         if added := record.added_teams(arm):
@@ -145,7 +145,7 @@ def _own(record: Record, section: Section, options: Options) -> Iterator[str]:
 
 def _left_out(groups: Sequence[Group]) -> Iterator[str]:
     for group in groups:
-        cuts = [m.roll.shortest_cut for m in group.members if m.roll.shortest_cut is not None]
+        cuts = [m.teams.shortest_cut for m in group.members if m.teams.shortest_cut is not None]
         if cuts:
             clock = format_duration(max(int(min(cuts)), 1))
             yield (

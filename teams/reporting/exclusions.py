@@ -39,7 +39,7 @@ class ArmTeams:
         return gone
 
 
-def roll(arm: Arm, record: Record, options: Options) -> ArmTeams:
+def arm_teams(arm: Arm, record: Record, options: Options) -> ArmTeams:
     """Before its teams are set against those of other arms. Raises InputError for a wrong price."""
     found = ArmTeams()
     for team in (team for team in record.teams if team.team.arm is arm):
@@ -53,13 +53,13 @@ def roll(arm: Arm, record: Record, options: Options) -> ArmTeams:
     return found
 
 
-def leave_out_short(rolls: Sequence[ArmTeams]) -> None:
+def leave_out_short(arms: Sequence[ArmTeams]) -> None:
     """A team that was cut short from outside counts only if it had about as much as the others.
 
     So a run that was stopped can be reported alone, but does not join runs that were not. A
     team that reached the target counts, as leaving out successes would mislead.
     """
-    teams = [team for each in rolls for team in each.counted]
+    teams = [team for each in arms for team in each.counted]
     used_up = {_limits(team) for team in teams if team.progress >= ENOUGH and not team.interrupted}
     longest = max((team.seconds for team in teams), default=0)
 
@@ -68,7 +68,7 @@ def leave_out_short(rolls: Sequence[ArmTeams]) -> None:
             return False
         return _limits(team) in used_up or team.seconds < enough_of(longest)
 
-    for each in rolls:
+    for each in arms:
         gone = each.leave_out(Reason.CUT_SHORT, too_short)
         each.shortest_cut = min((team.seconds for team in gone), default=None)
 
@@ -82,10 +82,10 @@ def enough_of(seconds: float) -> float:
     return min(seconds * ENOUGH, seconds - LEAST_SECONDS)
 
 
-def leave_out_repeats(rolls: Sequence[ArmTeams]) -> None:
+def leave_out_repeats(arms: Sequence[ArmTeams]) -> None:
     """Of like arms, oldest first. With no model, a seed and a place fix all of a team's moves."""
     seen: set[tuple[int, int, int]] = set()
-    for each in rolls:
+    for each in arms:
         each.leave_out(Reason.REPEATED, lambda team: _place(team) in seen)
         seen.update(_place(team) for team in each.counted if not team.arm.model)
 
@@ -94,15 +94,15 @@ def _place(team: Outcome) -> tuple[int, int, int]:
     return team.arm.experiment.seed, team.arm.index, team.number
 
 
-def blame_crashes(rolls: Sequence[ArmTeams]) -> None:
+def blame_crashes(arms: Sequence[ArmTeams]) -> None:
     """A scorer that confirmed in one run works, so its crashes in another are the solutions'."""
-    teams = (team for each in rolls for team in each.counted)
+    teams = (team for each in arms for team in each.counted)
     working = {t.arm.experiment.problem.blob_id for t in teams if t.confirmed is not None}
 
     def blamed(team: Outcome) -> Outcome:
         problem = team.arm.experiment.problem
-        at_fault = team.crashed_in_confirmation and problem.blob_id in working
-        return replace(team, confirmed=problem.floor) if at_fault else team
+        to_blame = team.crashed_in_confirmation and problem.blob_id in working
+        return replace(team, confirmed=problem.floor) if to_blame else team
 
-    for each in rolls:
+    for each in arms:
         each.counted = list(map(blamed, each.counted))

@@ -38,7 +38,14 @@ LEFT_OUT_COLUMNS = {
     **dict.fromkeys(("retry_at", "deliver_at"), "steers workers"),
     **dict.fromkeys(("workspace_bytes", "workspace_freed"), "of this installation"),
 }
-RENAMED = {"blob_id": "digest", "prompt_id": "prompt"}
+# These columns are exported under other names than they are stored by.
+RENAMED = {
+    "blob_id": "digest",
+    "prompt_id": "prompt",
+    "error_kind": "fault",
+    "kind": "turn",
+    "rescorings": "round",
+}
 
 
 @dataclass(frozen=True)
@@ -119,7 +126,7 @@ def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool
                 "withheld": privacy.withheld(evaluation, clearance),
             }
         case models.Call:
-            return {"detail": privacy.fault_text(row["detail"], clearance)}
+            return {"detail": privacy.error_text(row["detail"], clearance)}
         case models.LogEntry:
             return {"detail": privacy.log_detail(models.LogEntry(**stored), clearance)}
     return {}

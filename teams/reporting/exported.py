@@ -71,7 +71,7 @@ def _record(export: Export, options: Options) -> Record:
     _add_usage(export, by_agent, options)
     for post in export.rows("posts"):
         if post["author_id"] == PERSON and post["team_id"] in teams:
-            teams[post["team_id"]].hinted = True
+            teams[post["team_id"]].person_posted = True
     handed_in = _add_submissions(export, teams, options)
     confirmations, pending = _add_evaluations(export, handed_in, options)
     bests = [

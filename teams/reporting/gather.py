@@ -73,7 +73,7 @@ def comparisons(sections: Sequence[Section], options: Options) -> list[Compariso
 def _doubt(section: Section) -> str:
     """Such a run's end depends on its scores, so no choice of which teams count is fair."""
     members = (member for group in section.groups for member in group.members)
-    ends = {m.arm.experiment.stop_reason for m in members if m.roll.left_out[Reason.CUT_SHORT]}
+    ends = {m.arm.experiment.stop_reason for m in members if m.teams.left_out[Reason.CUT_SHORT]}
     if ExperimentStop.TARGET_SCORE not in ends:
         return ""
     return "some teams were cut short when another reached the target, and are left out"
@@ -100,7 +100,7 @@ def _progress(groups: Sequence[Group]) -> Iterator[str]:
     if unscored := sum(group.left_out(Reason.UNSCORED) for group in groups):
         yield f"Teams with no score yet are left out: {unscored:,}."
     live = (member for group in groups for member in group.members if member.arm.experiment.live)
-    if waiting := sum(len(member.roll.left_out[Reason.UNSTARTED]) for member in live):
+    if waiting := sum(len(member.teams.left_out[Reason.UNSTARTED]) for member in live):
         yield f"Teams that wait for their turn are left out: {waiting:,}."
 
 

@@ -10,7 +10,7 @@ from teams.analysis import schema
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Score
 from teams.analysis.schema import Problem
-from teams.models import Arm, Experiment, Turn
+from teams.models import Arm, Experiment, LogKind
 from teams.models.submissions import DISQUALIFIED
 from teams.queries import losses
 from teams.reporting import confounds, gather, likeness, paragraph, pooling, prices
@@ -110,7 +110,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     yield _bullets(
         f"Run {entry.experiment_id} was extended on {entry.created_at:%F %R %Z}: {entry.detail}"
         for record in section.records
-        for entry in record.entries(Turn.EXTENDED)
+        for entry in record.entries(LogKind.EXTENDED)
     )
     yield "### Software that solutions ran on"
     yield _bullets(text for record in section.records for text in _software(record))
@@ -174,7 +174,7 @@ def _arm(member: Member) -> tuple[object, ...]:
         member.driver,
         format_duration(arm.time_limit),
         arm.max_steps or "no limit",
-        f"{len(member.roll.counted)} of {arm.team_count}",
+        f"{len(member.teams.counted)} of {arm.team_count}",
         member.record.added_teams(arm),
     )
 
@@ -215,7 +215,7 @@ def _software(record: Record) -> Iterator[str]:
     yield f"Run {run.pk}: {_packages(run.packages)}."
     if run.launched_packages != run.packages:
         yield f"Run {run.pk}, before it was scored again: {_packages(run.launched_packages)}."
-    yield from (f"Run {run.pk}: {entry.detail}" for entry in record.entries(Turn.REBUILT))
+    yield from (f"Run {run.pk}: {entry.detail}" for entry in record.entries(LogKind.REBUILT))
 
 
 def _packages(recorded: object) -> str:
@@ -228,9 +228,9 @@ def _packages(recorded: object) -> str:
 
 
 def _left_out(name: str, member: Member, score: Score) -> Iterator[str]:
-    reasons: dict[str, list[int]] = {reason: member.roll.left_out[reason] for reason in Reason}
+    reasons: dict[str, list[int]] = {reason: member.teams.left_out[reason] for reason in Reason}
     if score is Score.CONFIRMED:
-        scored = (team for team in member.roll.counted if team.score is not None)
+        scored = (team for team in member.teams.counted if team.score is not None)
         reasons["with no confirmed score"] = [t.number for t in scored if t.confirmed is None]
     for why, numbers in reasons.items():
         if numbers:

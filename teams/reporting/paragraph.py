@@ -6,7 +6,7 @@ from inputs.quantities import format_duration
 from sandbox.packages import Packages
 from teams.analysis.phrases import counted, teams_of
 from teams.analysis.schema import Problem
-from teams.models import Arm, Turn
+from teams.models import Arm, LogKind
 from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
 from teams.reporting.pooling import Group, Section
@@ -115,9 +115,9 @@ def _departures(section: Section, problem: Problem) -> Iterator[str]:
         yield f"We disqualified {counted(ruled, 'solution')}."
     if added := sum(record.added_teams(arm) for record in section.records for arm in record.arms):
         yield f"We added {added:,} of the teams after results could be seen."
-    elif any(record.entries(Turn.EXTENDED) for record in section.records):
+    elif any(record.entries(LogKind.EXTENDED) for record in section.records):
         yield "We raised the limits after results could be seen."
-    if any(record.experiment.round for record in section.records):
+    if any(record.experiment.rescorings for record in section.records):
         yield "We scored the solutions again after the agents had ended."
 
 

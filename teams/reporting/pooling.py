@@ -23,7 +23,7 @@ class Member:
     arm: Arm
     driver: str
     prompts: frozenset[str]  # digests; none until an agent has started
-    roll: ArmTeams
+    teams: ArmTeams
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Group:
 
     @property
     def counted(self) -> list[Outcome]:
-        return [outcome for member in self.members for outcome in member.roll.counted]
+        return [outcome for member in self.members for outcome in member.teams.counted]
 
     def left_out(self, reason: Reason) -> int:
-        return sum(len(member.roll.left_out[reason]) for member in self.members)
+        return sum(len(member.teams.left_out[reason]) for member in self.members)
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ def sections(records: Sequence[Record], options: Options) -> list[Section]:
     prices.check(arms, options)
     by_problem: dict[tuple[str, str, str], list[Member]] = defaultdict(list)
     for (record, arm), driver in zip(owned, likeness.drivers(arms), strict=True):
-        problem, roll = record.experiment.problem, exclusions.roll(arm, record, options)
+        problem, teams = record.experiment.problem, exclusions.arm_teams(arm, record, options)
         key = problem.slug, problem.direction, "" if options.pool_unlike else problem.blob_id
-        by_problem[key].append(Member(record, arm, driver, _prompts(arm, record), roll))
+        by_problem[key].append(Member(record, arm, driver, _prompts(arm, record), teams))
     slugs = Counter(slug for slug, _, _ in by_problem)
     return [
         _section(
@@ -100,11 +100,11 @@ def sections(records: Sequence[Record], options: Options) -> list[Section]:
 
 
 def _section(name: str, members: Sequence[Member], options: Options) -> Section:
-    groups, rolls = _named(_merged(members, options)), [member.roll for member in members]
-    exclusions.leave_out_short(rolls)
+    groups, arm_teams = _named(_merged(members, options)), [member.teams for member in members]
+    exclusions.leave_out_short(arm_teams)
     for group in groups:
-        exclusions.leave_out_repeats([member.roll for member in group.members])
-    exclusions.blame_crashes(rolls)
+        exclusions.leave_out_repeats([member.teams for member in group.members])
+    exclusions.blame_crashes(arm_teams)
     return Section(name, list(dict.fromkeys(member.record for member in members)), groups)
 
 

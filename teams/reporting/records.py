@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from llm.completion import Usage
-from teams.models import Agent, Arm, Experiment, LogEntry, Ruling, Team, Turn
+from teams.models import Agent, Arm, Experiment, LogEntry, LogKind, Ruling, Team
 from teams.queries.leaderboard import Leaderboard
 
 
@@ -20,7 +20,7 @@ class TeamRecord:
     team: Team  # its `elapsed` is its clock now
     members: list[Agent] = field(default_factory=list)
     verdicts: Counter[str] = field(default_factory=Counter)  # as `losses.verdicts` counts them
-    hinted: bool = False  # a person posted to its forum
+    person_posted: bool = False  # to its forum
     estimated: bool = False  # a reply reported no usage
     unanswered_cost: float = 0  # of calls with no reply, at their reservation
     scoring_seconds: float = 0  # for what it handed in by the cut
@@ -52,8 +52,8 @@ class Record:
         last = {ruling.blob_id: ruling for ruling in self.rulings}
         return [ruling for ruling in last.values() if ruling.disqualifies]
 
-    def entries(self, *turns: Turn) -> list[LogEntry]:
-        return [entry for entry in self.log if entry.turn in turns]
+    def entries(self, *kinds: LogKind) -> list[LogEntry]:
+        return [entry for entry in self.log if entry.kind in kinds]
 
     def added_teams(self, arm: Arm) -> int:
         """How many of the arm's teams were added by extending the run."""

@@ -33,6 +33,6 @@ def _named(word: str) -> list[Experiment]:
         return found
     studies = Experiment.objects.exclude(study="").values_list("study", flat=True).distinct()
     meant = nearest(word, studies)
-    hint = f" Did you mean {shown(meant)}?" if meant else ""
-    message = f"{shown(word)} is neither an experiment's number nor a study's name.{hint}"
+    suggestion = f" Did you mean {shown(meant)}?" if meant else ""
+    message = f"{shown(word)} is neither an experiment's number nor a study's name.{suggestion}"
     raise InputError([Fault("ID", message)])

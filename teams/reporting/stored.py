@@ -98,9 +98,9 @@ def _add_sums(teams: Mapping[int, TeamRecord], runs: list[Experiment], options: 
     handed_in = Submission.objects.filter(team__experiment__in=runs)
     for team, verdicts in _own(teams, losses.verdicts(handed_in).items()):
         team.verdicts = verdicts
-    hinted = Team.objects.filter(experiment__in=runs, forum__posts__author_id=PERSON)
-    for (team,) in _own(teams, hinted.values_list("pk")):
-        team.hinted = True
+    posted_to = Team.objects.filter(experiment__in=runs, forum__posts__author_id=PERSON)
+    for (team,) in _own(teams, posted_to.values_list("pk")):
+        team.person_posted = True
     calls = Call.objects.filter(experiment__in=runs, state=CallState.LOST).order_by()
     for team, cost in _own(teams, calls.values_list("agent__team").annotate(Sum("cost"))):
         team.unanswered_cost = float(cost)

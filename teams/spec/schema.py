@@ -157,7 +157,7 @@ def _misfits(arm: ArmSpec) -> dict[str, str]:
         elif name in (*WORDING_SETTINGS, "stamps") and not arm.harness.uses_model:
             found[name] = 'must be left out, as harness "search" reads only stamps'
     if led and arm.team_size == 1:
-        found["team_size"] = "must be at least 2 in an orchestrated team: a lead and a worker"
+        found["team_size"] = "must be at least 2 in an orchestrated team: a lead and a member"
     if led and not arm.harness.uses_model:
         found["topology"] = "can't be orchestrated with no language model to lead"
     return found

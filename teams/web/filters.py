@@ -39,7 +39,7 @@ def _for_reader(text: Callable[[Any, privacy.Clearance], str]) -> None:
 _for_reader(privacy.run_detail)
 _for_reader(privacy.log_detail)
 _for_reader(privacy.agent_detail)
-_for_reader(privacy.fault_text)
+_for_reader(privacy.error_text)
 _for_reader(privacy.scorer_text)
 _for_reader(privacy.feedback)
 _for_reader(privacy.withheld)

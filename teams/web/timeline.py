@@ -67,10 +67,10 @@ def of_team(team: Team, start: int, end: int) -> Timeline:
     read = reads.values_list("post__at", "post__author_id", "at", "reader_id")
     arrows = [(x(a), lane.get(by, TOP) - 5, x(b), lane[to]) for a, by, b, to in read if by != to]
     lead = lane[members[0][0]]
-    for at, worker, reported_at in tasks.values_list("at", "agent", "reported_at"):
-        arrows.append((x(at), lead, x(at), lane[worker]))
+    for at, member, reported_at in tasks.values_list("at", "agent", "reported_at"):
+        arrows.append((x(at), lead, x(at), lane[member]))
         if reported_at is not None and reported_at <= end:
-            arrows.append((x(reported_at), lane[worker], x(reported_at), lead))
+            arrows.append((x(reported_at), lane[member], x(reported_at), lead))
     times = [start + (end - start) * step / TICKS for step in range(TICKS + 1)]
     return Timeline(
         start=start,

@@ -253,11 +253,11 @@ def test_a_run_says_once_that_its_dockerfile_was_built_again(
     wanted = {"problem": problem, "time_limit": 60, "model": model, "arms": [{"team_size": 1}]}
     run = launch.launch(plans.plan(schema.parse(wanted), accounts.local_owner()))
     problem_to_work_on(run)
-    assert not run.log.filter(turn="rebuilt").exists()
+    assert not run.log.filter(kind="rebuilt").exists()
     docker_engine.images.remove(run.packages["image"].removeprefix("Dockerfile@"))
     for _ in range(2):
         problem_to_work_on(run)
-    assert run.packages["image"] in run.log.get(turn="rebuilt").detail
+    assert run.packages["image"] in run.log.get(kind="rebuilt").detail
 
 
 @heavy

@@ -5,7 +5,7 @@ import pytest
 
 from inputs.faults import InputError
 from sandbox.files import File
-from verifiers.blame import PROBLEMS_FAULT
+from verifiers.blame import BLAMES_PROBLEM
 from verifiers.verdict import Phase, Verdict
 
 RUN = '[run]\ncommand = "bash answer"'
@@ -94,7 +94,7 @@ def test_a_scorer_that_is_broken_in_one_phase_is_blamed_there(judge, make_proble
     problem = make_problem(scorer="""test $PAT_PHASE = search && echo '{"score": 5}'""")
     judgement = judge.judge(problem, answer("1"), phase=Phase.CONFIRM)
     assert judgement.verdict is Verdict.ERROR
-    assert judgement.feedback.endswith(PROBLEMS_FAULT)
+    assert judgement.feedback.endswith(BLAMES_PROBLEM)
 
 
 def test_a_crash_that_does_not_repeat_costs_the_solution_nothing(judge, make_problem):

@@ -17,7 +17,7 @@ _RESERVE = fenced(
     f"activity = '{Activity.THINKING}'",
     """
     INSERT INTO teams_call (experiment_id, agent_id, state, gate, gate_width, reserved, cost,
-        fault, detail, created_at)
+        error_kind, detail, created_at)
     SELECT %(experiment)s, id, %(state)s, %(gate)s, %(width)s, %(most)s, 0, '', '', now() FROM held
     RETURNING id""",
 )
@@ -76,16 +76,18 @@ def withdraw(lease: Lease, call: Call) -> None:
 
 
 @transaction.atomic
-def fail(lease: Lease, call: Call, fault: str, detail: str, *, billed: bool) -> None:
+def fail(lease: Lease, call: Call, error_kind: str, detail: str, *, billed: bool) -> None:
     """Record a call that gave no reply. If it may have been billed, it costs its reservation."""
     cost = call.reserved if billed else Decimal(0)
     lease.fence(activity=Activity.RETRYING, cost=F("cost") + cost)
     state = CallState.LOST if billed else CallState.REFUSED
-    Call.objects.filter(pk=call.pk).update(state=state, cost=cost, fault=fault, detail=detail)
+    Call.objects.filter(pk=call.pk).update(
+        state=state, cost=cost, error_kind=error_kind, detail=detail
+    )
     charge(lease.agent, cost)
 
 
-def abandon(agent: Agent, fault: str) -> None:
+def abandon(agent: Agent, error_kind: str) -> None:
     """Settle whatever a locked agent has pending, as nobody is left to hear the reply."""
     if not agent.calls.filter(state__in=Call.PENDING).exists():
         return
@@ -93,7 +95,7 @@ def abandon(agent: Agent, fault: str) -> None:
     agent.calls.filter(state=CallState.WAITING).delete()
     in_flight = agent.calls.filter(state=CallState.OPEN)
     cost = in_flight.aggregate(total=Sum("reserved", default=0))["total"]
-    in_flight.update(state=CallState.LOST, cost=F("reserved"), fault=fault)
+    in_flight.update(state=CallState.LOST, cost=F("reserved"), error_kind=error_kind)
     Agent.objects.filter(pk=agent.pk).update(cost=F("cost") + cost)
     charge(agent, cost)
 

@@ -19,11 +19,11 @@ from teams.models import (
     Evaluation,
     Experiment,
     ExperimentStop,
+    LogKind,
     Status,
     Submission,
     Team,
     TeamStatus,
-    Turn,
 )
 from teams.models.submissions import SCORER_CRASHED, UNSCORED
 from teams.models.teams import clock
@@ -132,7 +132,7 @@ def _close(experiment: Experiment) -> None:
     Experiment.objects.filter(pk=experiment.pk).update(
         status=status, stop_reason=reason, detail=detail, ended_at=Now(), **UNPAUSED
     )
-    log.record(experiment, Turn(status), f"{reason.label}. {detail}".strip())
+    log.record(experiment, LogKind(status), f"{reason.label}. {detail}".strip())
 
 
 def _no_verdict(experiment: Experiment) -> str:

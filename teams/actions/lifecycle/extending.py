@@ -25,11 +25,11 @@ from teams.models import (
     Evaluation,
     Experiment,
     ExperimentStop,
+    LogKind,
     Status,
     Submission,
     Team,
     TeamStatus,
-    Turn,
 )
 from teams.models.submissions import UNSCORED
 from teams.queries.problems import local_judge, problem_of
@@ -50,7 +50,7 @@ def extend(experiment: Experiment, extension: Extension) -> None:
         _revive_agents(experiment)
         _reopen(experiment, extension)
         quotas.enforce(experiment)
-        log.record(experiment, Turn.EXTENDED, _in_words(extension))
+        log.record(experiment, LogKind.EXTENDED, _in_words(extension))
         dispatch.wake()
     admission.admit()
 

@@ -9,9 +9,9 @@ from teams.actions.lifecycle import control, endings
 from teams.models import (
     Agent,
     Evaluation,
+    EvaluationProgress,
     Experiment,
     ExperimentStop,
-    Progress,
     Role,
     Team,
     Worker,
@@ -37,7 +37,7 @@ def enforce() -> None:
 def _scoring_seconds(experiment: Experiment) -> float:
     """A cautious guess at how long the queue takes to empty, from its slowest recent evaluation."""
     mine = Evaluation.objects.filter(submission__team__experiment=experiment)
-    recent = mine.filter(progress=Progress.DONE).order_by("-pk")[:50]
+    recent = mine.filter(progress=EvaluationProgress.DONE).order_by("-pk")[:50]
     slowest = recent.aggregate(seconds=Max("seconds", default=0))["seconds"]
     waiting = Evaluation.objects.filter(progress__in=Evaluation.PENDING).count()
     # Still to come: each team's confirmations, and under deadline scoring each agent's files.

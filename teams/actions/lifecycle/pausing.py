@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from inputs.faults import Fault, InputError
 from teams.actions.messages import log
 from teams.actions.scheduling import dispatch
-from teams.models import Agent, Call, CallState, Experiment, Pause, Status, Turn, Worker
+from teams.models import Agent, Call, CallState, Experiment, LogKind, Pause, Status, Worker
 
 UNPAUSED = {"pause_reason": "", "awaited_model": None, "retry_at": None}
 
@@ -104,12 +104,12 @@ def _pause(experiment: Experiment, reason: Pause, detail: str, **more: Any) -> N
     Experiment.objects.filter(pk=experiment.pk).update(
         status=Status.PAUSED, pause_reason=reason, detail=detail, **changes
     )
-    log.record(experiment, Turn.PAUSED, f"{reason.label}. {detail}".strip())
+    log.record(experiment, LogKind.PAUSED, f"{reason.label}. {detail}".strip())
     dispatch.wake()
 
 
 def _resume(experiment: Experiment, why: str) -> None:
     status = Status.RUNNING if experiment.started_at else Status.QUEUED
     Experiment.objects.filter(pk=experiment.pk).update(status=status, detail="", **UNPAUSED)
-    log.record(experiment, Turn.RESUMED, why)
+    log.record(experiment, LogKind.RESUMED, why)
     dispatch.wake()

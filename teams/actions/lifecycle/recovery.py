@@ -15,9 +15,9 @@ from teams.models import (
     Agent,
     AgentStatus,
     Evaluation,
+    EvaluationProgress,
     Experiment,
     ExperimentStop,
-    Progress,
     Role,
     Worker,
 )
@@ -56,12 +56,12 @@ def _take_back(candidates: QuerySet[Agent]) -> bool:
 
 @transaction.atomic
 def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:
-    running = evaluations.filter(progress=Progress.RUNNING)
+    running = evaluations.filter(progress=EvaluationProgress.RUNNING)
     free = list(
         running.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True)
     )
     count = Evaluation.objects.filter(pk__in=free).update(
-        progress=Progress.QUEUED, epoch=F("epoch") + 1, worker_id=None
+        progress=EvaluationProgress.QUEUED, epoch=F("epoch") + 1, worker_id=None
     )
     dispatch.evaluate(count)
     return count
@@ -89,7 +89,7 @@ def take_back_from_the_dead() -> int:
 def give_up_unscorable() -> None:
     """Let a stopped run end although the only worker that could score it has left."""
     waiting = Evaluation.objects.filter(
-        progress=Progress.QUEUED, created_at__lt=Now() - GIVE_UP_AFTER
+        progress=EvaluationProgress.QUEUED, created_at__lt=Now() - GIVE_UP_AFTER
     ).values("submission__team__experiment")
     stopped = Experiment.objects.filter(
         status__in=Experiment.LIVE, stop_reason=ExperimentStop.STOPPED, pk__in=waiting
@@ -112,6 +112,8 @@ def send_again() -> None:
             Agent.objects.filter(pk__in=agent_ids).update(dispatched_at=Now())
             dispatch.run_agents(agent_ids)
     slots = sum(workers.filter(role=Role.EVALUATIONS).values_list("slots", flat=True))
-    idle = slots - Evaluation.objects.filter(progress=Progress.RUNNING).count()
-    waiting = Evaluation.objects.filter(progress=Progress.QUEUED, created_at__lt=stale).count()
+    idle = slots - Evaluation.objects.filter(progress=EvaluationProgress.RUNNING).count()
+    waiting = Evaluation.objects.filter(
+        progress=EvaluationProgress.QUEUED, created_at__lt=stale
+    ).count()
     dispatch.evaluate(min(idle, waiting))

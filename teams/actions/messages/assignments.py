@@ -1,4 +1,4 @@
-"""An orchestrated team's messages. A lead reaches its own workers, and a worker only its lead."""
+"""An orchestrated team's messages. A lead reaches its own members, and a member only its lead."""
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
@@ -28,20 +28,20 @@ def assign(lead: Lease, key: str, number: int, task: str) -> Assignment:
         return earlier
     if not 1 <= number < team.arm.team_size:
         raise Refused(f"There is no worker {number}. They run from 1 to {team.arm.team_size - 1}.")
-    worker = team.agents.get(number=number)
-    if worker.status == AgentStatus.FINISHED:
+    member = team.agents.get(number=number)
+    if member.status == AgentStatus.FINISHED:
         raise Refused(f"Worker {number} has ended, and takes no more work.")
-    dispatch.wake(worker.pk)
+    dispatch.wake(member.pk)
     return team.assignments.create(
-        agent=worker, number=team.assignments.count() + 1, key=key, task=task, at=lead.clock()
+        agent=member, number=team.assignments.count() + 1, key=key, task=task, at=lead.clock()
     )
 
 
 @transaction.atomic
-def report(worker: Lease, key: str, text: str) -> None:
-    """Close the worker's current assignment."""
-    worker.fence()
-    agent, team = worker.agent, worker.agent.team
+def report(member: Lease, key: str, text: str) -> None:
+    """Close the member's current assignment."""
+    member.fence()
+    agent, team = member.agent, member.agent.team
     current = open_for(agent).first()
     if current is None or agent.assignments.filter(report_key=key).exists():
         return
@@ -49,16 +49,16 @@ def report(worker: Lease, key: str, text: str) -> None:
     Assignment.objects.filter(pk=current.pk).update(
         report_key=key,
         report=text,
-        collect_key="",  # if the worker had ended and was revived, the lead has yet to hear this
+        collect_key="",  # if the member had ended and was revived, the lead has yet to hear this
         stamp=None if team.experiment.problem.at_deadline else best,
-        reported_at=worker.clock(),
+        reported_at=member.clock(),
     )
     dispatch.wake(team.agents.get(number=LEAD).pk)
 
 
 @transaction.atomic
 def collect(lead: Lease, key: str) -> list[Assignment]:
-    """Those that the lead has not yet heard of, whose worker has reported or ended."""
+    """Those that the lead has not yet heard of, whose member has reported or ended."""
     rows = lead.agent.team.assignments.select_related("agent")
     news = rows.filter(~Q(report_key="") | Q(agent__status=AgentStatus.FINISHED), collect_key="")
     if not rows.filter(collect_key=key).exists() and news.exists():

@@ -6,15 +6,15 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from teams.actions.messages import events
-from teams.models import Experiment, LogEntry, Turn
+from teams.models import Experiment, LogEntry, LogKind
 
 MAX_DELIVERIES = 8
 FIRST_RETRY = timedelta(seconds=15)  # and twice as long after each attempt
 
 
-def record(experiment: Experiment, turn: Turn, detail: str = "") -> None:
+def record(experiment: Experiment, kind: LogKind, detail: str = "") -> None:
     experiment.log.create(
-        turn=turn, detail=detail, deliver_at=Now() if experiment.webhook else None
+        kind=kind, detail=detail, deliver_at=Now() if experiment.webhook else None
     )
     events.experiment_changed(experiment.pk)
 

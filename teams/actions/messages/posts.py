@@ -55,7 +55,7 @@ def read(lease: Lease, key: str, number: int) -> Post:
 
 
 @transaction.atomic
-def hint(team: Team, person: User, title: str, body: str) -> Post:
+def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
     """A person's post, which is marked as theirs. Raises InputError."""
     if not team.arm.has_forum or team.status not in Team.LIVE:
         raise InputError([Fault("", f"{team.name} has no forum that anyone will read.")])

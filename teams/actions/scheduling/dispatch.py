@@ -1,4 +1,4 @@
-"""Waking workers. Every message is a hint: Postgres holds the work, and the reconciler repeats."""
+"""Waking workers. A message may be lost: Postgres holds the work, and the reconciler repeats."""
 
 import logging
 from collections.abc import Iterable

@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
 from teams.actions.scoring import ranking
-from teams.models import Evaluation, Experiment, Pause, Progress, Submission, Team
+from teams.models import Evaluation, EvaluationProgress, Experiment, Pause, Submission, Team
 from teams.models.submissions import DISQUALIFIED, UNSCORED
 from teams.queries.seeds import derive_seed
 from verifiers.verdict import Judgement, Phase, Verdict
@@ -42,7 +42,7 @@ def queue_confirmations(team: Team) -> bool:
     if not team.best_submission_id or not experiment.problem.confirmations:
         return False
     best = Submission.objects.select_related(*WITH_CONTEXT).get(pk=team.best_submission_id)
-    if _of_round(best, Phase.CONFIRM, experiment.round).exists():
+    if _of_round(best, Phase.CONFIRM, experiment.rescorings).exists():
         return False
     _queue(
         [_new(best, Phase.CONFIRM, "confirm", n) for n in range(experiment.problem.confirmations)]
@@ -62,7 +62,7 @@ def _new(submission: Submission, phase: Phase, *purpose: str | int) -> Evaluatio
     return Evaluation(
         submission=submission,
         problem_id=experiment.problem_id,
-        round=experiment.round,
+        round=experiment.rescorings,
         phase=phase.value,
         seed=derive_seed(submission.agent, *purpose),
     )
@@ -82,10 +82,10 @@ def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
     """
     twins = _twins(OuterRef("problem"), OuterRef("submission__blob"), OuterRef("round")).filter(
         submission__team__experiment=OuterRef("submission__team__experiment"),
-        progress=Progress.RUNNING,
+        progress=EvaluationProgress.RUNNING,
     )
     evaluation = (
-        Evaluation.objects.filter(progress=Progress.QUEUED)
+        Evaluation.objects.filter(progress=EvaluationProgress.QUEUED)
         .filter(~Exists(twins), problem__resources__contained_by=list(free))
         .exclude(submission__team__experiment__pause_reason=Pause.DATA)
         .select_for_update(no_key=True, skip_locked=True, of=["self"])
@@ -96,7 +96,10 @@ def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
     if evaluation:
         evaluation.epoch += 1
         Evaluation.objects.filter(pk=evaluation.pk).update(
-            progress=Progress.RUNNING, epoch=evaluation.epoch, worker_id=worker_id, started_at=Now()
+            progress=EvaluationProgress.RUNNING,
+            epoch=evaluation.epoch,
+            worker_id=worker_id,
+            started_at=Now(),
         )
         Team.objects.filter(pk=evaluation.submission.team_id).update(served_at=Now())
     return evaluation
@@ -118,8 +121,8 @@ def known_verdict(evaluation: Evaluation) -> Judgement | None:
     )
 
 
-def _twins(problem: object, blob: object, round: object) -> QuerySet[Evaluation]:
-    same = {"problem": problem, "submission__blob": blob, "round": round}
+def _twins(problem: object, blob: object, scoring_round: object) -> QuerySet[Evaluation]:
+    same = {"problem": problem, "submission__blob": blob, "round": scoring_round}
     return Evaluation.objects.filter(problem__deterministic=True, phase=Phase.SEARCH, **same)
 
 
@@ -127,9 +130,9 @@ def _twins(problem: object, blob: object, round: object) -> QuerySet[Evaluation]
 def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool = False) -> None:
     """Record the outcome, unless the evaluation has gone to another worker. Errors are retried."""
     held = Evaluation.objects.filter(
-        pk=evaluation.pk, epoch=evaluation.epoch, progress=Progress.RUNNING
+        pk=evaluation.pk, epoch=evaluation.epoch, progress=EvaluationProgress.RUNNING
     )
-    if not held.update(progress=Progress.DONE, reused=reused, **asdict(judgement)):
+    if not held.update(progress=EvaluationProgress.DONE, reused=reused, **asdict(judgement)):
         return
     submission = evaluation.submission
     events.agent_changed(submission.agent)
@@ -158,7 +161,9 @@ def give_up(experiment: Experiment, why: str) -> None:
     )
     pending = list(locked.select_related("submission", "problem"))
     outcome = {"verdict": Verdict.ERROR, "feedback": why}
-    mine.filter(pk__in=[each.pk for each in pending]).update(progress=Progress.DONE, **outcome)
+    mine.filter(pk__in=[each.pk for each in pending]).update(
+        progress=EvaluationProgress.DONE, **outcome
+    )
     Submission.objects.filter(evaluations__in=pending, verdict="").update(**outcome)
     for evaluation in pending:
         if evaluation.phase == Phase.CONFIRM:
@@ -182,9 +187,9 @@ def _confirm(submission: Submission, evaluation: Evaluation) -> None:
     runs = list(_of_round(submission, Phase.CONFIRM, evaluation.round))
     floor = evaluation.problem.floor
     scores = [floor if r.score is None else r.score for r in runs if r.verdict != Verdict.ERROR]
-    if scores and all(run.progress == Progress.DONE for run in runs):
+    if scores and all(run.progress == EvaluationProgress.DONE for run in runs):
         Submission.objects.filter(pk=submission.pk).update(confirmed_score=statistics.mean(scores))
 
 
-def _of_round(submission: Submission, phase: Phase, round: int) -> QuerySet[Evaluation]:
-    return submission.evaluations.filter(phase=phase, round=round)
+def _of_round(submission: Submission, phase: Phase, scoring_round: int) -> QuerySet[Evaluation]:
+    return submission.evaluations.filter(phase=phase, round=scoring_round)

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from sandbox.packages import Packages
 from teams.actions.messages import log
-from teams.models import Experiment, Turn
+from teams.models import Experiment, LogKind
 
 
 def record_first(experiment: Experiment, packages: Packages) -> None:
@@ -21,5 +21,5 @@ def note_rebuilt_image(experiment: Experiment, recorded: str, used: str) -> None
         "which may hold other versions."
     )
     locked = Experiment.objects.select_for_update(no_key=True).get(pk=experiment.pk)
-    if not locked.log.filter(turn=Turn.REBUILT, detail=detail).exists():
-        log.record(locked, Turn.REBUILT, detail)
+    if not locked.log.filter(kind=LogKind.REBUILT, detail=detail).exists():
+        log.record(locked, LogKind.REBUILT, detail)

@@ -16,14 +16,14 @@ from teams.actions.scoring import evaluating, ranking
 from teams.actions.scoring.versions import store_version
 from teams.models import (
     Evaluation,
+    EvaluationProgress,
     Experiment,
     ExperimentStop,
-    Progress,
+    LogKind,
     Status,
     Submission,
     Team,
     TeamStatus,
-    Turn,
 )
 from teams.models.submissions import UNSCORED
 from teams.planning.plans import ready_for
@@ -62,7 +62,7 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
     locked = twins.select_for_update(no_key=True, of=["self"]).order_by("pk")
     for twin in locked.select_related(*evaluating.WITH_CONTEXT):
         last = twin.evaluations.filter(phase=Phase.SEARCH).order_by("pk").last()
-        if last and last.progress == Progress.DONE and twin.verdict != UNSCORED:
+        if last and last.progress == EvaluationProgress.DONE and twin.verdict != UNSCORED:
             evaluating.state(twin, last)
         events.agent_changed(twin.agent)
     team_ids = set(twins.values_list("team", flat=True))
@@ -70,7 +70,7 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
     for team in Team.objects.filter(pk__in=team_ids).exclude(status__in=Team.LIVE):
         evaluating.queue_confirmations(team)
     done = f"disqualified: {reason}" if disqualifies else "reinstated."
-    log.record(experiment, Turn.RULED, f"Submission {submission.pk} was {done}")
+    log.record(experiment, LogKind.RULED, f"Submission {submission.pk} was {done}")
 
 
 def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
@@ -104,7 +104,7 @@ def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
         row.update(
             problem=version,
             packages=after.model_dump() if after else None,
-            round=F("round") + 1,
+            rescorings=F("rescorings") + 1,
             status=Status.RUNNING,
             stop_reason=ExperimentStop.COMPLETED if failed else experiment.stop_reason,
             detail="",
@@ -118,7 +118,7 @@ def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
         detail = f"The problem's version went from {versions}."
         if before and after and (changes := after.changes_since(before)):
             detail += f" Its packages changed: {', '.join(changes)}."
-        log.record(experiment, Turn.RESCORED, detail)
+        log.record(experiment, LogKind.RESCORED, detail)
 
 
 def _on_its_packages(corrected: Problem, earlier: Problem) -> Problem:

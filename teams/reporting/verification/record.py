@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from inputs.faults import Fault, InputError
 from sandbox.files import File, Files, FilesError, pack
@@ -34,7 +34,7 @@ class RankedRow(Row):
 
 class ExperimentRow(RankedRow):
     status: str
-    round: int
+    rescorings: int = Field(alias="round")
     packages: Packages | None = None
 
 

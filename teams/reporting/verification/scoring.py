@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sandbox.files import Files
-from sandbox.protocol import Progress
+from sandbox.protocol import ProgressCallback
 from teams.reporting.export_reader import Export
 from teams.reporting.verification.agreement import Comparison, compare, in_digits
 from teams.reporting.verification.record import UNSTARTED, EvaluationRow, Record, as_stored
@@ -44,7 +44,7 @@ class Rescoring:
     record: Record
     judge: Judge
     problem: Problem
-    progress: Progress
+    progress: ProgressCallback
 
     def teams(self) -> Iterator[TeamCheck]:
         """A row for each team. Raises InputError."""

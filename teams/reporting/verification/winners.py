@@ -32,7 +32,7 @@ def winners(record: Record) -> Iterator[Winner]:
     by_digest: dict[str, list[EvaluationRow]] = defaultdict(list)
     for _, evaluation in sorted(record.evaluations.items()):
         scored = record.submissions.get(evaluation.submission_id)
-        if scored and evaluation.round == record.experiment.round:
+        if scored and evaluation.round == record.experiment.rescorings:
             by_digest[scored.digest].append(evaluation)
     for team in record.teams.values():
         best = next((s for s in handed_in[team.id] if s.id == team.best_submission_id), None)

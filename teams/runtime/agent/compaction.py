@@ -45,7 +45,7 @@ def check_prompt_fits(context: Context) -> None:
 
 
 def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | None) -> Reply:
-    """The step that starts the context anew. `fault` is why the server refused it, if it did.
+    """The step that starts the context anew. `error` is why the server refused it, if it did.
 
     At most one call is answered, and the step settles it. Raises AgentEnds.
     """

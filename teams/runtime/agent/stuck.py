@@ -1,4 +1,4 @@
-"""Noticing an agent that goes round in circles.
+"""Noticing an agent that goes around in circles.
 
 A step is a repeat if one of the few before it made the same calls and got the same results. All
 replies with no tool are alike, whatever they say.

@@ -25,7 +25,7 @@ from teams.actions.lifecycle import leases, recovery
 from teams.actions.scheduling import admission, clocks, dispatch, workers
 from teams.actions.scoring import evaluating
 from teams.actions.workspaces import cargo
-from teams.models import Agent, AgentStatus, Evaluation, Progress, Role, Worker
+from teams.models import Agent, AgentStatus, Evaluation, EvaluationProgress, Role, Worker
 from teams.models.teams import clock
 from teams.queries import machine
 from teams.runtime.agent.thread import AgentThread, HeartbeatReport
@@ -56,7 +56,7 @@ _door = threading.Semaphore(2)
 _any_leased = {
     Role.AGENTS: statements.poll(Agent.objects.filter(worker_id=ID, status=AgentStatus.RUNNING)),
     Role.EVALUATIONS: statements.poll(
-        Evaluation.objects.filter(worker_id=ID, progress=Progress.RUNNING)
+        Evaluation.objects.filter(worker_id=ID, progress=EvaluationProgress.RUNNING)
     ),
 }
 

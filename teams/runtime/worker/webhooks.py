@@ -1,4 +1,4 @@
-"""Telling an experiment's webhook of each turn in its life, at least once."""
+"""This module sends each entry of an experiment's log to its webhook, at least once."""
 
 import httpx2
 from django.db import connection
@@ -26,9 +26,9 @@ def _post(entry: LogEntry) -> str:
     summary = results.summary(experiment, leaderboard(experiment), Clearance.PUBLIC)
     body = {
         "id": entry.pk,
-        "event": entry.turn,
+        "event": entry.kind,
         "detail": privacy.log_detail(entry, Clearance.PUBLIC),
-        "text": f"pat: experiment {experiment.pk} {entry.turn}.",  # what chat services show
+        "text": f"pat: experiment {experiment.pk} {entry.kind}.",  # what chat services show
         "experiment": summary.model_dump(mode="json"),
     }
     connection.close()  # back to the pool

@@ -133,16 +133,16 @@ def list_posts(request: HttpRequest, id: int, window: Query[Window]) -> Page[Pos
     return page(rows.order_by("number").prefetch_related(reads), window, _post)
 
 
-class Hint(Strict):
+class PersonsPost(Strict):
     title: str
     body: str = ""
 
 
-@router.post("/teams/{id}/posts", response={201: PostOut}, openapi_extra=takes(Hint))
-def post_hint(request: HttpRequest, id: int) -> Status[PostOut]:
+@router.post("/teams/{id}/posts", response={201: PostOut}, openapi_extra=takes(PersonsPost))
+def post_as_person(request: HttpRequest, id: int) -> Status[PostOut]:
     """It is marked as a person's, with `agent` 0, and the report flags the team."""
-    given, team = validate(Hint, body(request)), get_object_or_404(Team, pk=id)
-    return Status(201, _post(posts.hint(team, caller(request), given.title, given.body)))
+    given, team = validate(PersonsPost, body(request)), get_object_or_404(Team, pk=id)
+    return Status(201, _post(posts.post_as_person(team, caller(request), given.title, given.body)))
 
 
 @router.get("/teams/{id}/submissions", response=Page[SubmissionSummary])
@@ -162,7 +162,7 @@ def list_assignments(request: HttpRequest, id: int, window: Query[Window]) -> Pa
 
 @router.get("/agents/{id}/prompt", response=PromptOut)
 def get_prompt(request: HttpRequest, id: int) -> PromptOut:
-    """Null until the agent has started. A worker's first assignment follows it."""
+    """Null until the agent has started. A member's first assignment follows it."""
     stored = get_object_or_404(Agent, pk=id).prompt
     return PromptOut(prompt=stored.text() if stored else None)
 

@@ -101,7 +101,7 @@ def _form(
         "problems": problems,
         "models": [(label, label) for label in sorted(set(models))],
         "harnesses": [(harness.value, harness.label) for harness in Harness],
-        "topologies": [("orchestrated", "A lead and workers")],
+        "topologies": [("orchestrated", "A lead and members")],
         "off": [("false", "Off")],
         "earlier": earlier,
     }

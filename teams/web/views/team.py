@@ -135,10 +135,10 @@ def timeline_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-def hint(request: HttpRequest, pk: int) -> HttpResponse:
+def post_as_person(request: HttpRequest, pk: int) -> HttpResponse:
     title, body = (request.POST.get(name, "").replace("\r\n", "\n") for name in ("title", "body"))
     try:
-        posts.hint(_team(pk), cast(User, request.user), title, body)
+        posts.post_as_person(_team(pk), cast(User, request.user), title, body)
     except InputError as error:
         messages.error(request, str(error))
     return redirect("team", pk)

@@ -12,8 +12,8 @@ from teams.models import (
     Agent,
     AgentStatus,
     Evaluation,
+    EvaluationProgress,
     Experiment,
-    Progress,
     Role,
     Team,
     TeamStatus,
@@ -24,13 +24,13 @@ from teams.models import (
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
     agents = Agent.objects.filter(status=AgentStatus.RUNNING)
-    evaluations = Evaluation.objects.filter(progress=Progress.RUNNING)
+    evaluations = Evaluation.objects.filter(progress=EvaluationProgress.RUNNING)
     busy: Counter[UUID | None] = Counter()
     for rows in (agents, evaluations):
         busy.update(dict(rows.values_list("worker_id").annotate(Count("pk")).order_by()))
     alive = list(Worker.objects.alive().order_by("host", "role", "pid"))
     waiting = Team.objects.filter(status=TeamStatus.QUEUED)
-    unscored = Evaluation.objects.filter(progress=Progress.QUEUED)
+    unscored = Evaluation.objects.filter(progress=EvaluationProgress.QUEUED)
     teams = dict(waiting.values_list("experiment").annotate(Count("pk")).order_by())
     scores = dict(
         unscored.values_list("submission__team__experiment").annotate(Count("pk")).order_by()

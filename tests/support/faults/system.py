@@ -89,9 +89,9 @@ class System:
         self._wait_for(lambda: self.stack.pids().get(name, victim.pid) != victim.pid)
         down_for = time.time() - began if name in ("agents", "postgres") else 0
         if name == "postgres":
-            self._wait_for(lambda: not postgres.fault(self.config.database_url))
+            self._wait_for(lambda: not postgres.connection_error(self.config.database_url))
         elif name == "redis":
-            self._wait_for(lambda: not private_redis.fault(self.config.redis_url))
+            self._wait_for(lambda: not private_redis.connection_error(self.config.redis_url))
         elif name == "web":
             self._wait_for(lambda: address.is_healthy(self.stack.url))
         return Incident(fault, began, time.time(), down_for)

@@ -72,14 +72,14 @@ def test_unequal_limits_and_missing_teams_are_warned_of(start):
 def test_errors_are_counted_by_kind_and_only_the_models_were_retried(run):
     experiment = run({"restarts": 2}, ended("stuck", 5))
     agent = Agent.objects.first()
-    for state, fault, detail, cost in [
+    for state, kind, detail, cost in [
         ("refused", "rate_limit", "old", 0),
         ("refused", "rate_limit", "new", 0),
         ("lost", "timeout", "slow", 1),
         ("lost", "cancelled", "", 2),
         ("open", "", "", 0),
     ]:
-        fields = {"state": state, "fault": fault, "detail": detail, "cost": cost}
+        fields = {"state": state, "error_kind": kind, "detail": detail, "cost": cost}
         Call.objects.create(experiment=experiment, agent=agent, **fields)
     Step.objects.create(agent=agent, number=1, at=1, cost=4, estimated=True)
     Step.objects.create(agent=agent, number=2, at=2, cost=8)

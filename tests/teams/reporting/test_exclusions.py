@@ -18,7 +18,7 @@ from tests.support.records import (
     submit,
 )
 from tests.support.reports import arms, methods, report, warnings
-from verifiers.blame import PROBLEMS_FAULT
+from verifiers.blame import BLAMES_PROBLEM
 
 pytestmark = pytest.mark.django_db
 
@@ -35,14 +35,14 @@ def test_a_team_on_whose_file_the_scorer_crashed_counts_at_the_floor():
     assert "the scorer crashed on 4 hand-ins" in methods(run)
 
 
-@pytest.mark.parametrize("error", [OUTAGE, f"{CRASH}\n{PROBLEMS_FAULT}"])
+@pytest.mark.parametrize("error", [OUTAGE, f"{CRASH}\n{BLAMES_PROBLEM}"])
 def test_a_team_whose_only_hand_in_met_a_fault_that_was_not_its_own_is_lost(error):
     run = experiment(arm(1, [90, None]))
     err(members(run, team=2)[0], error)
     assert [(each.mean, each.lost) for each in arms(run)] == [(90, 1)]
 
 
-@pytest.mark.parametrize("crash", [CRASH, f"{CRASH}\n{PROBLEMS_FAULT}"])
+@pytest.mark.parametrize("crash", [CRASH, f"{CRASH}\n{BLAMES_PROBLEM}"])
 def test_a_crash_in_confirmation_counts_as_the_floor_if_another_team_was_confirmed(crash):
     run = experiment(arm(1, [(90, 60), (80, crash), (70, crash)]))
     [solos] = arms(run)

@@ -55,7 +55,7 @@ def test_a_crowd_is_sent_each_post_and_asked_to_fetch_less(stack, cookie):
             socket = pages.enter_context(
                 open_socket(stack, cookie, stack.url, f"/ws/teams/{team.pk}")
             )
-        posts.hint(team, accounts.local_owner(), "<b>Try</b>", "")
+        posts.post_as_person(team, accounts.local_owner(), "<b>Try</b>", "")
         heard = []
         while not ("changed" in heard and any("&lt;b&gt;Try" in each for each in heard)):
             heard.append(socket.recv(timeout=60))

@@ -1,7 +1,7 @@
 """A program's model calls, in the Responses format. Each is made by us, unstreamed, and replayed.
 
 Anything in the sandbox can write a request, so only what is listed here is passed on. A provider's
-own tools, addresses to fetch and stored conversations would each get round the seal or the cap.
+own tools, addresses to fetch and stored conversations would each get around the seal or the cap.
 """
 
 import json

@@ -15,7 +15,7 @@ USAGE = Usage(input_tokens=1_000, output_tokens=100)
 
 @pytest.fixture
 def prepared(monkeypatch):
-    """The statements that go round the ORM, and so round Django's own count."""
+    """The statements that go around the ORM, and so around Django's own count."""
     sent, send = [], statements.first_row
     monkeypatch.setattr(
         statements, "first_row", lambda sql, **values: sent.append(sql) or send(sql, **values)

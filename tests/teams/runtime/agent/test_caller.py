@@ -20,7 +20,7 @@ def test_a_provider_that_rejects_every_request_for_a_while_loses_no_agent(stack,
 
     with ModelServer(script) as server:
         experiment = launch(stack, problem, server, max_steps=4, arms=[{"team_size": 3}])
-        refused = Call.objects.filter(experiment=experiment, fault="rejected")
+        refused = Call.objects.filter(experiment=experiment, error_kind="rejected")
         dead = Agent.objects.filter(team__experiment=experiment, stop_reason="error")
         wait_for(lambda: refused.count() >= 9 or dead.exists())
         mended.set()

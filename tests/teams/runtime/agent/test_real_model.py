@@ -49,5 +49,5 @@ def test_a_team_works_on_through_a_real_context_overflow(stack, model, tmp_path)
     assert len(reasons) == 2
     assert AgentStop.ERROR not in reasons
     assert any(step.tool_results for step in Step.objects.all())  # sensible or not
-    assert Call.objects.filter(fault=ErrorKind.OVERFLOW).exists()
+    assert Call.objects.filter(error_kind=ErrorKind.OVERFLOW).exists()
     assert not Step.objects.filter(estimated=True, compaction=False).exists()

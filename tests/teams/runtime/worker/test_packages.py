@@ -121,7 +121,7 @@ def test_a_run_whose_packages_are_gone_is_neither_extended_nor_rescored(play, st
         extending.extend(run, Extension(time=60))
     with pytest.raises(SandboxError, match=r"numpy 0\.0\.1"):
         rulings.rescore(run, run.owner, load(Path(problem)))
-    assert (scores(run), run.status, run.round) == ([3], "finished", 0)
+    assert (scores(run), run.status, run.rescorings) == ([3], "finished", 0)
 
 
 @pytest.mark.heavy
@@ -153,4 +153,4 @@ def test_an_older_version_is_used_again_by_extend_and_rescoring_on_another_worke
     assert scores(run) == [15, 15]
     assert run.packages == launched | {"pip": {"six": "1.15.0", "iniconfig": "2.0.0"}}
     assert run.launched_packages == launched
-    assert "iniconfig 2.0.0" in run.log.filter(turn="rescored").last().detail
+    assert "iniconfig 2.0.0" in run.log.filter(kind="rescored").last().detail

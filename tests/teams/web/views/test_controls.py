@@ -68,7 +68,7 @@ def test_a_fault_shows_beside_its_field(browser, store, form_values, field, text
 
 def test_a_webhook_that_failed_shows_in_the_history(browser, store):
     experiment = store((1, 1))
-    experiment.log.create(turn="paused", attempts=2, delivery_error=HOSTILE)
+    experiment.log.create(kind="paused", attempts=2, delivery_error=HOSTILE)
     assert "2 attempts: &lt;img src=x&gt;" in browser.get(f"/experiments/{experiment.pk}").text
 
 
