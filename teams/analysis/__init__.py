@@ -1,1 +1,1 @@
-"""The statistics of teams, and their figures. Plain NumPy, SciPy and Plotly: no Django."""
+"""This package computes the statistics of teams and their figures. It does not use Django."""

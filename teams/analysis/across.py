@@ -1,4 +1,4 @@
-"""Several problems together. An arm is the same arm wherever its name and team size are."""
+"""This module compares arms across problems, matching them by name and team size."""
 
 import math
 from collections import Counter
@@ -22,7 +22,7 @@ Key = tuple[str, int]
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One problem, and what its fixed budget buys."""
+    """A case is one problem, with what its fixed budget buys of each arm."""
 
     comparison: Comparison
     samples: Sequence[Sample]
@@ -31,7 +31,7 @@ class Case:
     asked: Score | None
 
     def doubt(self, leader: str | None) -> str:
-        """Why that arm's lead can't be called clear. It is empty if there is no such reason."""
+        """Return why that arm's lead can't be called clear, or "" if there is no such reason."""
         own = (sample for sample in self.samples if sample.pool.name == leader)
         for sample in own if self.comparison.score(self.asked) is Score.SEARCH else ():
             refuted = sample.gaps + sum(attempt.ended_with_gap for attempt in sample.counted)
@@ -128,7 +128,7 @@ def _scale(case: Case, ruler: Key, notes: list[str]) -> _Scale | None:
 
 
 def _curve(key: Key, scales: Sequence[_Scale], unit: int, axis: Axis) -> list[NormalisedPoint]:
-    """As far as the smallest pool goes, so that every point is over the same problems."""
+    """Build an arm's curve as far as its smallest pool, so every point covers the same problems."""
     size = min(scale.arms[key].size for scale in scales)
     curves = [
         (scale.arms[key].expected[:size] - scale.floor)
@@ -163,7 +163,7 @@ def _beats_solos(scale: _Scale, key: Key, n: int, axis: Axis) -> bool | None:
 
 
 def overall_answer(cases: Sequence[Case]) -> Answer:
-    """Who wins the most problems, with a sign test against the best solos or the runner-up."""
+    """Name the arm that wins most problems, with a sign test against solos or the runner-up."""
     measured = [values for case in cases if len(values := case.measured) > 1]
     wins = Counter(winner for case in cases if (winner := case.winner))
     missing = sum(p.n - p.sample.size for case in cases for p in case.bought if p.extrapolated)

@@ -1,4 +1,4 @@
-"""One problem's answer in a sentence, and how sure it is."""
+"""This module states one problem's answer in a sentence, and how sure that answer is."""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def no_comparison(sentence: str, why: str) -> Answer:
 def answer(
     samples: Sequence[Sample], bought: Sequence[Purchase], budget: float | None, axis: Axis
 ) -> Answer:
-    """The leading arm against the best solos, or else against the runner-up."""
+    """Compare the leading arm with the best solos, or else with the runner-up."""
     if not any(sample.size for sample in samples):
         return no_comparison("No team has a result yet.", "There is nothing to compare.")
     if all(sample.failures == sample.size for sample in samples):
@@ -61,7 +61,7 @@ def answer(
 
 
 def doubted(found: Answer, doubt: str) -> Answer:
-    """The answer, but not a clear one if there is a reason to doubt it."""
+    """Return the answer, marked as unclear if it was clear and there is a doubt."""
     if not doubt or found.certainty is not Certainty.CLEAR:
         return found
     how_sure = f"The data can't tell which is better: {doubt}."
@@ -132,7 +132,7 @@ def _p_value(leader: Purchase, rival: Purchase) -> float:
 
 
 def _growth(p_value: float, level: float) -> float:
-    """By what factor both pools must grow, if evidence grows as the root of their size."""
+    """Return the factor by which both pools must grow, if evidence grows as their size's root."""
     if p_value >= 0.5:
         return _MOST_GROWTH
     z = NormalDist().inv_cdf

@@ -1,4 +1,4 @@
-"""One arm's part of a report: its teams, its curve, and how it compares with solos."""
+"""This module builds an arm's part of a report: its teams, its curve and its lift over solos."""
 
 import math
 from collections.abc import Sequence
@@ -112,7 +112,7 @@ def _curve(sample: Sample, axis: Axis) -> list[Point]:
 def _projection(
     sample: Sample, samples: Sequence[Sample], budget: float | None, axis: Axis
 ) -> list[Projection]:
-    """Out to the budget, or to twice what the largest pool spent, whichever is more."""
+    """Project the curve to the budget, or to twice the largest pool's spend if that is more."""
     cost = sample.cost(axis)
     if sample.sd is None or cost is None:
         return []

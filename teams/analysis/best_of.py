@@ -1,4 +1,4 @@
-"""The best of N draws from a pool. Scores come sorted upward, and higher is better."""
+"""These formulas give the best of N draws from a pool, sorted upward with higher better."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _DECAY = 40  # exp(-40) is less than a float's precision
 
 
 def expected_best(scores: Floats) -> Floats:
-    """U_N for each N from 1 to the pool's size, in O(M log M).
+    """Return the expected best of N (U_N) for each N up to the pool's size M, in O(M log M).
 
     The best of N falls short of the pool's best by each gap between neighbours that it lies below.
     """
@@ -24,9 +24,10 @@ def expected_best(scores: Floats) -> Floats:
 
 
 def below_gaps(size: int) -> Iterator[Floats]:
-    """For each N, C(i, N) / C(M, N) for the highest i below M, as far down as it matters.
+    """Yield, for each N, the chances C(i, N) / C(M, N) that N draws all lie below gap i.
 
-    It is at most exp(-N (M - i) / M), so what is dropped is under exp(-40) of the pool's range.
+    Only the highest gaps are kept. A chance is at most exp(-N (M - i) / M), so what is dropped is
+    under exp(-40) of the pool's range.
     """
     ranks = np.arange(1.0, size)
     chances = np.ones(size - 1)
@@ -38,13 +39,13 @@ def below_gaps(size: int) -> Iterator[Floats]:
 
 
 def all_among_lowest(size: int, n: int) -> Floats:
-    """C(r, n) / C(size, n) for each r from 0 to size. Needs n <= size."""
+    """Return the chance that n <= size draws are all among the lowest r, for r from 0 to size."""
     ranks = np.arange(size, 0, -1)
     return np.append(np.cumprod(np.maximum(ranks - n, 0) / ranks)[::-1], 1.0)
 
 
 def median_best(scores: Floats, n: Ranks) -> Floats:
-    """The pool's quantile at 0.5^(1/n). At n = 1 it is the usual median."""
+    """Return the median best of n, which is the pool's quantile at 0.5^(1/n)."""
     place = len(scores) * 0.5 ** (1 / n)
     below = np.ceil(place).astype(np.int64) - 1
     above = np.minimum(place.astype(np.int64), len(scores) - 1)
@@ -52,7 +53,7 @@ def median_best(scores: Floats, n: Ranks) -> Floats:
 
 
 def median_ranks(size: int, n: Ranks) -> tuple[Ranks, Ranks]:
-    """The ranks, from 1, that hold the median best of n. Ranks 0 and size + 1 are open ends."""
+    """Return the ranks, from 1, that bound the median best of n. 0 and size + 1 are open ends."""
     share = 0.5 ** (1 / n)
     return _binomial_quantile(TAIL, size, share), _binomial_quantile(1 - TAIL, size, share) + 1
 

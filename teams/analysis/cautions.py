@@ -1,4 +1,4 @@
-"""Warnings that the scores themselves call for."""
+"""This module writes the warnings that the scores themselves call for."""
 
 from collections.abc import Iterator, Sequence
 
@@ -92,7 +92,10 @@ def _of_baseline(sample: Sample, samples: Sequence[Sample]) -> Iterator[str]:
 
 
 def _carried_by_one(sample: Sample) -> bool:
-    """Judged among the valid scores where there are enough, as failures would hide it."""
+    """Return whether the top score is an outlier. Failures, which would hide it, are left out.
+
+    Some are kept if too few valid scores would remain.
+    """
     values = sample.ranking.values[min(sample.failures, sample.size - FEW_TEAMS) :]
     others = values[:-1]
     return bool(values[-1] - others.max() > _OUTLIER_SDS * np.std(others - others[0], ddof=1))

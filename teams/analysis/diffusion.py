@@ -1,4 +1,4 @@
-"""How solutions spread inside teams: herding, and how many different ones stay alive."""
+"""This module measures how solutions spread in teams: herding, and how many stay alive."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
@@ -13,13 +13,13 @@ MOMENTS = 60
 
 
 class Herd(Record):
-    """What became of a solution within the window after its first post."""
+    """A herd records what became of a solution within the window after its first post."""
 
     post: int
     author: str
     at: float
     score: float
-    teammates: int  # who had not yet handed it in
+    teammates: int  # how many had not yet handed it in
     readers: int  # of those, how many read a post with it
     followers: int  # of those, how many handed in the very same files
 
@@ -33,12 +33,12 @@ class Summary(Record):
     posts: int
     reads: int
     gains_after_reading: int
-    gains: int  # hand-ins that beat their agent's best, bar the starter
+    gains: int  # hand-ins, other than the starter, that beat their agent's best
     posted_solutions: int
     mean_herding: float | None  # the mean of each posted solution's share; None with none posted
     peak_herding: float | None
-    on_one_score: int  # the most members whose best is one score
-    lineage_agents: int  # that had a hand in the best solution
+    on_one_score: int  # the most members who share one best score
+    lineage_agents: int  # how many agents had a hand in the best solution
 
 
 class TeamDiffusion(Record):
@@ -58,7 +58,7 @@ class TeamRow(Summary):
 
 
 class ArmDiffusion(Record):
-    """Means are over the teams that have the figure."""
+    """Each mean here is over the arm's teams that have that figure."""
 
     name: str
     team_size: int
@@ -118,7 +118,7 @@ def of_arm(
     window: float,
     times: Sequence[float],
 ) -> ArmDiffusion:
-    """`teams` gives each one's id, number and history, and is gone through once."""
+    """Summarise an arm. `teams` gives each team's id, number and history, and is read once."""
     rows, held, tracks, starter = [], [], [], ""
     for pk, number, history in teams:
         team = of_team(history, window, times)
@@ -189,7 +189,10 @@ def _team_records(history: History) -> list[HandIn]:
 
 
 def _on_one_score(tracks: Iterable[Sequence[HandIn]], starter: str) -> int:
-    """A track is the hand-ins that were, one after another, an agent's or a team's best."""
+    """Return how many tracks end on the commonest score, ignoring those that end on the starter.
+
+    A track is the hand-ins that were, one after another, an agent's or a team's best.
+    """
     finals = [track[-1] for track in tracks if track and track[-1].digest != starter]
     counts = Counter(f"{final.score + 0.0:.{SAME_SCORE_DIGITS}g}" for final in finals)
     return max(counts.values(), default=0)

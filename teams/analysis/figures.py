@@ -1,4 +1,4 @@
-"""A report's figures, as the plain dicts that Plotly draws. Its own classes are slow to build.
+"""This module builds a report's figures as plain dicts, since Plotly's own classes are slow.
 
 Colours are the stylesheet's tokens, which the page fills in for its theme.
 """
@@ -27,7 +27,7 @@ UNITS = {
     Axis.TOKENS: "tokens",
     Axis.DOLLARS: "dollars",
 }
-# One for each colour, so that a figure can be read in grey.
+# Each colour has a symbol, so that a figure can be read in grey.
 _SYMBOLS = ("circle", "square", "diamond", "cross", "pentagon", "star", "hexagon", "hourglass")
 _QUIET = "var(--quiet)"
 _GOLDEN = 0.618034  # its multiples spread evenly, and a team's dot keeps its place
@@ -57,7 +57,7 @@ def distributions(problem: Problem) -> Figure:
 
 
 def confirmed_against_search(problem: Problem) -> Figure:
-    """A dot for each confirmed team. On the diagonal, its two scores agree."""
+    """Plot a dot for each confirmed team. On the diagonal, its two scores agree."""
     data = []
     for arm in problem.arms:
         dots = _spaced([dot for dot in arm.dots if dot.confirmed is not None])
@@ -178,7 +178,7 @@ def interval(low: float | None, high: float | None, digits: int = 6) -> str:
 
 
 def thinned(points: Sequence[Item], most: int) -> list[Item]:
-    """At most `most`, with both ends. They crowd at the start, where a best-of-N curve bends."""
+    """Keep at most `most` points: both ends, and more near the start, where the curve bends."""
     if len(points) <= most:
         return list(points)
     places = {round(len(points) ** (step / (most - 1))) for step in range(most)}
@@ -206,7 +206,7 @@ def _dots(arm: Arm, row: int) -> Trace:
 
 
 def _spaced(dots: Sequence[Dot]) -> Sequence[Dot]:
-    """At most MOST_DOTS of them, evenly spaced by rank."""
+    """Keep at most MOST_DOTS of the dots, evenly spaced by rank."""
     if len(dots) <= MOST_DOTS:
         return dots
     ranked = sorted(dots, key=lambda dot: dot.value)
@@ -214,7 +214,7 @@ def _spaced(dots: Sequence[Dot]) -> Sequence[Dot]:
 
 
 def _about(dots: Sequence[Dot], arm: Arm) -> Trace:
-    """What each dot says when it is pointed at, and where it leads."""
+    """Return each dot's hover text and link."""
 
     def words(dot: Dot) -> str:
         parts = [
@@ -256,7 +256,7 @@ def _dashed(line: Trace, meaning: str, dash: str = "dash") -> Trace:
 
 
 def _key(name: str, dash: str = "", symbol: str = "") -> Trace:
-    """An entry in the legend, with nothing in the plot."""
+    """Return a trace that appears in the legend, and draws nothing in the plot."""
     line = {"mode": "lines", "line": {"color": _QUIET, "dash": dash, "width": 1.2}}
     mark = {"mode": "markers", "marker": {"color": _QUIET, "symbol": symbol, "size": 9}}
     return {"name": name, "x": [None], "y": [None], **(line if dash else mark)}
@@ -291,7 +291,7 @@ def _marker(colour: int, size: int, hollow: bool = False) -> dict[str, Any]:
 
 
 def _end(point: Point, arm: Arm) -> str:
-    """A triangle points the way that an interval is open."""
+    """Return a point's symbol. A triangle points the way that its interval is open."""
     if point.median_low is None:
         return "diamond-tall-open" if point.median_high is None else "triangle-down-open"
     return "triangle-up-open" if point.median_high is None else _SYMBOLS[arm.colour % len(_SYMBOLS)]
@@ -302,6 +302,6 @@ def _gap(end: float | None, middle: float) -> float:
 
 
 def _label(name: str) -> str:
-    """Plotly reads tags in text."""
+    """Shorten a name, and escape it, since Plotly reads tags in text."""
     short = name if len(name) <= LONGEST_LABEL else f"{name[: LONGEST_LABEL - 1]}…"
     return escape(short, quote=False)

@@ -1,4 +1,4 @@
-"""When a confirmed score does not bear out the search score, and which team then wins."""
+"""A gap is a confirmed score clearly worse than the search score. It can change who wins."""
 
 import bisect
 import math
@@ -13,7 +13,7 @@ from verifiers.config import Direction
 _LEVEL = 0.05  # the chance that noise alone gives any of the teams a gap
 _FEWEST_FOR_A_SPREAD = 3
 _SHARE_OF_SPREAD = 0.5
-_SHARE_OF_SCORE = 0.01  # of its distance from the floor, where too few teams show a spread
+_SHARE_OF_SCORE = 0.01  # of a score's distance from the floor, if too few teams show a spread
 _TRIMMED = 2.2  # the variance of normal errors, over that of their lowest two thirds
 _MOST_DEVIATIONS = 3  # of the search scores, which hold the noise too
 _LARGEST_UNMEASURED = 0.25  # of the scores' size
@@ -22,11 +22,11 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Yardstick:
-    """How far two scores of one problem must be apart, to differ by more than noise."""
+    """A yardstick says how far apart two scores must be to differ by more than noise."""
 
     sign: int
     floor: float | None
-    noise: float  # what noise can add to one scoring, at the level above
+    noise: float  # what noise can add to one scoring, at _LEVEL
     scores: Sequence[float]  # the teams' search scores, sorted
 
     @classmethod
@@ -39,11 +39,11 @@ class Yardstick:
         return cls(goal.sign, floor, noise, sorted(t.score for t in teams if t.score is not None))
 
     def failed(self, team: Attempt) -> bool:
-        """Whether a valid solution failed in confirmation, which then gave it the floor."""
+        """Return whether a valid solution failed in confirmation, which then gave it the floor."""
         return team.confirmed is not None and team.confirmed == self.floor != team.score
 
     def has_gap(self, team: Attempt) -> bool:
-        """Whether its confirmed score is clearly worse than its search score."""
+        """Return whether the team's confirmed score is clearly worse than its search score."""
         if team.score is None or team.confirmed is None:
             return False
         fall = self.sign * (team.score - team.confirmed)
@@ -53,11 +53,11 @@ class Yardstick:
         )
 
     def winner(self, ranked: Sequence[Attempt]) -> int:
-        """The place of the best among teams that come in order of search score, the best first.
+        """Return the winner's index among teams that are sorted by search score, the best first.
 
-        The first keeps its place unless it has a gap and others confirm clearly better. Then it
-        is the first of those whom none of them clearly beats, so confirmation chooses no more
-        than it must.
+        The first team wins unless it has a gap and others confirm clearly better. The winner is
+        then the first of those others that the best of them does not clearly beat, so confirmation
+        changes the order no more than it must.
         """
         if not self.has_gap(ranked[0]):
             return 0
@@ -74,13 +74,13 @@ class Yardstick:
         return self.failed(other) or self.sign * (team.confirmed - other.confirmed) > margin
 
     def _margin(self, score: float, variance: float) -> float:
-        """What noise can make of a difference with that variance, where one scoring has 1."""
+        """Return the largest difference that noise explains. One scoring has a `variance` of 1."""
         few = len(self.scores) < _FEWEST_FOR_A_SPREAD
         least = _SHARE_OF_SCORE * abs(score - (self.floor or 0)) if few else 0
         return max(self.noise * math.sqrt(variance), least, _ROUNDING * abs(score))
 
     def _spread_around(self, score: float) -> float:
-        """How far it must move to pass a quarter of the other teams, however far the rest are."""
+        """Return the least that a score must move to pass a quarter of the other teams."""
         scores = self.scores
         if len(scores) < _FEWEST_FOR_A_SPREAD:
             return 0
@@ -93,7 +93,7 @@ class Yardstick:
 
 
 def _measured_noise(teams: Sequence[Attempt], level: float) -> float | None:
-    """From the deviation between repeated confirmations. None if no team had several."""
+    """Estimate noise from repeated confirmations. Return None if no team had several."""
     repeated = [(t.confirmations - 1, t.confirmed_sd) for t in teams if t.confirmed_sd is not None]
     if not (freedom := sum(count for count, _ in repeated)):
         return None
@@ -101,7 +101,10 @@ def _measured_noise(teams: Sequence[Attempt], level: float) -> float | None:
 
 
 def _inferred_noise(teams: Sequence[Attempt], level: float, sign: int, floor: float) -> float:
-    """From how far the teams fell. Overfitting looks like noise, so it is the least of three."""
+    """Estimate noise from how far scores fell in confirmation.
+
+    Overfitting looks like noise, so this takes the least of three estimates.
+    """
     # Teams with the same two scores likely have one solution, which shows the noise only once.
     both = {(team.score, team.confirmed) for team in teams}
     pairs = [(score, again) for score, again in both if score is not None and again is not None]
@@ -122,7 +125,7 @@ def _inferred_noise(teams: Sequence[Attempt], level: float, sign: int, floor: fl
 
 
 def _reach(variance: float, freedom: int, level: float) -> float:
-    """What an error exceeds with that chance, given an estimate of its variance."""
+    """Return the size that an error exceeds with chance `level`, given its estimated variance."""
     if not variance:
         return 0.0
     from scipy.special import stdtrit  # It is slow to import, and many runs never need it.

@@ -1,4 +1,4 @@
-"""Where each of a team's solutions came from, as far as reads and content hashes can tell."""
+"""This module traces where a team's solutions came from, as far as reads and hashes can tell."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from verifiers.config import Direction
 
 
 class HandIn(NamedTuple):
-    """A valid submission."""
+    """A hand-in is a valid submission."""
 
     id: int
     agent: int
@@ -21,7 +21,7 @@ class HandIn(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """A post."""
+    """An offer is a post, which may have a hand-in attached."""
 
     number: int
     author: int
@@ -37,7 +37,7 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """What one team did. Each sequence is in the order that it happened."""
+    """A history holds what one team did. Each sequence is in the order that it happened."""
 
     members: Mapping[int, str]  # names, by id
     hand_ins: Sequence[HandIn]
@@ -70,7 +70,7 @@ class Gain(Record):
 
 
 class Stretch(Record):
-    """A part of a lineage that is one agent's work. It ends in `submission`."""
+    """A stretch is a part of a lineage that is one agent's work. It ends in `submission`."""
 
     agent: str
     origin: Origin  # of its first solution; the others are OWN
@@ -88,7 +88,7 @@ class Source(NamedTuple):
 
 
 class Descent:
-    """Replays a history once, to find the source of every hand-in that beat its agent's best."""
+    """A descent replays a history to find the source of each hand-in that beat its agent's best."""
 
     def __init__(self, history: History) -> None:
         self.history = history
@@ -96,7 +96,8 @@ class Descent:
         self.by_id = {each.id: each for each in history.hand_ins}
         self.sources: dict[int, Source] = {}
         self.records: dict[int, list[HandIn]] = defaultdict(list)  # by agent
-        self.last_read: dict[int, Reading] = {}  # by hand-in: the last since the record before it
+        # This maps a hand-in to its agent's last read since that agent's previous best.
+        self.last_read: dict[int, Reading] = {}
         reads: dict[int, list[Reading]] = defaultdict(list)
         for read in history.reads:
             if read.post in self.posts and self.posts[read.post].author != read.reader:
@@ -135,7 +136,7 @@ class Descent:
                 best = own
 
     def gains(self, window: float) -> list[Gain]:
-        """In order of time. A read is credited with one gain at most."""
+        """Return the gains in order of time. A read is credited with one gain at most."""
         names, found = self.history.members, []
         for agent, records in self.records.items():
             for before, record in zip([None, *records], records, strict=False):
@@ -158,7 +159,7 @@ class Descent:
         return sorted(found, key=lambda gain: gain.submission)
 
     def lineage(self) -> list[Stretch]:
-        """Of the team's best solution, oldest first."""
+        """Return the lineage of the team's best solution, oldest first."""
         at = None
         for each in self.history.hand_ins:
             if not at or self.history.goal.better(each.score, at.score):

@@ -1,4 +1,4 @@
-"""The normal model, and whether it suits a pool."""
+"""This module holds the normal model, and checks whether it suits a pool."""
 
 import math
 
@@ -19,7 +19,7 @@ _LARGEST_MISS = 1 / 3
 
 
 def expected_maxima(counts: ArrayLike) -> Floats:
-    """a_N, the integral of x N φ(x) Φ(x)^(N-1), for each N."""
+    """Return a_N for each N: the expected best of N standard normals, ∫ x N φ(x) Φ(x)^(N-1)."""
     n = np.asarray(counts, dtype=float)
     maxima = np.empty(len(n))
     for start in range(0, len(n), _BATCH):
@@ -34,16 +34,16 @@ def expected_maximum(n: int) -> float:
 
 
 def break_even(solos: int, teams: int, solo_slope: float = 1.0, team_slope: float = 1.0) -> float:
-    """The gain in mean at which the best of the teams matches that of the solos.
+    """Return the gain in mean at which the best of the teams matches that of the solos.
 
-    A slope is what an arm's value gains for each deviation of its search score. The slopes and
-    the gain are in the solos' σ.
+    A slope is what an arm's value gains for each deviation of its search score. The slopes and the
+    gain are in the solos' σ.
     """
     return solo_slope * expected_maximum(solos) - team_slope * expected_maximum(teams)
 
 
 def misfit(scores: Floats, failures: int) -> str | None:
-    """Why the normal model doesn't suit these sorted scores, if it doesn't."""
+    """Return why the normal model doesn't suit these sorted scores, or None if it does."""
     size = len(scores)
     many = max(2, size / 5)
     if failures >= many:
@@ -64,13 +64,13 @@ def misfit(scores: Floats, failures: int) -> str | None:
 
 
 def confirmed_misfit(confirmed: Floats) -> str | None:
-    """Why the normal model doesn't suit these confirmed scores, if it doesn't."""
+    """Return why the normal model doesn't suit these confirmed scores, or None if it does."""
     far = np.ptp(confirmed) > 0 and _far_from_normal(np.sort(confirmed))
     return "the confirmed scores are skewed, clustered or have outliers" if far else None
 
 
 def _far_from_normal(scores: Floats) -> bool:
-    """The Shapiro-Francia test at 1%, by Royston's approximation, ignoring slight departures."""
+    """Apply the Shapiro-Francia test at 1% (Royston's approximation), ignoring slight misfits."""
     size = len(scores)
     quantiles = ndtri((np.arange(1, size + 1) - 0.375) / (size + 0.25))
     scaled = (scores - scores[0]) / (scores[-1] - scores[0])

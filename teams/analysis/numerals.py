@@ -1,4 +1,4 @@
-"""Numbers as people write them, with a decimal point or a decimal comma."""
+"""This module reads numbers as people write them, with a decimal point or a decimal comma."""
 
 import math
 import re
@@ -19,7 +19,7 @@ _NOTATIONS = {
 
 
 def readings(cell: Cell) -> dict[str, float]:
-    """The cell's value under each decimal mark that fits it. `1,234` has two; text has none."""
+    """Return the cell's value under each decimal mark that fits. `1,234` has two; text has none."""
     if isinstance(cell, float):
         return {".": cell, ",": cell}
     text = _CURRENCY.sub("", cell.removeprefix("'")).replace("−", "-").strip()
@@ -31,7 +31,7 @@ def readings(cell: Cell) -> dict[str, float]:
 
 
 def marks_shown(column: Iterable[dict[str, float]]) -> set[str]:
-    """The decimal marks of the cells that can be read in only one way."""
+    """Return the decimal marks of the cells that can be read in only one way."""
     return {mark for values in column if len(values) == 1 for mark in values}
 
 
@@ -40,7 +40,7 @@ def ambiguous(values: dict[str, float]) -> bool:
 
 
 def number(cell: Cell, values: dict[str, float], mark: str | None) -> float:
-    """The one of `values` that is meant. Raises ValueError, which says why there is none."""
+    """Return the one of `values` that is meant, or raise a ValueError that says why none is."""
     if cell == UNCOMPUTED:
         raise ValueError(f"holds {UNCOMPUTED}. Open the file in a spreadsheet and save it")
     if not values:

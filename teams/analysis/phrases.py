@@ -1,4 +1,4 @@
-"""Numbers and arms, as they are written in a sentence."""
+"""These functions write numbers and arms as they appear in a sentence."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def amount(budget: float, axis: Axis) -> str:
 
 
 def scores_apart(*scores: float) -> list[str]:
-    """The scores with three digits, or as many more as it takes to tell them apart."""
+    """Write the scores with three digits, or as many more as it takes to tell them apart."""
     largest = max(map(abs, scores))
     exponent = int(f"{largest:e}".partition("e")[2])
     for digits in range(3, 18):
@@ -40,7 +40,7 @@ def p_text(p_value: float) -> str:
 
 
 def bought(purchase: Purchase, among: Sequence[Purchase]) -> str:
-    """Such as "10 teams of 10", with the arm's name if its size alone doesn't tell which."""
+    """Write a phrase like "10 teams of 10", with the arm's name if another arm has that size."""
     return teams_of(purchase.n, purchase.sample.pool.team_size) + name_if_needed(purchase, among)
 
 
@@ -56,6 +56,6 @@ def expected_to_reach(purchase: Purchase, among: Sequence[Purchase], score: str)
 
 
 def named(score: str, purchase: Purchase) -> str:
-    """The written score, with its kind where the problem has two."""
+    """Write the score with its kind, if the problem has both search and confirmed scores."""
     sample = purchase.sample
     return f"a {sample.score} score of {score}" if sample.labelled else score

@@ -1,4 +1,4 @@
-"""Which team size to buy with a budget, judging by a pilot."""
+"""The planner advises which team size to buy with a budget, judging by a pilot."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _CLOSE_CALL = 0.8
 def advise(
     comparison: Comparison, budget: float, axis: Axis = Axis.AGENTS, score: Score | None = None
 ) -> Advice:
-    """Recommends the pilot's arm with the best expected best. Raises InputError."""
+    """Recommend the pilot's arm with the best expected result, or raise InputError."""
     samples = samples_of(comparison, score)
     check_budget(budget, axis, samples)
     bought = purchases(samples, budget, axis)
@@ -73,7 +73,7 @@ def _recommend(best: Purchase, option: Option, bought: Sequence[Purchase], budge
 
 
 def _chances(bought: Sequence[Purchase]) -> list[float]:
-    """How often each comes first, once each estimate is moved by an error that it might have."""
+    """Return each purchase's chance of being best, by simulating the errors of the estimates."""
     if not bought:
         return []
     random = np.random.default_rng(SEED)
@@ -92,7 +92,7 @@ def _chances(bought: Sequence[Purchase]) -> list[float]:
 
 
 def _errors(purchase: Purchase, draws: int, random: np.random.Generator) -> Floats:
-    """The truth less its estimate, in sample deviations, over normal pilots of the same size."""
+    """Simulate the truth less its estimate, in sample deviations, on normal pilots of this size."""
     size, modelled = purchase.sample.size, purchase.extrapolated and purchase.sample.trusts_normal
     n = purchase.n if modelled else min(purchase.n, size)
     if size == 1:

@@ -1,4 +1,4 @@
-"""What a report is made from, whether that is stored runs or a table."""
+"""A report is made from these values, whether they come from stored runs or from a table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from verifiers.config import Direction
 
 
 class Axis(StrEnum):
-    """What a budget is counted in."""
+    """An axis is the unit that a budget is counted in."""
 
     AGENTS = "agents"
     AGENT_HOURS = "agent_hours"
@@ -17,7 +17,7 @@ class Axis(StrEnum):
 
 
 class Score(StrEnum):
-    """Which score values a team. It is always the search score that chooses one."""
+    """This says which score values a team. It is always the search score that chooses one."""
 
     CONFIRMED = "confirmed"
     SEARCH = "search"
@@ -25,36 +25,36 @@ class Score(StrEnum):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One team's outcome."""
+    """An attempt is one team's outcome."""
 
     score: float | None  # None with no valid submission, which counts as the floor
-    spent: Mapping[Axis, float] = field(default_factory=dict)  # the axes known, bar AGENTS
+    spent: Mapping[Axis, float] = field(default_factory=dict)  # on each known axis but AGENTS
     name: str = ""
     url: str = ""
     confirmed: float | None = None  # its best submission, scored afresh
     confirmations: int = 1  # `confirmed` is the mean of this many
-    confirmed_sd: float | None = None  # between them; None unless there were several, all valid
+    confirmed_sd: float | None = None  # the deviation of those, if several and all valid
     awaited: bool = False  # its confirmation is still to come
-    superseded: bool = False  # a cut counts an earlier solution than the one that was confirmed
+    superseded: bool = False  # the report's cut counts an earlier solution than the confirmed one
     ended_with_gap: bool = False  # that later one did clearly worse in confirmation
-    lost_members: int = 0  # to our fault or the provider's
+    lost_members: int = 0  # members lost through pat's fault or the provider's
 
 
 @dataclass(frozen=True)
 class Pool:
-    """The teams of one arm, or of like arms in several experiments."""
+    """A pool holds the teams of one arm, or of like arms in several experiments."""
 
     name: str
     team_size: int
     attempts: Sequence[Attempt]
-    lost: int = 0  # to our fault or the provider's, and not among the attempts
+    lost: int = 0  # teams lost through pat's fault or the provider's; they are not attempts
     driver: str = ""  # its harness and model, in words. Lift is over solos with the same driver
     colour: int = 0  # from 0, as on the experiment's own page
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The pools of one problem."""
+    """A comparison holds the pools of one problem."""
 
     name: str
     direction: Direction
@@ -72,9 +72,11 @@ class Comparison:
         return any(each.confirmed is not None or each.superseded for each in self.attempts)
 
     def score(self, asked: Score | None) -> Score:
-        """Unless asked, it is the confirmed one once as many teams have one as wait for it.
+        """Return the kind of score to report, which is the one asked for if that is possible.
 
-        It can't be if a best is superseded, as leaving out the teams that improved would mislead.
+        The default is the confirmed score, once as many teams have one as wait for one. If any
+        team's best is superseded, it is the search score, as leaving out teams that improved would
+        mislead.
         """
         confirmed = sum(attempt.confirmed is not None for attempt in self.attempts)
         awaited = sum(attempt.awaited for attempt in self.attempts)

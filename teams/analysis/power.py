@@ -1,4 +1,4 @@
-"""What a planned comparison will be able to show. Closed forms only, so it is quick."""
+"""This module says what a planned comparison can show. It uses closed forms, so it is quick."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ _Z_LEVEL, _Z_POWER = 1.645, 0.842  # one-sided at 5%, found four times in five
 
 
 def outlook(arms: Sequence[tuple[int, int]]) -> list[str]:
-    """One or two sentences on arms given as (team size, teams). Empty with no teams."""
+    """Say in a sentence or two what these arms can show. Each is (team size, teams)."""
     arms = [(size, teams) for size, teams in arms if size > 0 and teams > 0]
     if not arms:
         return []
@@ -31,9 +31,9 @@ def outlook(arms: Sequence[tuple[int, int]]) -> list[str]:
 
 
 def detectable_chance(team_size: int, teams: int, solos: int) -> float | None:
-    """How often a team must beat the best of as many solos, for the lift test to likely find it.
+    """Return how often a team must beat the best of as many solos for the lift test to see it.
 
-    None if even a clean sweep would not be significant.
+    The result is None if even a clean sweep would not be significant.
     """
     if solos < team_size or _sweep_by_luck(teams, solos / team_size) > _LEVEL:
         return None
@@ -44,7 +44,7 @@ def detectable_chance(team_size: int, teams: int, solos: int) -> float | None:
 
 
 def _sweep_by_luck(teams: int, groups: float) -> float:
-    """The chance that every team beats every solo, when talking does nothing."""
+    """Return the chance that every team beats every solo, when talking does nothing."""
     return math.exp(
         math.lgamma(groups + 1) + math.lgamma(teams + 1) - math.lgamma(groups + teams + 1)
     )

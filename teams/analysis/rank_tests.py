@@ -1,4 +1,4 @@
-"""Whether one pool beats another by more than chance.
+"""These tests say whether one pool beats another by more than chance.
 
 Both tests look at ranks alone. If a team is just the best of several rivals, ranks fall the same
 way for every continuous distribution, so uniform scores can stand in for the real ones. Where one
@@ -29,7 +29,7 @@ _NO_WEIGHT = 1e-9
 
 
 class _Relation(Enum):
-    """How a team's value follows from its search score. A cliff is at that share of winners."""
+    """A relation ties a team's value to its search score. A cliff is at that share of winners."""
 
     SAME = "same"
     UNRELATED = "unrelated"
@@ -45,7 +45,7 @@ class Evidence:
 
 
 def lift_test(teams: Ranking, solos: Ranking, team_size: int) -> Evidence:
-    """Does a team beat the best of `team_size` solos? Needs at least that many solos."""
+    """Test whether a team beats the best of `team_size` solos. There must be that many solos."""
     shape = (len(teams), len(solos), team_size)
     chance = _chance(teams, solos, *_lift_weights(*shape))
     winners = (len(teams), len(solos) / team_size)
@@ -53,7 +53,7 @@ def lift_test(teams: Ranking, solos: Ranking, team_size: int) -> Evidence:
 
 
 def lead_test(leader: Ranking, n: int, rival: Ranking, rival_n: int) -> Evidence:
-    """Does the best of n draws from the leader beat the best of `rival_n` from the rival?"""
+    """Test whether the leader's best of `n` draws beats the rival's best of `rival_n`."""
     shape = (len(leader), n, len(rival), rival_n)
     chance = _chance(leader, rival, *_lead_weights(*shape))
     winners = (len(leader) / n, len(rival) / rival_n)
@@ -61,7 +61,7 @@ def lead_test(leader: Ranking, n: int, rival: Ranking, rival_n: int) -> Evidence
 
 
 def draws_for(scores: int) -> int:
-    """How many times to simulate this many scores: fewer for more, to bound the work."""
+    """Return how many simulations to run. More scores get fewer, to bound the work."""
     return min(max(_SCORES_DRAWN // scores, 399), 3999)
 
 
@@ -72,7 +72,7 @@ def _evidence(
     winners: tuple[float, float],
     null: Callable[[_Relation], Floats],
 ) -> Evidence:
-    """`winners` is how many separate winners each pool could give."""
+    """Find the p-value of `chance`. `winners` is how many separate winners each pool could give."""
     one_score = ours.one_score and theirs.one_score
     if not one_score and min(winners) >= _MANY_WINNERS:
         # This bounds the variance under any relation.
@@ -89,12 +89,12 @@ def _evidence(
 
 
 def _lift_weights(teams: int, solos: int, team_size: int) -> tuple[Floats, Floats]:
-    """The chance that each team, and each solo, is the one compared, in order of search score."""
+    """Return each team's and each solo's chance of being the one compared, by search rank."""
     return np.full(teams, 1 / teams), np.diff(all_among_lowest(solos, team_size))
 
 
 def _lead_weights(size: int, n: int, rivals: int, rival_n: int) -> tuple[Floats, Floats]:
-    # With replacement: otherwise, at n = size, only the two best scores would count.
+    # Draws are with replacement, or at n = size only the two best scores would count.
     ours, theirs = np.linspace(0, 1, size + 1) ** n, np.linspace(0, 1, rivals + 1) ** rival_n
     return np.diff(ours), np.diff(theirs)
 
@@ -112,14 +112,14 @@ def _lead_null(size: int, n: int, rivals: int, rival_n: int, relation: _Relation
 def _simulate(
     weights: Floats, rival_weights: Floats, n: int, rival_n: int, relation: _Relation
 ) -> Floats:
-    """Chances of winning in experiments where n teams are just as good as `rival_n` rivals."""
+    """Simulate the chance of winning when n teams are just as good as `rival_n` rivals."""
     random = np.random.default_rng(SEED)
     size, rivals = len(weights), len(rival_weights)
     draws = draws_for(size + rivals)
     batch = max(1, _SCORES_DRAWN // (size + rivals))
 
     def values(count: int, weights: Floats, power: float) -> Floats:
-        """They are from 0 to 2, and only for the teams that may win."""
+        """Draw values from 0 to 2, for only those teams that may win."""
         shares = np.sort(random.random((len(row), count)))[:, count - len(weights) :] ** power
         match relation:
             case _Relation.SAME:

@@ -1,4 +1,4 @@
-"""A pool in the order of the score that chooses, with the score that values each team."""
+"""A ranking orders a pool by the score that chooses a team, and keeps the score that values it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ _SPARE_TEAMS = 0.4  # with none, a 90% interval held only 86% of the time in sma
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """The teams from the worst search score to the best. In both arrays higher is better."""
+    """Teams go from the worst search score to the best. In both arrays, higher is better."""
 
     search: Floats
     values: Floats  # their confirmed scores, or else `search` again
@@ -31,11 +31,11 @@ class Ranking:
 
     @cached_property
     def one_score(self) -> bool:
-        """Whether the score that chooses is also the one that values."""
+        """Return whether the score that chooses is also the one that values."""
         return np.array_equal(self.search, self.values)
 
     def shared(self, each: Floats) -> Floats:
-        """Along the last axis, teams that tie on search get their mean, as any of them may win."""
+        """Average the last axis over teams that tie on search, as any of them may win."""
         _, starts, counts = self._ties
         if self.one_score or len(starts) == len(self):
             return each
@@ -43,12 +43,12 @@ class Ranking:
 
     @cached_property
     def expected(self) -> Floats:
-        """The expected value of the best of N by search, at index N - 1."""
+        """Return the expected value of the best of N by search, at index N - 1."""
         return best_of.expected_best(self.shared(self.values))
 
     @cached_property
     def correlation(self) -> float:
-        """Between the two scores. It is 0 if either never varies."""
+        """Return the correlation of the two scores, or 0 if they differ and one never varies."""
         if self.one_score:
             return 1.0
         if not (np.ptp(self.search) and np.ptp(self.values)):
@@ -57,7 +57,7 @@ class Ranking:
         return float(np.corrcoef(*scaled)[0, 1])
 
     def medians(self, n: Ranks) -> tuple[Floats, Floats, Floats]:
-        """The median value of the best of each n, and its 90% interval. Infinite ends are open."""
+        """Return the median best of each n, and its 90% interval. An infinite end is open."""
         if self.one_score:
             by_rank = np.concatenate([[-np.inf], self.values, [np.inf]])
             low, high = best_of.median_ranks(len(self), n)
@@ -70,7 +70,7 @@ class Ranking:
         return median, lower, upper
 
     def _weighted_medians(self, n: Ranks) -> Floats:
-        """Each team weighs as much as its chance of winning by search.
+        """Compute `medians` with each team weighted by its chance of winning by search.
 
         Each end of the interval leaves out the weight that the shorter tail of the one-score
         interval does, less part of the best team's. So it holds whether a high search score is a

@@ -1,4 +1,4 @@
-"""Builds a report from pools. The same pools always give the same report."""
+"""This module builds a report from pools. The same pools always give the same report."""
 
 from collections.abc import Sequence
 
@@ -20,10 +20,10 @@ def build(
     provisional: bool = False,
     notes: Sequence[str] = (),
 ) -> Report:
-    """With no budget, each problem takes the largest that all its pools reach.
+    """Build a report. With no budget, each problem takes the largest that all its pools reach.
 
-    Raises InputError for a budget or score out of range, or an axis or a kind of score that no
-    arm has.
+    It raises InputError for a budget or score out of range, or for an axis or a kind of score that
+    no arm has.
     """
     check_score(score, comparisons)
     sampled = [samples_of(comparison, score) for comparison in comparisons]

@@ -1,4 +1,4 @@
-"""Pools made ready for the formulas, and what a budget buys of each."""
+"""This module makes pools ready for the formulas, and finds what a budget buys of each."""
 
 import math
 import statistics
@@ -25,7 +25,7 @@ SUPERSEDED = "only a team's last best is confirmed, and the cut comes before som
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A pool whose scores are multiplied by `sign`, so that higher is better."""
+    """A sample is a pool whose scores are multiplied by `sign`, so that higher is better."""
 
     pool: Pool
     sign: int
@@ -58,7 +58,7 @@ class Sample:
         return sum(map(self.yardstick.failed, self.counted))
 
     def confirmed_of(self, attempt: Attempt) -> float | None:
-        """As it counts, also for a team that failed."""
+        """Return the confirmed score that a team counts as, which is a floor if it failed."""
         failed = attempt.score is None or self.yardstick.failed(attempt)
         return self.confirmed_floor if failed else attempt.confirmed
 
@@ -68,7 +68,7 @@ class Sample:
 
     @property
     def expected(self) -> Floats:
-        """U_N, at index N - 1."""
+        """Return the expected best of N teams (U_N), at index N - 1."""
         return self.ranking.expected
 
     @property
@@ -77,13 +77,13 @@ class Sample:
 
     @cached_property
     def sd(self) -> float | None:
-        # Measured from a score, so that equal scores give exactly 0.
+        # Subtracting one of the scores makes equal scores give exactly 0.
         values = self.ranking.values
         return float(np.std(values - values[0], ddof=1)) if self.size > 1 else None
 
     @property
     def slope(self) -> float:
-        """What a team's value is expected to gain for each deviation of its search score."""
+        """Return the value that a team is expected to gain per deviation of its search score."""
         return self.ranking.correlation * self.sd if self.sd else 0.0
 
     @cached_property
@@ -95,7 +95,10 @@ class Sample:
 
     @property
     def trusts_normal(self) -> bool:
-        """If not, it is held at its best past the pool. Failures widen σ, and would be rewarded."""
+        """Return whether to extrapolate by the normal model, and not stay at the pool's best.
+
+        Any failure rules the model out, as failures widen σ and so would be rewarded.
+        """
         failed_again = self.score is Score.CONFIRMED and self.failed_confirmations
         return not (self.misfit or self.failures or failed_again)
 
@@ -103,17 +106,17 @@ class Sample:
         return self.mean + self.slope * normal.expected_maximum(n)
 
     def expected_in(self, score: Score, n: int) -> float | None:
-        """That score of the best of n by search, as shown. None if a team lacks it."""
+        """Return that score for the best of n by search, as shown, or None if a team lacks it."""
         if not 1 <= n <= self.size or score not in self._rankings:
             return None
         return self.shown(float(self._rankings[score].expected[n - 1]))
 
     def shown(self, value: float) -> float:
-        """The value in the problem's own direction, and never -0."""
+        """Return the value in the problem's own direction, and never as -0."""
         return self.sign * value + 0.0
 
     def cost(self, axis: Axis) -> float | None:
-        """What one team spends. None if that is unknown or nothing, as no budget divides by it."""
+        """Return what one team spends, or None if that is unknown or zero."""
         spend = self.spend.get(axis, 0.0)
         return spend if spend >= _LEAST_SPEND else None
 
@@ -122,7 +125,8 @@ class Sample:
         return math.floor(budget / cost + 1e-9) if cost else 0
 
     def medians(self, n: Ranks) -> list[tuple[float, float | None, float | None]]:
-        """The median best of each n with the low and high ends of its interval, as shown."""
+        """Return the median best of each n, with the low and high ends of its interval, as
+        shown."""
         median, *ends = (each.tolist() for each in self.ranking.medians(n))
         low, high = ([None if math.isinf(v) else self.shown(v) for v in end] for end in ends)
         ordered = (low, high) if self.sign > 0 else (high, low)
@@ -141,7 +145,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Purchase:
-    """A budget, spent on `n` teams of one arm."""
+    """A purchase is a budget spent on `n` teams of one arm."""
 
     sample: Sample
     n: int
@@ -176,7 +180,7 @@ class Purchase:
 
 
 def samples_of(comparison: Comparison, asked: Score | None = None) -> list[Sample]:
-    """One for each pool. Raises InputError for numbers that can't be used."""
+    """Return a sample for each pool. Raise InputError for numbers that can't be used."""
     for pool in comparison.pools:
         _check(pool, comparison)
     score = comparison.score(asked)
@@ -197,7 +201,7 @@ def samples_of(comparison: Comparison, asked: Score | None = None) -> list[Sampl
 
 
 def _confirmed_floor(comparison: Comparison, yardstick: Yardstick) -> float | None:
-    """It is the floor, unless the held-out data is so much harder that failing would win there."""
+    """Return the floor, or the worst confirmed score if the floor would reward failing."""
     floor, sign = comparison.floor, comparison.direction.sign
     passed = [
         (sign * each.score, sign * each.confirmed)
@@ -225,7 +229,7 @@ def _check(pool: Pool, comparison: Comparison) -> None:
 
 
 def _counted(pool: Pool, score: Score) -> Sequence[Attempt]:
-    """An arm none of whose solutions was confirmed must not be judged by its failures alone."""
+    """Return the attempts that count. If none was confirmed, failures alone must not count."""
     if score is Score.SEARCH:
         return pool.attempts
     counted = [a for a in pool.attempts if a.score is None or a.confirmed is not None]
@@ -242,7 +246,7 @@ def _mean_spend(attempts: Sequence[Attempt], team_size: int) -> dict[Axis, float
 
 
 def check_score(asked: Score | None, comparisons: Sequence[Comparison]) -> None:
-    """Raises InputError if the confirmed score is asked for, and no problem has one."""
+    """Raise InputError if the confirmed score is asked for, and no problem has one."""
     if asked is not Score.CONFIRMED or any(each.score(asked) is asked for each in comparisons):
         return
     cut = any(attempt.superseded for each in comparisons for attempt in each.attempts)
@@ -251,7 +255,7 @@ def check_score(asked: Score | None, comparisons: Sequence[Comparison]) -> None:
 
 
 def check_budget(budget: float | None, axis: Axis, samples: Sequence[Sample]) -> None:
-    """Raises InputError unless the budget, and its axis, can be used on some of the samples."""
+    """Raise InputError unless the budget and its axis can be used on some of the samples."""
     if budget is not None and not 0 < budget <= LARGEST_BUDGET:
         raise InputError([Fault("budget", f"must be more than 0 and at most {LARGEST_BUDGET:g}")])
     if any(s.size for s in samples) and not any(s.cost(axis) for s in samples):
@@ -261,7 +265,8 @@ def check_budget(budget: float | None, axis: Axis, samples: Sequence[Sample]) ->
 
 
 def common_budget(samples: Sequence[Sample], axis: Axis) -> float | None:
-    """The largest that every pool reaches in whole teams, but at least one of the dearest team."""
+    """Return the largest budget that all pools reach in whole teams. It buys at least one of
+    each."""
     costs = [(cost, s.size) for s in samples if (cost := s.cost(axis))]
     if not costs:
         return None
@@ -273,7 +278,7 @@ def common_budget(samples: Sequence[Sample], axis: Axis) -> float | None:
 
 
 def purchases(samples: Sequence[Sample], budget: float, axis: Axis) -> list[Purchase]:
-    """What the budget buys of each arm that it can be judged on, in order of team size."""
+    """Return what the budget buys of each arm that can be judged at it, in order of team size."""
     found = []
     for sample in sorted(samples, key=lambda s: s.pool.team_size):
         n = sample.bought(budget, axis)
@@ -290,11 +295,11 @@ def purchases(samples: Sequence[Sample], budget: float, axis: Axis) -> list[Purc
 
 
 def solos_for(sample: Sample, samples: Sequence[Sample]) -> Sample | None:
-    """The largest pool of solos with the same harness and model."""
+    """Return the largest pool of solos with the same harness and model, if there is one."""
     alike = [s for s in samples if s.solo and s.size and s.pool.driver == sample.pool.driver]
     return max(alike, key=lambda s: s.size, default=None)
 
 
 def tied(a: float, b: float) -> bool:
-    """Whether two estimates differ by no more than rounding."""
+    """Return whether two estimates differ by no more than rounding."""
     return math.isclose(a, b, rel_tol=1e-14)

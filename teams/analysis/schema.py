@@ -1,9 +1,9 @@
-"""What a report and the planner's advice hold. No number in them is NaN or infinite.
+"""These records make up a report and the planner's advice. No number is NaN or infinite.
 
-Scores are in the problem's own units and direction. A gain or a lift is positive when it is for
-the better, in either direction. `budget` on a point counts agents; `spend` counts the chosen axis.
-The best of several teams is the best by search score. Its value, like every figure whose name does
-not say otherwise, is in the problem's `score`.
+Scores are in the problem's own units and direction. A gain or a lift is positive when it is for the
+better, in either direction. `budget` on a point counts agents; `spend` counts the chosen axis. The
+best of several teams is the best by search score. Its value, like every figure whose name does not
+say otherwise, is in the problem's `score`.
 """
 
 from enum import StrEnum
@@ -35,7 +35,7 @@ class Answer(Record):
 
 
 class Dot(Record):
-    """One team."""
+    """A dot stands for one team."""
 
     name: str
     url: str
@@ -48,7 +48,7 @@ class Dot(Record):
 
 
 class Point(Record):
-    """The best of `n` of an arm's teams."""
+    """A point describes the best of `n` of an arm's teams."""
 
     n: int
     budget: int
@@ -62,7 +62,7 @@ class Point(Record):
 
 
 class Projection(Record):
-    """The normal model, past the pool."""
+    """A projection is the normal model's estimate for more teams than the pool has."""
 
     n: int
     budget: int
@@ -102,7 +102,7 @@ class Arm(Record):
 
 
 class Split(Record):
-    """The fixed budget, spent on one arm."""
+    """A split is the fixed budget, spent on one arm."""
 
     arm: str
     team_size: int
@@ -133,7 +133,7 @@ class Problem(Record):
 
 
 class NormalisedPoint(Record):
-    """The floor is 0, and the expected best of 10 solos is 1."""
+    """On this point's scale, the floor is 0 and the expected best of 10 solos is 1."""
 
     n: int
     budget: int

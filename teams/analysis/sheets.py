@@ -1,4 +1,4 @@
-"""The rows of a CSV, TSV, JSON Lines or xlsx file, from its header on."""
+"""This module reads the rows of a CSV, TSV, JSON Lines or xlsx file, from its header on."""
 
 import csv
 import io
@@ -37,13 +37,13 @@ def refusal(message: str) -> InputError:
 
 
 def column_name(heading: object) -> str:
-    """`Team Size`, `teamSize` and `team-size (agents)` are all `team_size`."""
+    """Normalise a heading: `Team Size`, `teamSize` and `team-size (agents)` give `team_size`."""
     words = re.findall(r"[^\W_]+", re.sub(r"\(.*\)|\[.*\]", "", str(heading)[:200]).lower())
     return "team_size" if words == ["teamsize"] else "_".join(words)
 
 
 def sheet(data: bytes, name: str) -> Sheet:
-    """The format is told from the content, as names often lie. Raises InputError."""
+    """Read a table, or raise InputError. Its content tells the format, as names often lie."""
     if data.startswith(b"PK\3\4"):
         return _workbook(data, name)
     text = decode(data)
@@ -122,7 +122,7 @@ def _json(text: str, name: str) -> Sheet:
 
 
 def _records(text: str, name: str) -> Iterator[tuple[int, object]]:
-    """Objects one after another, on a line each or not, or one list of them."""
+    """Yield numbered records from a series of JSON objects, or from one list of them."""
     decoder, gap = json.JSONDecoder(), re.compile(r"[\s,\ufeff]*")
     line, start, end = 1, 0, 0
     while (skipped := gap.match(text, end)) and skipped.end() < len(text):
@@ -172,7 +172,7 @@ def _first_table(data: bytes, name: str) -> Sheet:
 
 
 def _tab_rows(tab: Any, data: bytes) -> Iterator[Row]:
-    """Formulas are read beside their values, or one with no value would pass for a failed team."""
+    """Yield a tab's rows, marking formulas with no value, which would pass for failed teams."""
     from openpyxl import load_workbook
 
     tab.reset_dimensions()  # some programs declare them wrongly

@@ -1,4 +1,4 @@
-"""A table of scores made elsewhere, one row for each team, as pools to compare."""
+"""This module turns a table of scores made elsewhere, one row per team, into pools to compare."""
 
 import math
 import unicodedata
@@ -21,7 +21,8 @@ MOST_FAULTS = 10
 SPENDING = {"cost": Axis.DOLLARS, "tokens": Axis.TOKENS, "agent_hours": Axis.AGENT_HOURS}
 LABELS = ("problem", "arm", "team", "driver")
 DETAILS = ("confirmed_score", "confirmations", "confirmed_sd", "lost_members", "status")
-# In the column status, these say why a team has no confirmed score. Without one, it failed there.
+# In the status column, these say why a team has no confirmed score. Otherwise it failed
+# confirmation.
 AWAITED, UNCONFIRMED, SUPERSEDED = "running", "unconfirmed", "superseded"
 FINISHED = "finished"
 
@@ -34,7 +35,7 @@ ArmKey = tuple[str, int, str]  # its name, if any; team size; driver
 def read(
     data: bytes, name: str, *, minimize: bool, floor: float | None, score: Score | None = None
 ) -> list[Comparison]:
-    """One comparison for each problem. Raises InputError, naming bad cells by row and column."""
+    """Return a comparison for each problem, or raise an InputError that names the bad cells."""
     if len(data) > MAX_BYTES:
         raise refusal(f"{name} is over the limit of {MAX_BYTES:,} bytes. Drop unused columns.")
     if floor is not None and not abs(floor) <= numerals.LARGEST:
@@ -64,7 +65,7 @@ def read(
 
 
 class _Table:
-    """A sheet's columns, and all that is found wrong while they are read."""
+    """A table reads a sheet's columns, and collects all that is wrong with them."""
 
     def __init__(self, source: Sheet) -> None:
         self.columns, self.rows, self.delimiter = source.columns, source.rows, source.delimiter
@@ -85,7 +86,8 @@ class _Table:
         return [cells[int(place)] if place < len(cells) else "" for _, cells in self.rows]
 
     def labels(self, column: str) -> list[str]:
-        """Names that differ only in case, Unicode form or a last full stop are the first one."""
+        """Return a column's names. Variants in case, Unicode form or a last full stop become
+        one."""
         cells, known = self.cells(column), {}
         spellings: dict[str, str] = {}
         for cell in dict.fromkeys(cells):
@@ -95,7 +97,7 @@ class _Table:
         return [known[cell] for cell in cells]
 
     def numbers(self, column: str) -> list[float | None]:
-        """None for an empty cell, and NaN for one that has been noted as a fault."""
+        """Return a column's numbers, with None for an empty cell and NaN for a bad one."""
         if column not in self.columns:
             return [None] * len(self.rows)
         cells = self.cells(column)
@@ -111,7 +113,7 @@ class _Table:
         return found
 
     def counts(self, column: str) -> list[int]:
-        """An empty cell is 0, as is one that has been noted as a fault."""
+        """Return a column's whole numbers, with 0 for an empty, negative or unreadable cell."""
         found = []
         for (row, _), number in zip(self.rows, self.numbers(column), strict=True):
             if number and (number < 0 or number % 1 > 0):
@@ -120,7 +122,8 @@ class _Table:
         return found
 
     def _decimal_mark(self, column: str, known: dict[Cell, dict[str, float]]) -> str | None:
-        """How to read the likes of 1,234: as the column's other cells are written, if they tell."""
+        """Choose the decimal mark for cells like 1,234 from the column's other cells, if they
+        tell."""
         shown = numerals.marks_shown(known.values())
         doubtful = sorted(str(cell) for cell in known if numerals.ambiguous(known[cell]))
         used = {mark for cell in doubtful for mark in ".," if mark in cell}
@@ -151,7 +154,7 @@ class _Table:
 
 
 def _label(cell: Cell) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking text for a formula."""
+    """Clean up a name, and drop the apostrophe that tells a spreadsheet it is no formula."""
     text = f"{cell:.15g}" if isinstance(cell, float) else cell.removeprefix("'")
     return " ".join("".join(c if c.isprintable() else " " for c in text[:500]).split())
 
@@ -159,7 +162,7 @@ def _label(cell: Cell) -> str:
 def _terms(
     table: _Table, unnamed: str, minimize: bool, floor: float | None
 ) -> tuple[dict[str, Direction], dict[str, float]]:
-    """By problem, where they are known. A floor that is given replaces the table's."""
+    """Return the known directions and floors by problem. A given floor replaces the table's."""
     goals: dict[str, Direction] = {}
     floors: dict[str, float] = {}
     stated = table.numbers("floor") if floor is None else [floor] * len(table.rows)
@@ -248,7 +251,7 @@ def _attempts(
 
 
 def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
-    """A name of its own for each arm, in order of team size."""
+    """Give each arm a distinct name, in order of team size."""
     sized = {arm: "solo" if arm[1] == 1 else f"teams of {arm[1]}" for arm in arms}
     labels = {arm: arm[0] or sized[arm] for arm in sorted(arms, key=lambda arm: arm[1])}
     for details in ({arm: arm[0] and sized[arm] for arm in arms}, {arm: arm[2] for arm in arms}):

@@ -1,4 +1,4 @@
-"""The experiment schema. The launch form, the TOML file and the API's JSON body all share it."""
+"""The launch form, the TOML file and the API's JSON body all share this experiment schema."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -68,7 +68,7 @@ class ExperimentSpec(Strict):
     submission_interval: Duration | None = None
     max_cost: float | None = Field(None, gt=0, le=100_000_000)
     target_score: float | None = None
-    start_from: int | None = Field(None, ge=1, lt=2**62)  # a submission
+    start_from: int | None = Field(None, ge=1, lt=2**62)  # a submission's id
     seed: int | None = Field(None, ge=0, lt=2**53)
     max_running_agents: int | None = Field(None, ge=1, le=MAX_AGENTS)
     finish_by: Moment | None = None
@@ -79,12 +79,13 @@ class ExperimentSpec(Strict):
 
     @property
     def agents(self) -> int:
-        """On one problem."""
+        """Return the number of agents on one problem."""
         return sum(arm.team_size * arm.teams for arm in self.arms)
 
 
 class Extension(Strict):
-    """What to add to an experiment. Time, steps and teams go to every arm, unless one is named."""
+    """An extension adds to an experiment. Time, steps and teams go to all arms, or the one
+    named."""
 
     time: Duration | None = None
     cost: float | None = Field(None, gt=0, le=100_000_000)
@@ -94,7 +95,8 @@ class Extension(Strict):
 
 
 def parse(data: object) -> ExperimentSpec:
-    """Check each field, then the rules between fields. Raises InputError, naming every fault."""
+    """Check each field, then the rules between fields. Raise an InputError that names each
+    fault."""
     spec = validate(ExperimentSpec, data)
     if faults := _study_conflicts(spec) + _conflicts(spec):
         raise InputError(faults)
@@ -147,7 +149,7 @@ def _conflicts(spec: ExperimentSpec) -> list[Fault]:
 
 
 def _misfits(arm: ArmSpec) -> dict[str, str]:
-    """Settings that would do nothing, and so pass for a comparison that was never made."""
+    """Find settings that would do nothing, and so pass for a comparison that was never made."""
     found, led = {}, arm.topology is Topology.ORCHESTRATED
     for name in arm.departures():
         if name in FORUM_SETTINGS and (led or arm.team_size == 1):

@@ -1,4 +1,4 @@
-"""How an arm's teams share, and what they are told. Every default is the plain method."""
+"""These settings say how an arm's teams share, and what they are told. All are optional."""
 
 import re
 from typing import Annotated
@@ -42,11 +42,11 @@ class Sharing(Strict):
     team_note: Wording | None = None
 
     def departures(self) -> dict[str, object]:
-        """The settings that are not the default."""
+        """Return the settings that are not the default."""
         return self.model_dump(include=set(Sharing.model_fields), exclude_defaults=True)
 
     def titles_shown(self, team_size: int) -> int | None:
-        """How many of the newest a list shows beside the unread; None for all."""
+        """Return how many of the newest titles a list shows beside the unread, or None for all."""
         if self.visible_titles is None and team_size >= LARGE_TEAM:
             return TITLES_IN_LARGE_TEAMS
         return self.visible_titles
