@@ -1,4 +1,4 @@
-"""Measures pat's speed and size. Prints JSON, and a table on standard error.
+"""This command measures pat's speed and size. It prints JSON, and a table on standard error.
 
 Everything runs on loopback, in data folders of its own, and stops by itself. It exits with 1 if a
 target is missed.

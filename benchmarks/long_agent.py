@@ -1,8 +1,8 @@
-"""One agent takes 2,000 steps in an 8,000-token window. Prints its worker's memory on the way.
+"""This command runs one agent for 2,000 steps in a small window, and prints its worker's memory.
 
     .venv/bin/python -m benchmarks.long_agent
 
-The model is a script on loopback, which refuses any request that is over the window.
+The model is a script on loopback, which refuses any request that is over 8,000 tokens.
 """
 
 import argparse
@@ -23,7 +23,7 @@ SAMPLES = 10
 
 
 class Model:
-    """Mostly writes files, runs a command at every 10th step, and hands in at every 100th."""
+    """This model mostly writes files, runs a command every 10th step, and hands in every 100th."""
 
     def __init__(self, worker: psutil.Process, steps: int) -> None:
         self.worker = worker

@@ -1,4 +1,4 @@
-"""The tests' levels and the intervals' coverage, by simulation.
+"""This command measures the tests' levels and the intervals' coverage, by simulation.
 
 python -m benchmarks.statistics
 """

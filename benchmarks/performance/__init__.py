@@ -1,1 +1,1 @@
-"""The parts of `python -m benchmarks`. Each has a `measure` that gives its figures."""
+"""Each part of `python -m benchmarks` has a `measure` that yields its figures."""

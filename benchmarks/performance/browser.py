@@ -1,4 +1,4 @@
-"""Signed-in requests for pages, each browser with a session of its own."""
+"""This module signs in browsers for the benchmarks, each with a session of its own."""
 
 import subprocess
 import sys
@@ -16,7 +16,7 @@ for _ in range({count}):
 
 
 def in_django(pat: System, code: str) -> str:
-    """Run code against the system's database, and give what it prints."""
+    """Run code against the system's database, and return what it prints."""
     return subprocess.run(
         [sys.executable, "-c", f"import django; django.setup()\n{code}"],
         env=pat.env | {"DJANGO_SETTINGS_MODULE": "pat_web.settings"},

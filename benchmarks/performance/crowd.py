@@ -1,4 +1,4 @@
-"""Teams of 10, on a model that takes 20 seconds a reply."""
+"""This part runs many teams of 10, on a model that takes 20 seconds a reply."""
 
 import asyncio
 import time
@@ -23,7 +23,7 @@ CONNECTIONS = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'c
 
 
 def teamwork(request: model.Request) -> model.Call:
-    """Of six steps, three are commands, and the others a post, a listing and a read."""
+    """Choose the next call. Of six, three are commands, and the rest a post, a list and a read."""
     return {
         1: ("forum_post", {"title": f"Idea {request.turn}", "body": "It **works**. " * 40}),
         3: ("forum_list", {}),

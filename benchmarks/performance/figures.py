@@ -1,4 +1,4 @@
-"""What a part reports."""
+"""A figure is one measurement that a part reports."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One agent's step 500 against its step 10."""
+"""This part compares the time of one agent's step 500 with that of its step 10."""
 
 import statistics
 from collections.abc import Iterator

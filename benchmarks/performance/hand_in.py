@@ -1,4 +1,4 @@
-"""From a hand-in to its verdict, on an idle system."""
+"""This part times the way from a hand-in to its verdict, on an idle system."""
 
 import asyncio
 import statistics

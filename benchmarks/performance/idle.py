@@ -1,4 +1,4 @@
-"""What `pat up` costs with nothing to do, and how soon it and `pat --help` answer."""
+"""This part measures what an idle `pat up` costs, and how soon it and `pat --help` answer."""
 
 import statistics
 import time

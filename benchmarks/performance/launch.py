@@ -1,4 +1,4 @@
-"""From a launch to the first model call of all 100 agents."""
+"""This part times the way from a launch to the first model call of all 100 agents."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, cheap enough to serve 1,000 agents beside what is measured."""
+"""This scripted model on loopback is cheap enough to serve 1,000 agents during a measurement."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ class Request:
     came: float
 
     def shell(self) -> Call:
-        """A command that prints 1 KB, and differs at each turn."""
+        """Return a call to a command that prints 1 KB, and differs at each turn."""
         tool = "shell" if b'"name": "shell"' in self.body else "bash"
         return tool, {"command": f"printf '%01023d\\n' {self.turn}"}
 
@@ -29,14 +29,14 @@ Script = Callable[[Request], Awaitable[Call]]
 
 
 def spec(url: str) -> dict[str, Any]:
-    """An experiment's `model`. Its window is so wide that no context is compacted."""
+    """Return an experiment's `model`, with a window so wide that no context is compacted."""
     price = {"input": 2.0, "output": 10.0}
     return {"name": "scripted", "base_url": url, "price": price, "context_window": 1_000_000}
 
 
 @contextmanager
 def serving(script: Script) -> Iterator[str]:
-    """Gives the server's address."""
+    """Serve the script during the block, and yield the server's address."""
     loop = asyncio.new_event_loop()
     talks: set[asyncio.Task[Any] | None] = set()
 

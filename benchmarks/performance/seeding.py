@@ -1,4 +1,4 @@
-"""Fills a database: 1,000 experiments, one with 1,000 agents, a million steps and 50,000 posts."""
+"""This module stores 1,000 experiments. One has 1,000 agents, a million steps and 50,000 posts."""
 
 import json
 import random
@@ -36,7 +36,7 @@ BULK = """
 
 @transaction.atomic
 def fill() -> None:
-    """Prints the ids of the large run, and of one of its teams, agents and submissions."""
+    """Fill the database, and print the ids of the large run and a team, agent and submission."""
     scores = [random.gauss(50, 10) for _ in range(280)]
     large = records.experiment(
         records.arm(1, scores[:200], steps=0), records.arm(10, scores[200:], steps=0)

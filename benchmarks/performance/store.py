@@ -1,4 +1,4 @@
-"""Pages, the report and the export, with 1,000 experiments and a million steps stored."""
+"""This part times pages, the report and the export, with 1,000 runs and a million steps stored."""
 
 import time
 import urllib.request

@@ -1,4 +1,4 @@
-"""A `pat up` of the benchmark's own, and what its processes use."""
+"""This module starts a `pat up` for a benchmark, and measures what its processes use."""
 
 import tempfile
 from collections import Counter
@@ -33,7 +33,7 @@ class System(Stack):
             return cursor.fetchall() if cursor.description else []
 
     def cpu(self) -> Counter[str]:
-        """Seconds so far, by process. What agents' commands and sandboxes took is apart."""
+        """Return the CPU seconds so far by process, with agents' commands and sandboxes apart."""
         used: Counter[str] = Counter()
         for name, pid in {**self.pids(), "supervisor": self.process.pid}.items():
             if name == "postgres":
@@ -45,7 +45,8 @@ class System(Stack):
         return used
 
     def megabytes(self) -> float:
-        """Proportional set size, which counts a shared page once."""
+        """Return the proportional set size of all its processes, which counts a shared page
+        once."""
         total = 0
         for each in family(self.process.pid):
             with suppress(psutil.Error):
@@ -63,7 +64,7 @@ def running(**settings: Any) -> Iterator[System]:
 
 
 def cpu_of(pid: int, name: str) -> dict[str, float]:
-    """A process's own seconds, and those of the children that it has waited for."""
+    """Return a process's own CPU seconds, and those of the children that it has waited for."""
     times = psutil.Process(pid).cpu_times()
     return {name: times.user + times.system, COMMANDS: times.children_user + times.children_system}
 

@@ -1,4 +1,4 @@
-"""CPU per turn, beside Inspect AI and mini-swe-agent."""
+"""This part measures CPU per turn, beside Inspect AI and mini-swe-agent."""
 
 import asyncio
 import threading
@@ -17,7 +17,8 @@ PATIENCE_SECONDS = 300
 
 
 class Course:
-    """Holds all agents at the first and last turn, and reads the CPU while they stand there."""
+    """This script holds all agents at the first and last turn, and reads the CPU while they
+    wait."""
 
     def __init__(self) -> None:
         self.read: Callable[[], Mapping[str, float]] = dict
@@ -39,7 +40,7 @@ class Course:
         return request.shell()
 
     def per_turn(self, log: Callable[[], str]) -> dict[str, float]:
-        """Milliseconds, by process."""
+        """Return the CPU milliseconds per turn, by process."""
         if not self._done.wait(PATIENCE_SECONDS):
             raise SystemExit(f"The agents did not finish their turns:\n{log()}")
         if self._printed != AGENTS * (WARM_UP + TURNS):

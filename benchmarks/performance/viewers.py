@@ -1,4 +1,4 @@
-"""From a post to the viewers of 10 teams' pages, with 100 agents at work."""
+"""This part times a post's way to the viewers of 10 teams' pages, with 100 agents at work."""
 
 import asyncio
 import html
@@ -27,7 +27,7 @@ async def script(request: model.Request) -> model.Call:
 
 
 async def view(url: str, cookie: str, team: int, seen: Posts) -> None:
-    """Does what static/live.js does, bar drawing."""
+    """Follow a team's page as static/live.js does, but draw nothing."""
     address, stale, cursor = urlsplit(url), asyncio.Event(), ""
     asked_rest = 0.0
     headers = f"Host: {address.netloc}\r\nCookie: {cookie}\r\nHX-Request: true\r\n"

@@ -1,10 +1,10 @@
-"""Caches of a test's own, in which the same wishes can resolve to other versions."""
+"""A test can have its own cache, in which the same wishes can resolve to other versions."""
 
 from sandbox import environments
 
 
 def empty_cache(folder, shared, monkeypatch):
-    """It has no environment, but shares the downloads, and compiles no bytecode, to save time."""
+    """Make a cache with no environment. For speed it shares downloads and compiles no bytecode."""
     monkeypatch.setattr(environments, "_compile_bytecode", lambda prefix: None)
     folder.mkdir()
     for name in ("conda", "programs"):

@@ -8,7 +8,7 @@ import pytest
 
 
 def find_chromium(playwright):
-    """The `executable_path` to launch: one on PATH, or else Playwright's own download."""
+    """Return the `executable_path` to launch: one on PATH, or else Playwright's own download."""
     for name in ("chromium", "chromium-browser", "google-chrome"):
         if path := shutil.which(name):
             return path

@@ -1,4 +1,4 @@
-"""A Docker engine of the tests' own. It has its own network namespace, and so no way out."""
+"""The tests run their own Docker engine, in a network namespace with no way out."""
 
 import os
 import shutil

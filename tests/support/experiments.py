@@ -1,4 +1,4 @@
-"""A tiny problem, and launching experiments on it."""
+"""These functions write a tiny problem, and launch experiments on it."""
 
 from tests.support.model_server import Say, call
 from tests.support.waiting import wait_for
@@ -16,7 +16,7 @@ except (ValueError, IndexError):
 
 
 def write_problem(folder, direction="maximize", *, settings="", scorer=SCORER):
-    """A problem whose score is the number in answer.txt. Returns its path as text."""
+    """Write a problem whose score is the number in answer.txt, and return its path as text."""
     (folder / "starter").mkdir(parents=True)
     floor = 0 if direction == "maximize" else 1000
     (folder / "problem.toml").write_text(
@@ -34,7 +34,7 @@ def answer(text):
 
 
 def launch(stack, problem, server=None, **settings):
-    """One solo agent for up to four minutes, unless `settings` say otherwise. Returns the id."""
+    """Launch a run and return its id. By default it has one solo agent and four minutes."""
     spec = {"problem": problem, "time_limit": "4m", "preflight": False, "arms": [{"team_size": 1}]}
     if server:
         spec["model"] = server.model()
@@ -48,7 +48,7 @@ def result(stack, experiment_id):
 
 
 def ended(stack, experiment_id, timeout=270):
-    """It asks seldom, as each answer takes the processor from the run."""
+    """Wait for the run to end, asking seldom, as each answer takes the processor from the run."""
     return wait_for(
         lambda: (now := result(stack, experiment_id))["ended_at"] and now, timeout, every=0.4
     )

@@ -1,4 +1,4 @@
-"""Checking an export with `pat verify`, and changing one as a forger would."""
+"""These functions check an export with `pat verify`, and change one as a forger would."""
 
 import json
 import os
@@ -22,7 +22,7 @@ def report_of(export):
 
 
 def as_a_reader(command, export, *arguments):
-    """It runs in the export's folder, with a data folder that has no database."""
+    """Run a `pat` command in the export's folder, with a data folder that has no database."""
     return subprocess.run(
         [*PAT, command, export.name, *map(str, arguments)],
         cwd=export.parent,
@@ -34,7 +34,7 @@ def as_a_reader(command, export, *arguments):
 
 
 def assert_verifies(export, scores, *arguments):
-    """`scores` holds each team's search score and confirmed score."""
+    """Assert that the export verifies, with each team's search and confirmed score in `scores`."""
     done = verify(export, *arguments, "--json")
     assert done.returncode == 0, done.stdout + done.stderr
     found = json.loads(done.stdout)
@@ -43,7 +43,7 @@ def assert_verifies(export, scores, *arguments):
 
 
 def assert_a_releases_export_is_checked(release, folder):
-    """`release` is a running Stack of a release whose exports hold the whole problem."""
+    """Check an export from `release`, a running Stack whose exports hold the whole problem."""
     problem = write_problem(folder / "exported", settings="confirm.repeats = 2")
     with ModelServer(in_turn(answer(7))) as model:
         done = run(release, problem, model, max_steps=1)
@@ -54,7 +54,7 @@ def assert_a_releases_export_is_checked(release, folder):
 
 
 def rewritten(export, to, change):
-    """`change` is given the members to edit: a table's as a list of rows, the others as bytes."""
+    """Copy an export, after `change` edits its members: tables as rows, and the rest as bytes."""
     with zipfile.ZipFile(export) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     for name in [name for name in members if name.endswith(".jsonl")]:

@@ -1,4 +1,4 @@
-"""Comparing folders."""
+"""This module describes folders, so that tests can compare them."""
 
 import hashlib
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def described(root):
-    """For each path: its kind and mode, its content or target, and a file's count of names."""
+    """Return each path's kind and mode, its content or target, and a file's number of links."""
     found = {}
     for folder, folders, files in os.walk(root):
         for path in (Path(folder, name) for name in [*folders, *files]):

@@ -1,4 +1,4 @@
-"""A real model on a real server: SmolLM2-135M-Instruct, served by llama.cpp on loopback."""
+"""This module serves a real model, SmolLM2-135M-Instruct, with llama.cpp on loopback."""
 
 import json
 import socket
@@ -23,7 +23,7 @@ FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safete
 
 @contextmanager
 def serving(cache_dir, log, *, window):
-    """Gives the address of a server with two slots, each with a context of `window` tokens."""
+    """Yield the address of a server with two slots, each with a context of `window` tokens."""
     weights = _weights(cache_dir)
     program = conda.install(["llama.cpp * cpu*"], cache_dir) / "bin" / "llama-server"
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -111,7 +111,7 @@ def _add_tokenizer(writer, source, config):
 
 
 def _tensors(path):
-    """A safetensors file's bfloat16 tensors, each the upper half of a float32."""
+    """Yield a safetensors file's bfloat16 tensors, widened to float32."""
     data = memoryview(path.read_bytes())
     start = 8 + int.from_bytes(data[:8], "little")
     index = json.loads(bytes(data[8:start]))

@@ -1,4 +1,4 @@
-"""Several machines in one process, for a test that plays their workers."""
+"""This module imitates several machines in one process, for a test that plays their workers."""
 
 import uuid
 from datetime import timedelta
@@ -18,12 +18,12 @@ from tests.support.repositories import write_repository
 
 
 def lasting_heartbeat():
-    """A `seen_at` that keeps a worker with no process alive, however slowly its test runs."""
+    """Return a `seen_at` that keeps a worker with no process alive, however slow the test is."""
     return timezone.now() + timedelta(minutes=30)
 
 
 class Machines:
-    """Each has a name, a data folder and a worker's row. The test is on one at a time."""
+    """Each machine has a name, a data folder and a worker's row. The test is on one at a time."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -39,14 +39,14 @@ class Machines:
         )
 
     def open(self, experiment):
-        """The workspace of the run's one agent, which this machine now holds."""
+        """Claim the run's one agent for this machine, and return its workspace."""
         agent = Agent.objects.get(team__experiment=experiment)
         thread = AgentThread(leases.claim(agent.pk, self.worker.pk))
         return open_workspace(thread, unpacked(experiment.problem), {})
 
 
 def work(workspace, files):
-    """Take a step that writes these files: text, or bytes."""
+    """Take a step that writes these files, each given as text or bytes."""
     lease = workspace.thread.lease
     steps.record_reply(lease, lease.agent.steps.count() + 1, steps.Reply())
     for name, content in files.items():

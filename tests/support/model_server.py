@@ -1,4 +1,4 @@
-"""The one stand-in: a model, as a real HTTP server on loopback that follows a script.
+"""The tests' one stand-in is the model: a real HTTP server on loopback that follows a script.
 
 A script is a function from a Request to a Say (a model's reply) or a Raw (any HTTP response).
 """
@@ -30,7 +30,7 @@ class Request:
 
     @property
     def turn(self):
-        """How many replies the context holds."""
+        """Return how many replies the context holds."""
         return sum(message["role"] == "assistant" for message in self.messages)
 
     @property
@@ -68,7 +68,7 @@ def use(name, **arguments):
 
 
 def in_turn(*replies):
-    """A script that gives these replies in order, and then the last for ever."""
+    """Return a script that gives these replies in order, and then the last for ever."""
     return lambda request: replies[min(request.turn, len(replies) - 1)]
 
 
@@ -93,12 +93,12 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
     def model(self, **more):
-        """The `model` of an experiment that uses this server."""
+        """Return the `model` of an experiment that uses this server."""
         return {"name": "scripted", "base_url": self.url, "price": PRICE, **more}
 
     @property
     def bill(self):
-        """Dollars for every reply that was made, whether or not it was heard."""
+        """Return the dollars for every reply that was made, whether or not it was heard."""
         total = 0
         for usage in self.usages:
             cached = usage.get("prompt_tokens_details", {}).get("cached_tokens", 0)

@@ -1,4 +1,4 @@
-"""Distributions of one agent's score, for simulations of the statistics."""
+"""This module simulates agents' scores from several distributions, to test the statistics."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -28,7 +28,7 @@ RELATIONS = {
 
 
 def draw(random, shape, teams, team_size=1, gain=0.0):
-    """Teams that are the best of their members by search, with `gain` added to their value."""
+    """Draw teams that are the best of their members by search, and add `gain` to their value."""
     shares = np.sort(random.random((teams, team_size)).max(axis=1))
     if shape in SHAPES:
         return Ranking.of(SHAPES[shape](shares) + gain)
@@ -36,7 +36,7 @@ def draw(random, shape, teams, team_size=1, gain=0.0):
 
 
 def says_teams_help(shape, solos, teams, team_size, *, trials, gain=0.0):
-    """The share of simulated experiments in which the lift test says so."""
+    """Return the share of simulated experiments in which the lift test says that teams help."""
     random = np.random.default_rng(1)
     p_values = [
         lift_test(
@@ -48,7 +48,7 @@ def says_teams_help(shape, solos, teams, team_size, *, trials, gain=0.0):
 
 
 def coverage(shape, size, n, *, trials):
-    """The share of simulated pools whose interval holds the true median best of n."""
+    """Return the share of simulated pools whose interval holds the true median best of n."""
     random = np.random.default_rng(2)
     if shape in SHAPES:
         truth = SHAPES[shape](0.5 ** (1 / n))
@@ -59,7 +59,7 @@ def coverage(shape, size, n, *, trials):
 
 
 def says_clear(shape, *, trials, agents=40, sizes=(1, 2, 10)):
-    """The share of reports that name a clear leader, where talking does nothing.
+    """Return the share of reports that name a clear leader, where talking does nothing.
 
     Larger teams overfit more, which raises their search scores alone. Each agent is lost with a
     chance of 2%, at a random time, and a team is lost with its last member.
@@ -83,7 +83,7 @@ def says_clear(shape, *, trials, agents=40, sizes=(1, 2, 10)):
 
 
 def false_gaps(teams, repeats, *, trials):
-    """The share of runs in which any team has a gap, where all are equal and scores vary by 2%."""
+    """Return the share of runs with any gap, where teams are equal and scores vary by 2%."""
     random = np.random.default_rng(4)
 
     def has_one():

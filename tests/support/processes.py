@@ -4,7 +4,7 @@ import psutil
 
 
 def living(processes):
-    """Those that have not ended. One that only waits to be reaped has."""
+    """Return the processes that have not ended. A zombie counts as ended."""
     found = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):

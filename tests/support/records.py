@@ -1,4 +1,4 @@
-"""Experiments written straight into the database, with no sandbox and no worker.
+"""These functions write experiments straight into the database, with no sandbox and no worker.
 
     run = experiment(arm(1, [1, 2, None, LOST]), arm(3, [4, 5]))
 
@@ -40,10 +40,11 @@ USAGE = Usage(input_tokens=1_000, output_tokens=100)  # $0.002 at MODEL's price
 
 
 def arm(team_size, scores, *, steps=1, prompt="Do well.", **table):
-    """`scores` holds numbers, None, LOST, UNSTARTED or QUEUED. `table` is as in a spec's arm.
+    """Describe an arm for `experiment`. `table` holds the settings of a spec's arm.
 
-    A tuple is a search score and then its confirmations, as `confirm` takes them.
-    Every agent makes `steps` steps of USAGE, evenly spaced, with the last at the time limit.
+    `scores` holds numbers, None, LOST, UNSTARTED or QUEUED. A tuple is a search score and then its
+    confirmations, as `confirm` takes them. Every agent makes `steps` steps of USAGE, evenly spaced,
+    with the last at the time limit.
     """
     return {"team_size": team_size, "teams": len(scores), **table}, list(scores), steps, prompt
 
@@ -59,7 +60,7 @@ def experiment(
     study="",
     **settings,
 ):
-    """`settings` are as in a spec. With status="running", its teams and agents are running."""
+    """Store a run with a spec's `settings`. If its status is live, so are its teams and agents."""
     data = {"name": "Trial", "problem": problem, "time_limit": 3_600, "seed": 1, "model": MODEL}
     parsed = schema.parse(data | settings | {"arms": [table for table, *_ in arms]})
     live = status in Experiment.LIVE
@@ -93,13 +94,13 @@ def experiment(
 
 
 def members(run, arm=0, team=1):
-    """The agents of a team, by the arm's index and the team's number."""
+    """Return the agents of a team, by the arm's index and the team's number."""
     agents = Agent.objects.filter(team__experiment=run, team__arm__index=arm, team__number=team)
     return list(agents.select_related("team__arm", "team__experiment__problem"))
 
 
 def submit(agent, score, at, content=None, seconds=1.0):
-    """A scored submission; invalid if the score is None. The same content has the same hash."""
+    """Store a scored submission, invalid if the score is None. Equal content has equal hashes."""
     Team.objects.filter(pk=agent.team_id).update(submission_count=F("submission_count") + 1)
     number = Team.objects.get(pk=agent.team_id).submission_count
     submission = _submission(agent, number, score, at, content)
@@ -114,7 +115,7 @@ def submit(agent, score, at, content=None, seconds=1.0):
 
 
 def confirm(submission, *outcomes):
-    """Each outcome is a score, None for an invalid one, or an error's text, such as CRASH."""
+    """Store confirmations. Each is a score, None if invalid, or an error's text such as CRASH."""
     problem = submission.team.experiment.problem
     ProblemVersion.objects.filter(pk=problem.pk).update(confirmations=len(outcomes))
     for seed, outcome in enumerate(outcomes):
@@ -133,7 +134,7 @@ def confirm(submission, *outcomes):
 
 
 def err(agent, text):
-    """A hand-in that got an error, whose team was then lost, as the first release stored it."""
+    """Store a hand-in that got an error, and its team as lost, as the first release did."""
     submission = submit(agent, None, at=1, content=f"of {agent.pk}")
     for rows in (Submission.objects.filter(pk=submission.pk), submission.evaluations):
         rows.update(verdict="error", feedback=text)
@@ -141,7 +142,7 @@ def err(agent, text):
 
 
 def interrupt(run, at, reason="stopped"):
-    """Make it a run that was ended from outside, when its clocks showed that time."""
+    """Mark the run as ended from outside, when its clocks showed that time."""
     Experiment.objects.filter(pk=run.pk).update(stop_reason=reason)
     run.teams.update(elapsed=at)
     Agent.objects.filter(team__experiment=run).update(stop_reason=reason, ended_at=at)
@@ -149,7 +150,7 @@ def interrupt(run, at, reason="stopped"):
 
 
 def post(agent, at, title="A gain", body="", attach=None):
-    """`attach` is a submission."""
+    """Store a post, with the submission `attach` if one is given."""
     number = agent.team.forum.posts.count() + 1
     written = forum.post(member(agent), title, body, key=str(number), at=at)
     written.stamp = Agent.objects.get(pk=agent.pk).best_score
@@ -163,7 +164,7 @@ def read(agent, post, at):
 
 
 def step(agent, at, usage=USAGE, **columns):
-    """One more step, which is added to the agent's totals."""
+    """Store one more step, and add it to the agent's totals."""
     model = agent.team.arm.model
     metered = asdict(usage) | {"cost": usage.cost(model.price if model else None)}
     rows = Agent.objects.filter(pk=agent.pk)

@@ -1,4 +1,4 @@
-"""Reports of stored runs. Keywords are options, as in a report's address."""
+"""These functions report on stored runs. Keywords are options, as in a report's address."""
 
 from teams.reporting import gather, stored
 from teams.reporting import methods as methods_md

@@ -1,4 +1,4 @@
-"""A small C project with a Makefile, a test and a benchmark."""
+"""This module writes a small C project with a Makefile, a test and a benchmark."""
 
 import subprocess
 

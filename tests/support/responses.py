@@ -1,4 +1,4 @@
-"""Scripts for the model server in the Responses format."""
+"""These functions help to script the model server in the Responses format."""
 
 import json
 import uuid
@@ -7,7 +7,7 @@ from tests.support.model_server import Raw
 
 
 def shell(command):
-    """A call to Codex's shell tool."""
+    """Return a call to Codex's shell tool."""
     arguments = json.dumps({"cmd": command, "yield_time_ms": 30_000})
     return tool_call("function_call", name="exec_command", arguments=arguments)
 
@@ -22,7 +22,7 @@ def message(text):
 
 
 def respond(server, request, *items, input_tokens=None, output_tokens=50):
-    """A reply with these items, which is added to the server's bill."""
+    """Return a reply with these items, and add it to the server's bill."""
     read = input_tokens or request.size // 4
     server.usages.append({"prompt_tokens": read, "completion_tokens": output_tokens})
     usage = {"input_tokens": read, "output_tokens": output_tokens}
@@ -30,7 +30,7 @@ def respond(server, request, *items, input_tokens=None, output_tokens=50):
 
 
 def turn(request):
-    """How many calls and messages of the model's the conversation holds."""
+    """Count the model's calls and messages in the conversation."""
     return sum(
         item.get("role") == "assistant" or item["type"] in ("function_call", "custom_tool_call")
         for item in request.body["input"]
@@ -38,6 +38,6 @@ def turn(request):
 
 
 def said(request):
-    """The user's messages."""
+    """Return the text of the user's messages."""
     mine = (item for item in request.body["input"] if item.get("role") == "user")
     return ["".join(part["text"] for part in item["content"]) for item in mine]

@@ -1,4 +1,4 @@
-"""Every page and route of the API, so that a test of them all can't miss a new one."""
+"""This module lists every page and API route, so that a test of them all can't miss a new one."""
 
 import re
 import uuid
@@ -10,7 +10,7 @@ from teams.web.urls import urlpatterns
 
 
 def routes(ids, name="x"):
-    """Gives methods and paths. `ids` has those to visit for each kind, as in {"teams": [1, 2]}."""
+    """Yield methods and paths. `ids` has the ids to visit for each kind, as {"teams": [1, 2]}."""
     pages = [f"/{each.pattern}" for each in urlpatterns if isinstance(each, URLPattern)]
     patterns = [(method, path) for path in pages for method in ("GET", "POST")]
     operations = api.get_openapi_schema()["paths"].items()

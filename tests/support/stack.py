@@ -1,4 +1,4 @@
-"""A real `pat up`, for tests to use as a person or a program would."""
+"""A stack is a real `pat up`, for tests to use as a person or a program would."""
 
 import json
 import os
@@ -55,7 +55,7 @@ class Stack:
         self.stop()
 
     def start(self, port=0):
-        # Tethered, so that a test run that is killed leaves no server behind.
+        # It is tethered, so that a test run that is killed leaves no server behind.
         up = Program("pat up", [*self.command, "up", "--port", str(port)], alarming=re.compile(""))
         with self.output.open("w") as output:
             self.process = subprocess.Popen(
@@ -79,7 +79,7 @@ class Stack:
         return re.search(r"^  (http://[^/]+)\S+\n", self.output.read_text(), re.MULTILINE)
 
     def stop(self, signal_number=signal.SIGINT):
-        """Returns the exit status."""
+        """Stop the stack, and return its exit status."""
         if self.process is None:
             return None
         self.process.send_signal(signal_number)
@@ -95,7 +95,8 @@ class Stack:
         return done.stdout.strip()
 
     def api(self, method, path, json=None, *, headers=None):
-        """One request with the owner's token. `headers={}` sends none. Bytes go as they are."""
+        """Send a request with the owner's token, unless `headers` are given. Bytes go as they
+        are."""
         if headers is None:
             headers = {"Authorization": f"Bearer {self.token}"}
         request = urllib.request.Request(
@@ -124,11 +125,12 @@ class Stack:
         )
 
     def pids(self):
-        """By name: web, agents, evaluations, reconciler, and postgres and redis when private."""
+        """Return the ids of web, agents, evaluations, reconciler and any private postgres and
+        redis."""
         return json.loads((self.data_dir / "server.json").read_text())["children"]
 
     def log(self):
-        """What `pat up` printed, which includes every warning of its processes."""
+        """Return what `pat up` printed, which includes every warning of its processes."""
         return self.output.read_text(errors="replace")[-20_000:] if self.output.exists() else ""
 
 

@@ -1,4 +1,4 @@
-"""A small task in each peer's format. The score is twice what guess() returns, up to 100."""
+"""Each peer's format has a small task here. The score is twice guess(), which may be up to 100."""
 
 STARTER = "# EVOLVE-BLOCK-START\ndef guess(**_):\n    return 3\n# EVOLVE-BLOCK-END\n"
 
@@ -66,7 +66,7 @@ class Grader(TaskGrader):
 
 
 def write_task(folder, files):
-    """A file given as None is left out."""
+    """Write a task's files, leaving out any that is given as None."""
     for name, text in files.items():
         if text is not None:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Other harnesses, each installed from PyPI into an environment of its own, in pat's cache."""
+"""Peers are other harnesses. Each is installed from PyPI into its own folder in pat's cache."""
 
 import subprocess
 import sys
@@ -27,7 +27,7 @@ PEERS = {
 
 @contextmanager
 def running(name: str, url: str, agents: int) -> Iterator[tuple[int, Path]]:
-    """Gives the id of a process whose agents work until the block ends, and its log."""
+    """Run a peer's agents during the block, and yield its process id and its log."""
     command = [_python(name), Path(__file__).with_name(PEERS[name].script), url, str(agents)]
     with tempfile.TemporaryDirectory(prefix="pat-peer-") as home:
         log = Path(home, "log")

@@ -1,4 +1,4 @@
-"""Inspect AI's plain tool loop, with no sandbox and no display. Arguments: address, agents."""
+"""Run Inspect AI's plain tool loop, with no sandbox or display, given an address and a count."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""mini-swe-agent's default agent on threads, saving no trajectory. Arguments: address, agents."""
+"""Run mini-swe-agent's default agents, saving no trajectory, given an address and a count."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""Compares what pat stored with the model server's own log."""
+"""The audit compares what pat stored with the model server's own log."""
 
 import json
 from collections import Counter
@@ -12,7 +12,7 @@ MOST_CHARGED = 3 + 1.5
 
 
 def findings(trial):
-    """Every promise that the trial's record breaks, each as a sentence."""
+    """Return a sentence for each promise that the trial's record breaks."""
     found = [*_money(trial), *_contexts(trial), *_clocks(trial)]
     replies = Counter(step["text"] for agent in trial.record.agents for step in agent.steps)
     found += [f"Reply {mark} is recorded {n} times" for mark, n in replies.items() if n > 1]
@@ -25,7 +25,7 @@ def findings(trial):
 
 
 def recovery_seconds(trial, incident):
-    """From the system being back until the last agent has taken a step."""
+    """Return the seconds from the system's return until the last agent has taken a step."""
     return max(
         next((step["time"] for step in agent.steps if step["time"] > incident.back), float("inf"))
         - incident.back
@@ -34,7 +34,7 @@ def recovery_seconds(trial, incident):
 
 
 def charged_seconds(trial, incident):
-    """The most that any team's clock ran beyond the time that the system was up."""
+    """Return the most that any team's clock ran beyond the time that the system was up."""
     over = incident.began + incident.down_for
     charges = [0]
     for agent in trial.record.agents:
@@ -61,7 +61,7 @@ def _clocks(trial):
 
 
 def _contexts(trial):
-    """Also the requests that never became a step."""
+    """Check every request's context, even that of a request that never became a step."""
     known = {context for agent in trial.record.agents for context in _histories(agent)}
     for mark, exchange in trial.log.items():
         if exchange.context not in known:
@@ -69,7 +69,7 @@ def _contexts(trial):
 
 
 def _histories(agent):
-    """The digest of the context that each step should have had, and of the one after the last."""
+    """Return the digest of the context that each step, and the next one, should have had."""
     messages = [{"role": "user", "content": agent.prompt}]
     ends = [0]
     for step in agent.steps:
@@ -101,7 +101,7 @@ def _steps(agent, log):
 
 
 def uses(agent, tool):
-    """The mark, arguments and result of each of the agent's calls to a tool."""
+    """Return the mark, arguments and result of each of the agent's calls to a tool."""
     return [
         (step["text"], json.loads(call["arguments"]), result)
         for step in agent.steps
@@ -121,7 +121,7 @@ def _effects(agent):
 
 
 def _workspace(agent):
-    """An interrupted command may have run or not. Any other has run once."""
+    """Check that each command ran once. An interrupted one may not have run at all."""
     commands = uses(agent, "shell")
     left = Counter(agent.marks)
     for mark, _, result in commands:

@@ -1,4 +1,4 @@
-"""A model that keeps agents busy, fails when told to, and keeps its own log of it all."""
+"""This model keeps agents busy, fails when told to, and keeps its own log of it all."""
 
 import hashlib
 import itertools
@@ -32,7 +32,7 @@ class Exchange:
 
 
 def digests(messages):
-    """One for each beginning of the list, so that the log need not keep every context."""
+    """Yield a digest for each prefix of the list, so that the log need not keep every context."""
     running = hashlib.sha256()
     for message in messages:
         running.update(json.dumps(message, sort_keys=True).encode())

@@ -1,4 +1,4 @@
-"""What pat stored of a run, read straight from its tables and workspaces."""
+"""This module reads what pat stored of a run, straight from its tables and workspaces."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Record:
 
 
 def read(system):
-    """Of a system that has run one experiment."""
+    """Read the record of a system that has run one experiment."""
     agents = system.rows("""
         SELECT a.*, b.data AS opening FROM teams_agent a
         JOIN teams_blob b ON b.digest = a.prompt_id ORDER BY a.id""")

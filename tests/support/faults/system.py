@@ -1,4 +1,4 @@
-"""Faults in a stack's own processes. Each returns once what it broke has been started again."""
+"""These faults hit a stack's own processes. Each returns once what it broke has restarted."""
 
 import re
 import signal
@@ -40,7 +40,7 @@ class SystemFault(StrEnum):
 
 @dataclass(frozen=True)
 class Incident:
-    """Times are those of `time.time`."""
+    """An incident is one fault that was inflicted. Its times come from `time.time`."""
 
     fault: str
     began: float
@@ -49,7 +49,7 @@ class Incident:
 
 
 class System:
-    """A Stack that has its own Postgres and Redis."""
+    """A system wraps a Stack that has its own Postgres and Redis."""
 
     def __init__(self, stack):
         self.stack = stack
@@ -61,7 +61,7 @@ class System:
             return database.execute(query, values).fetchall()
 
     def wait_for_steps(self):
-        """Until every agent that has not ended has taken another step."""
+        """Wait until every agent that has not ended has taken another step."""
         behind = """
             SELECT 1 FROM teams_agent WHERE status != 'finished'
             AND (answered_at IS NULL OR answered_at < to_timestamp(%s))"""
@@ -131,7 +131,7 @@ class System:
         return Incident(SystemFault.FROZEN, began, began, down_for)
 
     def _freeze_in_transaction(self, worker):
-        """The worst moment, as it holds locks. Returns the time, or None if it missed."""
+        """Freeze the worker while it holds locks. Return the time, or None if it held none."""
         stuck = """
             SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'
             AND backend_xid IS NOT NULL AND application_name = 'pat agents'"""

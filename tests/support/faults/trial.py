@@ -1,4 +1,4 @@
-"""One experiment on a stack of its own, put through a seeded series of faults."""
+"""A trial puts one experiment, on a stack of its own, through a seeded series of faults."""
 
 import random
 import time
@@ -21,7 +21,7 @@ class Trial:
 
 
 def schedule(seed, system_faults, model_faults):
-    """That many of each sort, with every kind equally often, in an order set by the seed."""
+    """Return that many faults of each sort, spread evenly over the kinds, in a seeded order."""
     chance = random.Random(seed)
     faults = []
     for sort, count in ((SystemFault, system_faults), (ModelError, model_faults)):
@@ -32,7 +32,7 @@ def schedule(seed, system_faults, model_faults):
 
 
 def run(folder, faults, arms, delay, progress=lambda incident: None):
-    """`delay` is the model's mean time for a reply."""
+    """Run one trial. `delay` is the model's mean time for a reply."""
     stack = Stack(folder, DATABASE_URL="", REDIS_URL="", PAT_EVALUATION_SLOTS=2)
     with FaultyModel(delay) as model, stack:
         system = System(stack)
@@ -59,7 +59,7 @@ def run(folder, faults, arms, delay, progress=lambda incident: None):
 
 
 def _inflict(fault, system, model):
-    """Model faults may overlap. Around any other, all agents step, so its recovery is its own."""
+    """Inflict a fault. A system fault first waits for all agents, so recoveries don't overlap."""
     if isinstance(fault, ModelError):
         began = time.time()
         model.due.append(fault)
