@@ -1,1 +1,1 @@
-"""The Django project, the `pat` command, and what runs both on one machine."""
+"""This package holds the Django project and the `pat` command, and runs them on one machine."""

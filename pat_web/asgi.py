@@ -1,4 +1,4 @@
-"""The ASGI application: pages and the API over HTTP, live updates over WebSockets."""
+"""The ASGI application serves pages and the API over HTTP, and live updates over WebSockets."""
 
 import os
 

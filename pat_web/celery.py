@@ -1,4 +1,4 @@
-"""The Celery app. Redis only delivers tasks; the reconciler is the only retry."""
+"""This is the Celery app. Redis only delivers tasks; the reconciler is the only retry."""
 
 import os
 
@@ -7,7 +7,7 @@ from django.conf import settings
 
 
 def broker_url(redis_url: str) -> str:
-    """Kombu has its own spelling for a Unix socket and its database number."""
+    """Return the Redis address for Kombu, which has its own spelling for a Unix socket."""
     if redis_url.startswith("unix://"):
         return "redis+socket" + redis_url.removeprefix("unix").replace("?db=", "?virtual_host=")
     return redis_url
@@ -17,7 +17,7 @@ def broker_url(redis_url: str) -> str:
 for _name in [name for name in os.environ if name.startswith("CELERY_")]:
     del os.environ[_name]
 
-# No Django fix-up: it puts the current folder, which is the user's, first on the import path.
+# Celery's Django fix-up is off: it puts the user's current folder first on the import path.
 app = Celery("pat", fixups=[])
 app.conf.update(
     broker_url=broker_url(settings.PAT_REDIS_URL),

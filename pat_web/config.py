@@ -1,4 +1,4 @@
-"""This installation's settings, from the environment and `.env`. Needs no Django and no server."""
+"""This module reads pat's settings from the environment and `.env`, without Django or a server."""
 
 import hashlib
 import os
@@ -48,7 +48,7 @@ class Config:
 
     @property
     def socket_dir(self) -> Path:
-        """Where the private servers listen. Every process works out the same answer."""
+        """Return the private servers' socket folder, which is the same in every process."""
         inside = self.data_dir / "sockets"
         if USABLE_SOCKET_DIR.fullmatch(str(inside)):
             return inside
@@ -75,13 +75,13 @@ class Config:
 
     @property
     def secret_key(self) -> str:
-        """PAT_SECRET_KEY, or else the data folder's key, which the first use makes."""
+        """Return PAT_SECRET_KEY, or else the data folder's key, which the first use makes."""
         if self.given_secret_key:
             return self.given_secret_key
         path = self.data_dir / "secret_key"
         self.make_data_dir()
         if not path.exists():
-            # Linked into place, so that racing processes all read the same, whole key.
+            # The key is linked into place, so that racing processes all read the same, whole key.
             with tempfile.NamedTemporaryFile("w", dir=self.data_dir) as draft:
                 draft.write(secrets.token_urlsafe(48))
                 draft.flush()
@@ -104,10 +104,7 @@ class Config:
 
 
 def load() -> Config:
-    """Read the settings, or raise SettingError.
-
-    An empty value means the default.
-    """
+    """Read the settings, or raise SettingError. An empty value means the default."""
     try:
         env_file.apply(Path(".env"))
     except env_file.Unreadable as error:
@@ -144,7 +141,7 @@ def _folder(name: str, default: str) -> Path:
 
 
 def _make_folder(path: Path, name: str) -> None:
-    """Both folders hold problems' hidden files, so one that was made by hand is closed too."""
+    """Make a folder, or close an existing one to other users, as it will hold hidden files."""
     remedy = f"Set {name} to a folder of your own"
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Takes pat's settings from a `.env` file, which may well have been written for another program.
+"""This module takes pat's settings from a `.env` file, which may be meant for another program.
 
 Libraries choose servers by variables such as PGHOSTADDR and CELERY_BROKER_URL. So only names that
 begin with PAT_ reach the environment as they are.
@@ -19,13 +19,13 @@ SET_ASIDE = "PAT_ENV_FILE_"
 
 
 class Unreadable(Exception):
-    """The text names the file and the remedy."""
+    """The `.env` file can't be read. The message names the file and the remedy."""
 
 
 def apply(path: Path) -> None:
     """Add the file to the environment, which child processes inherit.
 
-    What is there wins, except that a common name yields to the same name with PAT_ in front.
+    A variable that is already set wins, except that a common name yields to its PAT_ form.
     """
     for name, value in _variables(path).items():
         if value is not None:
@@ -36,7 +36,7 @@ def apply(path: Path) -> None:
 
 
 def passed_over() -> list[str]:
-    """The common names that the file has without PAT_ in front, and that nothing else sets."""
+    """Return the common names that the file has without PAT_, and that nothing else sets."""
     return [
         name for name in COMMON_NAMES if SET_ASIDE + name in os.environ and name not in os.environ
     ]

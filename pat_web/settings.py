@@ -1,4 +1,4 @@
-"""Django's settings. What users may change is in `config`."""
+"""These are Django's settings. What users may change is in `config`."""
 
 import hashlib
 from importlib.metadata import distribution

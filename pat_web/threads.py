@@ -1,4 +1,4 @@
-"""Celery's thread pool, made to fetch the next task as soon as a thread is free."""
+"""This Celery thread pool fetches the next task as soon as a thread is free."""
 
 import os
 from typing import Any
@@ -7,8 +7,10 @@ from celery.concurrency.thread import TaskPool
 
 
 class WakingPool(TaskPool):  # type: ignore[misc]
-    """A full worker stops reading its queue, and Celery's event loop then sleeps for a second or
-    more. Nothing tells it that a thread has finished, so this does."""
+    """This pool wakes Celery's event loop whenever a thread finishes.
+
+    A full worker stops reading its queue, and the loop would then sleep for a second or more.
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -269,8 +269,7 @@ def _lost_a_process(root: Path) -> bool:
 
 
 def _remove(api: APIClient, container: str) -> None:
-    """Remove a container and wait for its processes to end, even if another worker got there
-    first."""
+    """Remove a container and wait for it to end, even if another worker is removing it too."""
     with suppress(NotFound):
         try:
             api.remove_container(container, v=True, force=True)

@@ -70,8 +70,7 @@ def record(
 
 
 def _repository(name: str) -> tuple[str, str]:
-    """Return the registry and the path, which are equal for "gcc:14" and
-    "docker.io/library/gcc"."""
+    """Return the registry and path, which are equal for "gcc:14" and "docker.io/library/gcc"."""
     registry, path = resolve_repository_name(parse_repository_tag(name)[0])
     return registry, path.removeprefix("library/")
 

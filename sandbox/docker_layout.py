@@ -34,8 +34,7 @@ _HARDWARE = ("block", "bus", "class", "dev", "devices", "kernel", "module", "pow
 
 
 def user() -> tuple[int, int]:
-    """Return the sandbox's user and group: the worker's, so both can manage files, but never
-    root."""
+    """Return the worker's user and group, so that both can manage the files, but never root."""
     return (os.getuid(), os.getgid()) if os.getuid() else (_USER_UNDER_ROOT, _USER_UNDER_ROOT)
 
 

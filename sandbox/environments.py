@@ -58,8 +58,7 @@ def prepare(
 
 
 def checked(pip: Sequence[str]) -> list[str]:
-    """Return the requirements sorted. Raise SandboxError if one is more than a name and
-    versions."""
+    """Sort the requirements. Raise SandboxError if one is more than a name and versions."""
     requirements = sorted({requirement.strip() for requirement in pip})
     for requirement in requirements:
         if not REQUIREMENT.fullmatch(requirement) or ARCHIVE.search(requirement):
@@ -71,8 +70,7 @@ def checked(pip: Sequence[str]) -> list[str]:
 
 
 def finish(prefix: Path, requirements: list[str], *pip_options: str) -> None:
-    """Add pip's packages and bytecode to a prefix that has its conda packages, or raise
-    SandboxError."""
+    """Add pip's packages and bytecode to a conda prefix, or raise SandboxError."""
     for alias, program in {"sh": "bash", "awk": "gawk"}.items():
         if not (prefix / "bin" / alias).exists():
             (prefix / "bin" / alias).symlink_to(program)

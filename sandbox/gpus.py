@@ -26,8 +26,7 @@ def arguments(unit: str) -> list[str]:
 
 @cache
 def _driver() -> dict[str, Path]:
-    """Return the driver's libraries by file name, from the folder where the loader finds
-    libcuda."""
+    """Return the driver's libraries by file name, from the folder that holds libcuda."""
     known = subprocess.run(["/sbin/ldconfig", "-p"], capture_output=True, text=True).stdout
     listed = re.findall(r"libcuda\.so\.1 \(.*64.*\) => (.*)/", known)
     for folder in map(Path, [*filter(None, os.getenv("LD_LIBRARY_PATH", "").split(":")), *listed]):

@@ -1,4 +1,4 @@
-"""The limits that the kernel holds, set on a sandbox's first process for the rest to inherit."""
+"""The kernel holds these limits. They are set on a sandbox's first process, and inherited."""
 
 import os
 import platform
@@ -27,13 +27,13 @@ _cpu_lock = threading.Lock()
 
 
 def kernel_counts_processes() -> bool:
-    """RLIMIT_NPROC doesn't bind root, and before Linux 5.14 it counted all of a user's tasks."""
+    """Return whether RLIMIT_NPROC holds. It spares root, and before Linux 5.14 it was per user."""
     version = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
     return os.getuid() != 0 and version >= (5, 14)
 
 
 def ceilings(command: Command, *, disk_full: bool) -> dict[str, int]:
-    """For each of its processes, by the lower-case name of an RLIMIT."""
+    """Return the limits on each of the command's processes, by an RLIMIT's lower-case name."""
     return {
         "core": 0,
         "nofile": _OPEN_FILES,
@@ -61,7 +61,7 @@ def rationed(pid: int, command: Command, *, disk_full: bool) -> Iterator[None]:
 
 @contextmanager
 def scheduled(pid: int, command: Command) -> Iterator[None]:
-    """The part of `rationed` that sets its priority and its CPUs."""
+    """Set the process's priority and its CPUs, which count as in use during the block."""
     if command.background:
         os.setpriority(os.PRIO_PROCESS, pid, _LOWEST_PRIORITY)
         with suppress(OSError):  # Some kernels share the CPU between sessions first.
@@ -74,7 +74,7 @@ def scheduled(pid: int, command: Command) -> Iterator[None]:
 
 @contextmanager
 def cpus_for(command: Command) -> Iterator[list[int]]:
-    """Its own core, or else the least used ones. A machine with no others shares the reserved."""
+    """Yield the command's own core, or the least used CPUs. Reserved cores are a last resort."""
     every = os.sched_getaffinity(0)
     own = command.held.get(CORE)
     allowed = {int(own)} if own else every - command.reserved_cores or every

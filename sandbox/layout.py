@@ -104,8 +104,7 @@ def scratch_size(limits: Limits) -> int:
 
 
 def writable(command: Command) -> dict[str, Path]:
-    """Map the sandbox's writable paths to host folders, and make the sub-folders that are
-    missing."""
+    """Map the sandbox's writable paths to host folders, and make any missing sub-folders."""
     folders = command.folders or [command.writable_at]
     for inside in command.mounts:
         # The mount point would be made by following whatever links a command left there.

@@ -35,8 +35,7 @@ def reproduce(
 def nearest(
     packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback = silent
 ) -> Packages:
-    """Return packages that meet the wishes and keep each version that fits, or raise
-    SandboxError."""
+    """Meet the wishes while keeping each version that still fits, or raise SandboxError."""
     pins = _by_rank(packages.pip | packages.conda_versions)
     if packages.platform == this_platform():
         pins += _by_rank(packages.conda)  # the builds too, once the versions are settled
@@ -52,8 +51,7 @@ def _nearest_pip(
     cache_dir: Path,
     progress: ProgressCallback,
 ) -> overlays.Pins:
-    """Return what pip should add to the base. It may replace conda's packages, so they are
-    pinned."""
+    """Return what pip should add to the base. Conda's packages are pinned against it too."""
     was = before.conda_versions
     moved = {name: now for name, now in base.conda_versions.items() if now != was.get(name)}
     pins = (was | moved).items()

@@ -78,8 +78,7 @@ def extract(stream: IO[bytes], root: Path) -> None:
 
 
 class _Compressor(io.BytesIO):
-    """This stream gzips each block separately, and skips compressing one that would hardly
-    shrink."""
+    """This stream gzips each block separately, and just stores one that would hardly shrink."""
 
     def __init__(self, stream: io.IOBase) -> None:
         self._stream = stream

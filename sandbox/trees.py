@@ -64,8 +64,7 @@ def survey(root: Path) -> list[Entry]:
 
 
 def size_on_disk(root: Path) -> int:
-    """Return the bytes that deleting the folder would free, 0 if it is gone, or raise
-    FilesError."""
+    """Return the bytes that deleting the folder, if it exists, would free, or raise FilesError."""
     total, linked = 0, set()
     with explained("read", "."), unless_replaced():
         for _, status in _walk(root):

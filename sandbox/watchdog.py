@@ -26,8 +26,7 @@ _watching: set["Watchdog"] = set()
 
 
 class Watchdog:
-    """A watchdog watches one command. Make it before the command starts, and close it
-    afterwards."""
+    """A watchdog watches one command. Make it before the command starts, and close it after."""
 
     def __init__(self, workspace: Path, limits: Limits) -> None:
         self._workspace = workspace
@@ -43,8 +42,7 @@ class Watchdog:
         return max(_INTERVAL_SECONDS, len(_watching) / _CHECKS_PER_SECOND)
 
     def breach(self, root: Path) -> Ending | None:
-        """Return the limit that is broken, if any, in the sandbox whose file system is at
-        `root`."""
+        """Return the broken limit, if any, in the sandbox whose file system is at `root`."""
         try:
             names = os.listdir(proc := root / "proc")  # noqa: PTH208  (a Path for each is slow)
             processes = [proc / name for name in names if name.isdigit()]
@@ -159,8 +157,7 @@ def _status(process: Path) -> tuple[Path, dict[str, int]]:
 
 
 def _share(process: Path, status: dict[str, int]) -> dict[str, int]:
-    """Return a process's share of the pages that it uses, or all of them if the kernel won't
-    say."""
+    """Return a process's share of its pages, or all of them if the kernel won't say."""
     whole = {"Pss_Anon": status.get("RssAnon", 0), "Pss_Shmem": status.get("RssShmem", 0)}
     try:
         return whole | _fields(process / "smaps_rollup")

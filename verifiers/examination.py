@@ -132,8 +132,7 @@ class Examination:
         return "".join(file.content.decode(errors="replace") for file in found.values())
 
     def count_lines(self, path: str) -> int:
-        """Count a file's lines in the submission, or else in the starter. Return 0 if in
-        neither."""
+        """Count a file's lines in the submission, or else the starter. Return 0 if in neither."""
         for folder in (self._submission, self.problem.folder / "starter"):
             with suppress(FilesError, KeyError):
                 found = collect(

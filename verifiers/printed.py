@@ -68,8 +68,7 @@ class _Code:
                 self.names_of[value].add(name)
 
     def spells_out(self, printed: str) -> bool:
-        """Return whether one line of code prints all these words, and the numbers or their
-        constants.
+        """Return whether one line of code prints all these words and numbers (or constants).
 
         A number elsewhere may be there by chance, or as the answer that a test expects.
         """

@@ -145,8 +145,10 @@ class Problem:
         return found.but(image=sandbox.image_of(environment))
 
     def asks_the_same_as(self, other: "Problem") -> bool:
-        """Return whether both want the same packages and image, or raise InputError or
-        SandboxError."""
+        """Return whether both want the same packages and image.
+
+        It raises InputError or SandboxError if that can't be read.
+        """
         return (self._wishes(), self._image()) == (other._wishes(), other._image())
 
     def has_cached(self, packages: Packages, cache_dir: Path) -> bool:
@@ -162,7 +164,7 @@ class Problem:
     def succeeding(self, earlier: "Problem", cache_dir: Path) -> "Problem":
         """Pin the problem to the earlier one's packages where they fit.
 
-        It raises InputError or SandboxError.
+        A failure raises InputError or SandboxError.
         """
         packages = earlier.packages
         if packages and self._wishes() != earlier._wishes():
@@ -197,8 +199,7 @@ class Problem:
         return {path: file for path, file in starter.items() if path in matching}
 
     def snapshot(self) -> Files:
-        """Read the folder, less caches, version control, secrets and mounts, or raise
-        InputError."""
+        """Read the folder, less caches, history, secrets and mounts, or raise InputError."""
         files = read_tree(self.folder, self._outside(), self._is_secret)
         return {**files, **self.sources.files()}
 

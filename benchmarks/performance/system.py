@@ -45,8 +45,7 @@ class System(Stack):
         return used
 
     def megabytes(self) -> float:
-        """Return the proportional set size of all its processes, which counts a shared page
-        once."""
+        """Return the proportional set size of all processes, which counts a shared page once."""
         total = 0
         for each in family(self.process.pid):
             with suppress(psutil.Error):

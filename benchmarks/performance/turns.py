@@ -17,8 +17,7 @@ PATIENCE_SECONDS = 300
 
 
 class Course:
-    """This script holds all agents at the first and last turn, and reads the CPU while they
-    wait."""
+    """This script holds all agents at the first and last turn, and reads the CPU meanwhile."""
 
     def __init__(self) -> None:
         self.read: Callable[[], Mapping[str, float]] = dict

@@ -1,4 +1,4 @@
-"""The `pat` command. Each command imports what it needs when it runs, so `--help` is quick."""
+"""This is the `pat` command. Subcommands import what they need late, so `--help` is quick."""
 
 import io
 import sys

@@ -1,4 +1,4 @@
-"""`pat analyze`: the report for a table of scores, with no server and no database."""
+"""`pat analyze` reports on a table of scores, with no server and no database."""
 
 import sys
 from pathlib import Path

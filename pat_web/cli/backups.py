@@ -1,4 +1,4 @@
-"""`pat backup` and `pat restore`."""
+"""`pat backup` saves an installation, and `pat restore` loads it again."""
 
 from pathlib import Path
 from typing import Annotated

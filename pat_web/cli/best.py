@@ -1,4 +1,4 @@
-"""`pat best`: the best solution of an experiment, or of one of its arms or teams."""
+"""`pat best` saves the best solution of an experiment, or of one of its arms or teams."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,7 +36,7 @@ def best(
     ] = None,
     force: saving.Force = False,
 ) -> None:
-    """Save the best solution's files, or give its patch. Exits with 1 if there is none."""
+    """Save the best solution's files, or give its patch. It exits with 1 if there is none."""
     from inputs.faults import Fault, InputError
     from pat_web.local.supervisor import say
     from verifiers.config import PATCH_FILE
@@ -81,7 +81,7 @@ def _chosen(
     team_id: int | None,
     submission_id: int | None,
 ) -> tuple["Entry | None", str]:
-    """The entry, and what it was sought in. It says so if a refuted one was passed over."""
+    """Return the chosen entry, and a name for where it was sought. Mention a replaced winner."""
     from inputs.faults import Fault, InputError
     from pat_web.local.supervisor import say
     from teams.models import Submission

@@ -1,4 +1,4 @@
-"""Commands that control an experiment."""
+"""These commands control an experiment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ def pause(experiment_id: ExperimentId) -> None:
 
 
 def resume(experiment_id: ExperimentId) -> None:
-    """Let a paused experiment go on. Reads the variables named by api_key_env again."""
+    """Let a paused experiment go on. It reads the variables named by api_key_env again."""
     with opened(experiment_id) as experiment:
         from teams.actions import saved_models
         from teams.actions.lifecycle import pausing
@@ -101,7 +101,7 @@ def delete(
 
 @contextmanager
 def opened(experiment_id: int) -> Iterator["Experiment"]:
-    """The experiment, with the database open. Raises InputError if there is none."""
+    """Open the database and yield the experiment, or raise InputError if there is none."""
     from pat_web.local import database
 
     with database():

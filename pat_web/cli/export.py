@@ -1,4 +1,4 @@
-"""`pat export`: an experiment's record, as one zip."""
+"""`pat export` saves an experiment's record as one zip."""
 
 import os
 import sys

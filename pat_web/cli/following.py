@@ -1,4 +1,4 @@
-"""An experiment's progress and result in a terminal."""
+"""This module shows an experiment's progress and result in a terminal."""
 
 import logging
 import shlex
@@ -20,7 +20,7 @@ POLL_SECONDS = 0.5
 
 
 def follow(ids: list[int], *, private: bool) -> None:
-    """Return when all have ended. A signal pauses them if nothing else would run them."""
+    """Show progress until all have ended. A signal pauses them if nothing else would run them."""
     from teams.actions.lifecycle import pausing
     from teams.models import Experiment
 

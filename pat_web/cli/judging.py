@@ -1,4 +1,4 @@
-"""The catalog and the judge, for commands that need no database."""
+"""This module gives the catalog and the judge to commands that need no database."""
 
 import sys
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def catalog() -> Catalog:
 
 
 def judge() -> Judge:
-    """Raises SandboxError."""
+    """Return a judge with this machine's sandbox, or raise SandboxError."""
     settings = _settings()
     sandbox = open_sandbox(settings.sandbox, settings.cache_dir, progress)
     return Judge(sandbox, settings.cache_dir, settings.resources)
@@ -29,7 +29,7 @@ def judge() -> Judge:
 
 @contextmanager
 def found(name: str) -> Iterator[Problem]:
-    """By its slug, folder or zip. Raises InputError."""
+    """Yield the problem with that slug, folder or zip, or raise InputError."""
     if not name.lower().endswith(".zip"):
         yield catalog().find(name, Path())
         return
@@ -46,12 +46,12 @@ def progress(line: str) -> None:
 
 
 def harmless(text: str) -> str:
-    """Feedback can quote a candidate's output, which must not drive the terminal."""
+    """Replace control characters, so that a candidate's output can't drive the terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)
 
 
 def _settings() -> config.Config:
-    """With both folders made and closed, since a problem's hidden files are copied into them."""
+    """Load the settings and make pat's folders private, as hidden files are copied into them."""
     settings = config.load()
     settings.make_folders()
     return settings

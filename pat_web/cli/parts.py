@@ -1,4 +1,4 @@
-"""The parts of `pat up` that aren't workers, for a deployment that runs each by itself."""
+"""These commands run the parts of `pat up` that aren't workers, each by itself."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,12 +28,12 @@ def reconcile() -> None:
     _shared_settings()
     with database():  # which checks the servers and updates the tables
         pass
-    # A role sets Django up in its own way.
+    # A new process is needed, as each role sets Django up in its own way.
     os.execv(sys.executable, [sys.executable, "-Pum", "pat_web.local.roles", "reconciler"])
 
 
 def alive() -> None:
-    """Exit with 0 if a worker on this machine has a heartbeat. For health checks."""
+    """Exit with 0 if a worker on this machine has a heartbeat. Use it for health checks."""
     import socket
 
     from pat_web.config import SetupError

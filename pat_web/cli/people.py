@@ -1,4 +1,4 @@
-"""`pat people`: accounts, for whoever can run pat on the server."""
+"""`pat people` manages accounts, for whoever can run pat on the server."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,4 +1,4 @@
-"""`pat problems`: listing, writing, checking and adding problems."""
+"""`pat problems` lists, writes, checks and adds problems."""
 
 import json
 import os
@@ -91,7 +91,7 @@ def check(
     name: Annotated[str, typer.Argument(metavar="PROBLEM", help="A slug, a folder or a zip.")],
     as_json: AsJson = False,
 ) -> None:
-    """Score the starter and the examples, and report time and noise. Exits with 1 on a fault."""
+    """Score the starter and the examples, and report time and noise. It exits with 1 on a fault."""
     from pat_web.cli import judging
     from verifiers import checking
 

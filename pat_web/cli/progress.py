@@ -1,4 +1,4 @@
-"""A run's progress on standard error: a live table in a terminal, and plain lines in a log."""
+"""Progress goes to standard error, as a live table in a terminal and as plain lines in a log."""
 
 import sys
 import time
@@ -107,5 +107,5 @@ def _counts(teams: list["TeamResult"]) -> tuple[int, int, int]:
 
 
 def printable(text: str) -> str:
-    """The words of a provider, a scorer or another person must not drive the terminal."""
+    """Replace control characters, so that other people's text can't drive the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

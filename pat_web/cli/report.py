@@ -1,4 +1,4 @@
-"""`pat report`: the report of stored runs or of exports, as three files."""
+"""`pat report` writes the report of stored runs or of exports, as three files."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -68,7 +68,7 @@ def _is_zip(word: str) -> bool:
 
 
 def _records(ids: list[str], options: "Options") -> list["Record"]:
-    """Oldest first, and each run once. Exports alone need no database."""
+    """Return each run's record once, oldest first. Exports alone need no database."""
     from pat_web.local import database
     from pat_web.local.servers import set_up_django
 
@@ -92,7 +92,7 @@ def publish(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Nothing is written until all three files are made."""
+    """Save the report's three files, and print it. Nothing is written until all are made."""
     from django.utils.text import slugify
 
     from pat_web.cli.report_text import describe

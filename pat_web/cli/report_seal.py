@@ -1,4 +1,4 @@
-"""Telling the files of an earlier report from the user's own.
+"""A seal tells the files of an earlier report from the user's own.
 
 The last line of the report's page is a comment with a digest of each file, taken together with the
 runs that it is about. The proof thus moves with the folder, and needs no file of its own.
@@ -17,13 +17,13 @@ _SEAL = re.compile(rb"([0-9a-f ]+) -->\n")
 
 
 def sealed(files: Mapping[str, bytes], runs: list[str]) -> dict[str, bytes]:
-    """The same files, with the seal added to the page. `runs` tells the runs from all others."""
+    """Return the files with the seal added to the page. `runs` identifies the report's runs."""
     digests = b" ".join(_digest(name, content, runs) for name, content in files.items())
     return {**files, PAGE: files[PAGE] + _OPENING + digests + b" -->\n"}
 
 
 def unedited(folder: Path, names: Iterable[str], runs: list[str]) -> set[str]:
-    """Those of the named files that are exactly as a report of these runs left them."""
+    """Return the names of the files that are exactly as a report of these runs left them."""
     page, _, ending = _content(folder / PAGE).rpartition(_OPENING)
     seal = _SEAL.fullmatch(ending)
     if not seal:
@@ -40,7 +40,7 @@ def _digest(name: str, content: bytes, runs: list[str]) -> bytes:
 
 
 def _content(path: Path) -> bytes:
-    """Empty for whatever is not a plain file that can be read."""
+    """Read a file. Anything but a plain, readable file counts as empty."""
     try:
         return path.read_bytes() if path.is_file() and not path.is_symlink() else b""
     except OSError:

@@ -1,4 +1,4 @@
-"""A report in a terminal."""
+"""This module writes a report as text for a terminal."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""`pat disqualify` and `pat rescore`: correcting an experiment's scores."""
+"""`pat disqualify` and `pat rescore` correct an experiment's scores."""
 
 from typing import Annotated
 
@@ -17,7 +17,7 @@ def disqualify(
     from pat_web.cli import following
     from pat_web.local import deployment
 
-    with deployment():  # a new winner is confirmed
+    with deployment():  # workers are needed to confirm a new winner
         from teams.actions import accounts
         from teams.actions.scoring import rulings
         from teams.models import Submission

@@ -1,4 +1,4 @@
-"""`pat run`: launch an experiment file, and follow it to its end."""
+"""`pat run` launches an experiment file, and follows the run to its end."""
 
 import json
 from pathlib import Path
@@ -63,7 +63,7 @@ def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
 
 
 def _estimates(spec: "ExperimentSpec", folder: Path) -> dict[str, "Estimate"]:
-    """By the problem's slug."""
+    """Return an estimate for each problem, by its slug."""
     from pat_web.local import database
 
     with database():
@@ -116,7 +116,7 @@ def _describe(estimate: "Estimate") -> str:
 
 
 def _require_room(spec: "ExperimentSpec") -> None:
-    """This command's own workers are all that there will be, so waiting for more is no use."""
+    """Refuse a team that is too large for this command's own workers, as no others will come."""
     from django.conf import settings
 
     from inputs.faults import Fault, InputError

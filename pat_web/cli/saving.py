@@ -1,7 +1,7 @@
-"""Writing the files that commands make, without destroying any of the user's.
+"""This module writes the files that commands make, without destroying any of the user's.
 
-A file is written under a draft's name and then moved into place, so it is whole or absent.
-Every refusal and failure is an InputError.
+A file is written under a draft's name and then moved into place, so it is whole or absent. Every
+refusal and failure is an InputError.
 """
 
 import os
@@ -36,7 +36,7 @@ def check_file(path: Path, *, force: bool) -> None:
 
 @contextmanager
 def new_file(path: Path, *, force: bool, secret: bool = False) -> Iterator[IO[bytes]]:
-    """A file that becomes `path` if the block ends well. Only its owner can read a secret one.
+    """Yield a file that becomes `path` if the block succeeds. A secret one is its owner's alone.
 
     `-`, a pipe, a terminal and the like hold nothing to lose, and are written to directly.
     """
@@ -90,7 +90,7 @@ def save_folder(folder: Path, files: "Files", *, replaceable: Collection[str]) -
 
 @contextmanager
 def _draft(path: Path, mode: int) -> Iterator[Path]:
-    """An empty file beside `path`, which is no more open to others than the one it may replace."""
+    """Yield an empty file beside `path`, no more open to others than the one it may replace."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists():
         mode &= path.stat().st_mode | stat.S_IRWXU
@@ -103,7 +103,7 @@ def _draft(path: Path, mode: int) -> Iterator[Path]:
 
 
 def _move_in(drafts: Mapping[Path, Path], *, replaceable: set[Path]) -> None:
-    """Each name that must be free is first created exclusively, as a check could be outrun."""
+    """Rename the drafts into place. Free names are claimed first, as a check could lose a race."""
     with ExitStack() as undo:
         for path in drafts.keys() - replaceable:
             try:
@@ -122,7 +122,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def _descriptor(path: Path) -> int | None:
-    """Which of this process's open files a path such as `-` or /dev/stdout stands for."""
+    """Return the open file descriptor that a path such as `-` or /dev/stdout stands for, if any."""
     if path == Path("-"):
         return _STANDARD_OUTPUT
     with suppress(OSError):  # The chain of links has ended.

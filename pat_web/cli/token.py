@@ -1,4 +1,4 @@
-"""`pat token`: making, listing and revoking API tokens."""
+"""`pat token` makes, lists and revokes API tokens."""
 
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""`pat verify`: score a solution or check an export, with no server and no database."""
+"""`pat verify` scores a solution or checks an export, with no server and no database."""
 
 import json
 import os
@@ -36,7 +36,7 @@ def verify(
 ) -> None:
     """Score the solution in DIR, or an export's winners again.
 
-    Exits with 0 if the solution is valid, or if every winner's scores agree, and with 1 if not.
+    It exits with 0 if the solution is valid or every winner's scores agree, and with 1 if not.
     """
     from inputs.faults import Fault, InputError
     from pat_web.cli.judging import harmless

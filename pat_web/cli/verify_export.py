@@ -1,4 +1,4 @@
-"""`pat verify EXPORT.zip`: finds the problem, has the winners scored again, and prints a table."""
+"""`pat verify EXPORT.zip` finds the problem, scores the winners again, and prints a table."""
 
 import json
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Findings:
 
 
 def verify_export(path: Path, problem_name: str | None, *, as_json: bool) -> bool:
-    """Prints what was found, and says whether all agree. Raises InputError or SandboxError."""
+    """Print the findings and return whether all agree, or raise InputError or SandboxError."""
     try:
         findings = _findings(path, problem_name)
     except InputError as error:  # either may quote the export
@@ -96,7 +96,7 @@ def _findings(path: Path, problem_name: str | None) -> Findings:
 
 
 def _ready_to_score(problem: Problem, judge: Judge, recorded: Packages | None) -> Problem:
-    """Builds the environment in which the winners are scored. Raises SandboxError.
+    """Build the environment in which the winners are scored, or raise SandboxError.
 
     The export gives the versions, but only the problem says which packages are installed.
     """
@@ -117,7 +117,7 @@ def _other_packages(problem: Problem, recorded: Packages | None) -> Iterator[str
 
 
 def _prepared(problem: Problem, export: Export, judge: Judge) -> Problem:
-    """Unlike a launch, this neither tries a timed starter nor builds the newest packages."""
+    """Prepare the problem as the run had it, with no trial of a timed starter."""
     copy = preparing.prepared(problem, judge.sandbox, judge.cache_dir, _progress)
     return exported_problem.as_in_the_run(copy, export)
 
@@ -134,7 +134,7 @@ def _given(name: str, export: Export, judge: Judge, stack: ExitStack) -> Problem
 
 
 def _known(export: Export, record: Record, judge: Judge) -> Problem:
-    """The slug is looked up among the known problems alone, so it is never taken for a path."""
+    """Find the export's problem among the known ones, so that its slug is never used as a path."""
     slug = record.problem.slug
     cause = f"no problem named {shown(slug)} is known here"
     for known in judging.catalog().problems():

@@ -1,4 +1,4 @@
-"""`pat worker`: add this machine to a deployment."""
+"""`pat worker` adds this machine to a deployment."""
 
 import os
 from enum import StrEnum

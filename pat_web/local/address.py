@@ -1,4 +1,4 @@
-"""The web server's listening socket, and the names that it answers to."""
+"""This module opens the web server's socket, and says which names the server answers to."""
 
 import errno
 import http.client
@@ -12,7 +12,7 @@ LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """The host process keeps this socket, so a restarted web server loses no visitor."""
+    """Open the socket. The host keeps it, so a restarted web server loses no visitor."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         if not host:
@@ -33,7 +33,7 @@ def url(host: str, port: int) -> str:
 
 
 def allowed_host(host: str) -> str:
-    """A server on every interface can't know the names that lead to it."""
+    """Return the name to allow, or "*" for a server on every interface, whose names are unknown."""
     return "*" if host in LOOPBACK_OF_WILDCARD else _bracketed(host)
 
 

@@ -1,4 +1,4 @@
-"""A whole installation as one zip: every table, the added problems and the secret key.
+"""A backup is one zip with every table, the added problems and the secret key.
 
 Tables are in Postgres's text format for COPY, so no program of a matching version is needed.
 """
@@ -30,7 +30,7 @@ _OF_THE_MOMENT = ("teams_worker", "teams_cargo", "teams_cargopart", "django_sess
 
 
 def write(config: Config, file: IO[bytes]) -> None:
-    """As of one moment, also while runs go on."""
+    """Write a backup that shows the tables at one moment, even while runs go on."""
     with (
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         transaction.atomic(),
@@ -61,7 +61,7 @@ def write(config: Config, file: IO[bytes]) -> None:
 
 
 def restore(config: Config, path: Path) -> None:
-    """Into an installation that has nothing to lose. Raises InputError."""
+    """Restore a backup into an installation that has nothing to lose, or raise InputError."""
     if held := _what_would_be_lost():
         raise _refusal(
             f"This installation has {' and '.join(held)}, which a restore would erase. Restore "
@@ -84,7 +84,7 @@ def restore(config: Config, path: Path) -> None:
 
 
 def _what_would_be_lost() -> list[str]:
-    """The local owner does not count, because any command makes one."""
+    """Name what a restore would erase. The local owner doesn't count, as any command makes one."""
     found = {
         "runs": Experiment.objects.exists(),
         "models": SavedModel.objects.exists(),

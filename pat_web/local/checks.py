@@ -1,4 +1,4 @@
-"""What `pat doctor` examines. Each check describes what it found, or raises with the remedy."""
+"""These are `pat doctor`'s checks. Each describes what it found, or raises with the remedy."""
 
 import resource
 import shutil
@@ -27,7 +27,7 @@ class Finding:
 
 
 def examine(config: Config) -> Iterator[Finding]:
-    """Downloads what is missing, as a first start would. Leaves a running server alone."""
+    """Run each check. This downloads what a first start would, and leaves a running pat alone."""
     checks = {
         "Settings": _settings,
         "Data folder": _data_folder,

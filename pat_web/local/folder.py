@@ -1,4 +1,4 @@
-"""Who holds a data folder, and the record (`server.json`) of what runs in it.
+"""Locks say who holds a data folder, and `server.json` records what runs in it.
 
 The locks are the kernel's, so none is ever left stale by a crash.
 """
@@ -24,7 +24,7 @@ PATIENCE = 60
 
 
 class Service(StrEnum):
-    """How much a host runs."""
+    """A service says which processes a host runs."""
 
     DATABASE = "database"  # Postgres and Redis
     WORKERS = "workers"  # those, the workers and the reconciler
@@ -33,7 +33,7 @@ class Service(StrEnum):
 
     @property
     def lasting(self) -> bool:
-        """Whether a person started it, and it goes on when its guests have left."""
+        """Return whether a person started the host, so that it goes on when its guests leave."""
         return self in (Service.SITE, Service.MEMBER)
 
 
@@ -52,7 +52,7 @@ class FolderInUse(SettingError):
 
 
 def addresses(config: Config) -> str:
-    """Tells whether two processes use the same servers, and stores no password."""
+    """Hash the servers' addresses, so that processes can compare them with no password stored."""
     return hashlib.sha256(f"{config.database_url} {config.redis_url}".encode()).hexdigest()
 
 
@@ -64,7 +64,7 @@ def open_lock(config: Config, name: str) -> IO[str]:
 
 
 def current(config: Config) -> Record | None:
-    """The record of the folder's living host, if it has one."""
+    """Return the record of the folder's living host, if it has one."""
     with open_lock(config, "host") as lock:
         if try_lock(lock, fcntl.LOCK_SH):
             return None
@@ -84,7 +84,7 @@ def write(config: Config, record: Record) -> None:
 
 @contextmanager
 def hold(config: Config, service: Service) -> Iterator[int]:
-    """Be the folder's host, or raise FolderInUse. Yields a descriptor for children to inherit."""
+    """Become the folder's host, or raise FolderInUse. Yield a lock for children to inherit."""
     with open_lock(config, "host") as host, open_lock(config, "children") as children:
         deadline = time.monotonic() + PATIENCE
         while not try_lock(host):

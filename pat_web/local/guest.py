@@ -1,8 +1,8 @@
-"""How a command gets a database, or workers, for as long as it needs them.
+"""This module gives a command a database, or workers, for as long as it needs them.
 
-It joins the data folder's host, and starts a headless one if there is none. Each guest holds a
-shared lock. A headless host runs until the last is released, so commands may overlap in any order,
-and one that is killed leaves nothing behind.
+The command joins the data folder's host as a guest, and starts a headless host if there is none.
+Each guest holds a shared lock. A headless host runs until the last is released, so commands may
+overlap in any order, and one that is killed leaves nothing behind.
 """
 
 import fcntl
@@ -28,7 +28,7 @@ from sandbox.resources import try_lock
 @dataclass(frozen=True)
 class Deployment:
     url: str | None
-    # True when it is not `pat up`, and so ends with the last command that uses it.
+    # A private deployment is not `pat up`, and so ends with the last command that uses it.
     private: bool
 
 
@@ -51,7 +51,7 @@ def database() -> Iterator[None]:
 
 @contextmanager
 def deployment() -> Iterator[Deployment]:
-    """As `database`, and the workers and the reconciler have been started."""
+    """Do as `database` does, and also make sure that workers and the reconciler are running."""
     with _visit(configuration.load(), Service.WORKERS) as record:
         if not record.service.lasting:
             host.announce_unfinished()
@@ -117,7 +117,7 @@ def _start_host(config: Config, service: Service) -> subprocess.Popen[bytes]:
 
 
 def _leave(config: Config, seat: IO[str]) -> None:
-    """The last guest of a headless host sees it out, so nothing runs on after the command."""
+    """Leave the host. A headless host's last guest stops it, so nothing outlives the command."""
     if not try_lock(seat):
         return
     record = folder.current(config)

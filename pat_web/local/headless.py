@@ -1,4 +1,4 @@
-"""The process that a command starts when no host is running: `python -m … SERVICE`."""
+"""A command starts this process when no host is running, as `python -m … SERVICE`."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The host's life: take the data folder, start everything, keep it running, and stop it."""
+"""A host takes the data folder, starts everything, keeps it running, and stops it."""
 
 import os
 import re
@@ -24,7 +24,7 @@ TEND_SECONDS = 0.25
 
 
 def serve_site(config: Config, host: str, port: int, *, workers: bool = True) -> None:
-    """`pat up`, or with no workers `pat serve`: returns once a signal has stopped everything."""
+    """Run `pat up`, or with no workers `pat serve`, until a signal has stopped everything."""
     host = host.strip("[]")
     with (
         _until_signalled(),
@@ -60,7 +60,7 @@ def serve_site(config: Config, host: str, port: int, *, workers: bool = True) ->
 
 
 def serve_guests(config: Config, service: Service) -> None:
-    """A headless host: returns once no command is using it."""
+    """Run a headless host until no command is using it."""
     programs = _workers(config) if service == Service.WORKERS else []
     with (
         _until_signalled(),
@@ -74,7 +74,7 @@ def serve_guests(config: Config, service: Service) -> None:
 
 
 def serve_deployment(config: Config, roles: Sequence[str]) -> None:
-    """`pat worker`: returns once a signal has stopped it, or its workers have been drained."""
+    """Run `pat worker` until a signal stops it, or its workers have been drained."""
     needed = {
         "DATABASE_URL": config.external_database_url,
         "REDIS_URL": config.external_redis_url,
@@ -97,7 +97,7 @@ def serve_deployment(config: Config, roles: Sequence[str]) -> None:
 
 
 def _require_same_key() -> None:
-    """Or it could not read the models' keys, and every agent that it took would fail."""
+    """Refuse a secret key unlike the other workers', since it could not read the models' keys."""
     from teams.models import Worker
     from teams.queries import machine
 
@@ -112,7 +112,7 @@ def prepare_sandbox(config: Config) -> None:
 
 
 def announce_unfinished() -> None:
-    """Workers take up whatever is unfinished, and that can cost money."""
+    """Name the unfinished experiments, since workers will take them up, and that can cost money."""
     from teams.models import Experiment, Status
 
     for experiment in Experiment.objects.filter(status__in=(Status.QUEUED, Status.RUNNING)):
@@ -143,7 +143,7 @@ def _workers(config: Config) -> list[Program]:
 
 
 def _workers_have_joined(supervisor: Supervisor, wanted: set[str]) -> bool:
-    """By pid: the workers of a host that was just killed still look alive."""
+    """Return whether our workers have joined. Pids are checked, as killed ones still look alive."""
     from teams.models import Role, Worker
 
     joined = set(Worker.objects.alive().values_list("role", "pid"))
@@ -197,7 +197,7 @@ def _publish(config: Config, record: Record, supervisor: Supervisor) -> Record:
 
 
 def _in_background(work: Callable[[], None]) -> Future[None]:
-    """On a daemon thread, so that Ctrl-C need not wait for a download."""
+    """Run `work` on a daemon thread, so that Ctrl-C need not wait for a download."""
     outcome: Future[None] = Future()
 
     def run() -> None:

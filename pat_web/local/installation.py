@@ -1,8 +1,8 @@
-"""Makes sure that the database is pat's, and that the data folder belongs to that database.
+"""This module checks that the database is pat's, and that the data folder belongs to it.
 
 Workspaces are named after rows. With another database, pat would take them for those of deleted
-runs, or hand them to other agents. So an installation has an id, which its database and each of
-its data folders keep. A backup does not, because a restored copy goes its own way.
+runs, or hand them to other agents. So an installation has an id, which its database and each of its
+data folders keep. A backup does not, because a restored copy goes its own way.
 """
 
 import uuid
@@ -81,13 +81,13 @@ def _require_only_our_tables(config: Config, tables: set[str]) -> None:
 
 
 def _workspaces(config: Config) -> dict[int, Path]:
-    """By the id of their agents."""
+    """Return the data folder's workspaces, by the ids of their agents."""
     folders = (config.data_dir / "workspaces").glob("*")
     return {int(path.name): path for path in folders if path.name.isdecimal()}
 
 
 def _made_by_its_agents(workspaces: dict[int, Path]) -> bool:
-    """The database names this machine, or else its agents have since moved to others."""
+    """Return whether the database names this machine, or the workspaces' dates fit its agents."""
     from teams.models import Agent, Worker
     from teams.queries import machine
 
@@ -105,7 +105,7 @@ def _made_by_its_agents(workspaces: dict[int, Path]) -> bool:
 
 
 def _require_none_newer(config: Config, workspaces: dict[int, Path]) -> None:
-    """An older copy of the database would sweep them, and give their numbers out again."""
+    """Refuse workspaces newer than the database, which would delete them and reuse their ids."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_sequence_last_value(pg_get_serial_sequence('teams_agent', 'id'))")
         last = cursor.fetchone()[0] or 0
@@ -125,7 +125,7 @@ def _id_in_database() -> str:
 
 @transaction.atomic
 def _give_database_an_id() -> str:
-    """This comes before the migrations, so that a database which is half set up is known too."""
+    """Store a new id. This precedes migrations, so that a half-made database is known too."""
     name = uuid.uuid4().hex
     with connection.cursor() as cursor:
         cursor.execute(f"CREATE TABLE {TABLE} (id text PRIMARY KEY)")

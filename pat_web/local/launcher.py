@@ -1,6 +1,7 @@
-"""Becomes a program that can't outlive its parent. Run by path, with the standard library only.
+"""This script becomes a program that can't outlive its parent. It is run by path.
 
-Usage: launcher.py PARENT_PID SIGNAL same-user|not-root PROGRAM [ARGUMENT...]
+It uses only the standard library, and takes these arguments: PARENT_PID SIGNAL same-user|not-root
+PROGRAM [ARGUMENT...]
 """
 
 import ctypes
@@ -16,9 +17,9 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 def stop_being_root() -> None:
-    """Postgres refuses root, yet a real change of user would lock it out of root's folders.
+    """Enter a user namespace, in which the process is not root but still owns the same files.
 
-    In a user namespace it has another id and no capabilities, and still owns the same files.
+    Postgres refuses root, yet a real change of user would lock it out of root's folders.
     """
     group = os.getegid()
     if libc.unshare(CLONE_NEWUSER) != 0:

@@ -1,4 +1,4 @@
-"""The private Postgres: which programs run it, its first set-up, and its command line."""
+"""This module finds the private Postgres's programs, sets it up, and writes its command line."""
 
 import os
 import re
@@ -25,13 +25,13 @@ def cluster_dir(config: Config) -> Path:
 
 
 def recorded_major(config: Config) -> int | None:
-    """The version that made the data, which is the only one that can read it."""
+    """Return the version that made the data, which is the only one that can read it."""
     record = cluster_dir(config) / "PG_VERSION"
     return int(record.read_text()) if record.exists() else None
 
 
 def find_programs(config: Config, progress: Callable[[str], None]) -> Path:
-    """The folder of a Postgres that fits the data: this machine's, or else conda-forge's."""
+    """Return the programs' folder of a Postgres that fits the data, from here or conda-forge."""
     recorded = recorded_major(config)
     for folder, major in _installed():
         if major == recorded or (recorded is None and major >= OLDEST_MAJOR):
@@ -76,7 +76,7 @@ def prepare(config: Config, progress: Callable[[str], None]) -> Program:
 
 
 def connection_error(url: str) -> str | None:
-    """Why the server does not answer, or None when it does."""
+    """Return why the server does not answer, or None when it does."""
     try:
         psycopg.connect(url, connect_timeout=5).close()
     except psycopg.Error as error:
@@ -99,7 +99,7 @@ def _installed() -> Iterator[tuple[Path, int]]:
 def _create_cluster(server: Program, programs: Path, cluster: Path) -> None:
     if cluster.exists() and any(cluster.iterdir()):
         raise SetupError(f"{cluster} has files but no PG_VERSION. Restore it, or move it away.")
-    # Made aside and renamed, so that an interrupted first start leaves no half-made cluster.
+    # The cluster is made aside and renamed, so that an interrupted start leaves no half of one.
     draft = cluster.with_name("postgres.new")
     shutil.rmtree(draft, ignore_errors=True)
     options = ["--username=pat", "--auth=trust", "--encoding=UTF8", f"--locale={_locale()}"]
@@ -122,7 +122,7 @@ def _create_cluster(server: Program, programs: Path, cluster: Path) -> None:
 
 
 def _locale() -> str:
-    """Under plain C, a search that ignores case would do so for ASCII letters alone."""
+    """Return C.UTF-8 if it exists: under plain C, searches ignore case only in ASCII letters."""
     if not shutil.which("locale"):
         return "C"
     known = subprocess.run(["locale", "-a"], capture_output=True, errors="replace").stdout.split()

@@ -1,4 +1,4 @@
-"""The private Redis. It saves nothing: Postgres is the only truth."""
+"""The private Redis saves nothing, since Postgres is the only truth."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ def prepare(config: Config, progress: Callable[[str], None]) -> Program:
 
 
 def connection_error(url: str) -> str | None:
-    """Why the server does not answer, or None when it does."""
+    """Return why the server does not answer, or None when it does."""
     try:
         with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:
             client.ping()

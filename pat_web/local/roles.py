@@ -1,4 +1,4 @@
-"""What each supervised Python process does: `python -m pat_web.local.roles ROLE`."""
+"""Each supervised Python process runs one role, as `python -m pat_web.local.roles ROLE`."""
 
 import gc
 import logging
@@ -52,7 +52,7 @@ def _name_our_setting(record: logging.LogRecord) -> bool:
 
 
 def _shorten_lost_redis(record: logging.LogRecord) -> bool:
-    """Channels reconnects by itself, so one line says all that its traceback would."""
+    """Log a lost Redis as one line with no traceback, since Channels reconnects by itself."""
     error = record.exc_info[1] if record.exc_info else None
     if isinstance(error, redis.ConnectionError):
         record.msg, record.args, record.exc_info = "Lost Redis; reconnecting: %s", (error,), None

@@ -1,4 +1,4 @@
-"""Gets Postgres and Redis answering, and Django ready to use them."""
+"""This module gets Postgres and Redis answering, and Django ready to use them."""
 
 import os
 import shutil

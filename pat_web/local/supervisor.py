@@ -1,4 +1,4 @@
-"""Starts child processes, logs what they print, restarts those that die, and stops them."""
+"""The supervisor starts child processes, logs their output, restarts them, and stops them."""
 
 import logging
 import os
@@ -23,7 +23,7 @@ LONGEST_RESTART_DELAY = 10.0
 STEADY_AFTER = 30.0
 RETIRED = 79  # the status of a child that is not to be restarted
 STILL_STOPPING = "Still stopping: "
-EXTRA_SECONDS = 120.0  # that a child has to stop, after each line that begins so
+EXTRA_SECONDS = 120.0  # A child gets this long to stop after each line that starts so.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Program:
     # Stages are stopped from the highest down, so servers outlast their clients.
     stage: int = 0
     stop_signal: int = signal.SIGTERM
-    # What it gets when the supervisor dies with no chance to stop it.
+    # It gets this signal when the supervisor dies with no chance to stop it.
     orphan_signal: int = signal.SIGKILL
     stop_seconds: float = 10
     refuses_root: bool = False
@@ -44,7 +44,7 @@ class Program:
 
 
 def tethered(program: Program) -> list[str | Path]:
-    """The program's command line, such that it ends when the thread that starts it does."""
+    """Return a command line that runs the program, and ends it when the starting thread ends."""
     launcher = Path(__file__).with_name("launcher.py")
     user = "not-root" if program.refuses_root else "same-user"
     tether = [str(os.getpid()), str(int(program.orphan_signal)), user]
@@ -52,7 +52,7 @@ def tethered(program: Program) -> list[str | Path]:
 
 
 class Child:
-    """One run of a program."""
+    """A child is one run of a program."""
 
     def __init__(self, program: Program, log: Path, held_fds: tuple[int, ...], delay: float):
         self.program = program
@@ -83,7 +83,7 @@ class Child:
         return SetupError("\n  ".join([summary, *list(self.last_lines)]))
 
     def finish(self, deadline: float) -> None:
-        """Wait for it to end, past the deadline only while it asks for time, and then kill it."""
+        """Wait for the child to end. Kill it at the deadline, unless it keeps asking for time."""
         while self.process.poll() is None:
             if (left := max(deadline, self._spared_until) - time.monotonic()) <= 0:
                 break
@@ -112,7 +112,7 @@ class Child:
 
 
 class Supervisor:
-    """Use it from one thread that outlives the children: they end when that thread does.
+    """Use a supervisor from one thread that outlives the children, as they end with that thread.
 
     Every child inherits `held_fds`, so a lock on one of them lasts until the last child is gone.
     """
@@ -158,7 +158,7 @@ class Supervisor:
             time.sleep(0.05)
 
     def tend(self) -> None:
-        """One pass: restart what has died, more slowly each time that it dies young."""
+        """Restart the children that have died, more slowly each time that one dies young."""
         now = time.monotonic()
         for name, child in list(self._children.items()):
             child.echoes = True
@@ -198,7 +198,7 @@ class Supervisor:
 
 
 def ask_for_time(progress: str) -> None:
-    """In a child that is stopping: say how far it has got, and so put off being killed."""
+    """Tell the supervisor how far this child has got in stopping, which puts off its kill."""
     with suppress(OSError):
         os.write(1, f"{STILL_STOPPING}{progress}\n".encode())  # one write, so that it stays a line
 

@@ -1,4 +1,4 @@
-"""How Django reaches Postgres: one small pool for each process."""
+"""Django reaches Postgres through one small pool for each process."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ LOCK_SECONDS = 10
 
 
 def database_settings(url: str) -> dict[str, Any]:
-    """The entry of DATABASES for a libpq address."""
+    """Return the entry of DATABASES for a libpq address."""
     try:
         options = conninfo_to_dict(url)
     except ProgrammingError:
@@ -43,8 +43,8 @@ def bound_transactions(database: dict[str, Any], role: str) -> None:
     """Have Postgres free this process's locks if it freezes. Call it before the first query."""
     limits = {"idle_in_transaction_session_timeout": IDLE_SECONDS}
     if role in ("agents", "evaluations"):
-        # Else each connection that a frozen worker has in line for a lock would get it in turn,
-        # and sit on it for the whole idle time. Work that gives up its wait is resumed.
+        # Without this, each connection that a frozen worker has in line for a lock would get it in
+        # turn, and sit on it for the whole idle time. Work that gives up its wait is resumed.
         limits["lock_timeout"] = LOCK_SECONDS
     options = database["OPTIONS"]
     ours = [f"-c {name}={seconds}s" for name, seconds in limits.items()]

@@ -1,4 +1,4 @@
-"""Django's Postgres backend, with a pool that recovers at once from a server restart."""
+"""This is Django's Postgres backend, with a pool that recovers at once from a server restart."""
 
 import select
 from functools import cached_property
@@ -22,9 +22,9 @@ class _Errors(utils.DatabaseErrorWrapper):
 
 
 def _looks_sound(connection: Any) -> bool:
-    """A local server that ends a connection leaves it readable, so no round trip is needed.
+    """Return whether a local connection is alive, with no round trip: an ended one is readable.
 
-    Over a network, the other end can vanish without a word.
+    A connection over a network gives False, as its other end can vanish without a word.
     """
     if connection.closed or not connection.pgconn.host.startswith(b"/"):
         return False

@@ -125,8 +125,7 @@ class Sample:
         return math.floor(budget / cost + 1e-9) if cost else 0
 
     def medians(self, n: Ranks) -> list[tuple[float, float | None, float | None]]:
-        """Return the median best of each n, with the low and high ends of its interval, as
-        shown."""
+        """Return the median best of each n and its interval's low and high ends, as shown."""
         median, *ends = (each.tolist() for each in self.ranking.medians(n))
         low, high = ([None if math.isinf(v) else self.shown(v) for v in end] for end in ends)
         ordered = (low, high) if self.sign > 0 else (high, low)
@@ -265,8 +264,10 @@ def check_budget(budget: float | None, axis: Axis, samples: Sequence[Sample]) ->
 
 
 def common_budget(samples: Sequence[Sample], axis: Axis) -> float | None:
-    """Return the largest budget that all pools reach in whole teams. It buys at least one of
-    each."""
+    """Return the largest budget that all pools reach in whole teams.
+
+    It is never less than the cost of the dearest team.
+    """
     costs = [(cost, s.size) for s in samples if (cost := s.cost(axis))]
     if not costs:
         return None

@@ -86,8 +86,7 @@ class _Table:
         return [cells[int(place)] if place < len(cells) else "" for _, cells in self.rows]
 
     def labels(self, column: str) -> list[str]:
-        """Return a column's names. Variants in case, Unicode form or a last full stop become
-        one."""
+        """Return a column's names, merging variants in case, Unicode form or a last full stop."""
         cells, known = self.cells(column), {}
         spellings: dict[str, str] = {}
         for cell in dict.fromkeys(cells):
@@ -122,8 +121,7 @@ class _Table:
         return found
 
     def _decimal_mark(self, column: str, known: dict[Cell, dict[str, float]]) -> str | None:
-        """Choose the decimal mark for cells like 1,234 from the column's other cells, if they
-        tell."""
+        """Choose the decimal mark for cells like 1,234, if the column's other cells tell it."""
         shown = numerals.marks_shown(known.values())
         doubtful = sorted(str(cell) for cell in known if numerals.ambiguous(known[cell]))
         used = {mark for cell in doubtful for mark in ".," if mark in cell}

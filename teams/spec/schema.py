@@ -84,8 +84,7 @@ class ExperimentSpec(Strict):
 
 
 class Extension(Strict):
-    """An extension adds to an experiment. Time, steps and teams go to all arms, or the one
-    named."""
+    """An extension adds to an experiment. Time, steps and teams go to all arms, or to `arm`."""
 
     time: Duration | None = None
     cost: float | None = Field(None, gt=0, le=100_000_000)
@@ -95,8 +94,7 @@ class Extension(Strict):
 
 
 def parse(data: object) -> ExperimentSpec:
-    """Check each field, then the rules between fields. Raise an InputError that names each
-    fault."""
+    """Check each field, then the rules between them. Raise an InputError naming every fault."""
     spec = validate(ExperimentSpec, data)
     if faults := _study_conflicts(spec) + _conflicts(spec):
         raise InputError(faults)

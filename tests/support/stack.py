@@ -95,8 +95,7 @@ class Stack:
         return done.stdout.strip()
 
     def api(self, method, path, json=None, *, headers=None):
-        """Send a request with the owner's token, unless `headers` are given. Bytes go as they
-        are."""
+        """Send a request, with the owner's token unless `headers` are given. Bytes go as is."""
         if headers is None:
             headers = {"Authorization": f"Bearer {self.token}"}
         request = urllib.request.Request(
@@ -125,8 +124,7 @@ class Stack:
         )
 
     def pids(self):
-        """Return the ids of web, agents, evaluations, reconciler and any private postgres and
-        redis."""
+        """Return the process id of each role, and of any private postgres and redis, by name."""
         return json.loads((self.data_dir / "server.json").read_text())["children"]
 
     def log(self):

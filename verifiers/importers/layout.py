@@ -32,8 +32,7 @@ class _Named(Strict):
 
 
 def problem_files(read: Callable[[Files], Task], given: Files, name: str) -> Files:
-    """Return a problem's files for the task that `read` finds, less secrets, or raise
-    Unsupported."""
+    """Lay out the task that `read` finds as a problem, less its secrets, or raise Unsupported."""
     task = read(given)
     not_secret = _not_secret(given)
     secrets = {path for path in given if is_secret(path, not_secret) and path not in task.named}
