@@ -20,7 +20,7 @@ _HISTORY = re.compile(r"(.*?/)??\.(git|hg|svn)(?=/)")
 _LEAST_TRUST = 1.0  # the fewest seconds for which a check of the files is trusted
 _TRUST_PER_SECOND_SPENT = 50
 
-_looks: dict[Path, tuple[float, str]] = {}  # each path's last digest, after its expiry time
+_looks: dict[Path, tuple[float, str]] = {}  # by path: when its check expires, and its digest
 _looking = threading.Lock()
 
 

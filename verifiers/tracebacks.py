@@ -26,7 +26,7 @@ _AFTER_THE_FRAMES = re.compile(r"\n(\S[\w.]*)")
 
 @dataclass(frozen=True)
 class Trace:
-    """Each part is empty where the output shows none."""
+    """A trace names a failure's exception and place. What the output doesn't show is empty."""
 
     exception: str = ""
     path: str = ""

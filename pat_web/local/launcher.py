@@ -1,7 +1,8 @@
 """This script becomes a program that can't outlive its parent. It is run by path.
 
-It uses only the standard library, and takes these arguments: PARENT_PID SIGNAL same-user|not-root
-PROGRAM [ARGUMENT...]
+It uses only the standard library, and takes these arguments:
+
+    PARENT_PID SIGNAL same-user|not-root PROGRAM [ARGUMENT...]
 """
 
 import ctypes
