@@ -4,9 +4,7 @@ import re
 from fractions import Fraction
 from typing import Annotated
 
-from pydantic import (
-    BeforeValidator,
-)
+from pydantic import BeforeValidator, ByteSize, TypeAdapter
 
 LONGEST_DURATION = 366 * 86400
 LARGEST_SIZE = 10**15
@@ -22,14 +20,11 @@ _SECONDS_IN = {
     ]
     for name in names.split()
 }
-_BYTES_IN = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
-    prefix + suffix: base**power
-    for power, prefix in enumerate("kmgt", start=1)
-    for suffix, base in [("", 1000), ("b", 1000), ("i", 1024), ("ib", 1024)]
-}
 _NUMBER = r"[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20}"
 _TERM = re.compile(rf"({_NUMBER})\s*([a-z]+)(?:,?\s+(?:and\s+)?)?")
-_SIZE = re.compile(rf"({_NUMBER})\s*([a-z]*)")
+# ByteSize ignores what follows the part that it knows, so alone it would read "1,5GB" as one byte.
+_SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt]i?)?b?|bytes?)")
+_BYTE_SIZE = TypeAdapter(ByteSize)
 
 
 def parse_duration(value: object) -> float:
@@ -63,11 +58,9 @@ def format_duration(seconds: float) -> str:
 def parse_size(value: object) -> int:
     """Bytes in "2GB" (powers of 1000), "512 MiB" (of 1024) or a number. Raises ValueError."""
     size = value
-    if isinstance(value, str):
-        match = _SIZE.fullmatch(value.strip().lower())
-        if match and match[2] in _BYTES_IN:
-            size = Fraction(match[1]) * _BYTES_IN[match[2]]
-    if isinstance(size, bool) or not isinstance(size, int | float | Fraction):
+    if isinstance(value, str) and (match := _SIZE.fullmatch(value.strip().lower())):
+        size = _BYTE_SIZE.validate_python(f"{match[1].rstrip('.')}{match[2] or ''}b")
+    if isinstance(size, bool) or not isinstance(size, int | float):
         raise ValueError('must be a size such as "2GB" or "512 MiB", or bytes')
     if not 1 <= size <= LARGEST_SIZE:
         raise ValueError(f"must be between 1 byte and {LARGEST_SIZE // 10**12} TB")

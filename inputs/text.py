@@ -1,6 +1,6 @@
 """These functions turn any bytes or text into text that Postgres can store."""
 
-import codecs
+import json
 import re
 
 
@@ -9,14 +9,13 @@ def storable_text(text: str) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Text saved as UTF-8, UTF-16 or Windows-1252, with no BOM and plain newlines. Never raises."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    elif len(data) % 2 == 0 and data[:2].count(0) == 1:
-        text = data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", errors="replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    """Read text that was saved as UTF-8, UTF-16 or Windows-1252. It never raises.
+
+    The result has no byte-order mark, and its lines end with a plain newline.
+    """
+    from bs4 import UnicodeDammit  # It is slow to import.
+
+    # The first that fits is taken. Nothing is guessed from statistics, which misread short texts.
+    encodings = [json.detect_encoding(data), "cp1252", "latin-1"]
+    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -4,8 +4,8 @@ Libraries choose servers by variables such as PGHOSTADDR and CELERY_BROKER_URL. 
 begin with PAT_ reach the environment as they are.
 """
 
-import codecs
 import io
+import json
 import os
 from pathlib import Path
 
@@ -49,8 +49,8 @@ def _variables(path: Path) -> dict[str, str | None]:
         if path.stat().st_size > MAX_BYTES:
             raise Unreadable(f"{path.absolute()} is over 1 MB. It should hold only settings.")
         raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig", errors="surrogateescape")
+        # A value may be a path, so bytes that are not text must reach the system unchanged.
+        text = raw.decode(json.detect_encoding(raw), errors="surrogateescape")
         if "\0" in text:
             raise ValueError("a variable can't hold a null character")
     except PermissionError as error:

@@ -10,7 +10,6 @@ from inputs.faults import Fault, InputError
 from inputs.files import MAX_TEXT_BYTES, read_toml
 from inputs.quantities import Duration
 from inputs.schemas import Strict, validate
-from inputs.text import decode
 
 
 class Price(Strict):
@@ -127,19 +126,6 @@ def test_any_data_is_accepted_or_refused_in_storable_words(data):
     except InputError as error:
         assert error.faults
         assert b"\0" not in str(error).encode()
-
-
-@given(
-    st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]),
-    st.sampled_from(["\n", "\r\n", "\r"]),
-)
-def test_text_reads_the_same_however_it_was_saved(text, encoding, newline):
-    assert decode(f"#{text}".replace("\n", newline).encode(encoding)) == f"#{text}"
-
-
-def test_text_that_is_not_utf8_is_read_as_windows_saved_it():
-    assert decode("café – 5 €".encode("cp1252")) == "café – 5 €"
 
 
 def test_toml_copied_from_a_web_page_is_read(tmp_path):

@@ -53,13 +53,49 @@ def test_a_written_duration_reads_back_the_same(seconds):
 
 @pytest.mark.parametrize(
     ("typed", "size"),
-    [("2GB", 2 * 10**9), ("512 MiB", 2**29), ("1.1kb", 1100), ("64", 64), (4096, 4096)],
+    [
+        *[("2GB", 2 * 10**9), ("512 MiB", 2**29), ("1.1kb", 1100), ("64", 64), (4096, 4096)],
+        *[("2g", 2 * 10**9), ("2Gi", 2**31), ("3 ki", 3072), ("1 TiB", 2**40), ("1000TB", 10**15)],
+        *[("7b", 7), ("1 byte", 1), ("20 Bytes", 20), (" 2\xa0MB ", 2 * 10**6)],
+        *[(".5k", 500), ("2.GB", 2 * 10**9), ("2.", 2), ("1.5", 1), (1.5, 1), (1e9, 10**9)],
+    ],
 )
 def test_a_size_is_read_as_people_type_it(typed, size):
     assert parse_size(typed) == size
 
 
-@pytest.mark.parametrize("typed", ["big", "2 GiBs", "-1GB", "1,5GB", 0, True, math.nan, 10**400])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *(
+            "",
+            "big",
+            "GB",
+            "2 GiBs",
+            "-1GB",
+            "1,5GB",
+            "1 000",
+            "1_000",
+            "1e3",
+            "1.2.3MB",
+            "2GB 5MB",
+        ),
+        *(
+            "8 Mbit",
+            "1PB",
+            "2 kbytes",
+            "2i",
+            "1001TB",
+            "0.5",
+            "٣",
+            0,
+            True,
+            None,
+            math.nan,
+            10**400,
+        ),
+    ],
+)
 def test_an_unclear_or_impossible_size_is_refused(typed):
     with pytest.raises(ValueError, match="must be"):
         parse_size(typed)
