@@ -28,7 +28,7 @@ x-pat: &pat
     postgres: { condition: service_healthy }
     redis: { condition: service_healthy }
 
-# Sandboxes are containers beside these. A service starts them through the engine's socket, and
+# Sandboxes are containers beside these. A worker starts them through the engine's socket, and
 # watches their processes.
 x-sandboxes: &sandboxes
   pid: host
@@ -43,9 +43,12 @@ x-worker: &worker
 
 services:
   web:
-    <<: [*sandboxes, *pat]
+    <<: *pat
+    environment:
+      <<: *environment
+      PAT_SANDBOX: workers # it has no socket, so `evaluations` checks problems for it
     ports: ["127.0.0.1:8765:8765"]
-    volumes: [web:/data, cache:/cache, *socket]
+    volumes: [web:/data, cache:/cache]
     healthcheck:
       test:
         - CMD

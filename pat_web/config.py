@@ -17,7 +17,8 @@ from inputs.quantities import parse_size
 from pat_web import env_file
 from sandbox.resources import Resources, parse
 
-SANDBOXES = ("bubblewrap", "docker")
+NO_SANDBOX = "workers"  # this machine starts none, and its commands ask a worker
+SANDBOXES = ("bubblewrap", "docker", NO_SANDBOX)
 MAX_SLOTS = 100_000
 # A socket's path holds 107 bytes, and several parsers of addresses and lists read it.
 USABLE_SOCKET_DIR = re.compile(r"[\w./-]{1,85}", re.ASCII)
@@ -59,6 +60,15 @@ class Config:
                 f"{outside} belongs to another user. Have it removed, or change PAT_DATA_DIR."
             )
         return outside
+
+    def require_sandbox(self) -> str:
+        """Return the kind of sandbox to open. It raises SettingError if this machine has none."""
+        if self.sandbox == NO_SANDBOX:
+            raise SettingError(
+                f"This command needs a sandbox, and PAT_SANDBOX is {NO_SANDBOX} here. Run it on a "
+                "worker's machine, such as the service `evaluations` under Compose."
+            )
+        return self.sandbox
 
     @property
     def added_problems(self) -> Path:
@@ -182,7 +192,7 @@ def _public_url() -> str:
 def _sandbox() -> str:
     kind = (_text("PAT_SANDBOX") or SANDBOXES[0]).lower()
     if kind not in SANDBOXES:
-        raise SettingError(f"PAT_SANDBOX is {kind!r}. Use {' or '.join(SANDBOXES)}.")
+        raise SettingError(f"PAT_SANDBOX is {kind!r}. Use one of {', '.join(SANDBOXES)}.")
     return kind
 
 

@@ -12,8 +12,8 @@ from sandbox.files import FilesError, place, remove
 from sandbox.protocol import ProgressCallback, silent
 from verifiers import differences, secret_files, timed
 from verifiers.importers import load_any
-from verifiers.judge import Judge
 from verifiers.problem import CONFIG_FILE, Problem, load, load_stored
+from verifiers.readiness import Checker
 
 BUNDLED = Path(__file__).parent / "bundled"
 TEMPLATE = Path(__file__).parent / "template"
@@ -65,19 +65,19 @@ class Catalog:
         )
         raise InputError([Fault("problem", message)])
 
-    def add(self, problem: Problem, judge: Judge, progress: ProgressCallback = silent) -> bool:
+    def add(self, problem: Problem, checker: Checker, progress: ProgressCallback = silent) -> bool:
         """Keep a copy of the problem under its slug, and return whether it replaced one.
 
-        The problem is tried first, if this machine can run it. A failure raises InputError or
+        The problem is tried first, if the checker can run it. A failure raises InputError or
         SandboxError.
         """
         if self._means_a_bundled_one(problem.slug):
             taken = f'"{problem.slug}" is the name of a bundled problem. Give yours another name.'
             raise InputError([Fault("", taken)])
         given = problem
-        if not judge.resources.lacking(problem.config.resources):
-            problem = judge.prepared(problem, progress)
-            judge.floor(problem)
+        if not checker.lacking(problem):
+            problem = checker.prepared(problem, progress)
+            checker.try_starter(problem)
         else:
             timed.require_stated_check(problem)
             if left_out := problem.left_out:

@@ -13,9 +13,10 @@ from xml.etree import ElementTree
 
 from inputs.faults import Fault, InputError
 from sandbox.files import Files, FilesError, collect, place, remove
+from sandbox.packages import Packages
 from sandbox.protocol import CORE, ProgressCallback, Sandbox, SandboxError, silent
 from sandbox.resources import Resources
-from verifiers import commits, disclosure, packages, phases, preparing, timed
+from verifiers import commits, disclosure, packages, phases, preparing, readiness, timed
 from verifiers.blame import (
     BLAMES_PROBLEM,
     BLAMES_SOLUTION,
@@ -30,6 +31,7 @@ from verifiers.config import PATCH_FILE
 from verifiers.data import DataError
 from verifiers.dialogue import converse
 from verifiers.examination import MAX_PRINTED_BYTES, Examination
+from verifiers.printed import Unfit
 from verifiers.problem import Problem
 from verifiers.repository import Repository
 from verifiers.verdict import Judgement, Phase, Verdict
@@ -48,14 +50,33 @@ class Judge:
 
         It raises InputError if the problem is wrong, or SandboxError if it can't run here.
         """
-        if reason := self.resources.lacking(problem.config.resources):
+        if reason := self.lacking(problem):
             raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
         problem.environment(self.cache_dir, progress)
-        copy = preparing.prepared(problem, self.sandbox, self.cache_dir, progress)
-        checked = timed.checked(copy, partial(self._examining_the_starter, copy), progress)
-        if checked is copy:
-            return copy
-        return preparing.prepared(checked, self.sandbox, self.cache_dir, silent)
+        return readiness.checked_copy(problem, self, progress)
+
+    def lacking(self, problem: Problem) -> str:
+        return self.resources.lacking(problem.config.resources)
+
+    def run_prepare(self, draft: Problem) -> None:
+        preparing.run_prepare(draft, self.sandbox, draft.environment(self.cache_dir))
+
+    def try_output(self, problem: Problem) -> Unfit | None:
+        problem.environment(self.cache_dir)
+        return timed.tried(problem, self._examining_the_starter(problem))
+
+    def try_starter(self, problem: Problem) -> tuple[float, Packages]:
+        problem.environment(self.cache_dir)  # or its failure would be blamed on the starter
+        return self.floor(problem), problem.installed(self.sandbox, self.cache_dir)
+
+    def nearest_packages(self, problem: Problem) -> Packages:
+        assert problem.packages
+        nearest = problem.near(problem.packages, self.cache_dir).packages
+        assert nearest
+        return nearest
+
+    def require_environment(self, problem: Problem) -> None:
+        self.sandbox.image_of(problem.environment(self.cache_dir))
 
     def lay_out(self, problem: Problem, folder: Path, solution: Files) -> None:
         """Fill a workspace with the starter and any solution, or raise SandboxError."""

@@ -1,6 +1,7 @@
 """Preparing a problem tidies its text, and runs `[prepare]` once to build its data."""
 
 import codecs
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ _SCRIPTS = (".sh", ".bash", "Makefile")
 
 
 def prepared(
-    problem: Problem, sandbox: Sandbox, cache_dir: Path, progress: ProgressCallback
+    problem: Problem, run: Callable[[Problem], None], cache_dir: Path, progress: ProgressCallback
 ) -> Problem:
     """Return a cached copy that later edits don't reach, or raise InputError or SandboxError."""
     files = tidied(problem.snapshot())
@@ -51,9 +52,8 @@ def prepared(
         if origin:
             load_stored(folder).snapshot()  # it must be within the limits
         if problem.config.prepare and MARK not in files:
-            environment = problem.environment(cache_dir, progress)
             progress(f"Preparing the data of {problem.slug} (first time only)")
-            _prepare(load_stored(folder, problem.slug), sandbox, environment)
+            run(load_stored(folder, problem.slug).on(problem.packages))
 
     copy = cached(cache_dir / PREPARED, files, build, problem.slug)
     if left_out := copy.left_out:
@@ -93,7 +93,8 @@ def _require_apart(problem: Problem) -> None:
                 raise InputError([Fault(f"data.{name}.path", message)])
 
 
-def _prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
+def run_prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
+    """Run `[prepare]` in the problem's own folder. It raises InputError if that fails."""
     step = problem.config.prepare
     assert step
     command = Command(

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -161,14 +162,14 @@ class Problem:
         nearest = pinning.nearest(packages, self._wishes(), cache_dir)
         return self.on(nearest.but(image=packages.image))
 
-    def succeeding(self, earlier: "Problem", cache_dir: Path) -> "Problem":
+    def succeeding(self, earlier: "Problem", nearest: Callable[["Problem"], Packages]) -> "Problem":
         """Pin the problem to the earlier one's packages where they fit.
 
         A failure raises InputError or SandboxError.
         """
         packages = earlier.packages
         if packages and self._wishes() != earlier._wishes():
-            packages = self.near(packages, cache_dir).packages
+            packages = nearest(self.on(packages))
         if packages and self._image() != earlier._image():
             packages = packages.but(image="")
         return self.on(packages)

@@ -17,14 +17,13 @@ from verifiers.problem import Problem
 
 TRIAL_RUNS = 3
 
-Examine = Callable[[], AbstractContextManager[Examination]]
+Trial = Callable[[], Unfit | None]
 
 
-def checked(problem: Problem, examine: Examine, progress: ProgressCallback) -> Problem:
+def checked(problem: Problem, trial: Trial, progress: ProgressCallback) -> Problem:
     """Return the prepared problem, set to compare outputs if it doesn't say and they are fit.
 
-    `examine` gives an examination of the starter. If nothing checks solutions, it raises
-    InputError.
+    `trial` does what `tried` does. If nothing checks solutions, this raises InputError.
     """
     run = _scored_by_time_alone(problem)
     if run is None or (run.same_output is None and problem.compares_output):
@@ -32,7 +31,7 @@ def checked(problem: Problem, examine: Examine, progress: ProgressCallback) -> P
     if run.same_output is False:
         require_stated_check(problem)
         return problem
-    unfit = _decided(problem, run, examine, progress)
+    unfit = _decided(problem, trial, progress)
     if unfit is None:
         compared = problem.sources.but(same_output=True)
         return problem if run.same_output else replace(problem, sources=compared)
@@ -47,6 +46,16 @@ def checked(problem: Problem, examine: Examine, progress: ProgressCallback) -> P
     if unfit in (Unfit.TIME, Unfit.FIXED):
         steady = f"If that is really its result, set [run] same_output = true. If not: {steady}"
     raise _unchecked(problem, unfit, steady)
+
+
+def tried(problem: Problem, examining: AbstractContextManager[Examination]) -> Unfit | None:
+    """Run the starter, and say why its output is unfit, if it is. It raises InputError."""
+    assert problem.config.run
+    try:
+        with examining as starter, blaming_the_problem():
+            return _flaw_of_output(starter, problem.config.run)
+    except NoScore as failed:
+        raise _refusal(f"{problem.slug} can't be timed. {failed}") from None
 
 
 def require_stated_check(problem: Problem) -> None:
@@ -74,26 +83,19 @@ def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
     return run if run and run.baseline and ready else None
 
 
-def _decided(
-    problem: Problem, run: RunConfig, examine: Examine, progress: ProgressCallback
-) -> Unfit | None:
+def _decided(problem: Problem, trial: Trial, progress: ProgressCallback) -> Unfit | None:
     """Return why the starter's output is unfit, if it is. Only a finished trial is cached."""
 
     def decide(folder: Path) -> None:
         progress(f"Running the starter {TRIAL_RUNS} times to see what it prints (first time only)")
-        try:
-            with examine() as starter, blaming_the_problem():
-                unfit = _tried(starter, run)
-        except NoScore as failed:
-            raise _refusal(f"{problem.slug} can't be timed. {failed}") from None
-        if unfit:
+        if unfit := trial():
             (folder / unfit.name).touch()
 
     decision = build_once(problem.folder.with_name("trial"), decide)
     return next((unfit for unfit in Unfit if (decision / unfit.name).exists()), None)
 
 
-def _tried(starter: Examination, run: RunConfig) -> Unfit | None:
+def _flaw_of_output(starter: Examination, run: RunConfig) -> Unfit | None:
     outcomes = list(starter.trials(run, TRIAL_RUNS))
     output = outcomes[0].output
     if any(each.output != output for each in outcomes):

@@ -42,13 +42,16 @@ def extend(
 ) -> None:
     """Add time, money, steps or teams. Agents that a limit had ended go on."""
     from inputs.schemas import validate
+    from pat_web.cli import judging
     from teams.spec.schema import Extension
 
     given = {"time": time, "cost": cost, "steps": steps, "teams": teams, "arm": arm}
     extension = validate(Extension, given)
     with opened(experiment_id) as experiment:
         from teams.actions.lifecycle import extending
+        from teams.planning import reruns
 
+        reruns.require_packages(experiment, judging.checker())
         extending.extend(experiment, extension)
         state = "is still paused" if experiment.pause_reason else _goes_on()
         print(f"Experiment {experiment_id} is extended, and {state}.")
@@ -76,7 +79,7 @@ def clean(
     from pat_web.local import database
 
     with database():
-        from teams.runtime.worker import disk
+        from teams.actions.workspaces import disk
 
         experiments = [_find(pk) for pk in dict.fromkeys(experiment_ids)]
         for experiment, freed in zip(experiments, disk.free(experiments), strict=True):
@@ -90,7 +93,7 @@ def delete(
     """Delete an experiment that has ended, with its files, for good."""
     with opened(experiment_id) as experiment:
         from teams.actions.lifecycle import deleting
-        from teams.runtime.worker import disk
+        from teams.actions.workspaces import disk
 
         if not yes:
             typer.confirm(f"Delete {experiment.name} for good?", abort=True, err=True)

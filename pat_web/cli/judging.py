@@ -13,6 +13,7 @@ from verifiers.catalog import Catalog
 from verifiers.importers import load_any
 from verifiers.judge import Judge
 from verifiers.problem import Problem
+from verifiers.readiness import Checker
 
 
 def catalog() -> Catalog:
@@ -23,8 +24,21 @@ def catalog() -> Catalog:
 def judge() -> Judge:
     """Return a judge with this machine's sandbox, or raise SandboxError."""
     settings = _settings()
-    sandbox = open_sandbox(settings.sandbox, settings.cache_dir, progress)
+    sandbox = open_sandbox(settings.require_sandbox(), settings.cache_dir, progress)
     return Judge(sandbox, settings.cache_dir, settings.resources)
+
+
+def asks_workers() -> bool:
+    return _settings().sandbox == config.NO_SANDBOX
+
+
+def checker() -> Checker:
+    """Return this machine's judge, or else one that asks workers, which needs the database."""
+    if not asks_workers():
+        return judge()
+    from teams.actions.checks.worker_checker import WorkerChecker
+
+    return WorkerChecker()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
@@ -117,12 +118,16 @@ def add(
 ) -> None:
     """Keep a copy of a problem, for the launch form and for its slug. Its starter is scored."""
     from pat_web.cli import judging
+    from pat_web.local import database
     from verifiers.catalog import REPLACED
     from verifiers.problem import slug_of
 
-    with judging.found(path if "/" in path else f"./{path}") as given:  # never a slug
+    with (
+        judging.found(path if "/" in path else f"./{path}") as given,  # never a slug
+        database() if judging.asks_workers() else nullcontext(),
+    ):
         problem = replace(given, slug=slug_of(name)) if name else given
-        replaced = judging.catalog().add(problem, judging.judge(), judging.progress)
+        replaced = judging.catalog().add(problem, judging.checker(), judging.progress)
     print(f"{'Replaced' if replaced else 'Added'} {problem.slug}.")
     if replaced:
         judging.progress(f"The earlier copy is in {judging.catalog().added / REPLACED}.")

@@ -47,8 +47,10 @@ def rescore(
     with judging.found(problem) as corrected, deployment(), opened(experiment_id) as experiment:
         from teams.actions import accounts
         from teams.actions.scoring import rulings
+        from teams.planning import reruns
 
         following.wait_for_late_scores([experiment_id])
-        rulings.rescore(experiment, accounts.local_owner(), corrected)
+        ready = reruns.correction(experiment, accounts.local_owner(), corrected, judging.checker())
+        rulings.rescore(experiment, ready)
         following.follow([experiment_id], private=False)
         following.conclude([experiment_id], as_study=False, as_json=as_json)

@@ -53,12 +53,13 @@ def run(
 
 
 def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
+    from pat_web.cli import judging
     from pat_web.local.supervisor import say
     from teams.actions import accounts
     from teams.actions.lifecycle import launch
     from teams.planning import plans, preflight
 
-    first, *rest = plans.plan_all(spec, accounts.local_owner(), folder, say)
+    first, *rest = plans.plan_all(spec, accounts.local_owner(), judging.checker(), folder, say)
     return launch.launch_all([preflight.check(first), *rest])
 
 

@@ -118,7 +118,7 @@ def _other_packages(problem: Problem, recorded: Packages | None) -> Iterator[str
 
 def _prepared(problem: Problem, export: Export, judge: Judge) -> Problem:
     """Prepare the problem as the run had it, with no trial of a timed starter."""
-    copy = preparing.prepared(problem, judge.sandbox, judge.cache_dir, _progress)
+    copy = preparing.prepared(problem, judge.run_prepare, judge.cache_dir, _progress)
     return exported_problem.as_in_the_run(copy, export)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pat_web import env_file
-from pat_web.config import Config, SetupError
+from pat_web.config import NO_SANDBOX, Config, SetupError
 from pat_web.local import address, folder, postgres, redis, servers
 from pat_web.local.supervisor import say, tethered
 from sandbox import environments, open_sandbox
@@ -97,6 +97,8 @@ def _redis(config: Config) -> str:
 
 
 def _sandbox(config: Config) -> str:
+    if config.sandbox == NO_SANDBOX:
+        return "none here; workers check problems for this machine. Run `pat doctor` on them too"
     sandbox = open_sandbox(config.sandbox, config.cache_dir, say)
     environment = environments.prepare(config.cache_dir, progress=say)
     with tempfile.TemporaryDirectory(dir=config.cache_dir) as workspace:

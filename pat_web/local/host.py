@@ -36,7 +36,7 @@ def serve_site(config: Config, host: str, port: int, *, workers: bool = True) ->
         folder.write(config, record)
         servers.check_external(config)
         say(f"Starting pat, with its data in {config.data_dir}")
-        environment = _in_background(lambda: prepare_sandbox(config))
+        environment = _in_background(lambda: prepare_sandbox(config) if workers else None)
         web = _role(config, "web", str(listener.fileno()))
         hosts = ",".join([*config.allowed_hosts, address.allowed_host(host)])
         web = replace(
@@ -107,7 +107,7 @@ def _require_same_key() -> None:
 
 def prepare_sandbox(config: Config) -> None:
     """Download what the first experiment needs, so that no team waits for it."""
-    open_sandbox(config.sandbox, config.cache_dir, say)
+    open_sandbox(config.require_sandbox(), config.cache_dir, say)
     environments.prepare(config.cache_dir, progress=say)
 
 

@@ -2,6 +2,7 @@ from teams.models.accounts import Account, ApiToken, Rank, SignInAttempt
 from teams.models.agents import Activity, Agent, AgentStatus, AgentStop
 from teams.models.assignments import Assignment
 from teams.models.blobs import Blob
+from teams.models.checks import Check, CheckKind
 from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Status
 from teams.models.log import LogEntry, LogKind
 from teams.models.problems import ProblemVersion
@@ -27,6 +28,8 @@ __all__ = [
     "Cargo",
     "CargoPart",
     "CargoState",
+    "Check",
+    "CheckKind",
     "Evaluation",
     "EvaluationProgress",
     "Experiment",

@@ -17,11 +17,13 @@ from teams.planning.keys import key_in
 from teams.queries import quotas
 from teams.queries.capacity import unavailable
 from teams.queries.privacy import Clearance
-from teams.queries.problems import catalog, ready, unpacked
+from teams.queries.problems import catalog, unpacked
 from teams.spec.schema import ArmSpec, ExperimentSpec, Harness
+from verifiers import commits, readiness
 from verifiers.catalog import SAVED
 from verifiers.config import Scoring
 from verifiers.problem import Problem
+from verifiers.readiness import Checker, ReadyProblem
 
 CODEX_INPUT_TOKENS = 16_000  # its instructions and tools take about half
 ADMINISTRATORS_ONLY = "reaches into the server, so only an administrator may give it"
@@ -43,32 +45,27 @@ class Outline:
     owner: User
     problem: Problem
     arms: list[ArmPlan]
+    start: str | None  # the digest of the solution to start from
 
 
 @dataclass(frozen=True)
 class Plan(Outline):
     floor: float
-    start: str | None  # the digest of the solution to start from
     preflight_cost: Decimal = Decimal(0)
 
 
-def plan(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> Plan:
-    """Raises InputError."""
-    return complete(outline(spec, owner, relative_to))
-
-
-def complete(draft: Outline, progress: ProgressCallback = silent) -> Plan:
-    """Scores the starter, which takes a sandbox. Raises InputError."""
-    problem, floor = ready_for(draft.owner, draft.problem, progress)
-    return Plan(draft.spec, draft.owner, problem, draft.arms, floor, _start(draft.spec, problem))
+def complete(draft: Outline, checker: Checker, progress: ProgressCallback = silent) -> Plan:
+    """Prepare the problem and score its starter. It raises InputError or SandboxError."""
+    ready = ready_for(draft.owner, draft.problem, checker, progress)
+    return Plan(draft.spec, draft.owner, ready.problem, draft.arms, draft.start, ready.floor)
 
 
 def ready_for(
-    user: User, problem: Problem, progress: ProgressCallback = silent
-) -> tuple[Problem, float]:
-    """Prepared, and with its floor. Raises InputError, which may quote the problem's scorer."""
+    user: User, problem: Problem, checker: Checker, progress: ProgressCallback = silent
+) -> ReadyProblem:
+    """Make the problem ready. Only an administrator's InputError may quote its scorer."""
     try:
-        return ready(problem, progress)
+        return readiness.ready(problem, checker, progress)
     except InputError:
         if Clearance.of(user) is Clearance.ADMINISTRATOR:
             raise
@@ -79,14 +76,18 @@ def ready_for(
     raise InputError([Fault("problem", failed)])
 
 
-def _start(spec: ExperimentSpec, problem: Problem) -> str | None:
+def _starting_solution(spec: ExperimentSpec, problem: Problem) -> str | None:
+    """Return the digest of the submission in `start_from`, which must be to this problem."""
     if spec.start_from is None:
         return None
     found = Submission.objects.filter(pk=spec.start_from, score__isnull=False).first()
     if found is None:
         raise InputError([Fault("start_from", "must be the number of a valid submission")])
+    commit = problem.sources.commit
+    if problem.config.starter and not commit:  # only a prepared copy records it
+        _, commit = commits.resolve(problem.config.starter, problem.folder)
     theirs = unpacked(found.team.experiment.problem)
-    if (theirs.slug, theirs.sources.commit) != (problem.slug, problem.sources.commit):
+    if (theirs.slug, theirs.sources.commit) != (problem.slug, commit):
         other = f"is a solution to {theirs.slug} {theirs.sources.commit[:12]}".strip()
         raise InputError([Fault("start_from", f"{other}, and not to this problem as it is now")])
     return found.blob_id
@@ -109,13 +110,13 @@ def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) 
     ]
     if faults := _conflicts(spec, owner, problem, arms):
         raise InputError(faults)
-    _start(spec, problem)
+    start = _starting_solution(spec, problem)
     filled = {
         "problem": spec.problem.removeprefix(SAVED),
         "name": spec.name or problem.config.title[:200],
         "seed": secrets.randbelow(10**9) if spec.seed is None else spec.seed,
     }
-    return Outline(spec.model_copy(update=filled), owner, problem, arms)
+    return Outline(spec.model_copy(update=filled), owner, problem, arms, start)
 
 
 def outline_all(
@@ -153,11 +154,12 @@ def outline_all(
 def plan_all(
     spec: ExperimentSpec,
     owner: User,
+    checker: Checker,
     relative_to: Path | None = None,
     progress: ProgressCallback = silent,
 ) -> list[Plan]:
     """One for each problem. They share their models, so one check before launch does for all."""
-    return [complete(draft, progress) for draft in outline_all(spec, owner, relative_to)]
+    return [complete(draft, checker, progress) for draft in outline_all(spec, owner, relative_to)]
 
 
 def _share(cap: float, count: int) -> float:

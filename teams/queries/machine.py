@@ -20,5 +20,14 @@ def home() -> str:
     return (build_once(settings.PAT_DATA_DIR / "home", christen) / "name").read_text()
 
 
+def workspaces_root() -> Path:
+    return Path(settings.PAT_DATA_DIR) / "workspaces"
+
+
+def home_of(agent_id: int) -> Path:
+    """Holds the agent's workspace, and what its harness keeps beside that."""
+    return workspaces_root() / str(agent_id)
+
+
 def key_mark() -> str:
     return hashlib.sha256(f"key mark {settings.SECRET_KEY}".encode()).hexdigest()[:16]

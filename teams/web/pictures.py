@@ -1,4 +1,4 @@
-"""Pictures of solutions, drawn on demand by their problem's own command."""
+"""A worker draws the picture of a solution on demand, with the problem's own command."""
 
 import threading
 
@@ -6,12 +6,15 @@ from django.core.cache import cache
 from django.db import connection
 
 from sandbox.cache import fingerprint
-from teams.models import ProblemVersion, Submission
-from teams.queries.problems import local_judge, problem_of, unpacked
+from sandbox.protocol import SandboxError
+from teams.actions.checks.exchange import Message, ask
+from teams.models import CheckKind, ProblemVersion, Role, Submission, Worker
+from teams.queries.problems import problem_of, unpacked
 
 KEPT_SECONDS = 3600
+SPARE_SECONDS = 120
 
-_easels = threading.Semaphore(2)  # viewers must not take the cores that agents need
+_asking = threading.Semaphore(2)  # so that many viewers of one picture don't each have it drawn
 
 
 def draws(version: ProblemVersion) -> bool:
@@ -19,16 +22,28 @@ def draws(version: ProblemVersion) -> bool:
 
 
 def picture_of(submission: Submission) -> bytes | None:
-    """Untrusted SVG. Raises SandboxError where no sandbox can run."""
+    """Return the picture as untrusted SVG, or None if there is none or no worker draws it now."""
     experiment = submission.team.experiment
     drawn_on = fingerprint(experiment.problem.blob_id, experiment.packages)
     key = f"picture:{drawn_on}:{submission.blob_id}"
-    drawn: bytes | None = cache.get(key)
-    if drawn is None:
-        problem, files = problem_of(experiment), submission.blob.files()
-        connection.close()
-        with _easels:
-            drawn = cache.get_or_set(
-                key, lambda: local_judge().draw(problem, files) or b"", KEPT_SECONDS
-            )
-    return drawn or None
+    if (drawn := cache.get(key)) is not None:
+        return bytes(drawn) or None
+    config = problem_of(experiment).config
+    if not (config.picture and Worker.objects.offer(Role.EVALUATIONS, config.resources)):
+        return None
+    seconds = SPARE_SECONDS + config.picture.timeout + (config.run.timeout if config.run else 0)
+
+    def draw() -> bytes:
+        question = Message({"submission": submission.pk})
+        files = ask(CheckKind.PICTURE, question, config.resources, seconds).files
+        return b"".join(file.content for file in files.values())
+
+    connection.close()  # back to the pool
+    if not _asking.acquire(timeout=seconds):
+        return None
+    try:
+        return cache.get_or_set(key, draw, KEPT_SECONDS) or None
+    except SandboxError:
+        return None
+    finally:
+        _asking.release()

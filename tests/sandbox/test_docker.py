@@ -241,17 +241,17 @@ def test_a_run_says_once_that_its_dockerfile_was_built_again(
 ):
     from teams.actions import accounts
     from teams.actions.lifecycle import launch
-    from teams.planning import plans
-    from teams.queries import problems
+    from teams.runtime import judge
     from teams.runtime.worker.packages import problem_to_work_on
     from teams.spec import schema
+    from tests.support.plans import plan_here
 
-    monkeypatch.setattr(problems, "_judge", lambda: Judge(docker, cache_dir, Resources(cache_dir)))
+    monkeypatch.setattr(judge, "_judge", lambda: Judge(docker, cache_dir, Resources(cache_dir)))
     problem = write_problem(tmp_path / "p")
     Path(problem, "Dockerfile").write_text(f"FROM {image}\nENV AGAIN=1\n")
     model = {"name": "m", "base_url": "http://127.0.0.1:9/v1"}
     wanted = {"problem": problem, "time_limit": 60, "model": model, "arms": [{"team_size": 1}]}
-    run = launch.launch(plans.plan(schema.parse(wanted), accounts.local_owner()))
+    run = launch.launch(plan_here(schema.parse(wanted), accounts.local_owner()))
     problem_to_work_on(run)
     assert not run.log.filter(kind="rebuilt").exists()
     docker_engine.images.remove(run.packages["image"].removeprefix("Dockerfile@"))

@@ -3,14 +3,16 @@ import uuid
 import pytest
 
 from teams.actions import accounts
+from teams.actions.checks import exchange
 from teams.actions.lifecycle import launch, leases
 from teams.actions.scheduling import clocks
-from teams.models import Agent, Worker
-from teams.planning import plans
+from teams.models import Agent, CheckKind, Worker
+from teams.runtime.worker import checks
 from teams.spec import schema
 from tests.support.experiments import write_problem
 from tests.support.machines import lasting_heartbeat
 from tests.support.model_server import PRICE
+from tests.support.plans import plan_here
 
 
 @pytest.fixture(scope="session")
@@ -27,13 +29,24 @@ def worker(db):
 
 
 @pytest.fixture
+def checking_worker(db, monkeypatch, settings):
+    """Plays a worker for evaluations: it answers a check while the process that asked waits."""
+
+    def work(seconds):
+        if check := exchange.claim(uuid.uuid4(), CheckKind.values, settings.PAT_RESOURCES.units):
+            checks.answer(check)
+
+    monkeypatch.setattr(exchange, "_pause", work)
+
+
+@pytest.fixture
 def start(db, problem):
     def start(*arms, **settings):
         """Each arm is (team size, teams), or a whole table."""
         tables = [a if isinstance(a, dict) else {"team_size": a[0], "teams": a[1]} for a in arms]
         model = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "price": PRICE}
         data = {"problem": problem, "time_limit": 600, "model": model, "arms": tables} | settings
-        return launch.launch(plans.plan(schema.parse(data), accounts.local_owner()))
+        return launch.launch(plan_here(schema.parse(data), accounts.local_owner()))
 
     return start
 

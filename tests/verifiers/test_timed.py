@@ -2,12 +2,12 @@ import pytest
 
 from inputs.faults import InputError
 from sandbox.files import File, place
-from teams.queries.problems import ready
 from tests.support.repositories import write_repository
 from tests.support.tasks import write_task
 from verifiers import checking, scaffold
 from verifiers.catalog import Catalog
 from verifiers.problem import load, load_stored
+from verifiers.readiness import ready
 
 SUM = "echo $((6 * 7))"
 CHECK = 'check = "true"'
@@ -90,7 +90,7 @@ def test_a_problem_that_only_other_machines_can_run_must_state_its_check(judge, 
     with pytest.raises(InputError, match="another machine"):
         catalog.add(timed(SUM, elsewhere), judge)
     with pytest.raises(InputError, match="another machine"):
-        ready(timed(SUM, elsewhere))
+        ready(timed(SUM, elsewhere), judge)
     catalog.add(timed(SUM, f"{elsewhere}same_output = true"), judge)
 
 

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import F, Max, Q
 from django.db.models.functions import Coalesce, Now
@@ -10,7 +9,6 @@ from django.utils import timezone
 
 from inputs.faults import Fault, InputError
 from inputs.quantities import format_duration
-from sandbox.protocol import SandboxError
 from teams.actions import locks
 from teams.actions.ledger import quotas
 from teams.actions.lifecycle.launch import add_teams
@@ -32,13 +30,11 @@ from teams.models import (
     TeamStatus,
 )
 from teams.models.submissions import UNSCORED
-from teams.queries.problems import local_judge, problem_of
 from teams.spec.schema import MAX_AGENTS, Extension
 
 
 def extend(experiment: Experiment, extension: Extension) -> None:
     """Raises InputError, and then changes nothing."""
-    _require_packages(Experiment.objects.select_related("problem").get(pk=experiment.pk))
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
         experiment = Experiment.objects.get(pk=experiment.pk)
@@ -53,19 +49,6 @@ def extend(experiment: Experiment, extension: Extension) -> None:
         log.record(experiment, LogKind.EXTENDED, _in_words(extension))
         dispatch.wake()
     admission.admit()
-
-
-def _require_packages(experiment: Experiment) -> None:
-    """Agents that went on without them would fail, and lose their teams the results they have."""
-    elsewhere = settings.PAT_RESOURCES.lacking(experiment.problem.resources)
-    if experiment.packages is None or elsewhere or not experiment.extendable:
-        return
-    try:
-        environment = problem_of(experiment).environment(settings.PAT_CACHE_DIR)
-        if experiment.packages["image"]:
-            local_judge().sandbox.image_of(environment)
-    except SandboxError as error:
-        raise InputError([Fault("", f"Experiment {experiment.pk} can't go on. {error}")]) from None
 
 
 def _chosen_arms(experiment: Experiment, extension: Extension) -> list[Arm]:

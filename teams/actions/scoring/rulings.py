@@ -3,19 +3,18 @@
 No evaluation is changed or deleted, so the earlier verdicts stay on record.
 """
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F
 
 from inputs.faults import Fault, InputError
 from inputs.text import storable_text
+from sandbox.packages import Packages
 from teams.actions import locks
 from teams.actions.messages import events, log
 from teams.actions.scoring import evaluating, ranking
 from teams.actions.scoring.versions import store_version
 from teams.models import (
-    Evaluation,
     EvaluationProgress,
     Experiment,
     ExperimentStop,
@@ -26,10 +25,8 @@ from teams.models import (
     TeamStatus,
 )
 from teams.models.submissions import UNSCORED
-from teams.planning.plans import ready_for
-from teams.queries.capacity import unavailable
-from teams.queries.problems import problem_of, unpacked
-from verifiers.problem import Problem
+from teams.planning.reruns import require_rescorable
+from verifiers.readiness import ReadyProblem
 from verifiers.verdict import Phase
 
 MAX_REASON = 2_000
@@ -73,27 +70,19 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
     log.record(experiment, LogKind.RULED, f"Submission {submission.pk} was {done}")
 
 
-def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
-    """Score every submission with this version of the problem, and confirm the new winners.
+def rescore(experiment: Experiment, corrected: ReadyProblem) -> None:
+    """Score every submission with what `reruns.correction` gave, and confirm the new winners.
 
-    It keeps its packages, as far as they fit the new version, and runs until the scoring is done.
-    Raises InputError or SandboxError.
+    The experiment runs until the scoring is done. This raises InputError if it can't be rescored.
     """
-    _require_rescorable(experiment, corrected)
-    if reason := unavailable(corrected):
-        raise InputError([Fault("problem", f"is unavailable: {reason}")])
-    experiment = Experiment.objects.select_related("problem").get(pk=experiment.pk)
-    earlier = problem_of(experiment)
-    corrected, floor = ready_for(judge, _on_its_packages(corrected, earlier))
-    before = earlier.packages
-    # The record stands if nothing else was asked for, even if this machine has other builds.
-    after = corrected.packages if before and not corrected.asks_the_same_as(earlier) else before
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
         row = Experiment.objects.filter(pk=experiment.pk)
         experiment = row.get()
-        _require_rescorable(experiment, corrected)
-        version = store_version(corrected, floor, experiment.problem.slug)
+        require_rescorable(experiment, corrected.problem)
+        before = experiment.packages and Packages.model_validate(experiment.packages)
+        after = corrected.problem.packages
+        version = store_version(corrected.problem, corrected.floor, experiment.problem.slug)
         judged = Submission.objects.filter(team__experiment=experiment).exclude(verdict=UNSCORED)
         judged.update(verdict="", score=None, confirmed_score=None, feedback="", metrics={})
         team_ids = set(judged.values_list("team", flat=True))
@@ -119,29 +108,3 @@ def rescore(experiment: Experiment, judge: User, corrected: Problem) -> None:
         if before and after and (changes := after.changes_since(before)):
             detail += f" Its packages changed: {', '.join(changes)}."
         log.record(experiment, LogKind.RESCORED, detail)
-
-
-def _on_its_packages(corrected: Problem, earlier: Problem) -> Problem:
-    lacking = settings.PAT_RESOURCES.lacking(corrected.config.resources)
-    if lacking and earlier.packages and not corrected.asks_the_same_as(earlier):
-        elsewhere = f"asks for other packages, so rescore on a machine that can score it: {lacking}"
-        raise InputError([Fault("problem", elsewhere)])
-    return corrected.succeeding(earlier, settings.PAT_CACHE_DIR)
-
-
-def _require_rescorable(experiment: Experiment, corrected: Problem) -> None:
-    name, was, now = (
-        f"Experiment {experiment.pk}",
-        unpacked(experiment.problem).config,
-        corrected.config,
-    )
-    evaluations = Evaluation.objects.filter(submission__team__experiment=experiment)
-    if experiment.live:
-        raise InputError([Fault("", f"{name} has not ended. Wait for that, or stop it.")])
-    if evaluations.filter(progress__in=Evaluation.PENDING).exists():
-        raise InputError([Fault("", f"{name} is confirming a new winner. Try again after that.")])
-    if not evaluations.exists():
-        raise InputError([Fault("", f"{name} has no submission to score.")])
-    for key in ("direction", "scoring", "solution"):
-        if getattr(now, key) != getattr(was, key):
-            raise InputError([Fault("problem", f"must keep its {key}, as the agents worked to it")])

@@ -11,12 +11,13 @@ from teams.actions.lifecycle import endings, leases
 from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.scheduling import admission
 from teams.actions.scoring import submissions
+from teams.actions.workspaces import disk
 from teams.models import Agent, AgentStop
 from teams.runtime.agent import loop
 from teams.runtime.agent.thread import AgentEnds, AgentThread
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.harnesses.cli.agent import CliAgent
-from teams.runtime.worker import disk, logs, process
+from teams.runtime.worker import logs, process
 from teams.runtime.worker.packages import problem_to_work_on
 from teams.runtime.workspaces.workspace import Workspace, open_workspace
 from teams.spec.schema import Harness

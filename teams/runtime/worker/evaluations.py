@@ -10,7 +10,8 @@ from sandbox.protocol import SandboxError
 from teams.actions.lifecycle import endings, pausing
 from teams.actions.scoring import evaluating
 from teams.models import Evaluation
-from teams.queries.problems import local_judge, unpacked
+from teams.queries.problems import unpacked
+from teams.runtime.judge import local_judge
 from teams.runtime.worker import logs, process
 from teams.runtime.worker.packages import problem_to_work_on
 from verifiers.data import DataError

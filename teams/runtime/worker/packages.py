@@ -6,7 +6,8 @@ from django.db import connection
 from sandbox import images
 from teams.actions.scoring import packages
 from teams.models import Evaluation, Experiment
-from teams.queries.problems import local_judge, problem_of
+from teams.queries.problems import problem_of
+from teams.runtime.judge import local_judge
 from verifiers.problem import Problem
 from verifiers.verdict import Verdict
 

@@ -24,12 +24,12 @@ from teams.actions.ledger import spending
 from teams.actions.lifecycle import leases, recovery
 from teams.actions.scheduling import admission, clocks, dispatch, workers
 from teams.actions.scoring import evaluating
-from teams.actions.workspaces import cargo
+from teams.actions.workspaces import cargo, disk
 from teams.models import Agent, AgentStatus, Evaluation, EvaluationProgress, Role, Worker
 from teams.models.teams import clock
 from teams.queries import machine
 from teams.runtime.agent.thread import AgentThread, HeartbeatReport
-from teams.runtime.worker import chores, disk, porter
+from teams.runtime.worker import checks, chores, porter
 from teams.runtime.workspaces import snapshots
 
 logger = logging.getLogger(__name__)
@@ -194,7 +194,7 @@ def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) ->
     while not _leaving():
         _listen(listener)  # it keeps its connection, or it would queue behind every agent for one
         _beat(role, slots)
-        if draining.is_set() and not _busy():
+        if draining.is_set() and not _busy() and not checks.any_running():
             os.kill(os.getpid(), signal.SIGTERM)
             break
     stop()
@@ -281,6 +281,8 @@ def _beat(role: Role, slots: int) -> None:
     )
     (snapshots.among_others.set if others else snapshots.among_others.clear)()
     _hand_back_dropped(role)
+    if role is Role.EVALUATIONS and not (stopping.is_set() or draining.is_set()):
+        checks.start_waiting(ID)
     if threads := [thread for thread in list(_threads.values()) if thread]:
         clocks.tick({thread.agent.team_id for thread in threads})
         for arm in {thread.agent.team.arm for thread in threads}:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sandbox.files import place, remove
 from teams.actions.lifecycle.leases import Lease
 from teams.models import Agent, Submission
-from teams.runtime.workspaces.workspace import workspaces_root
+from teams.queries.machine import workspaces_root
 
 MOUNT = "/best"
 

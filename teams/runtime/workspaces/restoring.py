@@ -12,9 +12,9 @@ from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.workspaces import homes
 from teams.models import Agent, Cargo, CargoState, Snapshot
 from teams.models.submissions import UNSCORED
-from teams.queries.problems import local_judge
 from teams.runtime import prompts
 from teams.runtime.agent.thread import AgentThread
+from teams.runtime.judge import local_judge
 from teams.runtime.workspaces import cargo
 from teams.runtime.workspaces.snapshots import Snapshots
 from verifiers.problem import Problem

@@ -15,7 +15,7 @@ from sandbox.trees import survey
 from teams.actions.lifecycle.leases import Lease
 from teams.actions.workspaces import snapshots
 from teams.models import Snapshot
-from teams.queries.problems import local_judge
+from teams.runtime.judge import local_judge
 from teams.runtime.workspaces import salvage
 from teams.runtime.workspaces.solution_paths import solution_paths
 from teams.runtime.workspaces.starters import Starter

@@ -8,7 +8,7 @@ from pathlib import Path
 from sandbox.files import FilesError, matches
 from sandbox.protocol import SandboxError
 from sandbox.trees import Entry
-from teams.queries.problems import local_judge
+from teams.runtime.judge import local_judge
 from verifiers.config import PATCH_FILE
 from verifiers.problem import Problem
 

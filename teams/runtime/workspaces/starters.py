@@ -15,7 +15,8 @@ from sandbox.files import explained, remove
 from sandbox.packages import Packages
 from sandbox.trees import Entry, Tree, survey, unless_replaced
 from teams.models import Experiment
-from teams.queries.problems import local_judge, unpacked
+from teams.queries.problems import unpacked
+from teams.runtime.judge import local_judge
 from verifiers.problem import Problem, load_stored
 
 _laying_out = threading.Lock()

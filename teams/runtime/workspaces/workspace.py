@@ -15,8 +15,8 @@ from teams.actions.ledger import steps
 from teams.actions.lifecycle import pausing
 from teams.actions.workspaces import homes
 from teams.queries import machine
-from teams.queries.problems import local_judge
 from teams.runtime.agent.thread import RECHECK_SECONDS, AgentThread
+from teams.runtime.judge import local_judge
 from teams.runtime.workspaces.restoring import restore
 from teams.runtime.workspaces.snapshots import Snapshots
 from verifiers import packages
@@ -104,18 +104,9 @@ class Workspace:
         return {path: file for path, file in files.items() if not path.startswith(ours)}
 
 
-def workspaces_root() -> Path:
-    return Path(settings.PAT_DATA_DIR) / "workspaces"
-
-
-def home_of(agent_id: int) -> Path:
-    """Holds the agent's workspace, and what its harness keeps beside that."""
-    return workspaces_root() / str(agent_id)
-
-
 def latest_folder(agent_id: int, before: int) -> Path | None:
     """The workspace that the last lease before that epoch left on this machine."""
-    found = [path for path in home_of(agent_id).glob("[0-9]*") if int(path.name) < before]
+    found = [path for path in machine.home_of(agent_id).glob("[0-9]*") if int(path.name) < before]
     return max(found, key=lambda path: int(path.name), default=None)
 
 
@@ -128,7 +119,7 @@ def open_workspace(thread: AgentThread, problem: Problem, mounts: Mapping[str, P
     connection.close()
     environment = problem.environment(settings.PAT_CACHE_DIR)
     agent, lease = thread.agent, thread.lease
-    folder = home_of(agent.pk) / str(lease.epoch)
+    folder = machine.home_of(agent.pk) / str(lease.epoch)
     snapshots, notice, carried = Snapshots(lease, problem), "", False
     latest = latest_folder(agent.pk, before=lease.epoch)
     # A folder here is stale if the agent has since had its workspace on another machine.

@@ -5,13 +5,14 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
 from inputs.schemas import validate
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import control, deleting, extending, launch, pausing
+from teams.actions.workspaces import disk
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
-from teams.planning import plans, preflight
+from teams.planning import plans, preflight, reruns
 from teams.queries import results
 from teams.queries.leaderboard import leaderboards
-from teams.runtime.worker import disk
 from teams.spec import schema
 from teams.web.api.paging import Page, Window
 from teams.web.api.requests import body, caller, clearance, takes
@@ -25,7 +26,7 @@ Launched = results.Result | results.StudyResult
 def launch_experiment(request: HttpRequest) -> Status[Launched]:
     """With `problems`, it launches one experiment for each, or none, and gives their study."""
     given = schema.parse(body(request))
-    first, *rest = plans.plan_all(given, caller(request))
+    first, *rest = plans.plan_all(given, caller(request), WorkerChecker())
     ids = [each.pk for each in launch.launch_all([preflight.check(first), *rest])]
     if given.problems:
         return Status(201, results.study_result(ids, clearance(request)))
@@ -94,5 +95,7 @@ def resume_experiment(request: HttpRequest, id: int) -> results.Result:
 def extend_experiment(request: HttpRequest, id: int) -> results.Result:
     """Also revives a finished experiment, if it lifts the limit that ended it."""
     extension = validate(schema.Extension, body(request))
-    extending.extend(get_object_or_404(Experiment, pk=id), extension)
+    experiment = get_object_or_404(Experiment, pk=id)
+    reruns.require_packages(experiment, WorkerChecker())
+    extending.extend(experiment, extension)
     return results.result(id, clearance(request))

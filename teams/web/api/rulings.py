@@ -6,9 +6,10 @@ from ninja import Router
 
 from inputs.fields import Location
 from inputs.schemas import Strict, validate
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.scoring import rulings
 from teams.models import Experiment, Submission
-from teams.planning import plans
+from teams.planning import plans, reruns
 from teams.queries import results
 from teams.web.api.records import SubmissionOut, get_submission
 from teams.web.api.requests import body, caller, clearance, takes
@@ -45,5 +46,7 @@ def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
     """It is `running` until every submission has its new verdict."""
     name = validate(Rescoring, body(request)).problem
     corrected = plans.find_problem(name, caller(request))
-    rulings.rescore(get_object_or_404(Experiment, pk=id), caller(request), corrected)
+    experiment = get_object_or_404(Experiment, pk=id)
+    ready = reruns.correction(experiment, caller(request), corrected, WorkerChecker())
+    rulings.rescore(experiment, ready)
     return results.result(id, clearance(request))

@@ -13,9 +13,11 @@ from django_htmx.http import HttpResponseClientRedirect
 from inputs.faults import InputError
 from inputs.schemas import validate
 from teams.actions import annotations
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import control, deleting, extending, pausing
+from teams.actions.workspaces import disk
 from teams.models import Experiment
-from teams.runtime.worker import disk
+from teams.planning import reruns
 from teams.spec.schema import Extension
 from teams.web.forms import extension
 from teams.web.forms.fields import Form, filled, typed
@@ -42,7 +44,9 @@ def extend(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = get_object_or_404(Experiment, pk=pk)
     values = typed(request.POST)
     try:
-        extending.extend(experiment, validate(Extension, filled(values)))
+        wanted = validate(Extension, filled(values))
+        reruns.require_packages(experiment, WorkerChecker())
+        extending.extend(experiment, wanted)
     except InputError as error:
         form = extension.shown(list(experiment.arms.all()), Form(values, error.faults))
         context = {"experiment": experiment, "extension": form}

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle.launch import launch
 from teams.analysis.power import outlook
 from teams.models import Experiment, SavedModel
@@ -33,7 +34,7 @@ def page(request: HttpRequest) -> HttpResponse:
         return _form(request, draft.edited(request.POST["edit"]), earlier, [])
     try:
         outline = forms.outline(draft, cast(User, request.user), earlier)
-        experiment = launch(preflight.check(plans.complete(outline)))
+        experiment = launch(preflight.check(plans.complete(outline, WorkerChecker())))
     except InputError as error:
         return _form(request, draft, earlier, error.faults)
     except SandboxError as error:

@@ -8,10 +8,11 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.models import Experiment
 from teams.queries.capacity import unavailable
 from teams.queries.leaderboard import leaderboards
-from teams.queries.problems import catalog, local_judge, unpacked
+from teams.queries.problems import catalog, unpacked
 from teams.web.scores import digits_for
 from verifiers import archives
 from verifiers.importers import FEEDBACK, load_any
@@ -49,7 +50,7 @@ def _upload(request: HttpRequest) -> str:
     with archives.unzipped(upload, upload.name or "problem.zip") as folder:
         problem = load_any(folder, catalog().cache_dir)
         problem = replace(problem, slug=slug_of(name or folder.name))
-        replaced = catalog().add(problem, local_judge())
+        replaced = catalog().add(problem, WorkerChecker())
     done = "replaced. Past runs keep their version" if replaced else "added"
     messages.success(request, f"{problem.slug} was {done}.")
     return problem.slug

@@ -12,9 +12,10 @@ from django.views.decorators.http import require_POST
 
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.scoring import rulings
 from teams.models import Experiment, Submission
-from teams.planning import plans
+from teams.planning import plans, reruns
 
 
 @require_POST
@@ -40,7 +41,7 @@ def rescore(request: HttpRequest, pk: int) -> HttpResponse:
             message = f"This run's problem was a folder. Run `pat rescore {pk} FOLDER`."
             raise InputError([Fault("", message)])
         corrected = plans.find_problem(experiment.problem.slug, user)
-        rulings.rescore(experiment, user, corrected)
+        rulings.rescore(experiment, reruns.correction(experiment, user, corrected, WorkerChecker()))
     return redirect("experiment", pk)
 
 

@@ -12,7 +12,6 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from sandbox.files import File
-from sandbox.protocol import SandboxError
 from teams.models import Submission
 from teams.queries.leaderboard import leaderboard
 from teams.reporting import patches
@@ -119,10 +118,7 @@ def file(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def picture(request: HttpRequest, pk: int) -> HttpResponse:
-    try:
-        drawn = pictures.picture_of(_submission(pk))
-    except SandboxError:
-        drawn = None
+    drawn = pictures.picture_of(_submission(pk))
     response = HttpResponse(drawn) if drawn else render(request, "no_picture.svg")
     response["Content-Type"] = "image/svg+xml"
     response["Content-Security-Policy"] = PICTURE_POLICY

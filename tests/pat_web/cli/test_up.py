@@ -83,6 +83,7 @@ def test_pat_serve_logs_no_link_and_cancels_none(transactional_db, servers, tmp_
     stack = Stack(tmp_path, DATABASE_URL=servers.database_url, REDIS_URL=servers.redis_url)
     with stack.output.open("w") as log:
         command = [*stack.command, "serve", "--port", "0"]
+        stack.env["PAT_SANDBOX"] = "workers"
         stack.process = subprocess.Popen(command, env=stack.env, stdout=log, stderr=log)
     try:
         wait_for(lambda: "pat is running" in stack.log(), timeout=200)

@@ -5,8 +5,8 @@ from inputs.faults import InputError
 from llm.model import ModelSpec
 from teams.actions import saved_models
 from teams.models import SavedModel
-from teams.planning import plans
 from teams.spec import schema
+from tests.support.plans import plan_here
 
 HERE = ModelSpec(name="m", base_url="http://127.0.0.1:1/v1")
 THERE = ModelSpec(name="m", base_url="http://127.0.0.1:2/v1")
@@ -32,6 +32,6 @@ def test_only_an_administrator_may_give_an_address_or_a_folder(db, field, given)
         "arms": [{"team_size": 1}],
     }
     member = User.objects.create(username="member")
-    assert plans.plan(schema.parse(data), member).arms[0].model.label == "mine"
+    assert plan_here(schema.parse(data), member).arms[0].model.label == "mine"
     with pytest.raises(InputError, match="administrator"):
-        plans.plan(schema.parse(data | {field: given}), member)
+        plan_here(schema.parse(data | {field: given}), member)

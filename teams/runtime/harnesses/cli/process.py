@@ -14,9 +14,9 @@ from llm.wires.wire import Item
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import File, place, remove
 from sandbox.protocol import Outcome
-from teams.queries.problems import local_judge
 from teams.runtime.harnesses.cli import inside
 from teams.runtime.harnesses.cli.program import KIT, OPENING, PORT, RESUMING, STATE
+from teams.runtime.judge import local_judge
 from teams.runtime.workspaces.workspace import Workspace
 
 # For the program itself, on top of the problem's limits.

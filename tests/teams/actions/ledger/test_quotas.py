@@ -5,8 +5,8 @@ from llm.model import ModelSpec
 from teams.actions import accounts, saved_models
 from teams.actions.lifecycle import deleting, extending, launch
 from teams.models import Blob, Experiment, ProblemVersion, Step
-from teams.planning import plans
 from teams.spec import schema
+from tests.support.plans import plan_here
 from tests.support.records import MODEL, arm, experiment
 
 
@@ -21,7 +21,7 @@ def test_a_members_runs_stay_within_their_quota_also_after_a_deletion(db):
             "model": "m",
             "arms": [{"team_size": 1}],
         }
-        return plans.plan(schema.parse(data | cap), member)
+        return plan_here(schema.parse(data | cap), member)
 
     with pytest.raises(InputError, match="max_cost: is required"):
         plan()

@@ -9,9 +9,9 @@ from inputs.faults import InputError
 from sandbox.files import File
 from teams.actions import blobs
 from teams.actions.lifecycle import deleting, extending, pausing
+from teams.actions.workspaces import disk
 from teams.models import Agent, Experiment, Snapshot, Submission, Worker
 from teams.queries.problems import unpacked
-from teams.runtime.worker import disk
 from teams.spec.schema import Extension
 from tests.support import records
 from tests.support.machines import finish, told, work

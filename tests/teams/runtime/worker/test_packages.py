@@ -9,16 +9,19 @@ from sandbox.environments import prepare
 from sandbox.files import File
 from sandbox.protocol import SandboxError
 from sandbox.resources import Resources
+from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import endings, extending, leases
 from teams.actions.scoring import rulings, submissions
 from teams.models import Agent, AgentStop, Experiment, Submission, Worker
-from teams.queries import problems
+from teams.planning import reruns
+from teams.runtime import judge
 from teams.runtime.agent import loop
 from teams.runtime.agent.thread import AgentEnds, AgentThread
 from teams.runtime.worker import agents, evaluations
 from teams.spec.schema import Extension
 from tests.support.caches import empty_cache
 from tests.support.experiments import write_problem
+from tests.support.plans import rescore_here
 from verifiers.problem import load
 
 SIX = "import six; print(six.__version__.split('.')[1])"
@@ -37,10 +40,10 @@ def become(settings):
     def become(**changes):
         for name, value in changes.items():
             setattr(settings, name, value)
-        problems._judge.cache_clear()
+        judge._judge.cache_clear()
 
     yield become
-    problems._judge.cache_clear()
+    judge._judge.cache_clear()
 
 
 @pytest.fixture
@@ -91,7 +94,7 @@ def test_a_run_with_no_record_is_extended_and_rescored_without_one(play, start, 
     play(run)
     extending.extend(run, Extension(time=60))
     play(run)
-    rulings.rescore(run, run.owner, load(Path(write_problem(tmp_path / "corrected"))))
+    rescore_here(run, load(Path(write_problem(tmp_path / "corrected"))))
     assert (scores(run), run.packages, run.launched_packages) == ([3, 3], None, None)
 
 
@@ -112,21 +115,23 @@ def test_a_run_that_is_scored_elsewhere_gets_the_packages_of_that_machine(
 
 
 @pytest.mark.heavy
-def test_a_run_whose_packages_are_gone_is_neither_extended_nor_rescored(play, start, problem):
+def test_a_run_whose_packages_are_gone_is_neither_extended_nor_rescored(
+    play, start, problem, checking_worker
+):
     run = start((1, 1))
     play(run)
     run.packages["conda"]["numpy"] = "0.0.1=gone_0"
     run.save(update_fields=["packages"])
     with pytest.raises(InputError, match=r"(?s)can't go on.*numpy 0\.0\.1"):
-        extending.extend(run, Extension(time=60))
+        reruns.require_packages(run, WorkerChecker())
     with pytest.raises(SandboxError, match=r"numpy 0\.0\.1"):
-        rulings.rescore(run, run.owner, load(Path(problem)))
+        reruns.correction(run, run.owner, load(Path(problem)), WorkerChecker())
     assert (scores(run), run.status, run.rescorings) == ([3], "finished", 0)
 
 
 @pytest.mark.heavy
 def test_an_older_version_is_used_again_by_extend_and_rescoring_on_another_worker(
-    play, start, become, tmp_path, cache_dir, monkeypatch
+    play, start, become, tmp_path, cache_dir, monkeypatch, checking_worker
 ):
     def problem(name, wishes):
         settings = f"environment.pip = {wishes}"
@@ -146,10 +151,11 @@ def test_an_older_version_is_used_again_by_extend_and_rescoring_on_another_worke
     assert scores(run) == [15, 15]
 
     launched = run.packages
-    rulings.rescore(run, run.owner, load(Path(problem("same", ["six"]))))
+    rescore_here(run, load(Path(problem("same", ["six"]))))
     assert (scores(run), run.packages) == ([15, 15], launched)
 
-    rulings.rescore(run, run.owner, load(Path(problem("more", ["six", "iniconfig==2.0.0"]))))
+    more = load(Path(problem("more", ["six", "iniconfig==2.0.0"])))
+    rulings.rescore(run, reruns.correction(run, run.owner, more, WorkerChecker()))
     assert scores(run) == [15, 15]
     assert run.packages == launched | {"pip": {"six": "1.15.0", "iniconfig": "2.0.0"}}
     assert run.launched_packages == launched

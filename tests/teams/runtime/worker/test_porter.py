@@ -12,10 +12,10 @@ from django.utils import timezone
 
 from teams.actions.lifecycle import control, endings, extending, leases
 from teams.actions.scheduling import workers
-from teams.actions.workspaces import cargo
+from teams.actions.workspaces import cargo, disk
 from teams.models import Agent, Cargo, CargoPart, Snapshot, Worker
 from teams.queries import machine
-from teams.runtime.worker import disk, porter
+from teams.runtime.worker import porter
 from teams.runtime.workspaces.cargo import PART_BYTES
 from teams.spec.schema import Extension
 from tests.support.folders import described

@@ -8,13 +8,13 @@ from teams.actions import accounts, blobs
 from teams.actions.lifecycle import launch
 from teams.actions.messages.posts import member
 from teams.models import Agent, Experiment, Submission, Team
-from teams.planning import plans
 from teams.spec import schema
 from tests.support.experiments import write_problem
+from tests.support.plans import plan_here
 
 
 @pytest.fixture
-def browser(db, client):
+def browser(db, client, checking_worker):
     client.force_login(accounts.local_owner())
     return client
 
@@ -30,7 +30,7 @@ def store(db, tmp_path):
             "model": {"name": "m", "base_url": "http://127.0.0.1:9/v1"},
             "arms": [{"team_size": size, "teams": teams} for size, teams in arms],
         }
-        return launch.launch(plans.plan(schema.parse(data | settings), accounts.local_owner()))
+        return launch.launch(plan_here(schema.parse(data | settings), accounts.local_owner()))
 
     return store
 

@@ -1,5 +1,6 @@
 """A worker's disk: noticing that it is low, measuring workspaces, and freeing what nobody wants."""
 
+import json
 import logging
 import shutil
 import socket
@@ -17,14 +18,18 @@ from django.db import connection
 from django.db.models import QuerySet, Sum
 from rich.filesize import decimal
 
+from inputs.faults import InputError
 from sandbox.files import FilesError, remove, unlocked
 from sandbox.trees import size_on_disk
+from teams.actions.checks import exchange
 from teams.actions.lifecycle import deleting
 from teams.actions.workspaces import cargo, homes
-from teams.models import Agent, AgentStatus, Experiment
+from teams.models import Agent, AgentStatus, Experiment, ProblemVersion
 from teams.queries import machine
-from teams.queries.problems import drop_deleted_problems
-from teams.runtime.workspaces.workspace import home_of, workspaces_root
+from teams.queries.machine import home_of, workspaces_root
+from teams.queries.problems import unpacked_root
+from verifiers.copies import drop_copies, hidden_files
+from verifiers.problem import load_stored
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +96,8 @@ def sweep() -> None:
     _sweep_workspaces()
     homes.drop_copies(homes.given_up())
     cargo.drop_needless(machine.home())
-    drop_deleted_problems()
+    _drop_deleted_problems()
+    exchange.drop_expired()
     for scratch in (settings.PAT_CACHE_DIR / "evaluations").glob("*"):
         with suppress(FileNotFoundError):
             if time.time() - scratch.stat().st_mtime > SCRATCH_LIFE.total_seconds():
@@ -126,6 +132,25 @@ def _sweep_workspaces() -> None:
             remove(path)
         except FilesError as error:  # as when two processes sweep at once
             logger.info("It is left to the next sweep. %s", error)
+
+
+def _drop_deleted_problems() -> None:
+    """Remove this machine's copies of the problems whose last run was deleted.
+
+    A list of hashes takes the place of each, until no process is using a copy in the cache.
+    """
+    folders = list(unpacked_root().glob("[0-9a-f]" * 64))  # first, or a new one would seem deleted
+    stored = set(ProblemVersion.objects.values_list("blob", flat=True))
+    for folder in folders:
+        if folder.name not in stored:
+            with suppress(InputError):  # another sweep has begun to remove it
+                hidden = json.dumps(hidden_files(load_stored(folder)))
+                folder.with_suffix(f".{uuid.uuid4().hex}.deleted").write_text(hidden)
+            remove(folder)
+    for note in unpacked_root().glob("*.deleted"):
+        with suppress(FileNotFoundError, ValueError):  # another sweep is at it
+            if drop_copies(json.loads(note.read_text()), settings.PAT_CACHE_DIR, stored):
+                note.unlink()
 
 
 def _make_movable(path: Path) -> None:
