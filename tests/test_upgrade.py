@@ -158,6 +158,11 @@ def paused_halfway(stack, model, problem):
     return pk
 
 
+def wait_until_taken_up(stack, pk):
+    """After a start, a run's agents are `dispatched` for a moment."""
+    wait_for(lambda: all(each["status"] != "dispatched" for each in agents_of(result(stack, pk))))
+
+
 def assert_goes_on_to_a_verified_best(stack, model, pk, earlier):
     model.script = in_turn(*FIRST_HALF, *SECOND_HALF)
     asked, billed = len(model.requests), model.bill
@@ -220,6 +225,7 @@ def test_a_releases_data_folder_and_backup_open_whole(commit, tmp_path):
 
         with Stack(tmp_path) as new:
             new.token = old.token
+            wait_until_taken_up(new, halfway)
             assert_same_answers(new, runs, before)
             assert_goes_on_to_a_verified_best(new, model, halfway, before["halfway"])
             assert new.pat("people", "link", "ada").returncode == 0
