@@ -17,7 +17,7 @@ def describe(report: Report) -> str:
             lines.append(f"{problem.name}: {problem.answer.sentence} {problem.answer.how_sure}")
         lines.append(f"These are {problem.score} scores.")
         lines += aligned(list(_rows(problem, report.axis)))
-        lines += [f"Warning: {text}" for text in problem.warnings]
+        lines += [f"Warning: {warning}" for warning in problem.warnings]
     return "\n".join(map(printable, lines))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from teams.analysis.warning import RunWarning
 from verifiers.config import Direction
 
 
@@ -60,7 +61,7 @@ class Comparison:
     direction: Direction
     floor: float | None  # None only if every attempt has a score
     pools: Sequence[Pool]
-    warnings: Sequence[str] = ()  # confounds that the scores alone don't show
+    warnings: Sequence[RunWarning] = ()  # confounds that the scores alone don't show
     doubt: str = ""  # why no lead can be called clear, if none can
 
     @property

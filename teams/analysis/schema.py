@@ -11,6 +11,7 @@ from enum import StrEnum
 from pydantic import BaseModel, ConfigDict
 
 from teams.analysis.pools import Axis, Score
+from teams.analysis.warning import PublishedWarning
 from verifiers.config import Direction
 
 
@@ -127,7 +128,7 @@ class Problem(Record):
     score: Score
     budget: float | None  # the fixed budget, on the report's axis; None with nothing to compare
     answer: Answer
-    warnings: list[str]
+    warnings: list[PublishedWarning]
     arms: list[Arm]
     by_size: list[Split]  # in order of team size
 
@@ -184,4 +185,4 @@ class Advice(Record):
     options: list[Option]  # in order of team size; only arms with data that the budget can buy
     recommended: Option | None
     sentence: str
-    warnings: list[str]
+    warnings: list[PublishedWarning]

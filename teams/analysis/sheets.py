@@ -12,6 +12,7 @@ from typing import Any
 
 from inputs.faults import Fault, InputError
 from inputs.text import decode
+from teams.analysis.warning import RunWarning, WarningKind
 
 MAX_ROWS = 200_000
 MAX_CELLS = 5_000_000
@@ -29,7 +30,7 @@ class Sheet:
     columns: list[str]  # as `column_name` gives them
     rows: list[Row]  # none is blank
     delimiter: str = ""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[RunWarning, ...] = ()
 
 
 def refusal(message: str) -> InputError:
@@ -166,7 +167,8 @@ def _first_table(data: bytes, name: str) -> Sheet:
     tabs = [tab for tab in book.worksheets if tab.sheet_state == "visible"]
     for tab in tabs:
         if found := _from_header(_tab_rows(tab, data), name):
-            note = f"Only the sheet “{tab.title}” was read, of {len(tabs)}."
+            text = f"Only the sheet “{tab.title}” was read, of {len(tabs)}."
+            note = RunWarning(WarningKind.TABLE, text)
             return replace(found, warnings=(note,) if len(tabs) > 1 else ())
     raise _no_header(name)
 

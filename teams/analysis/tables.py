@@ -10,6 +10,7 @@ from inputs.faults import Fault, InputError
 from teams.analysis import numerals
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
 from teams.analysis.sheets import REQUIRED, Cell, Sheet, refusal, sheet
+from teams.analysis.warning import RunWarning, WarningKind
 from verifiers.config import Direction
 
 MAX_BYTES = 20_000_000
@@ -132,11 +133,14 @@ class _Table:
             if not shown and self.delimiter not in (";", "\t"):
                 return None
             example = next(cell for cell in doubtful if any(m in cell for m in used - shown))
-            self.warnings.append(
+            self.warn(
                 f"In the column {column}, {example} was read as {known[example][mark]:.10g}. "
                 "If that is wrong, save the table with no separators of thousands."
             )
         return mark
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(RunWarning(WarningKind.TABLE, text))
 
     def check(self) -> None:
         if not self.faults:
@@ -244,7 +248,7 @@ def _attempts(
     table.check()
     for column, amounts in spending.items():
         if 0 < (empty := amounts.count(None)) < len(amounts):
-            table.warnings.append(f"{empty:,} of {len(amounts):,} rows have no {column}.")
+            table.warn(f"{empty:,} of {len(amounts):,} rows have no {column}.")
     return found
 
 
@@ -262,7 +266,7 @@ def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
 
 def _floor_warnings(
     problem: str, pools: Sequence[Pool], goal: Direction, floor: float | None
-) -> list[str]:
+) -> list[RunWarning]:
     scores = [a.score for pool in pools for a in pool.attempts if a.score is not None]
     beaten = 0 if floor is None else sum(goal.better(floor, score) for score in scores)
     if not beaten:
@@ -274,6 +278,9 @@ def _floor_warnings(
         )
         raise InputError([Fault("floor", message)])
     return [
-        f"The floor, {floor:g}, is better than {beaten:,} of the {len(scores):,} scores, so a "
-        "team with no valid submission ranks above those."
+        RunWarning(
+            WarningKind.FLOOR,
+            f"The floor, {floor:g}, is better than {beaten:,} of the {len(scores):,} scores, so a "
+            "team with no valid submission ranks above those.",
+        )
     ]

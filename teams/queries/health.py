@@ -11,6 +11,7 @@ from django.core.cache import cache
 from django.db.models import Avg, Count, F, Max, Q, Sum
 from django.db.models.functions import Coalesce, Now
 
+from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import (
     Activity,
     Agent,
@@ -74,7 +75,7 @@ class Health:
     estimated_cost: Decimal  # replies with no usage
     lost_cost: Decimal  # calls with no reply, counted at their reservation
     log: list[LogEntry]  # the newest first
-    warnings: list[str]
+    warnings: list[RunWarning]
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def health(experiment: Experiment) -> Health:
     )
 
 
-def warnings(experiment: Experiment) -> list[str]:
+def warnings(experiment: Experiment) -> list[RunWarning]:
     """Each way in which the arms were not treated alike, so far, as a sentence."""
     return _warnings(experiment, _groups(experiment))
 
@@ -215,12 +216,12 @@ def _totals(experiment: Experiment) -> _Totals:
     )
 
 
-def _warnings(experiment: Experiment, groups: list[AgentGroup]) -> list[str]:
+def _warnings(experiment: Experiment, groups: list[AgentGroup]) -> list[RunWarning]:
     arms = list(experiment.arms.all())
     problem, live = experiment.problem, experiment.live and experiment.started_at
     missing = lacking(problem.resources, problem.agent_resources) if live else ""
     return [
-        *([f"The run is held up: {missing}."] if missing else []),
+        *([RunWarning(WarningKind.HELD_UP, f"The run is held up: {missing}.")] if missing else []),
         *treatment.unequal_limits({arm.name: arm for arm in arms}),
         *treatment.while_running(experiment, arms, groups),
         *treatment.losses(arms, groups),

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt
+from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import (
     Evaluation,
     EvaluationProgress,
@@ -126,13 +127,18 @@ class Leaderboard:
         """It is higher for a better run of the problem."""
         return self.problem.goal.sign * self.winner.value if self.winner else -math.inf
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[RunWarning]:
         """What confirmation found that the search scores don't show."""
-        found, teams = [*filter(None, [self.replacement])], len(self.entries)
+        found, teams = [], len(self.entries)
+        if self.replacement:
+            found.append(RunWarning(WarningKind.REFUTED, self.replacement))
         if failed := sum(bool(entry.failed_confirmations) for entry in self.entries):
             found.append(
-                f"The best solution failed in confirmation for {failed:,} of {teams:,} teams, "
-                "which counts as the floor."
+                RunWarning(
+                    WarningKind.FAILED_CONFIRMATION,
+                    f"The best solution failed in confirmation for {failed:,} of {teams:,} teams, "
+                    "which counts as the floor.",
+                )
             )
         missing = sum(entry.confirmed is None and not entry.awaited for entry in self.entries)
         if missing and self.problem.confirmations:
@@ -140,10 +146,11 @@ class Leaderboard:
         return found
 
 
-def not_confirmed(missing: int, teams: int) -> str:
-    return (
+def not_confirmed(missing: int, teams: int) -> RunWarning:
+    return RunWarning(
+        WarningKind.UNCONFIRMED,
         f"The best solution could not be confirmed for {missing:,} of {teams:,} teams, through a "
-        "fault of the scorer or of the system. Once that is mended, score the run again."
+        "fault of the scorer or of the system. Once that is mended, score the run again.",
     )
 
 

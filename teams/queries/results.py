@@ -6,6 +6,7 @@ from datetime import datetime
 from django.db.models import F, Prefetch
 from pydantic import BaseModel
 
+from teams.analysis.warning import PublishedWarning
 from teams.models import Agent, Arm, Experiment, Status, Team
 from teams.models.teams import clock
 from teams.queries import health, privacy
@@ -86,7 +87,7 @@ class Summary(BaseModel):
 
 class Result(Summary):
     arms: list[ArmResult]
-    warnings: list[str]
+    warnings: list[PublishedWarning]
 
 
 class StudyResult(BaseModel):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from inputs.quantities import format_duration, roughly
+from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import Agent, AgentStop, Arm, Experiment, Team, TeamStatus
 
 # Differences between arms below these are noise.
@@ -59,7 +60,7 @@ class AgentGroup:
 
 def while_running(
     experiment: Experiment, arms: Sequence[Arm], groups: Sequence[AgentGroup]
-) -> Iterator[str]:
+) -> Iterator[RunWarning]:
     """What took more of one arm's time than of another's."""
     idle = (TeamStatus.QUEUED, TeamStatus.UNSTARTED)
     begun = [group for group in groups if group.team_status not in idle]
@@ -71,34 +72,47 @@ def while_running(
     yield from _kept_waiting(by_arm)
 
 
-def unstarted(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[str]:
+def unstarted(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[RunWarning]:
     for arm in arms:
         if never := _teams(arm, groups, TeamStatus.UNSTARTED):
-            yield f"In “{arm.name}”, {never:,} of {arm.team_count:,} teams never started."
+            yield RunWarning(
+                WarningKind.UNSTARTED,
+                f"In “{arm.name}”, {never:,} of {arm.team_count:,} teams never started.",
+            )
 
 
-def losses(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[str]:
+def losses(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[RunWarning]:
     for arm in arms:
         if lost := _teams(arm, groups, TeamStatus.LOST):
             were = "was lost to a fault" if lost == 1 else "were lost to faults"
-            yield f"In “{arm.name}”, {lost:,} of {arm.team_count:,} teams {were} of the system."
+            yield RunWarning(
+                WarningKind.LOST_TEAMS,
+                f"In “{arm.name}”, {lost:,} of {arm.team_count:,} teams {were} of the system.",
+            )
         others = [g for g in groups if g.arm_id == arm.pk and g.team_status != TeamStatus.LOST]
         members = _count([group for group in others if group.stop_reason == AgentStop.ERROR])
         if members and arm.team_size > 1:
             were = "agent was" if members == 1 else "agents were"
-            yield f"In “{arm.name}”, {members:,} {were} lost to faults. Their teams still count."
+            yield RunWarning(
+                WarningKind.LOST_MEMBERS,
+                f"In “{arm.name}”, {members:,} {were} lost to faults. Their teams still count.",
+            )
 
 
-def unequal_limits(arms: dict[str, Arm]) -> Iterator[str]:
+def unequal_limits(arms: dict[str, Arm]) -> Iterator[RunWarning]:
     times = {name: format_duration(arm.time_limit) for name, arm in arms.items()}
     steps = {name: f"{arm.max_steps:,}" if arm.max_steps else "none" for name, arm in arms.items()}
     for kind, limits in (("time", times), ("step", steps)):
         if len(set(limits.values())) > 1:
             listed = ", ".join(f"{limit} for “{name}”" for name, limit in limits.items())
-            yield f"The arms have different {kind} limits: {listed}."
+            yield RunWarning(
+                WarningKind.UNEQUAL_LIMITS, f"The arms have different {kind} limits: {listed}."
+            )
 
 
-def _cut_short(by_arm: dict[Arm, list[AgentGroup]], stop: AgentStop, cause: str) -> Iterator[str]:
+def _cut_short(
+    by_arm: dict[Arm, list[AgentGroup]], stop: AgentStop, cause: str
+) -> Iterator[RunWarning]:
     """A limit that takes the same share of every arm's time treats them alike."""
     cut = {
         arm: [g for g in own if g.stop_reason == stop and g.early] for arm, own in by_arm.items()
@@ -112,24 +126,27 @@ def _cut_short(by_arm: dict[Arm, list[AgentGroup]], stop: AgentStop, cause: str)
         more = taken[arm] - taken[spared]
         clear = more > LEAST_CUT * (1 - taken[spared]) and more * arm.time_limit > LEAST_SECONDS
         if cut[arm] and (clear or not cut[spared]):
-            yield (
+            yield RunWarning(
+                WarningKind.CUT_SHORT,
                 f"{cause} cut “{arm.name}” short: {_count(cut[arm]):,} of {_count(own):,} agents "
                 f"ended after {_mean_time(cut[arm])} of {format_duration(arm.time_limit)}, on "
                 f"average. In “{spared.name}”, {_count(cut[spared]) or 'none'} did"
-                + (f", after {_mean_time(cut[spared])}." if cut[spared] else ".")
+                + (f", after {_mean_time(cut[spared])}." if cut[spared] else "."),
             )
 
 
-def _stuck(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[str]:
+def _stuck(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[RunWarning]:
     for arm, own in by_arm.items():
         if stuck := [group for group in own if group.stop_reason == AgentStop.STUCK]:
-            yield (
+            yield RunWarning(
+                WarningKind.STUCK,
                 f"In “{arm.name}”, {_count(stuck):,} of {_count(own):,} agents got stuck, and "
-                f"ended after {_mean_time(stuck)} of {format_duration(arm.time_limit)}, on average."
+                f"ended after {_mean_time(stuck)} of {format_duration(arm.time_limit)}, "
+                "on average.",
             )
 
 
-def _kept_waiting(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[str]:
+def _kept_waiting(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[RunWarning]:
     timed = {arm: own for arm, own in by_arm.items() if arm.model_config and _time(own)}
     queued = {arm: sum(g.queued for g in own) for arm, own in timed.items()}
     waited = {arm: queued[arm] + sum(g.answering for g in own) for arm, own in timed.items()}
@@ -142,9 +159,10 @@ def _kept_waiting(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[str]:
             quickest = min(shares, key=shares.__getitem__)
             more = shares[arm] - shares[quickest]
             if more > least and more * _time(own) / _count(own) > LEAST_SECONDS:
-                yield (
+                yield RunWarning(
+                    WarningKind.KEPT_WAITING,
                     f"“{arm.name}” spent {shares[arm]:.0%} of its time {doing}, "
-                    f"and “{quickest.name}” {shares[quickest]:.0%}."
+                    f"and “{quickest.name}” {shares[quickest]:.0%}.",
                 )
                 break
 

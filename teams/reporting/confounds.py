@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from inputs.quantities import format_duration
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Axis
+from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import ExperimentStop
 from teams.queries import treatment
 from teams.queries.leaderboard import not_confirmed
@@ -24,7 +25,7 @@ EARLY_ENDS: Mapping[str, str] = {
 }
 
 
-def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[str]]:
+def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[RunWarning]]:
     """By the section's name."""
     return {
         section.name: [
@@ -33,7 +34,7 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[st
             *_prompts(section.groups),
             *_unlike_openings(section),
             *treatment.unequal_limits({group.name: group.arm for group in section.groups}),
-            *(text for each in section.records for text in _own(each, section, options)),
+            *(warning for each in section.records for warning in _own(each, section, options)),
             *_left_out(section.groups),
             *_unconfirmed(section),
             *_short_clocks(section.groups),
@@ -49,49 +50,56 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(f"“{name}”" for name in names)
 
 
-def _exposed(section: Section) -> Iterator[str]:
+def _exposed(section: Section) -> Iterator[RunWarning]:
     if any(record.exposed_scorer for record in section.records):
-        yield (
+        yield RunWarning(
+            WarningKind.EXPOSED_SCORER,
             f"The scorer of {section.versions[0].slug} runs solutions in its own sandbox, so a "
-            "solution can reach it and forge a score. Read the best ones before you trust them."
+            "solution can reach it and forge a score. Read the best ones before you trust them.",
         )
 
 
-def _versions(section: Section, sections: Sequence[Section]) -> Iterator[str]:
+def _versions(section: Section, sections: Sequence[Section]) -> Iterator[RunWarning]:
     slug = section.versions[0].slug
     if len(section.versions) > 1:
         hashes = ", ".join(version.blob_id[:SHORT_HASH] for version in section.versions)
         floors = {version.floor for version in section.versions}
-        yield (
+        yield RunWarning(
+            WarningKind.UNLIKE_VERSIONS,
             f"Runs on different versions of {slug} are pooled, as asked: {hashes}."
-            + (f" The worst of their floors counts, {section.floor:g}." if len(floors) > 1 else "")
+            + (f" The worst of their floors counts, {section.floor:g}." if len(floors) > 1 else ""),
         )
     others = [s for s in sections if s is not section and s.versions[0].slug == slug]
     if others:
         can = any(other.direction is section.direction for other in others)
-        yield (
+        yield RunWarning(
+            WarningKind.UNLIKE_VERSIONS,
             f"Runs on another version of {slug} are reported apart, as a problem of their own."
-            + (" Pool unlike runs to merge them." if can else "")
+            + (" Pool unlike runs to merge them." if can else ""),
         )
 
 
-def _prompts(groups: Sequence[Group]) -> Iterator[str]:
+def _prompts(groups: Sequence[Group]) -> Iterator[RunWarning]:
     twins = defaultdict(list)
     for group in groups:
         if len({member.prompts for member in group.members if member.prompts}) > 1:
-            yield f"“{group.name}” pools runs that had {len(group.prompts)} different prompts."
+            yield RunWarning(
+                WarningKind.UNLIKE_PROMPTS,
+                f"“{group.name}” pools runs that had {len(group.prompts)} different prompts.",
+            )
         if group.prompts:
             twins[group.driver, likeness.design(group.arm)].append(group)
     for alike in twins.values():
         runs = {member.record for group in alike for member in group.members}
         if len(runs) > 1 and len({group.prompts for group in alike}) > 1:
-            yield (
+            yield RunWarning(
+                WarningKind.UNLIKE_PROMPTS,
                 f"{_listed(group.name for group in alike)} had different prompts, so they are "
-                "kept apart. Pool unlike runs to merge them."
+                "kept apart. Pool unlike runs to merge them.",
             )
 
 
-def _unlike_openings(section: Section) -> Iterator[str]:
+def _unlike_openings(section: Section) -> Iterator[RunWarning]:
     """A team's prompt is the solos' plus one note, unless pat changed between their runs."""
     groups = section.groups
     texts = {d: m.record.prompts[d] for group in groups for m in group.members for d in m.prompts}
@@ -104,7 +112,10 @@ def _unlike_openings(section: Section) -> Iterator[str]:
         openings = tuple(solos[group.driver, group.arm.time_limit, group.arm.max_steps])
         alike = (any(_one_insertion(solo, texts[d]) for solo in openings) for d in group.prompts)
         if openings and not all(alike) and not group.arm.orchestrated:
-            yield f"The prompt of “{group.name}” is not the solos' plus the team note."
+            yield RunWarning(
+                WarningKind.UNLIKE_PROMPTS,
+                f"The prompt of “{group.name}” is not the solos' plus the team note.",
+            )
 
 
 def _one_insertion(solo: str, team: str) -> bool:
@@ -114,60 +125,79 @@ def _one_insertion(solo: str, team: str) -> bool:
     return team[shared:].endswith(solo[shared:])
 
 
-def _own(record: Record, section: Section, options: Options) -> Iterator[str]:
+def _own(record: Record, section: Section, options: Options) -> Iterator[RunWarning]:
     experiment, run = record.experiment, record.experiment.pk
     if end := EARLY_ENDS.get(experiment.stop_reason):
-        yield f"Run {run} {end}, so its teams may have had less time than was planned."
+        yield RunWarning(
+            WarningKind.CUT_SHORT,
+            f"Run {run} {end}, so its teams may have had less time than was planned.",
+        )
     if names := [team.team.name for team in record.teams if team.person_posted]:
-        yield f"In run {run}, a person posted a hint to {_listed(names)}."
+        yield RunWarning(
+            WarningKind.PERSON_POSTED, f"In run {run}, a person posted a hint to {_listed(names)}."
+        )
     if experiment.start_id:
-        yield f"Run {run} began from an earlier solution, and not from the starter."
+        yield RunWarning(
+            WarningKind.EARLIER_START,
+            f"Run {run} began from an earlier solution, and not from the starter.",
+        )
     if experiment.rescorings:
-        yield f"Run {run} was scored again after its agents had ended."
+        yield RunWarning(
+            WarningKind.RESCORED, f"Run {run} was scored again after its agents had ended."
+        )
     for arm in record.arms:
         if added := record.added_teams(arm):
-            yield (
+            yield RunWarning(
+                WarningKind.ADDED_TEAMS,
                 f"In run {run}, {added:,} of the {arm.team_count:,} teams of “{arm.name}” were "
-                "added after results could be seen. If those led to it, p-values are too low."
+                "added after results could be seen. If those led to it, p-values are too low.",
             )
     for ruling in record.disqualifications:
-        yield f"In run {run}, a person disqualified a solution: {ruling.reason}"
+        yield RunWarning(
+            WarningKind.DISQUALIFIED,
+            f"In run {run}, a person disqualified a solution: {ruling.reason}",
+        )
     if options.cut and experiment.problem.at_deadline:
-        yield f"Run {run} was scored only at its end, so a cut leaves it no scores."
+        yield RunWarning(
+            WarningKind.CUT_SHORT,
+            f"Run {run} was scored only at its end, so a cut leaves it no scores.",
+        )
     # The statistics warn of each pool's lost teams and members.
     agents = [AgentGroup.of(agent, each.team) for each in record.teams for agent in each.members]
-    for text in (
+    for warning in (
         *treatment.while_running(experiment, record.arms, agents),
         *treatment.unstarted(record.arms, agents),
     ):
-        yield f"Run {run}: {text}" if len(section.records) > 1 else text
+        yield warning.prefixed(f"Run {run}:") if len(section.records) > 1 else warning
 
 
-def _left_out(groups: Sequence[Group]) -> Iterator[str]:
+def _left_out(groups: Sequence[Group]) -> Iterator[RunWarning]:
     for group in groups:
         cuts = [m.teams.shortest_cut for m in group.members if m.teams.shortest_cut is not None]
         if cuts:
             clock = format_duration(max(int(min(cuts)), 1))
-            yield (
+            yield RunWarning(
+                WarningKind.CUT_SHORT,
                 f"“{group.name}” leaves out {counted(group.left_out(Reason.CUT_SHORT), 'team')} "
                 f"cut short from outside, after as little as {clock}. To compare all teams at a "
-                "common clock, cut every run there."
+                "common clock, cut every run there.",
             )
         if repeats := group.left_out(Reason.REPEATED):
-            yield (
+            yield RunWarning(
+                WarningKind.REPEATED_SEED,
                 f"“{group.name}” leaves out {counted(repeats, 'team')} with the seed of an earlier "
-                "run. They made the same random moves, so they count once."
+                "run. They made the same random moves, so they count once.",
             )
 
 
-def _unconfirmed(section: Section) -> Iterator[str]:
+def _unconfirmed(section: Section) -> Iterator[RunWarning]:
     scored = [team for group in section.groups for team in group.counted if team.score is not None]
     due = [team for team in scored if team.arm.experiment.problem.confirmations]
     if missing := sum(t.confirmed is None and not (t.awaited or t.superseded) for t in due):
         yield not_confirmed(missing, len(scored))
 
 
-def _short_clocks(groups: Sequence[Group]) -> Iterator[str]:
+def _short_clocks(groups: Sequence[Group]) -> Iterator[RunWarning]:
     """Teams that ran out of steps had all that was promised, however soon that was."""
     ended = {g.name: [t for t in g.counted if not t.running and not t.out_of_steps] for g in groups}
     longest: dict[float, float] = defaultdict(float)
@@ -176,38 +206,47 @@ def _short_clocks(groups: Sequence[Group]) -> Iterator[str]:
     for group in groups:
         most = longest[group.arm.time_limit]
         if short := [team.seconds for team in ended[group.name] if team.seconds < enough_of(most)]:
-            yield (
+            yield RunWarning(
+                WarningKind.CUT_SHORT,
                 f"In “{group.name}”, {len(short):,} of {len(group.counted):,} teams had less time "
                 f"than others: as little as {format_duration(min(short))}, against "
-                f"{format_duration(most)}."
+                f"{format_duration(most)}.",
             )
 
 
-def _mixed_addresses(groups: Sequence[Group]) -> Iterator[str]:
+def _mixed_addresses(groups: Sequence[Group]) -> Iterator[RunWarning]:
     for group in groups:
         if len({member.arm.model.base_url for member in group.members if member.arm.model}) > 1:
-            yield f"“{group.name}” pools runs that called its model at different addresses."
+            yield RunWarning(
+                WarningKind.UNLIKE_ADDRESSES,
+                f"“{group.name}” pools runs that called its model at different addresses.",
+            )
 
 
-def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[str]:
+def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[RunWarning]:
     arms = [member.arm for group in groups for member in group.members]
     names = {arm.model.name for arm in arms if arm.model and not prices.price(arm, options)}
     if names:
-        yield f"There is no price for {_listed(sorted(names))}. Give one to compare in dollars."
+        yield RunWarning(
+            WarningKind.UNKNOWN_SPEND,
+            f"There is no price for {_listed(sorted(names))}. Give one to compare in dollars.",
+        )
 
 
-def guesses(groups: Sequence[Group]) -> Iterator[str]:
+def guesses(groups: Sequence[Group]) -> Iterator[RunWarning]:
     """The parts of the tokens and dollars that are estimated."""
     for group in groups:
         teams = group.counted
         if count := sum(team.estimated for team in teams):
-            yield (
+            yield RunWarning(
+                WarningKind.ESTIMATED_SPEND,
                 f"In “{group.name}”, the tokens and cost of {count:,} of {len(teams):,} teams are "
-                "partly estimated, as the server reported no usage."
+                "partly estimated, as the server reported no usage.",
             )
         if unanswered := sum(team.unanswered_cost for team in teams):
             share = unanswered / sum(team.spent.get(Axis.DOLLARS, unanswered) for team in teams)
-            yield (
+            yield RunWarning(
+                WarningKind.ESTIMATED_SPEND,
                 f"In “{group.name}”, {share:.1%} of the cost is estimated: calls that got no "
-                "reply count at the most that they could have cost."
+                "reply count at the most that they could have cost.",
             )

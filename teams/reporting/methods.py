@@ -10,6 +10,7 @@ from teams.analysis import schema
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Score
 from teams.analysis.schema import Problem
+from teams.analysis.warning import WarningKind
 from teams.models import Arm, Experiment, LogKind
 from teams.models.submissions import DISQUALIFIED
 from teams.queries import losses
@@ -145,9 +146,11 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     left_out = [text for name, m in members for text in _left_out(name, m, problem.score)]
     ruled_out = [text for record in section.records for text in _disqualified(record)]
     yield _bullets([*left_out, *ruled_out]) or "None."
-    if warnings := dict.fromkeys([*problem.warnings, *confounds.guesses(section.groups)]):
+    # The report itself tells of estimated spending only if its budget depends on that.
+    others = (each for each in problem.warnings if each.kind is not WarningKind.ESTIMATED_SPEND)
+    if warnings := [*others, *confounds.guesses(section.groups)]:
         yield "### Warnings"
-        yield _bullets(warnings)
+        yield _bullets(warning.text for warning in warnings)
 
 
 def _run(run: Experiment) -> tuple[object, ...]:

@@ -22,4 +22,4 @@ def arms(*runs, **query):
 
 
 def warnings(*runs, **query):
-    return " ".join(text for each in report(*runs, **query).problems for text in each.warnings)
+    return " ".join(w.text for each in report(*runs, **query).problems for w in each.warnings)

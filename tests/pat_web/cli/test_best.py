@@ -43,8 +43,8 @@ def test_a_refuted_winner_gives_way_and_pat_says_so(run, best):
 
     result = results.result(run.pk, Clearance.PUBLIC)
     assert (result.best.confirmed_score, result.refuted_best.score) == (0.989, 1)
-    assert "takes its place" in result.warnings[0]
-    assert "failed in confirmation for 1 of 4 teams" in result.warnings[1]
+    assert "takes its place" in result.warnings[0].text
+    assert "failed in confirmation for 1 of 4 teams" in result.warnings[1].text
 
 
 def test_it_takes_an_arm_a_team_or_a_submission(run, best):

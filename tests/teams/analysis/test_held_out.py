@@ -127,7 +127,7 @@ def test_an_empty_confirmed_score_among_others_is_a_failure():
 def test_an_arm_that_was_never_confirmed_is_not_compared_with_one_that_was():
     [problem] = build(table([*HONEST, (2, 1.0, None), (2, 1.0, None)])).problems
     assert [(arm.teams, arm.unconfirmed) for arm in problem.arms] == [(8, 0), (0, 2)]
-    assert any("2 of 2 teams with no confirmed score" in text for text in problem.warnings)
+    assert any("2 of 2 teams with no confirmed score" in each.text for each in problem.warnings)
 
 
 def test_a_failed_confirmation_does_not_make_an_arm_look_better_past_its_pool():
@@ -141,7 +141,10 @@ def test_failing_does_not_win_where_the_held_out_data_is_harder_than_the_floor()
     solo, failing = report.problems[0].arms
     assert (report.answer.leader, failing.failed_confirmations) == ("solo", 3)
     assert failing.mean < solo.mean
-    assert any("count as the worst confirmed score, 0.7" in w for w in report.problems[0].warnings)
+    assert any(
+        "count as the worst confirmed score, 0.7" in each.text
+        for each in report.problems[0].warnings
+    )
 
 
 def test_problems_on_which_an_arm_has_no_confirmed_score_do_not_make_its_wins_clear():

@@ -53,8 +53,8 @@ def test_dollars_can_reverse_the_answer_in_agents(compare):
 
 def test_an_outlier_and_few_teams_are_warned_of(compare):
     warnings = build([compare({1: [1, 2, 3, 2, 1, 50], 2: [1, 2]})]).problems[0].warnings
-    assert any("“k1” has one outlier" in each for each in warnings)
-    assert any("“k2” has only 2 teams" in each for each in warnings)
+    assert any("“k1” has one outlier" in each.text for each in warnings)
+    assert any("“k2” has only 2 teams" in each.text for each in warnings)
 
 
 def test_problems_are_scaled_from_their_floor_to_the_best_of_ten_solos(compare):
@@ -77,7 +77,7 @@ def test_problems_are_scaled_from_their_floor_to_the_best_of_ten_solos(compare):
 
 def test_failures_do_not_hide_an_outlier(compare):
     [problem] = build([compare({1: [50, 51, 49, 50, 52, 48, 110, None, None, None]})]).problems
-    assert "has one outlier" in problem.warnings[0]
+    assert "has one outlier" in problem.warnings[0].text
 
 
 def test_one_arm_of_solos_sets_the_scale_whatever_the_order():

@@ -108,4 +108,4 @@ def test_spellings_of_one_name_are_one_arm():
     ],
 )
 def test_a_number_that_could_be_read_two_ways_is_warned_of(table, words):
-    assert words in read(table)[0].warnings[0]
+    assert words in read(table)[0].warnings[0].text

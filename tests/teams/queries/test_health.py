@@ -53,15 +53,18 @@ def test_arms_that_were_treated_alike_get_no_warning(run, solos, members):
 def test_an_arm_that_fared_worse_is_named_with_the_cause(run, solos, members, words):
     experiment = run(solos, members, finish_by="2099-01-01T00:00Z")
     [warning] = health.warnings(experiment)
-    assert words in warning
-    assert result(experiment.pk, Clearance.PUBLIC).warnings == [warning]
+    assert words in warning.text
+    assert result(experiment.pk, Clearance.PUBLIC).model_dump()["warnings"] == [warning.text]
 
 
 def test_unequal_limits_and_missing_teams_are_warned_of(start):
     experiment = start((1, 3), {"team_size": 2, "time_limit": "1h", "max_steps": 5})
     Team.objects.filter(arm__index=0, number=1).update(status="lost")
     Team.objects.filter(arm__index=0, number__gt=1).update(status="unstarted")
-    assert health.warnings(experiment) == [
+    warnings = health.warnings(experiment)
+    kinds = [warning.kind for warning in warnings]
+    assert kinds == ["unequal_limits", "unequal_limits", "lost_teams", "unstarted"]
+    assert [warning.text for warning in warnings] == [
         "The arms have different time limits: 10m for “solo”, 1h for “teams of 2”.",
         "The arms have different step limits: none for “solo”, 5 for “teams of 2”.",
         "In “solo”, 1 of 3 teams was lost to a fault of the system.",

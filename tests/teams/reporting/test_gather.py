@@ -4,6 +4,7 @@ import io
 import pytest
 
 from inputs.faults import InputError
+from teams.actions import accounts
 from teams.analysis import tables
 from teams.analysis.report import build
 from tests.support.records import LOST, MODEL, UNSTARTED, arm, experiment, members, submit
@@ -88,3 +89,12 @@ def test_no_key_or_address_is_published():
     ]
     run = experiment(*(arm(1, [1], model=model, name=model["base_url"][-1]) for model in models))
     assert "hidden" not in methods(run) + scores_csv(run)
+
+
+def test_the_api_gives_each_warning_as_its_text(client):
+    run = experiment(arm(1, [1]), arm(2, [2], time_limit=60))
+    signed = {"authorization": f"Bearer {accounts.issue_token(accounts.local_owner())}"}
+    result = client.get(f"/api/experiments/{run.pk}", headers=signed).json()
+    [problem] = client.get(f"/api/experiments/{run.pk}/report", headers=signed).json()["problems"]
+    assert result["warnings"][0].startswith("The arms have different time limits")
+    assert result["warnings"][0] in problem["warnings"]

@@ -16,7 +16,7 @@ WARNING = "forge a score"
 def test_an_uploaded_task_is_marked_on_its_page_and_in_reports(browser, settings, tmp_path):
     def warnings():
         run.refresh_from_db()
-        return " ".join(reports.report(run).problems[0].warnings)
+        return reports.warnings(run)
 
     settings.PAT_ADDED_PROBLEMS = tmp_path / "added"
     User.objects.update(is_superuser=True)

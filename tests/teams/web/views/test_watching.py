@@ -73,7 +73,7 @@ def test_a_hint_is_marked_as_a_persons_and_flags_its_team(browser, run):
     read(a, a.team.forum.posts.get(title="Try six"), at=3_600)
     assert browser.get(f"/teams/{a.team_id}/diffusion").status_code == 200
     warnings = reports.report(run).problems[0].warnings
-    assert any("posted a hint to “teams of 2 #1”." in each for each in warnings)
+    assert any("posted a hint to “teams of 2 #1”." in each.text for each in warnings)
 
 
 def test_runs_have_notes_and_are_archived_and_compared(browser, run):

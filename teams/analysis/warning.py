@@ -1,0 +1,67 @@
+"""A warning tells a reader what could mislead in a run or a report."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from typing import Annotated, Self
+
+from pydantic import PlainSerializer, WithJsonSchema
+
+
+class WarningKind(StrEnum):
+    # These say that the arms were not treated alike.
+    HELD_UP = auto()
+    UNEQUAL_LIMITS = auto()
+    CUT_SHORT = auto()
+    STUCK = auto()
+    KEPT_WAITING = auto()
+    UNSTARTED = auto()
+    LOST_TEAMS = auto()
+    LOST_MEMBERS = auto()
+    # These say how the runs were set up, or what a person did to them.
+    EXPOSED_SCORER = auto()
+    UNLIKE_VERSIONS = auto()
+    UNLIKE_PROMPTS = auto()
+    UNLIKE_ADDRESSES = auto()
+    REPEATED_SEED = auto()
+    EARLIER_START = auto()
+    PERSON_POSTED = auto()
+    RESCORED = auto()
+    ADDED_TEAMS = auto()
+    DISQUALIFIED = auto()
+    # These come from the scores.
+    SEARCH_SCORES = auto()
+    FLOOR = auto()
+    REFUTED = auto()
+    FAILED_CONFIRMATION = auto()
+    UNCONFIRMED = auto()
+    GAP = auto()
+    FEW_TEAMS = auto()
+    OUTLIER = auto()
+    MISFIT = auto()
+    UNCLEAR_BASELINE = auto()
+    # These are about spending.
+    UNKNOWN_SPEND = auto()
+    ESTIMATED_SPEND = auto()
+    BUDGET = auto()
+    # This one says how a table of scores was read.
+    TABLE = auto()
+
+
+@dataclass(frozen=True)
+class RunWarning:
+    """Code chooses among warnings by their kind. The text is only for people to read."""
+
+    kind: WarningKind
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    def prefixed(self, words: str) -> Self:
+        return replace(self, text=f"{words} {self.text}")
+
+
+# A JSON answer gives a warning as its text.
+PublishedWarning = Annotated[
+    RunWarning, PlainSerializer(str, return_type=str), WithJsonSchema({"type": "string"})
+]
