@@ -80,8 +80,9 @@ def clean(
 
     with database():
         from teams.actions.workspaces import disk
+        from teams.queries import selection
 
-        experiments = [_find(pk) for pk in dict.fromkeys(experiment_ids)]
+        experiments = [selection.numbered(pk) for pk in dict.fromkeys(experiment_ids)]
         for experiment, freed in zip(experiments, disk.free(experiments), strict=True):
             print(f"Experiment {experiment.pk}: {freed}")
 
@@ -108,17 +109,9 @@ def opened(experiment_id: int) -> Iterator["Experiment"]:
     from pat_web.local import database
 
     with database():
-        yield _find(experiment_id)
+        from teams.queries import selection
 
-
-def _find(experiment_id: int) -> "Experiment":
-    from inputs.faults import Fault, InputError
-    from teams.models import Experiment
-
-    experiment = Experiment.objects.filter(pk=experiment_id).first()
-    if experiment is None:
-        raise InputError([Fault("ID", f"there is no experiment {experiment_id}")])
-    return experiment
+        yield selection.numbered(experiment_id)
 
 
 def _goes_on() -> str:

@@ -73,7 +73,8 @@ def _records(ids: list[str], options: "Options") -> list["Record"]:
     from pat_web.local.servers import set_up_django
 
     set_up_django()
-    from teams.reporting import exported, selection, stored
+    from teams.queries import selection
+    from teams.reporting import exported, stored
 
     found = [exported.record(Path(each).expanduser(), options) for each in ids if _is_zip(each)]
     if words := [each for each in ids if not _is_zip(each)]:
@@ -98,7 +99,7 @@ def publish(
     from pat_web.cli.report_text import describe
     from pat_web.local.supervisor import say
     from sandbox.files import File
-    from teams.reporting import gather
+    from teams.reporting.gather import PooledRuns
     from teams.reporting.methods import methods
     from teams.reporting.scores_csv import scores_csv
     from teams.web.report_file import render
@@ -110,11 +111,11 @@ def publish(
         return set(NAMES) if force else report_seal.unedited(folder, NAMES, runs)
 
     saving.check_folder(folder, NAMES, replaceable=replaceable())
-    made, account = gather.report(records, options), methods(records, options)
-    title = gather.title(record.experiment for record in records)
+    pooled = PooledRuns(records, options)
+    made, account = pooled.report, methods(pooled)
     contents = {
-        report_seal.PAGE: render(title, made, account).encode(),
-        SCORES: scores_csv(records, options).encode(),
+        report_seal.PAGE: render(pooled.title, made, account).encode(),
+        SCORES: scores_csv(pooled).encode(),
         METHODS: account.encode(),
     }
     files = {name: File(content) for name, content in report_seal.sealed(contents, runs).items()}

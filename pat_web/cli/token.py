@@ -56,10 +56,11 @@ def token(
 
 
 def _list(person: "User | None") -> None:
-    from teams.actions import accounts
+
+    from teams.queries import people
 
     rows = [("ID", "Person", "Name", "Made (UTC)", "Expires (UTC)")]
-    rows += map(_row, accounts.tokens(person))
+    rows += map(_row, people.tokens(person))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

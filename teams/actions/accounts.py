@@ -1,6 +1,5 @@
 """People, their roles, and how they prove who they are."""
 
-import hashlib
 import re
 import secrets
 from datetime import timedelta
@@ -11,7 +10,6 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -21,24 +19,13 @@ from inputs.quantities import LONGEST_DURATION, parse_duration
 from inputs.schemas import Strict
 from inputs.text import storable_text
 from teams.models import Account, ApiToken, Rank, SignInAttempt
+from teams.queries.people import account_of_link, digest, tokens
 
 OWNER = "owner"
 LONGEST_TOKEN_LIFE = timedelta(seconds=LONGEST_DURATION)
 MAX_PASSWORD = 1_000
 MAX_FAILURES = 10
 FAILURES_COUNT_FOR = timedelta(minutes=15)
-
-
-class BadLink(Exception):
-    """A sign-in link that signs nobody in. Its text tells whoever opened it why."""
-
-
-class UnknownLink(BadLink):
-    """One that is nobody's latest, and so may be a guess."""
-
-
-class ExpiredToken(Exception):
-    """Its text tells whoever sent the token when it expired."""
 
 
 def _a_username(name: str) -> str:
@@ -105,12 +92,6 @@ def named(name: str) -> User:
     return found
 
 
-def rank_of(user: User) -> Rank:
-    if user.is_superuser:
-        return Rank.ADMINISTRATOR
-    return Rank.MEMBER if hasattr(user, "account") and user.account.launches else Rank.VIEWER
-
-
 @transaction.atomic
 def set_password(user: User, password: str) -> None:
     """This ends the user's other sessions, and cancels their link. Raises InputError."""
@@ -133,16 +114,10 @@ def issue_token(user: User, name: str = "", life: timedelta | None = None) -> st
     ApiToken.objects.create(
         user=user,
         name=storable_text(name[:100]),
-        digest=_digest(token),
+        digest=digest(token),
         expires_at=None if life is None else timezone.now() + life,
     )
     return token
-
-
-def tokens(of: User | None = None) -> QuerySet[ApiToken]:
-    """One person's, or everyone's, oldest first. Those that have expired are among them."""
-    everyones = ApiToken.objects.select_related("user").order_by("pk")
-    return everyones.filter(user=of) if of else everyones
 
 
 def revoke_token(pk: int, *, of: User | None) -> bool:
@@ -151,21 +126,13 @@ def revoke_token(pk: int, *, of: User | None) -> bool:
     return bool(deleted)
 
 
-def user_of_token(token: str) -> User | None:
-    """None if it is wrong or revoked. Raises ExpiredToken."""
-    found = tokens().filter(digest=_digest(token), user__is_active=True).first()
-    if found and found.expired:
-        raise ExpiredToken(f"That token expired at {found.expires_at:%Y-%m-%d %H:%M:%S %Z}.")
-    return found.user if found else None
-
-
 @transaction.atomic
 def issue_link(user: User) -> str:
     """The path of a sign-in link that cancels their last. Raises InputError if they are locked."""
     _hold_unlocked(user)
     key = secrets.token_hex(24)  # Chats and terminals drop a "-" or "_" from the end of a link.
     life, _ = _link_life(user)
-    link = {"link_digest": _digest(key), "link_expires_at": timezone.now() + life}
+    link = {"link_digest": digest(key), "link_expires_at": timezone.now() + life}
     Account.objects.update_or_create(user=user, defaults=link)
     return f"/sign-in?key={key}"
 
@@ -175,32 +142,13 @@ def link_terms(user: User) -> str:
     return f"The link works once, within {_link_life(user)[1]}."
 
 
-def user_of_link(key: str) -> User:
-    """Whom the link would sign in. This does not use it up. Raises BadLink."""
-    return _account_of_link(Account.objects.all(), key).user
-
-
 @transaction.atomic
 def use_link(key: str) -> User:
     """Of any number of calls with one key, only one returns. Raises BadLink."""
-    account = _account_of_link(Account.objects.select_for_update(of=["self"]), key)
+    account = account_of_link(Account.objects.select_for_update(of=["self"]), key)
     account.link_expires_at = None
     account.save(update_fields=["link_expires_at"])
     return account.user
-
-
-def _account_of_link(among: QuerySet[Account], key: str) -> Account:
-    found = among.select_related("user").filter(link_digest=_digest(key), user__is_active=True)
-    account = found.first()
-    if account is None:
-        raise UnknownLink(
-            "A newer link or a new password has replaced it, or it was not copied whole."
-        )
-    if account.link_expires_at is None:
-        raise BadLink("It has been used, and a link works only once.")
-    if account.link_expires_at <= timezone.now():
-        raise BadLink("It has expired.")
-    return account
 
 
 def _link_life(user: User) -> tuple[timedelta, str]:
@@ -232,5 +180,6 @@ def note_attempt(address: str, username: str = "") -> SignInAttempt | None:
     return None
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+def forget_attempt(attempt: SignInAttempt) -> None:
+    """Stop counting an attempt, once it has turned out to be right."""
+    attempt.delete()

@@ -18,6 +18,7 @@ from teams.queries import quotas
 from teams.queries.capacity import unavailable
 from teams.queries.privacy import Clearance
 from teams.queries.problems import catalog, unpacked
+from teams.queries.saved_models import listed_models
 from teams.spec.schema import ArmSpec, ExperimentSpec, Harness
 from verifiers import commits, readiness
 from verifiers.catalog import SAVED
@@ -192,7 +193,7 @@ def _arm_model(
 
 def _model(given: str | ModelSpec, field: str, owner: User) -> SavedModel:
     if isinstance(given, str):
-        listed = SavedModel.objects.filter(listed=True).order_by("label")
+        listed = listed_models()
         if found := listed.filter(label=given).first():
             return found
         known = ", ".join(model.label for model in listed) or "none yet; add one on the Models page"

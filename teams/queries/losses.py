@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from django.db.models import Case, Count, F, QuerySet, Value, When
 
-from teams.models import Agent, Submission
+from teams.models import Agent, Submission, Team
 from teams.models.submissions import SCORER_CRASHED, UNSCORED
 from verifiers.verdict import Verdict
 
@@ -36,3 +36,18 @@ def is_lost(members: Sequence[Agent], hand_ins: Counter[str]) -> bool:
     solution's fault, and no loss.
     """
     return lost_members(members) == len(members) or hand_ins.keys() - {UNSCORED} == {Verdict.ERROR}
+
+
+def ended_lost(team: Team, members: Sequence[Agent], hand_ins: Counter[str]) -> bool:
+    """Tell whether a report leaves the team out as lost, which it never does while it is live."""
+    return team.status not in Team.LIVE and is_lost(members, hand_ins)
+
+
+def lost_teams(teams: Sequence[Team]) -> set[int]:
+    """Return the ids of those among the teams that have ended, and were lost."""
+    ended = [team for team in teams if team.status not in Team.LIVE]
+    members = defaultdict(list)
+    for agent in Agent.objects.filter(team__in=ended):
+        members[agent.team_id].append(agent)
+    hand_ins = verdicts(Submission.objects.filter(team__in=ended))
+    return {team.pk for team in ended if is_lost(members[team.pk], hand_ins[team.pk])}

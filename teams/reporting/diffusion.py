@@ -15,11 +15,11 @@ from teams.analysis import diffusion
 from teams.analysis.lineage import HandIn, History, Offer, Reading
 from teams.analysis.schema import Record
 from teams.models import Agent, Arm, Experiment, ProblemVersion, Submission, Team, TeamStatus
-from teams.queries import problems
+from teams.queries import losses, problems
 
 DEFAULT_WINDOW = 600.0
 AGENTS_AT_ONCE = 200
-COUNTED = (TeamStatus.RUNNING, TeamStatus.FINISHED)
+BEGUN = (TeamStatus.RUNNING, TeamStatus.FINISHED, TeamStatus.LOST)
 
 Item = TypeVar("Item")
 
@@ -58,7 +58,8 @@ def of_experiment(experiment: Experiment, window: float) -> Diffusion:
 def _of_arm(
     arm: Arm, problem: ProblemVersion, starter: str, window: float
 ) -> diffusion.ArmDiffusion:
-    counted = arm.teams.filter(status__in=COUNTED).order_by("number")
+    begun = arm.teams.filter(status__in=BEGUN).order_by("number")
+    counted = begun.exclude(pk__in=losses.lost_teams(list(begun)))
     ends = counted.aggregate(clock=Max("elapsed"), hand_in=Max("submissions__at"))
     times = diffusion.moments(min(max(end or 0 for end in ends.values()), arm.time_limit))
     teams, at_once = list(counted), max(AGENTS_AT_ONCE // arm.team_size, 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from teams.models import Arm
+from teams.queries import losses
 from teams.queries.treatment import LEAST_SECONDS
 from teams.reporting import outcomes
 from teams.reporting.options import Options
@@ -43,7 +44,7 @@ def arm_teams(arm: Arm, record: Record, options: Options) -> ArmTeams:
     """Before its teams are set against those of other arms. Raises InputError for a wrong price."""
     found = ArmTeams()
     for team in (team for team in record.teams if team.team.arm is arm):
-        if outcomes.is_lost(team):
+        if losses.ended_lost(team.team, team.members, team.verdicts):
             found.left_out[Reason.LOST].append(team.team.number)
         elif team.team.started_at is None:
             found.left_out[Reason.UNSTARTED].append(team.team.number)

@@ -117,11 +117,10 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
 
 def _paper(experiment: Experiment) -> Iterator[Member]:
     """The table and the methods of its report. `pat report` makes them again from the rest."""
-    options = Options()
-    records = stored.records([experiment], options, every_step=True)
-    yield "scores.csv", [scores_csv(records, options).encode()], False
+    runs = stored.pooled([experiment], Options(), every_step=True)
+    yield "scores.csv", [scores_csv(runs).encode()], False
     with suppress(InputError):  # scores too large for the statistics must not cost the export
-        yield "methods.md", [methods(records, options).encode()], False
+        yield "methods.md", [methods(runs).encode()], False
 
 
 def _blobs(digests: set[str]) -> Iterator[Blob]:

@@ -1,7 +1,8 @@
 """Records as a report. Whatever takes options raises InputError for wrong prices."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from inputs.quantities import format_duration
 from teams.analysis.pools import Attempt, Comparison, Pool
@@ -16,16 +17,34 @@ from teams.reporting.pooling import Group, Section
 from teams.reporting.records import Record
 
 
-def report(records: Sequence[Record], options: Options) -> Report:
-    sections = pooling.sections(records, options)
-    return build(
-        comparisons(sections, options),
-        axis=options.axis,
-        budget=options.budget,
-        score=options.score,
-        provisional=any(record.leaderboard.provisional for record in records),
-        notes=notes(sections, options),
-    )
+@dataclass(frozen=True)
+class PooledRuns:
+    """These are the runs of one report. Each part is worked out once, when it is first read.
+
+    Reading a part raises InputError if the options don't suit the runs.
+    """
+
+    records: Sequence[Record]
+    options: Options
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return pooling.sections(self.records, self.options)
+
+    @cached_property
+    def report(self) -> Report:
+        return build(
+            comparisons(self.sections, self.options),
+            axis=self.options.axis,
+            budget=self.options.budget,
+            score=self.options.score,
+            provisional=any(record.leaderboard.provisional for record in self.records),
+            notes=notes(self.sections, self.options),
+        )
+
+    @property
+    def title(self) -> str:
+        return title(record.experiment for record in self.records)
 
 
 def origins(sections: Sequence[Section]) -> dict[tuple[str, str], Arm]:

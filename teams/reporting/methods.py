@@ -14,8 +14,9 @@ from teams.analysis.warning import WarningKind
 from teams.models import Arm, Experiment, LogKind
 from teams.models.submissions import DISQUALIFIED
 from teams.queries import losses
-from teams.reporting import confounds, gather, likeness, paragraph, pooling, prices
+from teams.reporting import confounds, likeness, paragraph, pooling, prices
 from teams.reporting.exclusions import Reason
+from teams.reporting.gather import PooledRuns
 from teams.reporting.options import Options
 from teams.reporting.pooling import Member, Section
 from teams.reporting.records import Record
@@ -50,12 +51,12 @@ when. The same file and seed therefore give a like run, not the same one. Teams 
 language model that repeat a seed count once."""
 
 
-def methods(records: Sequence[Record], options: Options) -> str:
+def methods(runs: PooledRuns) -> str:
     """Markdown, with no key and no address in it. Raises InputError."""
-    sections, report = pooling.sections(records, options), gather.report(records, options)
-    problems = list(zip(sections, report.problems, strict=True))
+    report, options = runs.report, runs.options
+    problems = list(zip(runs.sections, report.problems, strict=True))
     parts = [
-        f"# Methods: {_plain(gather.title(record.experiment for record in records))}",
+        f"# Methods: {_plain(runs.title)}",
         "**Provisional:** not every team has ended and been scored." if report.provisional else "",
         *(_plain(paragraph.about(section, problem, options)) for section, problem in problems),
         _plain(f"{report.answer.sentence} {report.answer.how_sure}") if len(problems) > 1 else "",

@@ -32,10 +32,6 @@ class Outcome(Attempt):
     unanswered_cost: float  # of calls with no reply, at their reservation; part of `spent`
 
 
-def is_lost(team: TeamRecord) -> bool:
-    return team.team.status not in Team.LIVE and losses.is_lost(team.members, team.verdicts)
-
-
 def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
     """Raises InputError for a wrong price."""
     arm, board = team.team.arm, record.leaderboard

@@ -2,15 +2,12 @@
 
 import csv
 import io
-from collections.abc import Sequence
 
 from teams.analysis.pools import Axis
 from teams.analysis.tables import AWAITED, FINISHED, SUPERSEDED, UNCONFIRMED
-from teams.reporting import pooling
-from teams.reporting.options import Options
+from teams.reporting.gather import PooledRuns
 from teams.reporting.outcomes import Outcome
 from teams.reporting.pooling import Group, Section
-from teams.reporting.records import Record
 
 COLUMNS = (
     *("problem", "arm", "team_size", "score", "cost", "agent_hours", "tokens"),
@@ -20,12 +17,12 @@ COLUMNS = (
 FORMULA_MARKS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
-def scores_csv(records: Sequence[Record], options: Options) -> str:
+def scores_csv(runs: PooledRuns) -> str:
     """A team that is left out has no row, as an empty score means a failure."""
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(COLUMNS)
-    for section in pooling.sections(records, options):
+    for section in runs.sections:
         teams = (team for group in section.groups for team in group.counted)
         among_confirmed = any(team.confirmed is not None for team in teams)
         for group in section.groups:

@@ -27,10 +27,17 @@ from teams.models.teams import clock
 from teams.queries import losses
 from teams.queries.leaderboard import leaderboards
 from teams.queries.problems import unpacked
+from teams.reporting.gather import PooledRuns
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord
 
 Row = TypeVar("Row", Arm, LogEntry, Ruling)
+
+
+def pooled(
+    experiments: Iterable[Experiment], options: Options, *, every_step: bool = False
+) -> PooledRuns:
+    return PooledRuns(records(experiments, options, every_step=every_step), options)
 
 
 def records(

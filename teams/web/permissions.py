@@ -9,8 +9,8 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.sessions.backends.base import SessionBase
 from django.db.models import Q, QuerySet
 
-from teams.actions.accounts import rank_of
 from teams.models import Experiment, Rank
+from teams.queries.people import rank_of
 
 SHARED = "shared"  # in a session: the keys of the read-only links that it has opened
 

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+from django.db.models import prefetch_related_objects
 from django.http import Http404, HttpRequest
 
 from inputs.text import storable_text
 from teams.models import Experiment
+from teams.queries import selection
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,17 @@ class Selection:
 
 def selected(request: HttpRequest, pk: int | None) -> Selection:
     """Raises Http404 if anything that is named is missing."""
-    rows = Experiment.objects.select_related("problem").prefetch_related("arms").order_by("pk")
     if pk is None and (study := storable_text(request.GET.get("study", "").strip())):
-        if found := list(rows.filter(study=study)):
+        if found := selection.of_study(study):
+            prefetch_related_objects(found, "arms")
             return Selection(found, study)
         raise Http404
     asked = request.GET.getlist("run") if pk is None else [str(pk)]
     if not all(re.fullmatch(r"[0-9]{1,18}", each) for each in asked):
         raise Http404
     ids = set(map(int, asked))
-    found = list(rows.filter(pk__in=ids))
+    found = selection.with_ids(ids)
     if len(found) < len(ids):
         raise Http404
+    prefetch_related_objects(found, "arms")
     return Selection(found)

@@ -1,20 +1,21 @@
 """These functions report on stored runs. Keywords are options, as in a report's address."""
 
-from teams.reporting import gather, stored
 from teams.reporting import methods as methods_md
 from teams.reporting import scores_csv as table
+from teams.reporting import stored
 from teams.reporting.options import Options
 
 
 def _of_runs(make):
     def made(*runs, **query):
         options = Options.from_query(query)
-        return make(stored.records(runs, options, every_step=True), options)
+        return make(stored.pooled(runs, options, every_step=True))
 
     return made
 
 
-report, methods, scores_csv = map(_of_runs, (gather.report, methods_md.methods, table.scores_csv))
+report = _of_runs(lambda pooled: pooled.report)
+methods, scores_csv = _of_runs(methods_md.methods), _of_runs(table.scores_csv)
 
 
 def arms(*runs, **query):

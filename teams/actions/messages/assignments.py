@@ -1,22 +1,18 @@
 """An orchestrated team's messages. A lead reaches its own members, and a member only its lead."""
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 from django.db.models.functions import Coalesce
 
 from teams.actions.lifecycle.leases import Lease
 from teams.actions.scheduling import dispatch
 from teams.models import Activity, Agent, AgentStatus, Assignment
 from teams.models.agents import LEAD
+from teams.queries.assignments import current_assignment
 
 
 class Refused(Exception):
     """The message is written for the agent."""
-
-
-def open_for(agent: Agent) -> QuerySet[Assignment]:
-    """The first is the one that it is working on."""
-    return agent.assignments.filter(report_key="")
 
 
 @transaction.atomic
@@ -42,7 +38,7 @@ def report(member: Lease, key: str, text: str) -> None:
     """Close the member's current assignment."""
     member.fence()
     agent, team = member.agent, member.agent.team
-    current = open_for(agent).first()
+    current = current_assignment(agent)
     if current is None or agent.assignments.filter(report_key=key).exists():
         return
     best = Agent.objects.get(pk=agent.pk).best_score

@@ -19,10 +19,10 @@ from teams.models import (
     AgentStatus,
     Cargo,
     CargoState,
-    Experiment,
     Role,
     Worker,
 )
+from teams.queries import whereabouts
 
 SPARE_LIFE = timedelta(days=1)  # so that a worker that restarts often copies a workspace only once
 
@@ -30,17 +30,6 @@ SPARE_LIFE = timedelta(days=1)  # so that a worker that restarts often copies a 
 _ADD_PART = """
     INSERT INTO teams_cargopart (cargo_id, number, data) VALUES (%(cargo)s, %(number)s, %(data)b)
     RETURNING id"""
-
-
-def uncarried(home: str) -> QuerySet[Agent]:
-    """Those with work on that machine that they may yet need on another."""
-    worked = _may_go_on().filter(home=home, step_count__gt=0, workspace_freed=False)
-    return worked.exclude(cargo__state__in=(CargoState.LOADED, CargoState.FAILED))
-
-
-def failed(home: str) -> QuerySet[Cargo]:
-    """Those of that machine that could not be stored."""
-    return Cargo.objects.filter(agent__home=home, state=CargoState.FAILED)
 
 
 def begin(agent: Agent) -> Cargo:
@@ -86,15 +75,7 @@ def drop_needless(home: str) -> None:
     back = Exists(Worker.objects.taking(Role.AGENTS).filter(home=home))
     spare = Q(back, agent__home=home, agent__status=AgentStatus.FINISHED)
     old = Q(created_at__lt=Now() - SPARE_LIFE) & (spare | ~Q(state=CargoState.LOADED))
-    drop(Cargo.objects.filter(old | ~Q(agent__in=_may_go_on())))
-
-
-def _may_go_on() -> QuerySet[Agent]:
-    """Now, or once its run is extended."""
-    return Agent.objects.filter(
-        ~Q(status=AgentStatus.FINISHED) | Q(stop_reason__in=Agent.LIMITS),
-        team__experiment__stop_reason__in=Experiment.EXTENDABLE,
-    )
+    drop(Cargo.objects.filter(old | ~Q(agent__in=whereabouts.may_go_on())))
 
 
 def _fence(agent: Agent) -> None:

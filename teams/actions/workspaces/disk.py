@@ -25,7 +25,7 @@ from teams.actions.checks import exchange
 from teams.actions.lifecycle import deleting
 from teams.actions.workspaces import cargo, homes
 from teams.models import Agent, AgentStatus, Experiment, ProblemVersion
-from teams.queries import machine
+from teams.queries import machine, whereabouts
 from teams.queries.machine import home_of, workspaces_root
 from teams.queries.problems import unpacked_root
 from verifiers.copies import drop_copies, hidden_files
@@ -94,7 +94,7 @@ def measure(agents: QuerySet[Agent]) -> None:
 def sweep() -> None:
     """Delete what freed or deleted runs, and killed evaluations, have left. Measure the rest."""
     _sweep_workspaces()
-    homes.drop_copies(homes.given_up())
+    homes.drop_copies(whereabouts.given_up())
     cargo.drop_needless(machine.home())
     _drop_deleted_problems()
     exchange.drop_expired()
@@ -116,7 +116,7 @@ def _sweep_workspaces() -> None:
             found[int(home.name)] += home.glob("*")
     for best in workspaces_root().glob("best/[0-9]*.*"):  # a worker that is killed leaves one
         found[int(best.stem)].append(best)
-    wanted = Agent.objects.filter(pk__in=found).exclude(pk__in=homes.given_up())
+    wanted = Agent.objects.filter(pk__in=found).exclude(pk__in=whereabouts.given_up())
     unwanted = found.keys() - set(wanted.values_list("pk", flat=True))
     trash = workspaces_root() / "trash"
     for agent_id in unwanted:

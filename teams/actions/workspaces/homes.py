@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from teams.actions.lifecycle.leases import Lease
 from teams.actions.messages import events
 from teams.actions.workspaces import cargo
-from teams.models import Agent, Cargo, Experiment, Snapshot
+from teams.models import Agent, Cargo, Snapshot
 
 
 def settle(lease: Lease, home: str) -> None:
@@ -19,12 +19,6 @@ def record_size(agent: Agent, size: int) -> None:
     same = Agent.objects.filter(pk=agent.pk, epoch=agent.epoch, workspace_bytes=None)
     if same.update(workspace_bytes=size):
         events.agent_changed(agent)
-
-
-def given_up() -> QuerySet[Agent]:
-    """Those whose workspace a person has freed, and whose run has not been extended since."""
-    freed = Agent.objects.filter(workspace_freed=True)
-    return freed.exclude(team__experiment__status__in=Experiment.LIVE)
 
 
 def drop_copies(agents: QuerySet[Agent]) -> None:

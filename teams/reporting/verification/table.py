@@ -9,6 +9,7 @@ from pathlib import Path
 
 from inputs.faults import shown
 from teams.reporting import exported
+from teams.reporting.gather import PooledRuns
 from teams.reporting.options import Options
 from teams.reporting.scores_csv import scores_csv
 
@@ -19,7 +20,7 @@ ROUNDING = 1e-9  # of a number's size
 def table_faults(stated: str, export: Path) -> Iterator[str]:
     """Compares the columns that both have, as releases add some. Raises InputError."""
     options = Options()
-    rebuilt = _by_team(scores_csv([exported.record(export, options)], options))
+    rebuilt = _by_team(scores_csv(PooledRuns([exported.record(export, options)], options)))
     try:
         given = _by_team(stated)
     except (csv.Error, KeyError, ValueError):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from llm.errors import ModelError
 from teams.actions.ledger.steps import Reply
-from teams.actions.messages import assignments
 from teams.models import Step
+from teams.queries.assignments import current_assignment
 from teams.runtime import prompts, tools
 from teams.runtime.agent import compaction
 from teams.runtime.agent.caller import Caller
@@ -71,7 +71,7 @@ class Builtin:
             summary=summary,
             best=self.best.submission,
             folder=best_files.MOUNT,
-            assignment=assignments.open_for(self.thread.agent).first(),
+            assignment=current_assignment(self.thread.agent),
             time_left=self.thread.time_left,
         )
 

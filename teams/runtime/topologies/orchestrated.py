@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet
 from teams.actions.messages import assignments
 from teams.models import Agent, AgentStatus, AgentStop, Assignment
 from teams.models.agents import LEAD, LEAD_ENDED, MEMBERS_ENDED
+from teams.queries.assignments import current_assignment
 from teams.runtime import prompts
 from teams.runtime.agent.thread import AgentEnds, AgentThread
 
@@ -51,7 +52,7 @@ def next_assignment(thread: AgentThread) -> Assignment:
 
     def probe() -> Assignment | None:
         ending = _ending_with(lead, LEAD_ENDED)  # first, so no last task is missed
-        found = assignments.open_for(thread.agent).first()
+        found = current_assignment(thread.agent)
         if ending and not found:
             raise ending
         return found

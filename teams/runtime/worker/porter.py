@@ -14,7 +14,7 @@ from sandbox.files import FilesError
 from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.workspaces import cargo
 from teams.models import Agent, AgentStatus
-from teams.queries import machine
+from teams.queries import machine, whereabouts
 from teams.queries.problems import problem_of
 from teams.runtime.workspaces.cargo import load
 from teams.runtime.workspaces.workspace import latest_folder
@@ -31,7 +31,7 @@ progress = threading.Event()
 
 def turned_away(*, full: bool) -> QuerySet[Agent]:
     """Those that wait for a worker, and that this machine has no slot or no resources for."""
-    waiting = cargo.uncarried(machine.home()).filter(status=AgentStatus.DISPATCHED)
+    waiting = whereabouts.uncarried(machine.home()).filter(status=AgentStatus.DISPATCHED)
     if full:
         return waiting
     offered = list(settings.PAT_RESOURCES.units)

@@ -27,7 +27,7 @@ from teams.actions.scoring import evaluating
 from teams.actions.workspaces import cargo, disk
 from teams.models import Agent, AgentStatus, Evaluation, EvaluationProgress, Role, Worker
 from teams.models.teams import clock
-from teams.queries import machine
+from teams.queries import machine, whereabouts
 from teams.runtime.agent.thread import AgentThread, HeartbeatReport
 from teams.runtime.worker import checks, chores, porter
 from teams.runtime.workspaces import snapshots
@@ -116,7 +116,7 @@ def _suits(agent_id: int) -> bool:
     """One that is declined is offered again by the reconciler."""
     needs = F("team__experiment__problem__agent_resources")
     agent = Agent.objects.only("home").annotate(needs=needs).filter(pk=agent_id).first()
-    if agent is None or workers.belongs_elsewhere(agent, machine.home()):
+    if agent is None or whereabouts.belongs_elsewhere(agent, machine.home()):
         return False
     return not settings.PAT_RESOURCES.lacking(agent.needs)
 
@@ -150,7 +150,7 @@ def _free_resources() -> list[str]:
 @cache
 def _forget_failed_carries() -> None:
     """This happens once, so that a new worker tries again what an earlier one could not carry."""
-    cargo.drop(cargo.failed(machine.home()))
+    cargo.drop(whereabouts.failed_cargoes(machine.home()))
 
 
 def _carry_workspaces(slots: int) -> None:
@@ -163,7 +163,7 @@ def _carry_workspaces(slots: int) -> None:
             return
     while True:
         holding = bool(_threads) or _any_leased[Role.AGENTS]()
-        if not porter.carry_some(cargo.uncarried(machine.home())):
+        if not porter.carry_some(whereabouts.uncarried(machine.home())):
             break
     if not holding:
         _carried.set()
@@ -214,15 +214,15 @@ def _wind_down(role: Role, slots: int, on_progress: Callable[[str], None]) -> No
         if advanced and role is Role.AGENTS and time.monotonic() - said_at >= PROGRESS_SECONDS:
             porter.progress.clear()
             held, said_at = len(_threads), time.monotonic()
-            left = cargo.uncarried(machine.home()).count() if _carrying() else 0
+            left = whereabouts.uncarried(machine.home()).count() if _carrying() else 0
             on_progress(f"agents to hand back: {held}; workspaces to carry: {left}")
-    if role is Role.AGENTS and (failed := cargo.failed(machine.home()).count()):
+    if role is Role.AGENTS and (failed := whereabouts.failed_cargoes(machine.home()).count()):
         on_progress(
             f"workspaces that could NOT be carried: {failed}. Keep this data folder, read "
             "logs/agents.log in it, and then start and stop this worker again"
         )
     _hand_back_dropped(role)
-    Worker.objects.filter(pk=ID).delete()
+    workers.leave(ID)
     connection.close()
 
 
@@ -259,18 +259,18 @@ def _listen(listener: psycopg.Connection) -> None:
 
 
 def _beat(role: Role, slots: int) -> None:
-    if not Worker.objects.filter(pk=ID).update(seen_at=Now(), disk_warning=disk.warning()):
-        Worker.objects.create(
+    if not workers.beat(ID, disk.warning()):
+        this = Worker(
             id=ID,
             host=socket.gethostname(),
             pid=os.getpid(),
             role=role,
             slots=slots,
-            seen_at=Now(),
             resources=settings.PAT_RESOURCES.units,
             home=machine.home(),
             key_mark=machine.key_mark(),
         )
+        workers.join(this)
         recovery.expire_vanished(socket.gethostname())
     everyone = Worker.objects.alive().values_list("pk", "role", "home", "draining")
     if not stopping.is_set() and any(pk == ID and drains for pk, _, _, drains in everyone):

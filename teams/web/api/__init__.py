@@ -10,7 +10,7 @@ from ninja.security import HttpBearer
 
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
-from teams.actions.accounts import ExpiredToken, user_of_token
+from teams.queries.people import ExpiredToken, user_of_token
 from teams.web import permissions
 from teams.web.api import diffusion, experiments, export, problems, records, reports, rulings
 

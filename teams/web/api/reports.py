@@ -9,7 +9,8 @@ from ninja import Router
 from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Report
 from teams.models import Experiment
-from teams.reporting import gather, selection, stored
+from teams.queries import selection
+from teams.reporting import stored
 from teams.reporting.options import Options
 
 router = Router(tags=["reports"])
@@ -43,7 +44,7 @@ def experiment_report(request: HttpRequest, id: int) -> Report:
     first = get_object_or_404(Experiment, pk=id)
     others = [word for given in request.GET.getlist("with") for word in given.split(",") if word]
     options = Options.from_query(request.GET.dict(), ignoring=["with"])
-    return gather.report(stored.records([first, *selection.named(others)], options), options)
+    return stored.pooled([first, *selection.named(others)], options).report
 
 
 @router.get("/studies/{path:name}/report", response=Report, openapi_extra=_parameters())
@@ -52,4 +53,4 @@ def study_report(request: HttpRequest, name: str) -> Report:
     if not experiments:
         raise Http404
     options = Options.from_query(request.GET.dict())
-    return gather.report(stored.records(experiments, options), options)
+    return stored.pooled(experiments, options).report

@@ -10,10 +10,11 @@ from sandbox.protocol import SandboxError
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle.launch import launch
 from teams.analysis.power import outlook
-from teams.models import Experiment, SavedModel
+from teams.models import Experiment
 from teams.planning import estimates, plans, preflight
 from teams.queries.capacity import unavailable
 from teams.queries.problems import catalog
+from teams.queries.saved_models import listed_models
 from teams.spec.schema import MAX_ARMS, Harness
 from teams.web.filters import ARM_COLOURS
 from teams.web.forms import launch as forms
@@ -57,7 +58,7 @@ def estimate(request: HttpRequest) -> HttpResponse:
 
 def _opening(request: HttpRequest, earlier: forms.Earlier | None) -> forms.Draft:
     if earlier is None:
-        newest = SavedModel.objects.filter(listed=True).order_by("pk").last()
+        newest = listed_models().order_by("pk").last()
         return forms.first_draft(newest.label if newest else "", request.GET.get("problem", ""))
     if teams := number(request, "teams"):
         arm = get_object_or_404(earlier.experiment.arms, index=number(request, "arm"))
@@ -82,7 +83,7 @@ def _form(
         (p.slug, p.config.title, p.config.direction.value, unavailable(p))
         for p in catalog().problems()
     ]
-    models = list(SavedModel.objects.filter(listed=True).values_list("label", flat=True))
+    models = list(listed_models().values_list("label", flat=True))
     if earlier:
         models += earlier.inline_models
         if stored := earlier.stored_problem:

@@ -14,7 +14,7 @@ from inputs.faults import Fault, InputError
 from inputs.schemas import validate
 from teams.actions import accounts
 from teams.models import Rank
-from teams.queries import quotas
+from teams.queries import people, quotas
 from teams.web.forms.fields import Form, filled, typed
 
 
@@ -25,7 +25,7 @@ def account(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     # A link stands in for a forgotten password.
     asks_old = user.has_usable_password() and not request.session.get("by_link")
-    context: dict[str, Any] = {"asks_old": asks_old, "rank": accounts.rank_of(user)}
+    context: dict[str, Any] = {"asks_old": asks_old, "rank": people.rank_of(user)}
     token_form = Form({})
     if "token" in request.POST:
         values = typed(request.POST)
@@ -48,12 +48,12 @@ def account(request: HttpRequest) -> HttpResponse:
             request.session.pop("by_link", None)
             messages.success(request, "Your password is set.")
             return redirect("account")
-    others = accounts.tokens().exclude(user=user) if user.is_superuser else accounts.tokens().none()
+    others = people.tokens().exclude(user=user) if user.is_superuser else people.tokens().none()
     context |= {
         "committed": quotas.committed(user),
         "fields": token_form.fields(("token", "expires")),
         "longest_days": accounts.LONGEST_TOKEN_LIFE.days,
-        "tokens": accounts.tokens(user).reverse(),
+        "tokens": people.tokens(user).reverse(),
         "others_tokens": others.reverse(),
     }
     refused = "faults" in context or token_form.faults
@@ -90,7 +90,7 @@ def page(request: HttpRequest) -> HttpResponse:
         faults = error.faults
     everyone = User.objects.select_related("account").order_by("username")
     context = {
-        "people": [(each, accounts.rank_of(each), quotas.committed(each)) for each in everyone],
+        "people": [(each, people.rank_of(each), quotas.committed(each)) for each in everyone],
         "ranks": Rank.choices,
         "other_ranks": [choice for choice in Rank.choices if choice[0] != Rank.MEMBER],
         "faults": faults,

@@ -13,7 +13,7 @@ from teams.analysis.planner import advise
 from teams.analysis.pools import Axis
 from teams.analysis.schema import Advice, Option
 from teams.models import Arm, Experiment
-from teams.reporting import gather, pooling, stored
+from teams.reporting import gather, stored
 from teams.reporting.options import Options
 from teams.web.forms import report as controls
 from teams.web.forms.fields import Form, as_typed, typed
@@ -65,7 +65,7 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def _plans(pilots: list[Experiment], options: Options) -> list[Plan]:
     if options.budget is None:
         raise InputError([Fault("budget", "is required, such as 500")])
-    sections = pooling.sections(stored.records(pilots, options), options)
+    sections = stored.pooled(pilots, options).sections
     origins, plans = gather.origins(sections), []
     for pilot in gather.comparisons(sections, options):
         advice = advise(pilot, options.budget, options.axis, options.score)

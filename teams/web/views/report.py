@@ -33,7 +33,7 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     }
     try:
         options = controls.options(values)
-        report = gather.report(stored.records(runs, options), options)
+        report = stored.pooled(runs, options).report
     except InputError as error:
         form = controls.shown(runs, Form(values, error.faults), Axis)
         context |= {"faults": error.faults, "controls": form}
@@ -53,12 +53,12 @@ def download(request: HttpRequest, name: str) -> HttpResponse:
         raise Http404
     try:
         options = controls.options(typed(request.GET))
-        records = stored.records(runs, options, every_step=True)
+        pooled = stored.pooled(runs, options, every_step=True)
         if name == "scores.csv":
-            return report_file.attachment(name, scores_csv(records, options))
-        text = methods(records, options)
+            return report_file.attachment(name, scores_csv(pooled))
+        text = methods(pooled)
         if name == "report.html":
-            text = report_file.render(gather.title(runs), gather.report(records, options), text)
+            text = report_file.render(pooled.title, pooled.report, text)
     except InputError:
         return redirect(f"{reverse('pooled-report')}?{request.GET.urlencode()}")  # which says why
     return report_file.attachment(name, text)

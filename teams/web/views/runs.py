@@ -43,12 +43,15 @@ def page(request: HttpRequest) -> HttpResponse:
         for name in ("q", "status", "problem", "sort")
     }
     matching = _matching(asked, request.user)
-    ordered = _best_first(matching) if asked["sort"] == "best" else matching
+    boards = leaderboards(list(matching)) if asked["sort"] == "best" else {}
+    # Scores of different problems can't be compared, so runs are ranked within each problem.
+    ordered = sorted(boards, key=lambda run: (run.problem.slug, -boards[run].merit)) or matching
     runs = Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page"))
+    boards = boards or leaderboards(list(runs))
     slugs = ProblemVersion.objects.order_by("slug").values_list("slug", flat=True).distinct()
     context = {
         "runs": runs,
-        "boards": leaderboards(list(runs)).items(),
+        "boards": [(run, boards[run]) for run in runs],
         "asked": asked,
         "filtered": asked["q"] or asked["status"] or asked["problem"],
         "statuses": [*Status.choices, (ARCHIVED, "Archived")],
@@ -122,9 +125,3 @@ def _matching(asked: dict[str, str], user: User | AnonymousUser) -> QuerySet[Exp
         runs = runs.filter(problem__slug=asked["problem"])
     _, order = SORTS.get(asked["sort"], SORTS["newest"])
     return runs.defer("spec", "problem__statement").order_by(*order)
-
-
-def _best_first(runs: QuerySet[Experiment]) -> list[Experiment]:
-    """Scores of different problems can't be compared, so it ranks within each problem."""
-    boards = leaderboards(list(runs))
-    return sorted(boards, key=lambda run: (run.problem.slug, -boards[run].merit))

@@ -13,13 +13,14 @@ from llm.providers import PROVIDERS, provider_at
 from teams.actions.saved_models import remove_model, save_model
 from teams.models import SavedModel
 from teams.models.saved_models import UnreadableKey
+from teams.queries.saved_models import listed_models
 from teams.web.forms import saved_model as forms
 from teams.web.forms.fields import Form, typed
 
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    models = SavedModel.objects.filter(listed=True).order_by("label")
+    models = listed_models()
     return render(request, "models.html", {"models": models})
 
 
@@ -66,7 +67,7 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _listed(pk: int) -> SavedModel:
-    return get_object_or_404(SavedModel, pk=pk, listed=True)
+    return get_object_or_404(listed_models(), pk=pk)
 
 
 def _form(request: HttpRequest, pk: int | None, form: Form) -> HttpResponse:

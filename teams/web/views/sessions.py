@@ -10,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from inputs.text import storable_text
 from teams.actions import accounts
 from teams.models import Experiment
+from teams.queries import people
 from teams.web.permissions import SHARED
 
 MOST_SHARED = 50
@@ -35,10 +36,10 @@ def _by_link(request: HttpRequest) -> HttpResponse:
     try:
         if request.method != "POST":
             key = request.GET["key"]
-            context = {"key": key, "person": accounts.user_of_link(key)}
+            context = {"key": key, "person": people.user_of_link(key)}
             return render(request, "sign_in_link.html", context)
         user = accounts.use_link(request.POST["key"])
-    except accounts.BadLink as error:
+    except people.BadLink as error:
         return _refuse_link(request, error)
     auth.login(request, user)
     request.session["by_link"] = True
@@ -46,10 +47,10 @@ def _by_link(request: HttpRequest) -> HttpResponse:
     return redirect("account" if invited else "home")
 
 
-def _refuse_link(request: HttpRequest, error: accounts.BadLink) -> HttpResponse:
+def _refuse_link(request: HttpRequest, error: people.BadLink) -> HttpResponse:
     if request.user.is_authenticated:
         return redirect("home")
-    guessing = isinstance(error, accounts.UnknownLink) and not accounts.note_attempt(
+    guessing = isinstance(error, people.UnknownLink) and not accounts.note_attempt(
         _address(request)
     )
     return render(request, "sign_in_link.html", {"why": error}, status=429 if guessing else 403)
@@ -64,7 +65,7 @@ def _by_password(request: HttpRequest) -> HttpResponse:
     user = auth.authenticate(request, username=name, password=password)
     if user is None:
         return _refuse(request, "That name and password don't match.")
-    attempt.delete()
+    accounts.forget_attempt(attempt)
     auth.login(request, user)
     return redirect("home")
 

@@ -58,8 +58,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "team": team,
         "experiment": team.experiment,
         "board": leaderboard(team.experiment),
-        "lost": team.status not in Team.LIVE
-        and losses.is_lost(members, losses.verdicts(team.submissions.all())[team.pk]),
+        "lost": team.pk in losses.lost_teams([team]),
         "members": [(member, member.idle_by(vars(team)["now"])) for member in members],
         "cost": sum(member.cost for member in members),
         "window": shown,

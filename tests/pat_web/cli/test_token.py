@@ -2,6 +2,7 @@ import pytest
 
 from teams.actions import accounts
 from teams.models import ApiToken
+from teams.queries import people
 from tests.support.stack import Stack
 
 
@@ -14,7 +15,7 @@ def test_a_token_is_named_given_a_life_listed_and_revoked(pat):
     ada = accounts.save_person(accounts.Person(name="ada"))
     kept = accounts.issue_token(ada, "two\nlines\x1b[2J")
     (token,) = pat("token", "--name", "ci", "--expires", "30d").stdout.splitlines()
-    assert accounts.user_of_token(token) == accounts.local_owner()
+    assert people.user_of_token(token) == accounts.local_owner()
     row = ApiToken.objects.get(name="ci")
     assert (row.expires_at - row.created_at).total_seconds() == pytest.approx(30 * 86400, abs=60)
 
@@ -28,7 +29,7 @@ def test_a_token_is_named_given_a_life_listed_and_revoked(pat):
     assert "owner" not in pat("token", "--list", "--user", "ada").stdout
 
     assert pat("token", "--revoke", row.pk).returncode == 0
-    assert (accounts.user_of_token(token), accounts.user_of_token(kept)) == (None, ada)
+    assert (people.user_of_token(token), people.user_of_token(kept)) == (None, ada)
     again = pat("token", "--revoke", row.pk)
     assert again.returncode == 2
     assert "--list" in again.stderr

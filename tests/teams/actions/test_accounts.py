@@ -10,6 +10,7 @@ from inputs.faults import InputError
 from inputs.schemas import validate
 from teams.actions import accounts
 from teams.models import Account
+from teams.queries import people
 
 
 @pytest.fixture
@@ -23,11 +24,11 @@ def new_key(user):
 
 def test_unlocking_a_person_revives_no_token_or_link(ada):
     token, key = accounts.issue_token(ada), new_key(ada)
-    assert accounts.user_of_token(token) == accounts.user_of_link(key) == ada
+    assert people.user_of_token(token) == people.user_of_link(key) == ada
     for active in (False, True):
         accounts.save_person(accounts.Person(name="ada", active=active))
-    assert accounts.user_of_token(token) is None
-    with pytest.raises(accounts.UnknownLink):
+    assert people.user_of_token(token) is None
+    with pytest.raises(people.UnknownLink):
         accounts.use_link(key)
 
 
@@ -41,9 +42,9 @@ def test_a_locked_person_is_given_nothing_that_unlocking_would_bring_to_life(ada
 def test_setting_a_password_cancels_the_link_and_changing_a_quota_does_not(ada):
     key = new_key(ada)
     accounts.save_person(accounts.Person(name="ada", quota=5))
-    assert accounts.user_of_link(key) == ada
+    assert people.user_of_link(key) == ada
     accounts.set_password(ada, "a long enough one")
-    with pytest.raises(accounts.UnknownLink):
+    with pytest.raises(people.UnknownLink):
         accounts.use_link(key)
 
 
@@ -51,7 +52,7 @@ def test_nothing_that_is_stored_of_a_link_signs_in(ada):
     key = new_key(ada)
     for value in Account.objects.values_list().get():
         assert key not in str(value)
-        with pytest.raises(accounts.UnknownLink):
+        with pytest.raises(people.UnknownLink):
             accounts.use_link(str(value))
 
 
@@ -60,9 +61,9 @@ def test_the_owners_link_lasts_an_hour_and_an_invitation_three_days(ada, monkeyp
     start = timezone.now()
     for key, life in ((owners, timedelta(hours=1)), (adas, timedelta(days=3))):
         monkeypatch.setattr(timezone, "now", lambda life=life: start + life * 0.99)
-        assert accounts.user_of_link(key)
+        assert people.user_of_link(key)
         monkeypatch.setattr(timezone, "now", lambda life=life: start + life)
-        with pytest.raises(accounts.BadLink, match="expired"):
+        with pytest.raises(people.BadLink, match="expired"):
             accounts.use_link(key)
 
 
@@ -74,7 +75,7 @@ def test_of_many_who_use_a_link_at_once_one_gets_in(transactional_db):
             connection.ensure_connection()
             together.wait(30)
             return bool(accounts.use_link(key))
-        except accounts.BadLink:
+        except people.BadLink:
             return False
         finally:
             connection.close()

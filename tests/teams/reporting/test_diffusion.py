@@ -1,7 +1,18 @@
 import pytest
 
 from teams.reporting import diffusion
-from tests.support.records import arm, experiment, members, post, read, submit
+from tests.support.records import (
+    CRASH,
+    OUTAGE,
+    UNSTARTED,
+    arm,
+    err,
+    experiment,
+    members,
+    post,
+    read,
+    submit,
+)
 
 
 @pytest.fixture
@@ -44,3 +55,12 @@ def test_the_pages_show_it(team, admin_client):
     page = admin_client.get(f"/experiments/{team.experiment_id}/diffusion?window=2h")
     assert "67%" in page.text
     assert "This page uses 10m" in admin_client.get(f"/teams/{team.pk}/diffusion?window=x").text
+
+
+def test_it_leaves_out_the_teams_that_reports_do(db):
+    """The first release stored a team as lost even if the scorer had crashed on its file."""
+    run = experiment(arm(2, [5, None, None, UNSTARTED]))
+    err(members(run, team=2)[0], CRASH)
+    err(members(run, team=3)[0], OUTAGE)
+    [whole] = diffusion.of_experiment(run, 600).arms
+    assert [each.number for each in whole.teams] == [1, 2]

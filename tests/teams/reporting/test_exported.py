@@ -70,8 +70,8 @@ def refuse(*_):
 def test_an_export_gives_the_report_the_table_and_the_methods_again(run, tmp_path, private, query):
     path, options = saved(run, tmp_path, private=private), Options.from_query(query)
     with connection.execute_wrapper(refuse):
-        records = [exported.record(path, options)]
-        again = [make(records, options) for make in (gather.report, scores_csv, methods)]
+        pooled = gather.PooledRuns([exported.record(path, options)], options)
+        again = [pooled.report, scores_csv(pooled), methods(pooled)]
     ours = (reports.report, reports.scores_csv, reports.methods)
     assert again == [make(run, **query) for make in ours]
 
@@ -90,7 +90,7 @@ def test_an_export_holds_the_scores_and_the_methods(run, tmp_path):
 def test_exports_pool_as_their_runs_do(tmp_path):
     runs = [experiment(arm(1, [(n, n - 1), (n + 1, n)]), arm(2, [(n, n)])) for n in (2, 5)]
     records = [exported.record(saved(run, tmp_path), Options()) for run in runs]
-    assert gather.report(records, Options()) == reports.report(*runs)
+    assert gather.PooledRuns(records, Options()) == reports.report(*runs).report
 
 
 @pytest.mark.parametrize(

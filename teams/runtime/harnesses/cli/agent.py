@@ -20,8 +20,8 @@ from llm.completion import ToolCall
 from llm.errors import ErrorKind, ModelError
 from sandbox.protocol import Ending, Outcome, SandboxError
 from teams.actions.ledger import steps
-from teams.actions.messages import assignments
 from teams.models import AgentStop, ToolResult
+from teams.queries.assignments import current_assignment
 from teams.runtime import prompts, tools
 from teams.runtime.agent.shortening import shorten
 from teams.runtime.agent.stuck import RepeatDetector
@@ -138,7 +138,7 @@ class CliAgent:
             summary="",
             best=self.best.submission,
             folder=best_files.MOUNT,
-            assignment=assignments.open_for(self.thread.agent).first(),
+            assignment=current_assignment(self.thread.agent),
             time_left=self.thread.time_left,
         )
 

@@ -14,7 +14,7 @@ from teams.actions.lifecycle import control, endings, extending, leases
 from teams.actions.scheduling import workers
 from teams.actions.workspaces import cargo, disk
 from teams.models import Agent, Cargo, CargoPart, Snapshot, Worker
-from teams.queries import machine
+from teams.queries import machine, whereabouts
 from teams.runtime.worker import porter
 from teams.runtime.workspaces.cargo import PART_BYTES
 from teams.spec.schema import Extension
@@ -45,7 +45,7 @@ def workspace(machines, run):
 
 
 def carry_all():
-    while porter.carry_some(cargo.uncarried(machine.home())):
+    while porter.carry_some(whereabouts.uncarried(machine.home())):
         pass
 
 
@@ -103,7 +103,7 @@ def test_a_cargo_is_not_used_once_its_agent_has_worked_on_at_home(machines, work
 
 def test_other_machines_wait_for_the_cargo_while_its_worker_lives(machines, workspace):
     def waits():
-        return workers.belongs_elsewhere(Agent.objects.get(), "b")
+        return whereabouts.belongs_elsewhere(Agent.objects.get(), "b")
 
     workers.drain(machines.worker.pk)
     hand_back(workspace)
@@ -116,7 +116,7 @@ def test_other_machines_wait_for_the_cargo_while_its_worker_lives(machines, work
 
 
 def test_a_full_worker_carries_the_workspace_of_an_agent_that_it_has_no_room_for(workspace):
-    assert not porter.carry_some(cargo.uncarried(machine.home())), "it is at work"
+    assert not porter.carry_some(whereabouts.uncarried(machine.home())), "it is at work"
     hand_back(workspace)
     assert not porter.carry_some(porter.turned_away(full=False))
     assert porter.carry_some(porter.turned_away(full=True))
@@ -154,7 +154,7 @@ def test_a_workspace_that_can_not_be_read_holds_nobody_up(machines, workspace):
     hand_back(workspace)
     shutil.rmtree(workspace.folder)
     carry_all()
-    assert not workers.belongs_elsewhere(Agent.objects.get(), "b")
+    assert not whereabouts.belongs_elsewhere(Agent.objects.get(), "b")
 
 
 def test_a_load_that_the_database_interrupts_is_made_again(machines, workspace, monkeypatch):

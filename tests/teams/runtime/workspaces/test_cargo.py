@@ -8,8 +8,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from teams.actions.workspaces import cargo
-from teams.queries import machine
+from teams.queries import machine, whereabouts
 from teams.runtime.worker import porter
 from tests.support.machines import hand_back, work
 
@@ -44,7 +43,7 @@ def test_a_gigabyte_is_carried_in_flat_memory(machines, start):
         file.writelines(os.urandom(MB) for _ in range(880))
     hand_back(before)
     with in_flat_memory("Storing"):
-        porter.carry_some(cargo.uncarried(machine.home()))
+        porter.carry_some(whereabouts.uncarried(machine.home()))
     machines.go_to("b")
     with in_flat_memory("Restoring"):
         after = machines.open(run)

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+from django.db.models import QuerySet
+
 from inputs.faults import Fault, InputError, nearest, shown
+from inputs.text import storable_text
 from teams.models import Experiment
 
 MAX_EXPERIMENTS = 500
@@ -10,9 +13,19 @@ MAX_EXPERIMENTS = 500
 
 def of_study(name: str) -> list[Experiment]:
     """Oldest first; none if there is no such study."""
-    if not name or not name.replace("\xa0", " ").isprintable():
-        return []
-    return list(Experiment.objects.filter(study=name).select_related("problem").order_by("pk"))
+    return list(_experiments().filter(study=storable_text(name))) if name else []
+
+
+def with_ids(ids: Iterable[int]) -> list[Experiment]:
+    """Return the experiments that have these ids, oldest first."""
+    return list(_experiments().filter(pk__in=ids))
+
+
+def numbered(number: int) -> Experiment:
+    """Return the experiment with this number, or raise InputError."""
+    if found := _experiments().filter(pk=number).first():
+        return found
+    raise InputError([Fault("ID", f"there is no experiment {number}")])
 
 
 def named(words: Iterable[str]) -> list[Experiment]:
@@ -24,11 +37,13 @@ def named(words: Iterable[str]) -> list[Experiment]:
     return [found[pk] for pk in sorted(found)]
 
 
+def _experiments() -> QuerySet[Experiment]:
+    return Experiment.objects.select_related("problem").order_by("pk")
+
+
 def _named(word: str) -> list[Experiment]:
     if word.isdecimal():
-        if found := list(Experiment.objects.filter(pk=int(word[:30])).select_related("problem")):
-            return found
-        raise InputError([Fault("ID", f"there is no experiment {word[:30]}")])
+        return [numbered(int(word[:30]))]
     if found := of_study(word):
         return found
     studies = Experiment.objects.exclude(study="").values_list("study", flat=True).distinct()

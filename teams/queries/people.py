@@ -1,0 +1,64 @@
+"""These queries tell who sent a token or opened a sign-in link, and what rank a person has."""
+
+import hashlib
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from teams.models import Account, ApiToken, Rank
+
+
+class BadLink(Exception):
+    """A sign-in link that signs nobody in. Its text tells whoever opened it why."""
+
+
+class UnknownLink(BadLink):
+    """One that is nobody's latest, and so may be a guess."""
+
+
+class ExpiredToken(Exception):
+    """Its text tells whoever sent the token when it expired."""
+
+
+def rank_of(user: User) -> Rank:
+    if user.is_superuser:
+        return Rank.ADMINISTRATOR
+    return Rank.MEMBER if hasattr(user, "account") and user.account.launches else Rank.VIEWER
+
+
+def tokens(of: User | None = None) -> QuerySet[ApiToken]:
+    """One person's, or everyone's, oldest first. Those that have expired are among them."""
+    everyones = ApiToken.objects.select_related("user").order_by("pk")
+    return everyones.filter(user=of) if of else everyones
+
+
+def user_of_token(token: str) -> User | None:
+    """None if it is wrong or revoked. Raises ExpiredToken."""
+    found = tokens().filter(digest=digest(token), user__is_active=True).first()
+    if found and found.expired:
+        raise ExpiredToken(f"That token expired at {found.expires_at:%Y-%m-%d %H:%M:%S %Z}.")
+    return found.user if found else None
+
+
+def user_of_link(key: str) -> User:
+    """Whom the link would sign in. This does not use it up. Raises BadLink."""
+    return account_of_link(Account.objects.all(), key).user
+
+
+def account_of_link(among: QuerySet[Account], key: str) -> Account:
+    found = among.select_related("user").filter(link_digest=digest(key), user__is_active=True)
+    account = found.first()
+    if account is None:
+        raise UnknownLink(
+            "A newer link or a new password has replaced it, or it was not copied whole."
+        )
+    if account.link_expires_at is None:
+        raise BadLink("It has been used, and a link works only once.")
+    if account.link_expires_at <= timezone.now():
+        raise BadLink("It has expired.")
+    return account
+
+
+def digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

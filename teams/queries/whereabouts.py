@@ -1,0 +1,51 @@
+"""These queries tell where agents' workspaces are, and which of them are still wanted."""
+
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+
+from teams.models import Agent, AgentStatus, Cargo, CargoState, Experiment, Role, Worker
+from teams.models.workers import LEASE
+
+
+def may_go_on() -> QuerySet[Agent]:
+    """Now, or once its run is extended."""
+    return Agent.objects.filter(
+        ~Q(status=AgentStatus.FINISHED) | Q(stop_reason__in=Agent.LIMITS),
+        team__experiment__stop_reason__in=Experiment.EXTENDABLE,
+    )
+
+
+def uncarried(home: str) -> QuerySet[Agent]:
+    """Those with work on that machine that they may yet need on another."""
+    worked = may_go_on().filter(home=home, step_count__gt=0, workspace_freed=False)
+    return worked.exclude(cargo__state__in=(CargoState.LOADED, CargoState.FAILED))
+
+
+def failed_cargoes(home: str) -> QuerySet[Cargo]:
+    """Those of that machine that could not be stored."""
+    return Cargo.objects.filter(agent__home=home, state=CargoState.FAILED)
+
+
+def given_up() -> QuerySet[Agent]:
+    """Those whose workspace a person has freed, and whose run has not been extended since."""
+    freed = Agent.objects.filter(workspace_freed=True)
+    return freed.exclude(team__experiment__status__in=Experiment.LIVE)
+
+
+def belongs_elsewhere(agent: Agent, here: str) -> bool:
+    """Whether the machine with its workspace has room for it, or has yet to send that on.
+
+    A machine that has been silent for a short while may only be restarting.
+    """
+    if agent.home in ("", here):
+        return False
+    there = Worker.objects.filter(home=agent.home, role=Role.AGENTS, seen_at__gt=Now() - 2 * LEASE)
+    if there and uncarried(agent.home).filter(pk=agent.pk).exists():
+        return True
+    needs = Agent.objects.values_list("team__experiment__problem__agent_resources", flat=True)
+    return any(
+        not each.draining
+        and each.resources.keys() >= set(needs.get(pk=agent.pk))
+        and Agent.objects.filter(worker_id=each.pk).count() < each.slots
+        for each in there
+    )
