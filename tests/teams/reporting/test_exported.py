@@ -90,7 +90,7 @@ def test_an_export_holds_the_scores_and_the_methods(run, tmp_path):
 def test_exports_pool_as_their_runs_do(tmp_path):
     runs = [experiment(arm(1, [(n, n - 1), (n + 1, n)]), arm(2, [(n, n)])) for n in (2, 5)]
     records = [exported.record(saved(run, tmp_path), Options()) for run in runs]
-    assert gather.PooledRuns(records, Options()) == reports.report(*runs).report
+    assert gather.PooledRuns(records, Options()).report == reports.report(*runs)
 
 
 @pytest.mark.parametrize(
