@@ -24,7 +24,7 @@ def check(plan: Plan) -> Plan:
     if not connection.in_atomic_block:
         connection.close()  # back to the pool
     with ThreadPoolExecutor() as pool:
-        probes = dict(zip(models, pool.map(_try, models.values()), strict=True))
+        probes = dict(zip(models, pool.map(try_model, models.values()), strict=True))
     if faults := [
         Fault(field, f"{models[field].label} failed the check before launch. {outcome.message}")
         for field, outcome in probes.items()
@@ -34,7 +34,7 @@ def check(plan: Plan) -> Plan:
     return replace(plan, preflight_cost=sum((each.cost for each in probes.values()), Decimal(0)))
 
 
-def _try(model: SavedModel) -> Probe:
+def try_model(model: SavedModel) -> Probe:
     try:
         return probe(model.spec, model.key_for(model.spec.base_url))
     except UnreadableKey as error:

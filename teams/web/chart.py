@@ -9,9 +9,9 @@ from django.db.models import F, Max, Min, Q, RowRange, Window
 
 from teams.models import Experiment, Submission, Team
 from teams.models.teams import clock
+from teams.queries.replay import handed_in, ranked, rewind_bests
+from teams.queries.standings import best_first
 from teams.web.filters import colour
-from teams.web.replay import handed_in, ranked, rewind_bests
-from teams.web.scores import best_first
 from verifiers.problem import Direction
 
 MOST_LINES = 100

@@ -3,17 +3,11 @@
 import math
 from collections.abc import Iterable
 
-from django.db.models import F, OrderBy
-
 from verifiers.problem import Direction
 
 DIGITS = 7
 MOST_DIGITS = 17  # tells any two floats apart
 LEADERS = 5
-
-
-def best_first(goal: Direction, column: str = "best_score") -> OrderBy:
-    return OrderBy(F(column), descending=goal is Direction.MAXIMIZE, nulls_last=True)
 
 
 def written(score: float, digits: int = DIGITS) -> str:

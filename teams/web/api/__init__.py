@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -60,6 +61,11 @@ def _ask_for_token(request: HttpRequest, why: str) -> HttpResponse:
     response = _refuse(request, 401, f"{why} `pat token` and the account page make new ones.")
     response["WWW-Authenticate"] = "Bearer"
     return response
+
+
+@api.exception_handler(PermissionDenied)
+def _not_allowed(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
+    return _refuse(request, 403, str(error))
 
 
 @api.exception_handler(Http404)

@@ -3,9 +3,8 @@
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from ninja import Router
-from ninja.errors import HttpError
 
-from teams.web.api.requests import caller
+from teams.web.api.requests import clearance
 from teams.web.views import export
 
 router = Router(tags=["experiments"])
@@ -18,6 +17,4 @@ def export_experiment(request: HttpRequest, id: int, private: bool = False) -> H
 
     `private`, for administrators, adds the problem's hidden files, scorers' output and notes.
     """
-    if private and not caller(request).is_superuser:
-        raise HttpError(403, "Only an administrator may have the private export.")
-    return export.response(request, id, private=private)
+    return export.response(request, id, clearance(request), private=private)

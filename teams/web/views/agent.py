@@ -3,7 +3,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from teams.models import Agent, AgentStatus
-from teams.web.transcript import exchanges
+from teams.queries.transcript import exchanges
 from teams.web.window import window
 
 

@@ -1,23 +1,22 @@
 from dataclasses import asdict
 
 from django.core.paginator import Paginator
-from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery, Sum, Window
-from django.db.models.functions import Least, Rank
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from forum.models import Post
-from teams.models import Agent, AgentStatus, Arm, Experiment, Submission, Team
-from teams.models.teams import clock
+from teams.models import Experiment, Submission, Team
+from teams.queries import posts, replay, standings
 from teams.queries.health import health
 from teams.queries.leaderboard import leaderboard
 from teams.queries.problems import catalog, unpacked
-from teams.web import chart, pictures, replay
+from teams.web import chart, pictures
 from teams.web.forms import extension
 from teams.web.forms.fields import Form
-from teams.web.scores import best_first, digits_for
+from teams.web.scores import digits_for
+from teams.web.window import moment
 
 PAGE_SIZE = 100
 
@@ -26,38 +25,26 @@ PAGE_SIZE = 100
 @vary_on_headers("HX-Request")  # or Back would show a cached update, which omits what never changes
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = get_object_or_404(Experiment.objects.select_related("problem", "owner"), pk=pk)
-    at, board = replay.moment(request), leaderboard(experiment)
+    at, board = moment(request), leaderboard(experiment)
     winners = Submission.objects.select_related("team__arm")
     winner = winners.get(pk=board.winner.submission_id) if board.winner else None
-    standings: QuerySet[Team] | list[Team]
-    standings = _ranked(experiment) if at is None else _rewound(experiment, at)
-    teams = Paginator(standings, PAGE_SIZE).get_page(request.GET.get("page"))
-    arms: list[Arm] = list(
-        experiment.arms.annotate(cost=Sum("teams__agents__cost")).order_by("index")
-    )
-    agents = Agent.objects.filter(team__experiment=experiment).aggregate(
-        count=Count("pk"),
-        running=Count("pk", filter=Q(status=AgentStatus.RUNNING)),
-        steps=Sum("step_count"),
-        tokens=Sum("input_tokens") + Sum("output_tokens"),
-    )
-    totals = experiment.teams.aggregate(
-        posts=Sum("forum__post_count"),
-        submissions=Sum("submission_count"),
-        clock=Max(Least(clock(), "arm__time_limit")),
-    )
+    ranking: QuerySet[Team] | list[Team]
+    ranking = standings.teams(experiment) if at is None else replay.standings(experiment, at)
+    teams = Paginator(ranking, PAGE_SIZE).get_page(request.GET.get("page"))
+    latest = posts.latest(teams, 1)
+    arms = standings.arms_with_cost(experiment)
     context = {
         "experiment": experiment,
-        "best": winner if at is None else standings[0].best_submission,
+        "best": winner if at is None else ranking[0].best_submission,
         "board": board,
         "winner": winner,
         "arms": arms,
         "arm_bests": [(arm, board.of_arm(arm.pk).winner) for arm in arms],
         "teams": teams,
-        "tiles": _with_latest_posts(list(teams)),
+        "tiles": [(team, next(iter(latest[team.forum_id]), None)) for team in teams],
         "at": at,
-        "agents": agents,
-        "totals": totals,
+        "agents": standings.agent_totals(experiment),
+        "totals": standings.team_totals(experiment),
         "time_limit": max(arm.time_limit for arm in arms),
         "uses_model": any(arm.model_config for arm in arms),
         "unpriced": any(arm.model and not arm.model.price for arm in arms),
@@ -75,7 +62,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_safe
 def chart_lines(request: HttpRequest, pk: int) -> JsonResponse:
     experiment = get_object_or_404(Experiment.objects.select_related("problem"), pk=pk)
-    lines = [asdict(line) for line in chart.lines(experiment, replay.moment(request))]
+    lines = [asdict(line) for line in chart.lines(experiment, moment(request))]
     return JsonResponse(
         {
             "lines": lines,
@@ -83,33 +70,3 @@ def chart_lines(request: HttpRequest, pk: int) -> JsonResponse:
             "direction": experiment.problem.direction,
         }
     )
-
-
-def _ranked(experiment: Experiment) -> QuerySet[Team]:
-    order = best_first(experiment.problem.goal)
-    members = Agent.objects.filter(team=OuterRef("pk")).order_by().values("team")
-    return (
-        experiment.teams.select_related("arm", "forum", "best_submission")
-        .defer("best_submission__feedback", "best_submission__metrics")
-        .annotate(
-            rank=Window(Rank(), order_by=order),
-            cost=Subquery(members.annotate(total=Sum("cost")).values("total")),
-            steps=Subquery(members.annotate(total=Sum("step_count")).values("total")),
-        )
-        .order_by(order, "best_submission_id", "pk")
-    )
-
-
-def _rewound(experiment: Experiment, at: float) -> list[Team]:
-    teams, goal = list(experiment.teams.select_related("arm", "forum")), experiment.problem.goal
-    replay.rewind_teams(teams, at, goal)
-    return replay.ranked(teams, goal)
-
-
-def _with_latest_posts(teams: list[Team]) -> list[tuple[Team, Post | None]]:
-    wanted = Q(pk=None)
-    for team in teams:
-        if team.forum.post_count:
-            wanted |= Q(forum=team.forum_id, number=team.forum.post_count)
-    latest = {post.forum_id: post for post in Post.objects.filter(wanted).defer("body")}
-    return [(team, latest.get(team.forum_id)) for team in teams]

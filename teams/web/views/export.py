@@ -9,18 +9,22 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_GET
 
 from teams.models import Experiment
+from teams.queries.privacy import Clearance
 from teams.reporting import export
 
 
 @require_GET
 def download(request: HttpRequest, pk: int) -> StreamingHttpResponse:
     private = request.GET.get("private", "").lower() == "true"
-    if private and not request.user.is_superuser:
-        raise PermissionDenied
-    return response(request, pk, private=private)
+    return response(request, pk, Clearance.of(request.user), private=private)
 
 
-def response(request: HttpRequest, pk: int, *, private: bool) -> StreamingHttpResponse:
+def response(
+    request: HttpRequest, pk: int, reader: Clearance, *, private: bool
+) -> StreamingHttpResponse:
+    """Stream the export, for the page and the API alike. It raises PermissionDenied."""
+    if private and reader is not Clearance.ADMINISTRATOR:
+        raise PermissionDenied("Only an administrator may have the private export.")
     experiment = get_object_or_404(Experiment, pk=pk)
     chunks = export.chunks(experiment, private=private)
     name = export.file_name(experiment, private=private)

@@ -11,8 +11,8 @@ from sandbox.protocol import SandboxError
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.models import Experiment
 from teams.queries.capacity import unavailable
-from teams.queries.leaderboard import leaderboards
 from teams.queries.problems import catalog, unpacked
+from teams.queries.runs import best_of_problem
 from teams.web.scores import digits_for
 from verifiers import archives
 from verifiers.importers import FEEDBACK, load_any
@@ -68,10 +68,7 @@ def problem_page(request: HttpRequest, slug: str) -> HttpResponse:
     if problem is None:
         raise Http404
     goal = problem.config.direction
-    scored = runs.filter(problem__direction=goal).exclude(best_score=None)
-    boards = leaderboards(list(scored.order_by("pk").defer("spec", "problem__statement")))
-    best = sorted(boards, key=lambda run: -boards[run].merit)[:MOST_BEST]
-    winners = [(run, winner) for run in best if (winner := boards[run].winner)]
+    winners = best_of_problem(slug, goal, MOST_BEST)
     context = {
         "problem": problem,
         "known": bool(known),
@@ -79,7 +76,7 @@ def problem_page(request: HttpRequest, slug: str) -> HttpResponse:
         "formats_feedback": FEEDBACK.get(problem.config.imported_from),
         "left_out": problem.left_out,
         "best": winners,
-        "versions_differ": len({run.problem_id for run in best}) > 1,
+        "versions_differ": len({run.problem_id for run, _ in winners}) > 1,
         "runs": runs.order_by("-pk")[:MOST_RUNS],
         "digits": digits_for((winner.value for _, winner in winners), goal),
     }

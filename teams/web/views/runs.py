@@ -1,7 +1,6 @@
 from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.paginator import Paginator
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
@@ -10,6 +9,7 @@ from inputs.quantities import format_duration
 from inputs.text import storable_text
 from teams.models import Experiment, ProblemVersion, Status
 from teams.queries.leaderboard import leaderboards
+from teams.queries.runs import ARCHIVED, matching
 from teams.reporting import likeness
 from teams.web import filters
 from teams.web.permissions import controlled_by, may_control, may_launch
@@ -18,7 +18,6 @@ from teams.web.selection import selected
 PAGE_SIZE = 50
 MAX_SEARCH = 200
 MOST_COMPARED = 12
-ARCHIVED = "archived"
 
 SORTS = {
     "newest": ("Newest first", ["-pk"]),
@@ -42,10 +41,12 @@ def page(request: HttpRequest) -> HttpResponse:
         name: storable_text(request.GET.get(name, "").strip()[:MAX_SEARCH])
         for name in ("q", "status", "problem", "sort")
     }
-    matching = _matching(asked, request.user)
-    boards = leaderboards(list(matching)) if asked["sort"] == "best" else {}
+    _, order = SORTS.get(asked["sort"], SORTS["newest"])
+    own = controlled_by(request.user)
+    found = matching(asked["q"], asked["status"], asked["problem"], own).order_by(*order)
+    boards = leaderboards(list(found)) if asked["sort"] == "best" else {}
     # Scores of different problems can't be compared, so runs are ranked within each problem.
-    ordered = sorted(boards, key=lambda run: (run.problem.slug, -boards[run].merit)) or matching
+    ordered = sorted(boards, key=lambda run: (run.problem.slug, -boards[run].merit)) or found
     runs = Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page"))
     boards = boards or leaderboards(list(runs))
     slugs = ProblemVersion.objects.order_by("slug").values_list("slug", flat=True).distinct()
@@ -103,25 +104,3 @@ def _facts(run: Experiment, drivers: dict[int, str], user: User | AnonymousUser)
         "Spend": filters.dollars(run.cost),
         "Notes": run.notes[:300] if may_control(user, run) else "",
     }
-
-
-def _matching(asked: dict[str, str], user: User | AnonymousUser) -> QuerySet[Experiment]:
-    runs = Experiment.objects.select_related("problem", "owner").prefetch_related("arms")
-    for word in asked["q"].split():
-        in_arms = Experiment.objects.filter(
-            Q(arms__name__icontains=word) | Q(arms__model_config__name__icontains=word)
-        )
-        in_problem = Q(problem__slug__icontains=word) | Q(problem__title__icontains=word)
-        in_names = Q(name__icontains=word) | Q(study__icontains=word) | Q(owner__username=word)
-        in_notes = Q(notes__icontains=word) & controlled_by(user)
-        runs = runs.filter(in_notes | in_names | in_problem | Q(pk__in=in_arms))
-    if asked["status"] == ARCHIVED:
-        runs = runs.filter(archived=True)
-    elif not asked["q"]:
-        runs = runs.filter(archived=False)
-    if asked["status"] not in ("", ARCHIVED):
-        runs = runs.filter(status=asked["status"])
-    if asked["problem"]:
-        runs = runs.filter(problem__slug=asked["problem"])
-    _, order = SORTS.get(asked["sort"], SORTS["newest"])
-    return runs.defer("spec", "problem__statement").order_by(*order)

@@ -8,11 +8,10 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django_htmx.http import HttpResponseClientRedirect
 
 from inputs.faults import InputError
-from llm.probe import Probe, probe
 from llm.providers import PROVIDERS, provider_at
 from teams.actions.saved_models import remove_model, save_model
 from teams.models import SavedModel
-from teams.models.saved_models import UnreadableKey
+from teams.planning import preflight
 from teams.queries.saved_models import listed_models
 from teams.web.forms import saved_model as forms
 from teams.web.forms.fields import Form, typed
@@ -47,11 +46,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 def test(request: HttpRequest, pk: int) -> HttpResponse:
     model = _listed(pk)
     connection.close()
-    try:
-        outcome = probe(model.spec, model.key_for(model.spec.base_url))
-    except UnreadableKey as error:
-        outcome = Probe(ok=False, message=str(error), seconds=0)
-    return render(request, "parts/probe.html", {"probe": outcome})
+    return render(request, "parts/probe.html", {"probe": preflight.try_model(model)})
 
 
 @require_POST

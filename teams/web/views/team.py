@@ -1,45 +1,30 @@
 import math
-from collections import defaultdict
-from dataclasses import dataclass
 from typing import cast
 
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.paginator import Paginator
-from django.db.models import Min, QuerySet
+from django.db.models import QuerySet
 from django.db.models.functions import Least
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from forum.models import Forum, Post
 from inputs.faults import InputError
 from teams.actions.messages import posts
 from teams.models import Submission, Team
 from teams.models.teams import clock
-from teams.queries import losses
+from teams.queries import losses, replay
 from teams.queries.leaderboard import leaderboard
+from teams.queries.posts import entries, with_readers
+from teams.queries.standings import best_first
 from teams.reporting import diffusion
-from teams.web import pictures, replay, timeline
-from teams.web.scores import best_first, digits_for
-from teams.web.window import OPENING, Window, cursor, number, window
+from teams.web import pictures, timeline
+from teams.web.scores import digits_for
+from teams.web.window import OPENING, cursor, moment, number, window
 
 RECENT_SUBMISSIONS = 10
 PAGE_SIZE = 100
-
-
-@dataclass(frozen=True)
-class Reader:
-    id: int
-    name: str
-    at: float
-
-
-@dataclass(frozen=True)
-class Entry:
-    number: int
-    post: Post | None  # None if the page already has it, with all its readers
-    readers: list[Reader]
 
 
 @require_safe
@@ -47,13 +32,14 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     team = _team(pk)
     goal = team.experiment.problem.goal
     led = team.arm.orchestrated
-    members, at = list(team.agents.all()), replay.moment(request)
+    members, at = list(team.agents.all()), moment(request)
     assignments = team.assignments.select_related("agent")
     if at is not None:
         replay.rewind_teams([team], at, goal)
         replay.rewind_bests(members, "agent", at, goal)
         assignments = assignments.filter(at__lte=at)
     shown = window(request, assignments.count() if led else team.forum.post_count)
+    numbers, reads_seen = range(shown.first, shown.last + 1), cursor(request, "reads")
     context = {
         "team": team,
         "experiment": team.experiment,
@@ -62,7 +48,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "members": [(member, member.idle_by(vars(team)["now"])) for member in members],
         "cost": sum(member.cost for member in members),
         "window": shown,
-        "entries": [] if led else _entries(team.forum, shown, cursor(request, "reads"), at),
+        "entries": [] if led else entries(team.forum, numbers, shown.kept, reads_seen, at),
         "assignments": assignments.filter(number__range=(shown.first, shown.last)),
         "at": at,
         "draws": pictures.draws(team.experiment.problem),
@@ -106,7 +92,6 @@ def filtered_posts(request: HttpRequest, pk: int) -> HttpResponse:
         led = diffusion.of_team(team, diffusion.DEFAULT_WINDOW).gains
         found = found.filter(number__in={gain.post for gain in led})
     shown = Paginator(found, OPENING).get_page(request.GET.get("page"))
-    readers = _readers(team.forum, list(shown), None)
     context = {
         "team": team,
         "experiment": team.experiment,
@@ -114,7 +99,7 @@ def filtered_posts(request: HttpRequest, pk: int) -> HttpResponse:
         "author": author,
         "gains": gains,
         "page": shown,
-        "entries": [Entry(post.number, post, readers[post.number]) for post in shown],
+        "entries": with_readers(team.forum, list(shown)),
     }
     return render(request, "posts.html", context)
 
@@ -150,30 +135,3 @@ def _team(pk: int) -> Team:
 
 def _submissions(team: Team) -> QuerySet[Submission]:
     return team.submissions.select_related("agent").defer("metrics").order_by("-number")
-
-
-def _entries(forum: Forum, shown: Window, reads_seen: int, at: float | None) -> list[Entry]:
-    """The forum's counters were read first, so all that they count is found, and maybe more."""
-    numbers = range(shown.first, shown.last + 1)
-    stale = set(numbers) - set(shown.kept)
-    if shown.kept:
-        new_reads = forum.reads.filter(number__gt=reads_seen, post__number__in=shown.kept)
-        stale.update(new_reads.values_list("post__number", flat=True))
-    posts = {post.number: post for post in forum.posts.filter(number__in=stale)}
-    readers = _readers(forum, list(posts.values()), at)
-    return [Entry(n, posts.get(n), readers[n]) for n in numbers]
-
-
-def _readers(forum: Forum, posts: list[Post], until: float | None) -> dict[int, list[Reader]]:
-    """By the post's number, in the order that they first read it."""
-    reads = forum.reads.all() if until is None else forum.reads.filter(at__lte=until)
-    first_reads = (
-        reads.filter(post__in=posts)
-        .values_list("post__number", "reader_id", "reader_name")
-        .annotate(first=Min("at"))
-        .order_by("first", "reader_id")
-    )
-    readers = defaultdict(list)
-    for post_number, reader_id, name, at in first_reads:
-        readers[post_number].append(Reader(reader_id, name, at))
-    return readers

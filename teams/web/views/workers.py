@@ -1,58 +1,17 @@
-from collections import Counter
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import Count, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from teams.actions.scheduling import workers
-from teams.models import (
-    Agent,
-    AgentStatus,
-    Evaluation,
-    EvaluationProgress,
-    Experiment,
-    Role,
-    Team,
-    TeamStatus,
-    Worker,
-)
+from teams.queries.workload import workload
 
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    agents = Agent.objects.filter(status=AgentStatus.RUNNING)
-    evaluations = Evaluation.objects.filter(progress=EvaluationProgress.RUNNING)
-    busy: Counter[UUID | None] = Counter()
-    for rows in (agents, evaluations):
-        busy.update(dict(rows.values_list("worker_id").annotate(Count("pk")).order_by()))
-    alive = list(Worker.objects.alive().order_by("host", "role", "pid"))
-    waiting = Team.objects.filter(status=TeamStatus.QUEUED)
-    unscored = Evaluation.objects.filter(progress=EvaluationProgress.QUEUED)
-    teams = dict(waiting.values_list("experiment").annotate(Count("pk")).order_by())
-    scores = dict(
-        unscored.values_list("submission__team__experiment").annotate(Count("pk")).order_by()
-    )
-    queued = Experiment.objects.filter(pk__in=[*teams, *scores]).select_related("owner")
-    context = {
-        "workers": [(worker, busy[worker.pk]) for worker in alive],
-        "roles": [
-            (
-                role.label,
-                sum(busy[worker.pk] for worker in alive if worker.role == role),
-                sum(worker.slots for worker in alive if worker.role == role),
-            )
-            for role in Role
-        ],
-        "waiting_agents": waiting.aggregate(n=Sum("arm__team_size", default=0))["n"],
-        "waiting_evaluations": sum(scores.values()),
-        "queues": [
-            (run, teams.get(run.pk, 0), scores.get(run.pk, 0)) for run in queued.order_by("pk")
-        ],
-        "live": True,
-    }
+    context = vars(workload()) | {"live": True}
     return render(request, "workers.html", context)
 
 

@@ -4,24 +4,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest
 
 from forum.models import Post
-from inputs.quantities import parse_duration
-from teams.models import Agent, Submission, Team
-from teams.web.scores import best_first
+from teams.models import Agent, Experiment, Submission, Team
+from teams.queries.standings import best_first
 from verifiers.config import Direction
 
 Holder = TypeVar("Holder", Agent, Team)
-
-
-def moment(request: HttpRequest) -> float | None:
-    """`at` in the address, as seconds or a duration. None means now."""
-    text = request.GET.get("at", "")
-    try:
-        return 0.0 if text == "0" else parse_duration(text)
-    except ValueError:
-        return None
 
 
 def handed_in(submissions: QuerySet[Submission], at: float | None) -> QuerySet[Submission]:
@@ -68,3 +57,9 @@ def ranked(teams: Sequence[Team], goal: Direction) -> list[Team]:
     for place, team in enumerate(order, 1):
         vars(team)["rank"] = ranks.setdefault(team.best_score, place)
     return order
+
+
+def standings(experiment: Experiment, at: float) -> list[Team]:
+    teams, goal = list(experiment.teams.select_related("arm", "forum")), experiment.problem.goal
+    rewind_teams(teams, at, goal)
+    return ranked(teams, goal)

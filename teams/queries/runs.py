@@ -1,0 +1,40 @@
+"""These reads find runs among all that are stored."""
+
+from django.db.models import Q, QuerySet
+
+from teams.models import Experiment
+from teams.queries.leaderboard import Entry, leaderboards
+from verifiers.config import Direction
+
+ARCHIVED = "archived"
+
+
+def matching(words: str, status: str, slug: str, with_notes: Q) -> QuerySet[Experiment]:
+    """Return the runs that fit. Notes are searched only in the runs that `with_notes` selects."""
+    runs = Experiment.objects.select_related("problem", "owner").prefetch_related("arms")
+    for word in words.split():
+        in_arms = Experiment.objects.filter(
+            Q(arms__name__icontains=word) | Q(arms__model_config__name__icontains=word)
+        )
+        in_problem = Q(problem__slug__icontains=word) | Q(problem__title__icontains=word)
+        in_names = Q(name__icontains=word) | Q(study__icontains=word) | Q(owner__username=word)
+        in_notes = Q(notes__icontains=word) & with_notes
+        runs = runs.filter(in_notes | in_names | in_problem | Q(pk__in=in_arms))
+    if status == ARCHIVED:
+        runs = runs.filter(archived=True)
+    elif not words:
+        runs = runs.filter(archived=False)
+    if status not in ("", ARCHIVED):
+        runs = runs.filter(status=status)
+    if slug:
+        runs = runs.filter(problem__slug=slug)
+    return runs.defer("spec", "problem__statement")
+
+
+def best_of_problem(slug: str, goal: Direction, count: int) -> list[tuple[Experiment, Entry]]:
+    """Return up to that many of the problem's best runs, each with its winner."""
+    runs = Experiment.objects.filter(problem__slug=slug, problem__direction=goal)
+    scored = runs.exclude(best_score=None).select_related("problem").order_by("pk")
+    boards = leaderboards(list(scored.defer("spec", "problem__statement")))
+    best = sorted(boards, key=lambda run: -boards[run].merit)[:count]
+    return [(run, winner) for run in best if (winner := boards[run].winner)]

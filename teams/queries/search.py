@@ -1,0 +1,96 @@
+"""These reads find words in posts and transcripts, in one run or in all."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import OperationalError, connection, transaction
+from django.db.models import Q, QuerySet
+from psycopg.errors import QueryCanceled
+
+from forum.models import Post
+from teams.models import Experiment, Step
+from teams.queries.transcript import exchanges
+
+MOST_HITS = 30
+SECONDS = 10
+AROUND = 90  # characters
+
+
+@dataclass(frozen=True)
+class Hit:
+    row: Post | Step
+    before: str
+    found: str
+    after: str
+
+
+def in_posts(words: str, experiment: Experiment | None) -> list[Hit] | None:
+    """Return the newest hits, or None if the search took too long to find any."""
+    posts = Post.objects.filter(Q(title__icontains=words) | Q(body__icontains=words))
+    if experiment:
+        posts = posts.filter(forum__team__experiment=experiment)
+    return _hits(posts.prefetch_related("forum__team__arm"), words)
+
+
+def in_steps(words: str, experiment: Experiment | None) -> list[Hit] | None:
+    """Return the newest hits, or None if the search took too long to find any."""
+    # Calls and results are JSON, and a call's arguments are JSON inside that.
+    once = json.dumps(words, ensure_ascii=False)[1:-1]
+    twice = json.dumps(json.dumps(words)[1:-1])[1:-1]
+    in_text = Q(text__icontains=words) | Q(reasoning__icontains=words)
+    in_calls = Q(results__icontains=once) | Q(calls__icontains=once) | Q(calls__icontains=twice)
+    steps = Step.objects.filter(in_text | in_calls).defer("wire")
+    if experiment:
+        steps = steps.filter(agent__team__experiment=experiment)
+    return _hits(steps.prefetch_related("agent__team__arm"), words)
+
+
+def _hits(rows: QuerySet[Any], words: str) -> list[Hit] | None:
+    hits: list[Hit] = []
+    try:
+        for row in _newest_first(rows):
+            text = _text(row)
+            # The database also matches JSON's keys, which nobody wrote.
+            if match := re.search(re.escape(words), text, re.IGNORECASE):
+                start, end = match.span()
+                before = "…" * (start > AROUND) + text[max(start - AROUND, 0) : start]
+                after = text[end : end + AROUND] + "…" * (len(text) > end + AROUND)
+                hits.append(Hit(row, before, match[0], after))
+            if len(hits) == MOST_HITS:
+                break
+    except TimeoutError:
+        return hits or None
+    return hits
+
+
+def _newest_first(rows: QuerySet[Any]) -> Iterator[Any]:
+    """Yield the rows, newest first, and raise TimeoutError if that takes too long."""
+    deadline, older = time.monotonic() + SECONDS, rows
+    while (milliseconds := int(1000 * (deadline - time.monotonic()))) > 0:
+        try:
+            with transaction.atomic(), connection.cursor() as cursor:
+                cursor.execute(f"SET LOCAL statement_timeout = {milliseconds}")
+                batch = list(older.order_by("-pk")[:MOST_HITS])
+        except OperationalError as error:
+            if isinstance(error.__cause__, QueryCanceled):
+                break
+            raise
+        yield from batch
+        if len(batch) < MOST_HITS:
+            return
+        older = rows.filter(pk__lt=batch[-1].pk)
+    raise TimeoutError
+
+
+def _text(row: Post | Step) -> str:
+    if isinstance(row, Post):
+        return f"{row.title} · {row.body}"
+    parts = [row.text, row.reasoning]
+    for exchange in exchanges(row):
+        parts += [exchange.tool, *(argument.text for argument in exchange.arguments)]
+        parts.append(exchange.result.text if exchange.result else "")
+    return " · ".join(filter(None, parts))
