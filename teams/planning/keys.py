@@ -10,7 +10,7 @@ from llm.model import MAX_KEY_LENGTH
 
 
 def clean_key(key: str, field: str) -> str:
-    """The key without the white space that pasting adds. Raises InputError, without showing it."""
+    """Strip the white space that pasting adds. A bad key raises InputError, and is not shown."""
     key = key.strip()
     if len(key) > MAX_KEY_LENGTH or not re.fullmatch(r"[!-~]*", key):
         rule = f"must give a key of up to {MAX_KEY_LENGTH:,} ASCII characters, with no spaces"
@@ -19,6 +19,6 @@ def clean_key(key: str, field: str) -> str:
 
 
 def key_in(variable: str, field: str) -> str:
-    """The key in that variable of the environment, or else of `.env`. Raises InputError."""
+    """Read the key from the environment, or else from `.env`. A bad key raises InputError."""
     from_file = os.environ.get(settings.PAT_ENV_FILE_PREFIX + variable, "")
     return clean_key(os.environ.get(variable, from_file), field)

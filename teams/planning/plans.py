@@ -1,4 +1,4 @@
-"""From a spec to a plan: the problem and the models that its names stand for. Writes nothing."""
+"""Planning finds the problem and the models that a spec names, and checks that they fit."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class ArmPlan:
 
 @dataclass(frozen=True)
 class Outline:
-    """All of a plan that can be known without running anything."""
+    """An outline is all of a plan that can be known without starting a sandbox."""
 
     spec: ExperimentSpec  # with its name and seed filled in
     owner: User
@@ -95,7 +95,10 @@ def _starting_solution(spec: ExperimentSpec, problem: Problem) -> str | None:
 
 
 def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> Outline:
-    """Raises InputError. Folders and `api_key_env` are read in the calling process."""
+    """Outline a spec that has one problem, or raise InputError.
+
+    Folders and `api_key_env` are read in the calling process.
+    """
     assert spec.problem, "a spec with `problems` has `outline_all`"
     problem = find_problem(spec.problem, owner, relative_to)
     needs_default = any(arm.harness.uses_model and not arm.model for arm in spec.arms)
@@ -123,7 +126,7 @@ def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) 
 def outline_all(
     spec: ExperimentSpec, owner: User, relative_to: Path | None = None
 ) -> list[Outline]:
-    """One for each problem. Raises InputError, which names the faults of them all."""
+    """Return an outline for each problem, or raise an InputError with the faults of them all."""
     if not spec.problems:
         return [outline(spec, owner, relative_to)]
     shared = {
@@ -159,12 +162,12 @@ def plan_all(
     relative_to: Path | None = None,
     progress: ProgressCallback = silent,
 ) -> list[Plan]:
-    """One for each problem. They share their models, so one check before launch does for all."""
+    """Return a plan for each problem. They share their models, so one preflight does for all."""
     return [complete(draft, checker, progress) for draft in outline_all(spec, owner, relative_to)]
 
 
 def _share(cap: float, count: int) -> float:
-    """Rounded down to nine digits, so that the shares never add up to more than the cap."""
+    """Divide the cap, and round down to nine digits so that the shares never add up to more."""
     return float(Context(prec=9, rounding=ROUND_DOWN).divide(Decimal(str(cap)), count))
 
 

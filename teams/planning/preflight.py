@@ -1,4 +1,4 @@
-"""The check before a launch: one real tool call to each model. Planning has scored the starter."""
+"""The preflight makes one real tool call to each model before a launch."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,7 +14,7 @@ from teams.planning.plans import Plan
 
 
 def check(plan: Plan) -> Plan:
-    """The plan, with what the check cost. Raises InputError, with the remedy for each fault."""
+    """Return the plan with what the calls cost, or raise InputError with the remedies."""
     if not plan.spec.preflight:
         return plan
     models: dict[str, SavedModel] = {}

@@ -1,4 +1,4 @@
-"""A run as it was at an earlier time on its teams' clocks. Rows are rewound in memory only."""
+"""These reads rewind a run to an earlier time on its teams' clocks, in memory only."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -18,7 +18,7 @@ def handed_in(submissions: QuerySet[Submission], at: float | None) -> QuerySet[S
 
 
 def rewind_bests(holders: Sequence[Holder], kind: str, at: float, goal: Direction) -> None:
-    """`kind` is "agent" or "team"."""
+    """Give each holder the best that it had at that time. `kind` is "agent" or "team"."""
     key = f"{kind}_id"
     valid = Submission.objects.filter(score__isnull=False, at__lte=at, **{f"{kind}__in": holders})
     ordered = valid.order_by(key, best_first(goal, "score"), "pk").defer("feedback", "metrics")
@@ -29,7 +29,7 @@ def rewind_bests(holders: Sequence[Holder], kind: str, at: float, goal: Directio
 
 
 def rewind_teams(teams: Sequence[Team], at: float, goal: Direction) -> None:
-    """Their bests, and their counts of posts and submissions."""
+    """Rewind the teams' bests, and their counts of posts and submissions."""
     rewind_bests(teams, "team", at, goal)
     posts = Post.objects.filter(forum__team__in=teams, at__lte=at).values_list("forum__team")
     submissions = Submission.objects.filter(team__in=teams, at__lte=at).values_list("team")
@@ -42,7 +42,7 @@ def rewind_teams(teams: Sequence[Team], at: float, goal: Direction) -> None:
 
 
 def ranked(teams: Sequence[Team], goal: Direction) -> list[Team]:
-    """Best first, each with a `rank`."""
+    """Sort the teams best first, and give each a `rank`."""
     sign = -1 if goal is Direction.MAXIMIZE else 1
     order = sorted(
         teams,

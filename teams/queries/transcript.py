@@ -1,4 +1,4 @@
-"""A step's tool calls, laid out for reading."""
+"""These functions lay out a step's tool calls for reading."""
 
 import json
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def _exchange(call: ToolCall, result: ToolResult | None) -> Exchange:
 
 
 def _parsed(arguments: str) -> dict[str, str] | None:
-    """None if the model wrote anything but a JSON object."""
+    """Return the arguments as text, or None if the model wrote anything but a JSON object."""
     try:
         given = json.loads(arguments or "{}")
         if isinstance(given, dict):

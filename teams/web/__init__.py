@@ -1,1 +1,1 @@
-"""Pages, the API and the sockets that keep pages live."""
+"""This package serves the pages, the API and the sockets that keep pages live."""

@@ -1,4 +1,4 @@
-"""Best score over time: a line for each leading team."""
+"""A run's chart shows the best score over time, with a line for each leading team."""
 
 import math
 from collections import defaultdict
@@ -72,7 +72,7 @@ def _records(team_ids: list[int], goal: Direction, until: float | None) -> dict[
 
 
 def _thinned(points: list[Record]) -> list[Record]:
-    """Evenly chosen, with the first and the latest."""
+    """Keep at most MOST_POINTS points, which are the latest and an even choice of the rest."""
     if len(points) <= MOST_POINTS:
         return points
     early, kept = len(points) - LATEST_POINTS, MOST_POINTS - LATEST_POINTS

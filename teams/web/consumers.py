@@ -1,4 +1,4 @@
-"""Telling one open page that its subject changed. The page then fetches what it lacks.
+"""A socket tells one open page that its subject changed. The page then fetches what it lacks.
 
 The messages are `changed`; `rest N`, the least milliseconds between fetches; and a new post's HTML.
 """
@@ -30,7 +30,7 @@ TRY_AGAIN_LATER = 1013  # a close code after which the page reconnects
 
 
 class Watcher(AsyncWebsocketConsumer):  # type: ignore[misc]
-    """Passes the first event on at once, and those of the next MERGE_SECONDS as one."""
+    """A watcher passes the first event on at once, and those of the next MERGE_SECONDS as one."""
 
     audience: ClassVar[set["Watcher"]] = set()
     tasks: tuple[asyncio.Task[None], ...] = ()
@@ -109,7 +109,7 @@ class Watcher(AsyncWebsocketConsumer):  # type: ignore[misc]
 
 @lru_cache(maxsize=128)
 def _rendering(team_id: int, number: int) -> asyncio.Task[str]:
-    """Once, for all who watch the team."""
+    """Render the post once for all who watch the team."""
     return asyncio.create_task(database_sync_to_async(_render)(team_id, number))
 
 

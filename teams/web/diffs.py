@@ -1,4 +1,4 @@
-"""How two submissions' files differ."""
+"""These functions show how two submissions' files differ."""
 
 import difflib
 import json
@@ -20,7 +20,7 @@ class Change:
 
 
 def changes(old: Files, new: Files) -> tuple[list[Change], int]:
-    """The first of them, and how many more there are."""
+    """Return the changes to the first MOST_FILES files, and how many more files differ."""
     paths = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
     shown = [_change(path, old.get(path), new.get(path)) for path in paths[:MOST_FILES]]
     return shown, len(paths) - len(shown)

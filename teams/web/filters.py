@@ -1,4 +1,4 @@
-"""Template filters, available in every template."""
+"""These filters are available in every template."""
 
 import json
 import math
@@ -32,7 +32,7 @@ register.filter("duration", format_duration)
 
 
 def _for_reader(text: Callable[[Any, privacy.Clearance], str]) -> None:
-    """Makes a filter that is used as in `{{ submission|feedback:user }}`."""
+    """Register a filter that is used as in `{{ submission|feedback:user }}`."""
     register.filter(text.__name__, lambda subject, user: text(subject, privacy.Clearance.of(user)))
 
 
@@ -55,14 +55,14 @@ def score(value: float | None, digits: int = scores.DIGITS) -> SafeString:
 
 @register.filter
 def confirmed_on(submission: Submission | None, board: Leaderboard) -> Entry | None:
-    """What parts/confirmed.html shows of it. None unless it has a confirmed score."""
+    """Return the submission's entry on the board, or None unless it has a confirmed score."""
     entry = board.entry_of(submission) if submission else None
     return entry if entry and entry.confirmed is not None else None
 
 
 @register.filter("json")
 def as_json(value: object) -> str:
-    """Not marked safe, so it can stand in an attribute."""
+    """The JSON is not marked safe, so it is escaped and can stand in an attribute."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
@@ -76,7 +76,7 @@ def dollars(amount: Decimal | float | None) -> str:
 
 @register.filter
 def clock(seconds: float | None) -> str:
-    """A time on a team's clock, such as 1:05 or 11:59:30."""
+    """Write a time on a team's clock, such as 1:05 or 11:59:30."""
     minutes, rest = divmod(int(seconds or 0), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
@@ -103,20 +103,20 @@ def ago(moment: datetime) -> SafeString:
 
 @register.filter
 def colour(arm: Arm) -> str:
-    """The CSS class, and the name of the CSS variable, that hold the arm's colour."""
+    """Return the name of the CSS class and the CSS variable that hold the arm's colour."""
     return f"arm-{arm.index % ARM_COLOURS}"
 
 
 @register.filter
 def driver(arm: Arm) -> str:
-    """What the arm's agents run on."""
+    """Name the model and the harness that the arm's agents run on."""
     harness = Harness(arm.harness).label
     return f"{arm.model_config['name']} ({harness})" if arm.model_config else harness
 
 
 @register.filter
 def policy(arm: Arm) -> str:
-    """How its sharing departs from the plain method."""
+    """Say how the arm's sharing departs from the plain method."""
     words = {
         "visible_titles": "newest {} titles",
         "attachments": "no attachments",

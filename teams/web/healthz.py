@@ -1,4 +1,4 @@
-"""Whether an experiment could run now."""
+"""This route says whether an experiment could run now."""
 
 import redis
 from django.conf import settings

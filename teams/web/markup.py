@@ -1,4 +1,4 @@
-"""Untrusted text as HTML: Markdown with no raw HTML and no images, and highlighted code."""
+"""These functions render untrusted Markdown and code. They let no raw HTML or image through."""
 
 import re
 from functools import lru_cache
@@ -40,7 +40,7 @@ def markdown(text: str) -> SafeString:
 
 
 def unmarked(text: str) -> str:
-    """Markdown's words as plain text, for an excerpt. It is not safe HTML."""
+    """Strip Markdown's marks for an excerpt. The result is plain text, and not safe HTML."""
     return _MARKS.sub("", text)
 
 

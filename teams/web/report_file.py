@@ -1,4 +1,4 @@
-"""A report as one HTML file that opens with no server and no network."""
+"""A report can be saved as one HTML file, which opens with no server and no network."""
 
 from pathlib import Path
 

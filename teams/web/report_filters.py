@@ -1,4 +1,4 @@
-"""Template filters for statistics. Each writes a dash for a figure that can't be had."""
+"""These filters write statistics. A figure that can't be had is shown as a dash."""
 
 from django import template
 
@@ -53,5 +53,5 @@ def interval(best: Point | Split, digits: int) -> str:
 
 @register.filter
 def tint(colour: int) -> str:
-    """The CSS class of a pool's colour."""
+    """Return the CSS class of a pool's colour."""
     return f"arm-{colour % ARM_COLOURS}"

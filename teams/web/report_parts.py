@@ -1,4 +1,4 @@
-"""What parts/report.html shows of a report, on a page or in a file."""
+"""These functions lay out a report for parts/report.html, on a page or in a file."""
 
 import math
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def context(report: Report) -> dict[str, Any]:
 
 
 def digits_for(scores: Sequence[float]) -> int:
-    """Enough to show a hundredth of their range. An estimate has no use for more."""
+    """Return enough digits to show a hundredth of the scores' range, as an estimate needs."""
     if not scores or not 0 < (span := max(scores) - min(scores)) < math.inf:
         return LEAST_DIGITS
     needed = math.ceil(math.log10(max(map(abs, scores)) / span)) + 2
@@ -119,7 +119,7 @@ def _point(arm: Arm, n: int) -> Point | None:
 
 
 def _share(point: Point, curve: list[Point], sign: int) -> float | None:
-    """None if more teams gain nothing, or lose."""
+    """Return the point's share of the whole gain, or None if more teams gain nothing."""
     one, whole = curve[0].expected_best, curve[-1].expected_best
     if math.isclose(whole, one) or sign * (whole - one) < 0:
         return None

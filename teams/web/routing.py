@@ -1,4 +1,4 @@
-"""WebSockets. One is opened only by a signed-in page of this very server."""
+"""A WebSocket is opened only by a signed-in page of this very server."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Scores as people read them."""
+"""These functions write scores for people to read."""
 
 import math
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ LEADERS = 5
 
 
 def written(score: float, digits: int = DIGITS) -> str:
-    """To that many significant digits. Trailing zeros stay, so that a column lines up."""
+    """Write the score to that many significant digits. Trailing zeros stay, so columns line up."""
     if score == 0:
         return "0"
     magnitude = math.floor(math.log10(abs(score)))
@@ -21,7 +21,7 @@ def written(score: float, digits: int = DIGITS) -> str:
 
 
 def digits_for(scores: Iterable[float | None], goal: Direction) -> int:
-    """The fewest digits, from DIGITS up, at which the leading scores all read differently."""
+    """Return the fewest digits, from DIGITS up, at which the leading scores all differ."""
     distinct = {score for score in scores if score is not None}
     leaders = sorted(distinct, reverse=goal is Direction.MAXIMIZE)[:LEADERS]
     for digits in range(DIGITS, MOST_DIGITS):

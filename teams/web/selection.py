@@ -1,4 +1,4 @@
-"""Which experiments an address asks about: one by its path, `run=1&run=2`, or `study=NAME`."""
+"""An address selects experiments by its path, by `run=1&run=2`, or by `study=NAME`."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Selection:
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """The query that selects the same."""
+        """These query parameters select the same experiments."""
         if self.study:
             return [("study", self.study)]
         return [("run", str(experiment.pk)) for experiment in self.experiments]
@@ -38,7 +38,7 @@ class Selection:
 
 
 def selected(request: HttpRequest, pk: int | None) -> Selection:
-    """Raises Http404 if anything that is named is missing."""
+    """Return the experiments that the address names, or raise Http404 if one is missing."""
     if pk is None and (study := storable_text(request.GET.get("study", "").strip())):
         if found := selection.of_study(study):
             prefetch_related_objects(found, "arms")

@@ -1,4 +1,4 @@
-"""A team's work laid out for drawing: a lane for each agent, in an SVG's own units."""
+"""A timeline lays out a team's work with a lane for each agent, in an SVG's own units."""
 
 from dataclasses import dataclass
 
@@ -37,7 +37,7 @@ class Timeline:
 
 
 def of_team(team: Team, start: int, end: int) -> Timeline:
-    """Between two times on its clock. Of each kind of event, the latest that there is room for."""
+    """Lay out the team's work between two times, with the latest events of each kind that fit."""
     members = list(team.agents.values_list("pk", "name"))
     gap = 48 if len(members) <= 12 else 24
     lane = {pk: TOP + gap // 2 + gap * place for place, (pk, _) in enumerate(members)}

@@ -1,4 +1,4 @@
-"""Which part of a long, growing, numbered list a page shows."""
+"""A window is the part of a long, growing, numbered list that a page shows."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ MOST = 100  # and grows to this many
 
 @dataclass(frozen=True)
 class Window:
-    """Entries `first` to `last`, of `count`. The page that asks already has those up to `seen`."""
+    """It covers entries `first` to `last` of `count`. The page already has those up to `seen`."""
 
     first: int
     last: int
@@ -34,7 +34,7 @@ class Window:
 
     @property
     def query(self) -> str:
-        """What the page's address needs, to show these same entries when it is loaded afresh."""
+        """The page's address needs this query to show the same entries when it is loaded afresh."""
         return "" if self.first == _newest(self.count) else f"?from={self.first}"
 
 
@@ -44,18 +44,18 @@ def window(request: HttpRequest, count: int) -> Window:
 
 
 def cursor(request: HttpRequest, name: str) -> int:
-    """A counter that a live page sent. A page that is being loaded has nothing yet."""
+    """Read a counter that a live page sent. A page that is being loaded has nothing yet."""
     return number(request, name) if "HX-Request" in request.headers else 0
 
 
 def number(request: HttpRequest, name: str) -> int:
-    """A whole number in the query, or 0."""
+    """Read a whole number from the query, or return 0."""
     text = request.GET.get(name, "")
     return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 0
 
 
 def moment(request: HttpRequest) -> float | None:
-    """`at` in the address, as seconds or a duration. None means now."""
+    """Read `at` from the address, as seconds or a duration. None means now."""
     text = request.GET.get("at", "")
     try:
         return 0.0 if text == "0" else parse_duration(text)

@@ -1,4 +1,4 @@
-"""The HTTP API. Its OpenAPI description is at /api/openapi.json."""
+"""This package is the HTTP API. Its OpenAPI description is at /api/openapi.json."""
 
 from dataclasses import asdict
 

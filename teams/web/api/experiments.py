@@ -1,4 +1,4 @@
-"""Launching, reading and controlling experiments."""
+"""These routes launch, read and control experiments."""
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -24,7 +24,7 @@ Launched = results.Result | results.StudyResult
 
 @router.post("/experiments", response={201: Launched}, openapi_extra=takes(schema.ExperimentSpec))
 def launch_experiment(request: HttpRequest) -> Status[Launched]:
-    """With `problems`, it launches one experiment for each, or none, and gives their study."""
+    """Launch an experiment. With `problems`, launch one for each or none, and give their study."""
     given = schema.parse(body(request))
     first, *rest = plans.plan_all(given, caller(request), WorkerChecker())
     ids = [each.pk for each in launch.launch_all([preflight.check(first), *rest])]
@@ -35,7 +35,7 @@ def launch_experiment(request: HttpRequest) -> Status[Launched]:
 
 @router.get("/experiments", response=Page[results.Summary])
 def list_experiments(request: HttpRequest, window: Query[Window]) -> Page[results.Summary]:
-    """Newest first."""
+    """List the experiments, newest first."""
     runs = Experiment.objects.select_related("problem").order_by("-pk")
     boards = leaderboards(list(runs[window.offset : window.offset + window.limit]))
     items = [results.summary(run, board, clearance(request)) for run, board in boards.items()]
@@ -49,7 +49,7 @@ def get_experiment(request: HttpRequest, id: int) -> results.Result:
 
 @router.delete("/experiments/{id}", response={204: None})
 def delete_experiment(request: HttpRequest, id: int) -> Status[None]:
-    """Of one that has ended, for good."""
+    """Delete an experiment that has ended. This can't be undone."""
     deleting.delete(get_object_or_404(Experiment, pk=id))
     disk.sweep()
     return Status(204, None)
@@ -63,7 +63,7 @@ def get_workspaces(request: HttpRequest, id: int) -> Workspaces:
 
 @router.post("/experiments/{id}/clean", response=disk.Freed)
 def clean_experiment(request: HttpRequest, id: int) -> disk.Freed:
-    """Free the workspaces of one that has ended.
+    """Free the workspaces of an experiment that has ended.
 
     If it is then extended, its agents go on from their best submission, not their own files.
     """
@@ -93,7 +93,7 @@ def resume_experiment(request: HttpRequest, id: int) -> results.Result:
     "/experiments/{id}/extend", response=results.Result, openapi_extra=takes(schema.Extension)
 )
 def extend_experiment(request: HttpRequest, id: int) -> results.Result:
-    """Also revives a finished experiment, if it lifts the limit that ended it."""
+    """Add time, money, steps or teams. A finished experiment goes on if this lifts its limit."""
     extension = validate(schema.Extension, body(request))
     experiment = get_object_or_404(Experiment, pk=id)
     reruns.require_packages(experiment, WorkerChecker())

@@ -1,4 +1,4 @@
-"""An experiment's record."""
+"""This route exports an experiment's record."""
 
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
@@ -13,7 +13,7 @@ _ZIP = {"responses": {200: {"description": "A zip", "content": {"application/zip
 
 @router.get("/experiments/{id}/export", openapi_extra=_ZIP)
 def export_experiment(request: HttpRequest, id: int, private: bool = False) -> HttpResponseBase:
-    """JSON Lines and files in a zip, which is streamed. It is fit to publish.
+    """Stream the record as a zip of JSON Lines and files, which is fit to publish.
 
     `private`, for administrators, adds the problem's hidden files, scorers' output and notes.
     """

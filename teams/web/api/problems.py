@@ -1,4 +1,4 @@
-"""The known problems."""
+"""This route lists the known problems."""
 
 from django.http import HttpRequest
 from ninja import Query, Router

@@ -1,4 +1,4 @@
-"""Reading what agents did: posts, steps and submissions."""
+"""These routes read agents' posts, steps and submissions."""
 
 import base64
 from datetime import datetime
@@ -140,7 +140,7 @@ class PersonsPost(Strict):
 
 @router.post("/teams/{id}/posts", response={201: PostOut}, openapi_extra=takes(PersonsPost))
 def post_as_person(request: HttpRequest, id: int) -> Status[PostOut]:
-    """It is marked as a person's, with `agent` 0, and the report flags the team."""
+    """The post is marked as a person's, with `agent` 0, and the report flags the team."""
     given, team = validate(PersonsPost, body(request)), get_object_or_404(Team, pk=id)
     return Status(201, _post(posts.post_as_person(team, caller(request), given.title, given.body)))
 
@@ -162,7 +162,7 @@ def list_assignments(request: HttpRequest, id: int, window: Query[Window]) -> Pa
 
 @router.get("/agents/{id}/prompt", response=PromptOut)
 def get_prompt(request: HttpRequest, id: int) -> PromptOut:
-    """Null until the agent has started. A member's first assignment follows it."""
+    """The prompt is null until the agent has started. A member's first assignment follows it."""
     stored = get_object_or_404(Agent, pk=id).prompt
     return PromptOut(prompt=stored.text() if stored else None)
 

@@ -1,4 +1,4 @@
-"""The report of an experiment, of several pooled, or of a study."""
+"""These routes report on one experiment, on several pooled, or on a study."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ router = Router(tags=["reports"])
 
 
 def _parameters(*more: dict[str, Any]) -> dict[str, Any]:
-    """Describes a query that the view parses itself, to word its faults as the pages do."""
+    """Describe a query that the view parses itself, to word its faults as the pages do."""
     fields = Options.model_json_schema()["properties"]
     fields["axis"] = {"type": "string", "enum": list(Axis), "default": Axis.AGENTS}
     fields["score"] = {"type": "string", "enum": list(Score)}
@@ -40,7 +40,7 @@ _WITH = {
 
 @router.get("/experiments/{id}/report", response=Report, openapi_extra=_parameters(_WITH))
 def experiment_report(request: HttpRequest, id: int) -> Report:
-    """Provisional while a run is live."""
+    """The report is provisional while a run is live."""
     first = get_object_or_404(Experiment, pk=id)
     others = [word for given in request.GET.getlist("with") for word in given.split(",") if word]
     options = Options.from_query(request.GET.dict(), ignoring=["with"])

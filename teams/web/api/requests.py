@@ -1,4 +1,4 @@
-"""Reading a request's body and its caller."""
+"""These functions read a request's body and its caller."""
 
 import json
 from typing import Any
@@ -14,7 +14,7 @@ from teams.queries.privacy import Clearance
 
 
 def takes(schema: type[Strict]) -> dict[str, Any]:
-    """Describes a body that the view parses itself, to word its faults as the form and file do."""
+    """Describe a body that the view parses itself, to word its faults as the form and file do."""
     whole = schema.model_json_schema()
     parts = whole.pop("$defs", {})
 

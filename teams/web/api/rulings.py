@@ -1,4 +1,4 @@
-"""Corrections to scores."""
+"""These routes correct scores."""
 
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -29,7 +29,7 @@ class Rescoring(Strict):
     "/submissions/{id}/disqualify", response=SubmissionOut, openapi_extra=takes(Disqualification)
 )
 def disqualify_submission(request: HttpRequest, id: int) -> SubmissionOut:
-    """And every submission of the same files in its experiment."""
+    """Disqualify the submission, and every other of the same files in its experiment."""
     reason = validate(Disqualification, body(request)).reason
     rulings.disqualify(get_object_or_404(Submission, pk=id), caller(request), reason)
     return get_submission(request, id)
@@ -43,7 +43,7 @@ def reinstate_submission(request: HttpRequest, id: int) -> SubmissionOut:
 
 @router.post("/experiments/{id}/rescore", response=results.Result, openapi_extra=takes(Rescoring))
 def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
-    """It is `running` until every submission has its new verdict."""
+    """The experiment is `running` until every submission has its new verdict."""
     name = validate(Rescoring, body(request)).problem
     corrected = plans.find_problem(name, caller(request))
     experiment = get_object_or_404(Experiment, pk=id)

@@ -1,1 +1,1 @@
-"""Between what a browser sends and the schemas. All checking is left to the schemas."""
+"""Forms turn what a browser sends into input for the schemas, which do the checking."""

@@ -1,4 +1,4 @@
-"""The form that adds time, money, steps or teams to a run."""
+"""This form adds time, money, steps or teams to a run."""
 
 from dataclasses import dataclass
 

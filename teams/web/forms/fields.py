@@ -1,4 +1,4 @@
-"""A form's fields, named by their paths in the schema, such as `arms[1].team_size`."""
+"""A form's fields are named by their paths in the schema, such as `arms[1].team_size`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,13 +18,13 @@ class Field:
 
 @dataclass(frozen=True)
 class Form:
-    """What was typed, and what is wrong with it."""
+    """A form holds what was typed, and what is wrong with it."""
 
     values: Mapping[str, str]
     faults: list[Fault] = field(default_factory=list)
 
     def fields(self, names: Iterable[str], prefix: str = "") -> dict[str, Field]:
-        """By name, with `_` for `.`, as templates need."""
+        """Return the fields by name, with `_` in place of `.`, as templates need."""
         return {name.replace(".", "_"): self._field(prefix + name) for name in names}
 
     def _field(self, path: str) -> Field:
@@ -43,7 +43,7 @@ def _as_sentence(message: str) -> str:
 
 
 def typed(post: QueryDict, *, without: Iterable[str] = ()) -> dict[str, str]:
-    """The posted values, trimmed, less those that are no part of the schema."""
+    """Return the posted values trimmed, without the CSRF token and those in `without`."""
     skipped = {"csrfmiddlewaretoken", *without}
     return {name: str(post[name]).strip() for name in post if name not in skipped}
 
@@ -54,7 +54,7 @@ def filled(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def as_typed(value: object) -> str:
-    """A stored value as a person would type it."""
+    """Write a stored value as a person would type it."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):
@@ -65,5 +65,5 @@ def as_typed(value: object) -> str:
 
 
 def in_use(fields: Iterable[Field]) -> bool:
-    """Whether fields that are tucked away have something to show."""
+    """Say whether any of the fields has a value or a fault to show."""
     return any(each.value or each.faults for each in fields)

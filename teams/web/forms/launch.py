@@ -1,4 +1,4 @@
-"""The launch form as an experiment's spec, and back."""
+"""These functions turn the launch form into an experiment's spec, and a spec into the form."""
 
 import re
 from collections.abc import Mapping
@@ -59,7 +59,7 @@ PRESETS = {
 
 @dataclass(frozen=True)
 class Draft:
-    """The form's text, unchecked."""
+    """A draft is the form's text before it is checked."""
 
     settings: dict[str, str]
     arms: list[dict[str, str]]
@@ -84,7 +84,7 @@ class Draft:
         }
 
     def edited(self, edit: str) -> Self:
-        """After a press of "add", "remove:INDEX" or a preset's button."""
+        """Return the draft after a press of "add", "remove:INDEX" or a preset's button."""
         if edit in PRESETS:
             return replace(self, arms=PRESETS[edit].arms)
         if edit == "add":
@@ -94,7 +94,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Earlier:
-    """A run to repeat. What only its file could give is offered as extra choices, by label."""
+    """This is a run to repeat. What only its file could give is offered as extra choices."""
 
     experiment: Experiment
 
@@ -134,7 +134,7 @@ class Earlier:
         return Draft(settings, arms)
 
     def scaled(self, arm: Arm, teams: int, cap: str) -> Draft:
-        """The planner's choice: one arm of this pilot, without what held for the pilot alone."""
+        """Draft one arm of this pilot at a new size, without what held for the pilot alone."""
         pilot = self.draft()
         fresh = dict.fromkeys(("name", "seed", "study", "finish_by"), "") | {"max_cost": cap}
         # An extension changes the arm's limits, and not the spec's.
@@ -157,7 +157,7 @@ class Earlier:
 
 
 def first_draft(model: str, problem: str = "") -> Draft:
-    """A run that is worth watching and costs little. With no model, it needs no key."""
+    """Propose a run that is worth watching and costs little. With no model, it needs no key."""
     settings = {
         "problem": problem or "circle-packing",
         "model": model,
@@ -167,7 +167,7 @@ def first_draft(model: str, problem: str = "") -> Draft:
 
 
 def outline(draft: Draft, user: User, earlier: Earlier | None) -> plans.Outline:
-    """Raises InputError, whose faults are named as the form's fields are."""
+    """Outline the draft, or raise an InputError whose faults are named as the form's fields are."""
     inline = earlier.inline_models if earlier else {}
 
     def table(values: dict[str, str]) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The controls of a report: what its address asks for, and the form that shows it."""
+"""These functions read a report's options from its address, and show them as a form."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -24,19 +24,19 @@ SCORES = [(Score.SEARCH.value, "Search score")]  # the blank choice is the confi
 
 
 def options(query: Mapping[str, str]) -> Options:
-    """Raises InputError. An address may hold other keys, such as a tracker's."""
+    """Read the options, or raise InputError. Other keys, such as a tracker's, are ignored."""
     ours = (key for key in query if key in Options.model_fields or key.startswith(PRICE_PREFIX))
     return Options.from_query({key: query[key] for key in ours})
 
 
 def counting(query: Mapping[str, str]) -> list[tuple[str, str]]:
-    """The score, the cut and the prices, which go from a report to its plan."""
+    """Pick the score, the cut and the prices, which go from a report to its plan."""
     kept = ("score", "cut", "evaluation_price", PRICE_PREFIX)
     return [(key, value) for key, value in query.items() if value and key.startswith(kept)]
 
 
 def axis_choices(axes: Iterable[Axis]) -> list[tuple[str, str]]:
-    """Without agents, which is the blank choice."""
+    """List the axes as choices, except for agents, which is the blank choice."""
     return [(axis.value, UNITS[axis].capitalize()) for axis in axes if axis is not Axis.AGENTS]
 
 

@@ -1,4 +1,4 @@
-"""The model form as a model's spec, and back."""
+"""These functions turn the model form into a model's spec, and a saved model into the form."""
 
 import json
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ CHOICES = {
 
 
 def values_of(model: SavedModel) -> dict[str, str]:
-    """Everything but the key."""
+    """Return the form's value for every field but the key."""
     config = model.config
     prices = {f"price.{name}": rate for name, rate in (config.get("price") or {}).items()}
     values = {name: as_typed((config | prices).get(name)) for name in PLAIN_FIELDS + PRICE_FIELDS}
@@ -48,7 +48,7 @@ def values_of(model: SavedModel) -> dict[str, str]:
 
 
 def spec_of(values: Mapping[str, str]) -> ModelSpec:
-    """Raises InputError."""
+    """Read the form as a model's spec, or raise InputError."""
     given = filled(values)
     given.pop("label", None)
     if "api_key_env" in given:

@@ -1,1 +1,1 @@
-"""One module for each page."""
+"""Each page has one module here."""

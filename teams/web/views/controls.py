@@ -1,4 +1,4 @@
-"""What an owner does with an experiment."""
+"""These views answer the buttons with which an owner controls an experiment."""
 
 from collections.abc import Callable
 from functools import partial
@@ -40,7 +40,7 @@ def stop(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_POST
 def extend(request: HttpRequest, pk: int) -> HttpResponse:
-    """Answers a fault with the form alone, which htmx puts in place of the one that was sent."""
+    """Answer a fault with the form alone, which htmx puts in place of the one that was sent."""
     experiment = get_object_or_404(Experiment, pk=pk)
     values = typed(request.POST)
     try:

@@ -45,7 +45,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def estimate(request: HttpRequest) -> HttpResponse:
-    """For the form as it stands. A half-typed one is no error: it gets what it still lacks."""
+    """Estimate the form as it stands. A half-typed form is told what it still lacks."""
     draft = forms.Draft.read(typed(request.POST))
     try:
         outline = forms.outline(draft, cast(User, request.user), _earlier(request))

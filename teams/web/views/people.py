@@ -1,4 +1,4 @@
-"""A person's own account, and the administrators' list of everyone."""
+"""These views show a person's own account, and the administrators' list of everyone."""
 
 from typing import Any, cast
 

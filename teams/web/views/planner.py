@@ -25,7 +25,7 @@ USUAL_AGENTS = "100"
 
 @dataclass(frozen=True)
 class Plan:
-    """The advice for one problem, and the launch form's address for each choice."""
+    """A plan holds the advice for one problem, and the launch form's address for each choice."""
 
     advice: Advice
     rows: list[tuple[Option, str]]

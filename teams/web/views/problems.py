@@ -58,7 +58,7 @@ def _upload(request: HttpRequest) -> str:
 
 @require_safe
 def problem_page(request: HttpRequest, slug: str) -> HttpResponse:
-    """Also of a problem that was only ever run from its folder, as it was last stored."""
+    """Show a problem. One that was only ever run from its folder is shown as it was last stored."""
     if slug != slug_of(slug):
         raise Http404
     runs = Experiment.objects.filter(problem__slug=slug).select_related("problem")

@@ -1,4 +1,4 @@
-"""Disqualify, undo that, and score again."""
+"""These views disqualify a submission, reinstate it, and score a run again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

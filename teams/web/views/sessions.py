@@ -1,4 +1,4 @@
-"""Signing in by link or password, signing out, and opening a read-only link."""
+"""These views sign a person in by link or password, sign them out, and open a read-only link."""
 
 from django.contrib import auth
 from django.http import Http404, HttpRequest, HttpResponse

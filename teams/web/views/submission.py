@@ -66,7 +66,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def compare(request: HttpRequest, pk: int) -> HttpResponse:
-    """With the submission in `with`, or else its agent's one before."""
+    """Compare the submission with the one in `with`, or else with its agent's previous one."""
     new = _submission(pk)
     before = new.agent.submissions.filter(number__lt=new.number).order_by("number").last()
     old_id = number(request, "with") or (before.pk if before else 0)
