@@ -1,4 +1,4 @@
-"""What is wrong with an input, in plain words."""
+"""This module turns pydantic's errors into faults, which name the field and use plain words."""
 
 from collections.abc import Mapping, Sequence
 from types import NoneType, UnionType
@@ -42,7 +42,7 @@ _RULES = {
 
 
 def alternatives(annotation: Any) -> list[Any]:
-    """The types that an annotation admits, with `Annotated` and `None` taken off."""
+    """Return the types that an annotation admits, with `Annotated` and `None` taken off."""
     origin = get_origin(annotation)
     if origin is Annotated:
         return alternatives(get_args(annotation)[0])
@@ -52,13 +52,13 @@ def alternatives(annotation: Any) -> list[Any]:
 
 
 def item_type(container: Any) -> Any:
-    """The type of a list's items or a dict's values."""
+    """Return the type of a list's items or of a dict's values."""
     arguments = [each for each in get_args(container) if each is not ...]
     return arguments[-1] if arguments else Any
 
 
 def explain(model: type[BaseModel], failure: ValidationError) -> list[Fault]:
-    """A fault for each mistake, though pydantic may report one mistake several times."""
+    """Return one fault for each mistake, though pydantic may report a mistake several times."""
     found = [(*_locate(model, error["loc"]), error) for error in failure.errors()[:MOST_FAULTS]]
     faults: list[Fault] = []
     explained: set[str] = set()
@@ -106,7 +106,7 @@ def _plain(value: object) -> object:
 
 
 def _locate(model: type[BaseModel], location: Sequence[int | str]) -> tuple[str, list[str]]:
-    """The field at pydantic's location, and the keys allowed in the table that holds it."""
+    """Return the field at pydantic's location, and the keys allowed in the table that holds it."""
     field = ""
     keys: list[str] = []
     node: Any = model
@@ -123,7 +123,7 @@ def _locate(model: type[BaseModel], location: Sequence[int | str]) -> tuple[str,
 
 
 def _branch(options: list[Any], label: str) -> Any:
-    """The side of a union that pydantic's label, such as `list[Arm]`, stands for."""
+    """Return the side of a union that pydantic's label, such as `list[Arm]`, stands for."""
     names = [(getattr(get_origin(each) or each, "__name__", "?"), each) for each in options]
     named = [
         (label.index(name), -len(name), i) for i, (name, _) in enumerate(names) if name in label

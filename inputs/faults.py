@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Fault:
-    """One mistake. `field` is like `arms[1].team_size`, or empty for the input as a whole."""
+    """A fault's `field` is like `arms[1].team_size`, or is empty for the input as a whole."""
 
     field: str
     message: str
@@ -18,7 +18,7 @@ class Fault:
 
 
 class InputError(Exception):
-    """Input that can't be used. Its text has a line for each fault."""
+    """The input can't be used. The error's text has a line for each fault."""
 
     def __init__(self, faults: Iterable[Fault]) -> None:
         self.faults = list(faults)
@@ -29,7 +29,7 @@ class InputError(Exception):
 
 
 def shown(value: object) -> str:
-    """A value as its author would have typed it, cut short and safe to store."""
+    """Write a value as its author would have typed it, cut short and safe to store."""
     try:
         text = json.dumps(value, ensure_ascii=False, default=str)
     except (TypeError, ValueError, RecursionError):
@@ -39,5 +39,5 @@ def shown(value: object) -> str:
 
 
 def nearest(word: str, allowed: Iterable[str]) -> str | None:
-    """The allowed word that was probably meant."""
+    """Return the allowed word that was probably meant, or None if none is close."""
     return next(iter(difflib.get_close_matches(word[:100].lower(), list(allowed), n=1)), None)

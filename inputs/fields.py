@@ -30,7 +30,7 @@ def _web_address(text: str) -> str:
 
 
 def _a_moment(value: object) -> datetime:
-    """One with no time zone is taken to be in this process's."""
+    """Convert a date and time to UTC. One with no time zone is read in this process's zone."""
     try:
         moment = datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
         if isinstance(moment, datetime):

@@ -1,4 +1,4 @@
-"""Reading what people write: text in any usual encoding, TOML, and strict schemas."""
+"""These functions read the text files and TOML files that people write."""
 
 import re
 import tomllib
@@ -12,7 +12,7 @@ MAX_TEXT_BYTES = 1_000_000
 
 
 def read_text(path: Path) -> str:
-    """A text file of up to MAX_TEXT_BYTES, decoded. Raises InputError, which names the file."""
+    """Read a text file of up to MAX_TEXT_BYTES, or raise an InputError that names the file."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
@@ -24,7 +24,7 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A TOML file's content. Raises InputError, which names the file and the line."""
+    """Read a TOML file, or raise an InputError that names the file and any faulty line."""
     text = read_text(path)
     # Text copied from a web page is often indented or padded with no-break spaces.
     text = re.sub(r"(?m)^[ \t\xa0]+|(?<![ \t\xa0])[ \t\xa0]+$", _plain_spaces, text)

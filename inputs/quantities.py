@@ -1,4 +1,4 @@
-"""Durations and sizes, as people type them."""
+"""These functions read durations and sizes as people type them, and write durations."""
 
 import re
 from fractions import Fraction
@@ -28,7 +28,7 @@ _BYTE_SIZE = TypeAdapter(ByteSize)
 
 
 def parse_duration(value: object) -> float:
-    """Seconds in "90s", "1h30m", "1.5 hours" or a number. Raises ValueError."""
+    """Return the seconds in "90s", "1h30m", "1.5 hours" or a number, or raise ValueError."""
     seconds = _seconds_in(value.strip().lower()) if isinstance(value, str) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float | Fraction):
         raise ValueError('must be a duration such as "90s", "1h30m" or "12h", or seconds')
@@ -47,7 +47,7 @@ def _seconds_in(text: str) -> Fraction | None:
 
 
 def format_duration(seconds: float) -> str:
-    """Such as "1h 30m": to the second, or to the hundredth below ten seconds."""
+    """Write a duration such as "1h 30m", to the second, or to the hundredth below ten seconds."""
     if seconds < 10:
         return f"{round(max(seconds, 0), 2):g}s"
     minutes, rest = divmod(round(seconds), 60)
@@ -56,7 +56,7 @@ def format_duration(seconds: float) -> str:
 
 
 def parse_size(value: object) -> int:
-    """Bytes in "2GB" (powers of 1000), "512 MiB" (of 1024) or a number. Raises ValueError."""
+    """Return the bytes in "2GB", "512 MiB" or a number, or raise ValueError."""
     size = value
     if isinstance(value, str) and (match := _SIZE.fullmatch(value.strip().lower())):
         size = _BYTE_SIZE.validate_python(f"{match[1].rstrip('.')}{match[2] or ''}b")
@@ -72,6 +72,6 @@ Size = Annotated[int, BeforeValidator(parse_size, json_schema_input_type=str | i
 
 
 def roughly(seconds: float) -> str:
-    """A duration to the second, or above ten minutes to the minute."""
+    """Write a duration to the second, or to the minute if it is over ten minutes."""
     unit = 60 if seconds > 600 else 1
     return format_duration(max(round(seconds / unit), 1) * unit) if seconds > 0 else "0s"

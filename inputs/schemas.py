@@ -13,7 +13,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Strict(BaseModel):
-    """A frozen schema that refuses unknown keys, NaN, infinity, and booleans given as numbers."""
+    """A strict schema is frozen, and refuses unknown keys, NaN, infinity, and true as a number."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -25,7 +25,7 @@ class Strict(BaseModel):
 
 
 def _check_numbers(annotation: Any, value: object, depth: int) -> None:
-    """Catches what pydantic lets by: true as 1, and NaN inside a free-form value."""
+    """Refuse what pydantic lets by: true as 1, and NaN inside a free-form value."""
     options = alternatives(annotation)
     if isinstance(value, bool):
         if bool not in options and (int in options or float in options):
@@ -43,7 +43,7 @@ def _check_numbers(annotation: Any, value: object, depth: int) -> None:
 
 
 def validate(model_cls: type[Model], data: object) -> Model:
-    """The data as that model. Raises InputError, which names every wrong field."""
+    """Return the data as that model, or raise an InputError that names every wrong field."""
     try:
         return model_cls.model_validate(data)
     except ValidationError as failure:

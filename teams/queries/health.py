@@ -1,4 +1,4 @@
-"""How an experiment's machinery is doing, and whether its arms were treated alike."""
+"""These queries tell how an experiment's machinery is doing, and if its arms are treated alike."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -44,7 +44,7 @@ OUR_ERRORS = {
 
 @dataclass(frozen=True)
 class Errors:
-    """Model calls of one kind that gave no reply."""
+    """This counts the model calls that failed with one kind of error."""
 
     kind: str
     count: int
@@ -87,7 +87,7 @@ class _Totals:
 
 
 def health(experiment: Experiment) -> Health:
-    """Takes the same few queries for a run of any size."""
+    """Return the experiment's health. It takes the same few queries for a run of any size."""
     groups = _groups(experiment)
     steps = sum(group.step_total for group in groups)
     totals = _recent_totals(experiment) if steps > LARGE_RUN else _totals(experiment)
@@ -120,7 +120,7 @@ def health(experiment: Experiment) -> Health:
 
 
 def warnings(experiment: Experiment) -> list[RunWarning]:
-    """Each way in which the arms were not treated alike, so far, as a sentence."""
+    """Return a warning for each way in which the arms have not been treated alike so far."""
     return _warnings(experiment, _groups(experiment))
 
 
@@ -186,7 +186,7 @@ def _seconds(span: timedelta | None) -> float:
 
 
 def _recent_totals(experiment: Experiment) -> _Totals:
-    """Open pages refresh several times a second, and these read every step and evaluation."""
+    """Return totals from a cache, as they read every step and open pages refresh often."""
     key = f"health:{experiment.pk}:{experiment.status}"
     totals: _Totals | None = cache.get(key)
     if totals is None:

@@ -1,4 +1,4 @@
-"""Each team's best with its confirmed score, and which of them is the run's best.
+"""A leaderboard holds each team's best with its confirmed score, and names the run's best.
 
 It is worked out from the evaluations when it is read, so every run is judged by today's rules.
 """
@@ -35,7 +35,7 @@ class TeamBest(NamedTuple):
 
 
 class Confirmation(NamedTuple):
-    """One evaluation of that phase."""
+    """A confirmation is one evaluation in the phase `confirm`."""
 
     submission_id: int
     round: int
@@ -48,7 +48,7 @@ class Confirmation(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Entry(Attempt):
-    """A team's best submission."""
+    """An entry is a team's best submission."""
 
     score: float
     team_id: int
@@ -60,7 +60,7 @@ class Entry(Attempt):
 
     @property
     def value(self) -> float:
-        """The score to quote: the confirmed one, where there is one."""
+        """The score to quote is the confirmed one, or the search score if there is none."""
         return self.score if self.confirmed is None else self.confirmed
 
 
@@ -78,19 +78,19 @@ class Leaderboard:
 
     @cached_property
     def winner(self) -> Entry | None:
-        """The best by search score, unless its confirmation refutes it."""
+        """The winner is the best entry by search score, unless its confirmation refutes it."""
         if self.entries and self.entries[0].gap:
             return self.entries[self.yardstick.winner(self.entries)]
         return self.entries[0] if self.entries else None
 
     @property
     def refuted(self) -> Entry | None:
-        """The best by search score, if another has taken its place."""
+        """Return the best entry by search score if another has taken its place, and else None."""
         return self.entries[0] if self.winner and self.winner is not self.entries[0] else None
 
     @property
     def replacement(self) -> str:
-        """It says which took whose place, and is empty if none did."""
+        """Say which submission took the place of a refuted one. Return "" if none was refuted."""
         refuted, winner = self.refuted, self.winner
         if not (refuted and winner):
             return ""
@@ -105,7 +105,7 @@ class Leaderboard:
         return replace(self, entries=[entry for entry in self.entries if entry.arm_id == arm_id])
 
     def entry_of(self, submission: Submission) -> Entry | None:
-        """Also of a submission that is not its team's best. None unless it is valid."""
+        """Return an entry for any valid submission, its team's best or not, and else None."""
         best = self.by_team.get(submission.team_id)
         if best and best.submission_id == submission.pk:
             return best
@@ -124,11 +124,11 @@ class Leaderboard:
 
     @property
     def merit(self) -> float:
-        """It is higher for a better run of the problem."""
+        """Return a number that is higher for a better run of the problem."""
         return self.problem.goal.sign * self.winner.value if self.winner else -math.inf
 
     def warnings(self) -> list[RunWarning]:
-        """What confirmation found that the search scores don't show."""
+        """Warn of what confirmation found and the search scores don't show."""
         found, teams = [], len(self.entries)
         if self.replacement:
             found.append(RunWarning(WarningKind.REFUTED, self.replacement))
@@ -159,7 +159,7 @@ def leaderboard(experiment: Experiment) -> Leaderboard:
 
 
 def leaderboards(experiments: Collection[Experiment]) -> dict[Experiment, Leaderboard]:
-    """It takes three queries, if each experiment comes with its problem."""
+    """Return each experiment's leaderboard, in three queries if their problems are loaded."""
     ids = [experiment.pk for experiment in experiments]
     evaluations = Evaluation.objects.filter(submission__team__experiment__in=ids).order_by("pk")
     # These are read first, so that a verdict that comes meanwhile leaves the result provisional.
@@ -185,7 +185,7 @@ def assemble(
     confirmations: Iterable[Confirmation],
     being_scored: Collection[int],
 ) -> Leaderboard:
-    """It reads no database. The confirmations come oldest first."""
+    """Build a leaderboard without reading the database. The confirmations must be oldest first."""
     problem = experiment.problem
     # An error is tried again with the same seed, and the last try counts.
     last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.rescorings}

@@ -1,6 +1,6 @@
-"""Which teams were lost through no fault of their own.
+"""These queries tell which teams were lost to an error of pat or of a provider.
 
-Reports ask this and not a team's stored status, which an earlier release gave for more reasons.
+Reports use them and not a team's stored status, which an earlier release gave for more reasons.
 """
 
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ CRASHED = "crashed"  # stands for the verdict of an error that was the scorer's 
 
 
 def verdicts(submissions: QuerySet[Submission]) -> Mapping[int, Counter[str]]:
-    """How many of each verdict each team has, by its id."""
+    """Count how many of each verdict each team has, by the team's id."""
     kind = Case(When(SCORER_CRASHED, then=Value(CRASHED)), default=F("verdict"))
     found: dict[int, Counter[str]] = defaultdict(Counter)
     rows = submissions.values_list("team", kind).annotate(Count("pk")).order_by()
@@ -30,10 +30,10 @@ def lost_members(members: Sequence[Agent]) -> int:
 
 
 def is_lost(members: Sequence[Agent], hand_ins: Counter[str]) -> bool:
-    """A team is lost if every member was, or if a fault of ours met everything that it handed in.
+    """A team is lost if every member was, or if an error of pat's met all that it handed in.
 
-    Anything less would drop large teams more often than small ones. A scorer's crash is the
-    solution's fault, and no loss.
+    A looser rule would drop large teams more often than small ones. A scorer's crash is blamed on
+    the solution, and is not a loss.
     """
     return lost_members(members) == len(members) or hand_ins.keys() - {UNSCORED} == {Verdict.ERROR}
 

@@ -1,4 +1,4 @@
-"""How this machine is told from the others of a deployment."""
+"""These functions tell this machine from the others of a deployment."""
 
 import hashlib
 import uuid
@@ -12,7 +12,10 @@ from sandbox.cache import build_once
 
 @cache
 def home() -> str:
-    """Names the data folder, in which workspaces are. It outlasts a container's host name."""
+    """Return the name of the data folder that holds workspaces.
+
+    It outlasts a container's host name.
+    """
 
     def christen(folder: Path) -> None:
         (folder / "name").write_text(uuid.uuid4().hex)
@@ -25,7 +28,7 @@ def workspaces_root() -> Path:
 
 
 def home_of(agent_id: int) -> Path:
-    """Holds the agent's workspace, and what its harness keeps beside that."""
+    """Return the folder of the agent's workspace, and of what its harness keeps beside that."""
     return workspaces_root() / str(agent_id)
 
 

@@ -10,15 +10,15 @@ from teams.models import Account, ApiToken, Rank
 
 
 class BadLink(Exception):
-    """A sign-in link that signs nobody in. Its text tells whoever opened it why."""
+    """The sign-in link signs nobody in. The error's text tells whoever opened it why."""
 
 
 class UnknownLink(BadLink):
-    """One that is nobody's latest, and so may be a guess."""
+    """The link is nobody's latest, and so it may be a guess."""
 
 
 class ExpiredToken(Exception):
-    """Its text tells whoever sent the token when it expired."""
+    """The token has expired. The error's text tells whoever sent it when."""
 
 
 def rank_of(user: User) -> Rank:
@@ -28,13 +28,16 @@ def rank_of(user: User) -> Rank:
 
 
 def tokens(of: User | None = None) -> QuerySet[ApiToken]:
-    """One person's, or everyone's, oldest first. Those that have expired are among them."""
+    """Return one person's tokens, or everyone's, oldest first. Expired ones are included."""
     everyones = ApiToken.objects.select_related("user").order_by("pk")
     return everyones.filter(user=of) if of else everyones
 
 
 def user_of_token(token: str) -> User | None:
-    """None if it is wrong or revoked. Raises ExpiredToken."""
+    """Return the token's owner, or None if it is wrong or revoked.
+
+    It raises ExpiredToken if the token has expired.
+    """
     found = tokens().filter(digest=digest(token), user__is_active=True).first()
     if found and found.expired:
         raise ExpiredToken(f"That token expired at {found.expires_at:%Y-%m-%d %H:%M:%S %Z}.")
@@ -42,7 +45,7 @@ def user_of_token(token: str) -> User | None:
 
 
 def user_of_link(key: str) -> User:
-    """Whom the link would sign in. This does not use it up. Raises BadLink."""
+    """Return the person whom the link would sign in, or raise BadLink. The link is not used up."""
     return account_of_link(Account.objects.all(), key).user
 
 

@@ -1,6 +1,6 @@
-"""Who may read the stored texts that quote a fault.
+"""These functions decide who may read the stored texts that quote an error.
 
-A scorer's crash can quote hidden data, and a fault of the machinery names addresses and paths. The
+A scorer's crash can quote hidden data, and an error of the machinery names addresses and paths. The
 record keeps both whole. Pages, the API, webhooks and exports get their texts from here.
 """
 
@@ -54,17 +54,21 @@ def agent_detail(agent: Agent, clearance: Clearance) -> str:
 
 
 def error_text(text: str, clearance: Clearance) -> str:
-    """For what a provider, or an exception of pat's own, said."""
+    """Hide what a provider, or one of pat's exceptions, said from those who are not signed in."""
     return SIGN_IN_FOR_THE_CAUSE if text and clearance < Clearance.LAB else text
 
 
 def scorer_text(text: str, clearance: Clearance) -> str:
-    """For what a scorer or a run printed when it failed."""
+    """Hide what a failing scorer or solution printed from all but administrators."""
     return ASK_AN_ADMINISTRATOR if text and clearance < Clearance.ADMINISTRATOR else text
 
 
 def feedback(judged: Judged, clearance: Clearance) -> str:
-    """Everyone may read what the scorer wrote for agents. A confirmation is not for them."""
+    """Return as much of the feedback as the reader may see.
+
+    Everyone may read what the scorer wrote for agents, but not an error or a confirmation's
+    feedback.
+    """
     if judged.verdict == Verdict.ERROR:
         return scorer_text(judged.feedback, clearance)
     confirms = isinstance(judged, Evaluation) and judged.phase == Phase.CONFIRM
@@ -72,7 +76,10 @@ def feedback(judged: Judged, clearance: Clearance) -> str:
 
 
 def metrics(evaluation: Evaluation, clearance: Clearance) -> dict[str, Any]:
-    """Of a confirmation's, everyone may have the numbers."""
+    """Return the metrics that the reader may see.
+
+    Only administrators see those of a confirmation that are not numbers.
+    """
     whole = evaluation.phase != Phase.CONFIRM or clearance is Clearance.ADMINISTRATOR
     found = evaluation.metrics.items()
     return {name: value for name, value in found if whole or isinstance(value, int | float)}

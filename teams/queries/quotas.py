@@ -16,7 +16,7 @@ def committed(user: User) -> float:
 
 
 def refusal(user: User, cap: float | None) -> Fault | None:
-    """For one more run that uses a model."""
+    """Return the fault if the user's quota does not allow one more run with this spending cap."""
     quota = Account.objects.filter(user=user).values_list("quota", flat=True).first()
     if quota is None or user.is_superuser:
         return None

@@ -1,4 +1,4 @@
-"""An experiment's result, as `pat run --json` and the API give it."""
+"""This module builds an experiment's result, as `pat run --json` and the API give it."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -91,7 +91,7 @@ class Result(Summary):
 
 
 class StudyResult(BaseModel):
-    """What a launch with `problems` gives. `status` is `finished` only if every experiment is."""
+    """A launch with `problems` gives this. `status` is `finished` only if every experiment is."""
 
     study: str
     status: str
@@ -122,7 +122,7 @@ def summary(experiment: Experiment, board: Leaderboard, clearance: Clearance) ->
 
 
 def result(experiment_id: int, clearance: Clearance) -> Result:
-    """Raises Experiment.DoesNotExist."""
+    """Return the experiment's result, or raise Experiment.DoesNotExist."""
     experiment = Experiment.objects.select_related("problem").get(pk=experiment_id)
     teams = Team.objects.order_by("number").annotate(
         posts=F("forum__post_count"),
@@ -138,7 +138,7 @@ def result(experiment_id: int, clearance: Clearance) -> Result:
 
 
 def study_result(experiment_ids: Iterable[int], clearance: Clearance) -> StudyResult:
-    """Of one launch's experiments."""
+    """Return the joint result of the experiments that one launch made."""
     each = [result(pk, clearance) for pk in experiment_ids]
     telling = [Status.RUNNING, Status.PAUSED, Status.QUEUED, Status.FAILED, Status.STOPPED]
     statuses = {one.status for one in each}

@@ -1,4 +1,4 @@
-"""Finding the experiments that a report is asked for."""
+"""These queries find the experiments that a person names by number or by study."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ MAX_EXPERIMENTS = 500
 
 
 def of_study(name: str) -> list[Experiment]:
-    """Oldest first; none if there is no such study."""
+    """Return the study's experiments, oldest first. The list is empty if there is no such study."""
     return list(_experiments().filter(study=storable_text(name))) if name else []
 
 
@@ -29,7 +29,10 @@ def numbered(number: int) -> Experiment:
 
 
 def named(words: Iterable[str]) -> list[Experiment]:
-    """Each word is an experiment's number or a study's name. Raises InputError."""
+    """Return the experiments that the words name, oldest first, or raise InputError.
+
+    Each word is an experiment's number or a study's name.
+    """
     found = {each.pk: each for word in words for each in _named(word.strip())}
     if len(found) > MAX_EXPERIMENTS:
         many = f"names {len(found):,} experiments; a report takes {MAX_EXPERIMENTS} at most"

@@ -1,4 +1,4 @@
-"""The ways in which an experiment's arms were not treated alike. It reads no database."""
+"""These functions warn where an experiment's arms were not treated alike. They read no database."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ CUTS = {
 
 @dataclass(frozen=True)
 class AgentGroup:
-    """Agents of one arm that are in one state."""
+    """A group sums up the agents of one arm that are in the same state."""
 
     arm_id: int
     team_status: str
@@ -41,7 +41,7 @@ class AgentGroup:
 
     @classmethod
     def of(cls, agent: Agent, team: Team) -> Self:
-        """A group of one. The team comes with its arm, and its `elapsed` is its clock."""
+        """Make a group of one agent. The team's arm must be loaded, and `elapsed` its clock now."""
         return cls(
             arm_id=team.arm_id,
             team_status=team.status,
@@ -61,7 +61,7 @@ class AgentGroup:
 def while_running(
     experiment: Experiment, arms: Sequence[Arm], groups: Sequence[AgentGroup]
 ) -> Iterator[RunWarning]:
-    """What took more of one arm's time than of another's."""
+    """Warn of whatever took more of one arm's time than of another's."""
     idle = (TeamStatus.QUEUED, TeamStatus.UNSTARTED)
     begun = [group for group in groups if group.team_status not in idle]
     by_arm = {arm: own for arm in arms if (own := [g for g in begun if g.arm_id == arm.pk])}

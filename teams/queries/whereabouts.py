@@ -8,7 +8,7 @@ from teams.models.workers import LEASE
 
 
 def may_go_on() -> QuerySet[Agent]:
-    """Now, or once its run is extended."""
+    """Return the agents that may still work, now or once their run is extended."""
     return Agent.objects.filter(
         ~Q(status=AgentStatus.FINISHED) | Q(stop_reason__in=Agent.LIMITS),
         team__experiment__stop_reason__in=Experiment.EXTENDABLE,
@@ -16,26 +16,27 @@ def may_go_on() -> QuerySet[Agent]:
 
 
 def uncarried(home: str) -> QuerySet[Agent]:
-    """Those with work on that machine that they may yet need on another."""
+    """Return the agents that have work on that machine which they may yet need on another."""
     worked = may_go_on().filter(home=home, step_count__gt=0, workspace_freed=False)
     return worked.exclude(cargo__state__in=(CargoState.LOADED, CargoState.FAILED))
 
 
 def failed_cargoes(home: str) -> QuerySet[Cargo]:
-    """Those of that machine that could not be stored."""
+    """Return the cargoes of that machine that could not be stored."""
     return Cargo.objects.filter(agent__home=home, state=CargoState.FAILED)
 
 
 def given_up() -> QuerySet[Agent]:
-    """Those whose workspace a person has freed, and whose run has not been extended since."""
+    """Return the agents whose workspace a person has freed, unless their run is live again."""
     freed = Agent.objects.filter(workspace_freed=True)
     return freed.exclude(team__experiment__status__in=Experiment.LIVE)
 
 
 def belongs_elsewhere(agent: Agent, here: str) -> bool:
-    """Whether the machine with its workspace has room for it, or has yet to send that on.
+    """Tell whether another machine has the agent's workspace, and should keep the agent for now.
 
-    A machine that has been silent for a short while may only be restarting.
+    It should if it has room for the agent, or has yet to send the workspace on. A machine that has
+    been silent for a short while may only be restarting.
     """
     if agent.home in ("", here):
         return False

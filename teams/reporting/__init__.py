@@ -1,1 +1,1 @@
-"""From stored runs to a report, and to the files that go with it. Only reads the database."""
+"""This package turns stored runs into reports and exports. It only reads the database."""

@@ -1,4 +1,4 @@
-"""What could mislead in a comparison of stored runs, and that the scores alone don't show."""
+"""A confound could mislead in a comparison of runs, and does not show in the scores alone."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ EARLY_ENDS: Mapping[str, str] = {
 
 
 def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[RunWarning]]:
-    """By the section's name."""
+    """Return each section's warnings, by the section's name."""
     return {
         section.name: [
             *_versions(section, sections),
@@ -234,7 +234,7 @@ def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[RunWarning]
 
 
 def guesses(groups: Sequence[Group]) -> Iterator[RunWarning]:
-    """The parts of the tokens and dollars that are estimated."""
+    """Warn of the parts of the tokens and dollars that are estimated."""
     for group in groups:
         teams = group.counted
         if count := sum(team.estimated for team in teams):

@@ -1,4 +1,4 @@
-"""Stored teams, as the histories that diffusion is worked out from."""
+"""This module reads stored teams as the histories that diffusion is worked out from."""
 
 import hashlib
 from collections import defaultdict
@@ -31,7 +31,7 @@ class Diffusion(Record):
 
 
 def window_of(text: str) -> float:
-    """Seconds, from a duration as people type it, or from nothing. Raises InputError."""
+    """Return the seconds in a typed duration, or the default for a blank, or raise InputError."""
     try:
         return parse_duration(text) if text.strip() else DEFAULT_WINDOW
     except ValueError as error:
@@ -92,7 +92,7 @@ def _histories(
 def _grouped(
     rows: QuerySet[Any], make: Callable[..., Item], *columns: str
 ) -> dict[int, list[Item]]:
-    """By the first column; the others are given to `make`."""
+    """Group the rows by the first column. The other columns are passed to `make`."""
     groups = defaultdict(list)
     for owner, *values in rows.order_by("number").values_list(*columns):
         groups[owner].append(make(*values))
@@ -100,7 +100,7 @@ def _grouped(
 
 
 def _starter(problem: ProblemVersion) -> str:
-    """The digest that the untouched starter has when it is handed in."""
+    """Return the digest that the untouched starter has when it is handed in."""
     try:
         files = problems.unpacked(problem).starter_solution()
     except InputError:  # a stored problem that today's rules refuse

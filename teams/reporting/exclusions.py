@@ -1,4 +1,4 @@
-"""Which teams of one problem can be compared, and why each of the others is left out."""
+"""These functions decide which teams of a problem can be compared, and why others are left out."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ class Reason(StrEnum):
 
 @dataclass
 class ArmTeams:
-    """The teams of one arm of one experiment."""
+    """This sorts the teams of one experiment's arm into those that count and those left out."""
 
     counted: list[Outcome] = field(default_factory=list)
     left_out: dict[Reason, list[int]] = field(default_factory=lambda: defaultdict(list))  # numbers
@@ -41,7 +41,10 @@ class ArmTeams:
 
 
 def arm_teams(arm: Arm, record: Record, options: Options) -> ArmTeams:
-    """Before its teams are set against those of other arms. Raises InputError for a wrong price."""
+    """Sort an arm's teams, before they are compared with those of other arms.
+
+    It raises InputError for a wrong price.
+    """
     found = ArmTeams()
     for team in (team for team in record.teams if team.team.arm is arm):
         if losses.ended_lost(team.team, team.members, team.verdicts):
@@ -79,12 +82,15 @@ def _limits(team: Outcome) -> tuple[float, int | None]:
 
 
 def enough_of(seconds: float) -> float:
-    """A clock that shows this much is as good as one that shows `seconds`."""
+    """Return the least time on a team's clock that counts as much the same as `seconds`."""
     return min(seconds * ENOUGH, seconds - LEAST_SECONDS)
 
 
 def leave_out_repeats(arms: Sequence[ArmTeams]) -> None:
-    """Of like arms, oldest first. With no model, a seed and a place fix all of a team's moves."""
+    """Leave out the teams with no model that repeat an earlier team's seed and place.
+
+    Those two fix all of such a team's moves. The arms must be alike, and come oldest first.
+    """
     seen: set[tuple[int, int, int]] = set()
     for each in arms:
         each.leave_out(Reason.REPEATED, lambda team: _place(team) in seen)

@@ -1,4 +1,4 @@
-"""An experiment's record, as a zip that is made while it is read.
+"""An export is an experiment's record as a zip, which is made while it is being read.
 
 It is fit to publish unless it is `private`, which adds what only administrators may see.
 """
@@ -41,7 +41,7 @@ def file_name(experiment: Experiment, *, private: bool) -> str:
 
 
 def chunks(experiment: Experiment, *, private: bool = False) -> Iterator[bytes]:
-    """The zip. The database connection may be closed between any two chunks."""
+    """Yield the zip in chunks. The database connection may be closed between any two of them."""
     made = _Outlet()
     now = timezone.now().timetuple()[:6]
     with zipfile.ZipFile(made, "w") as archive:
@@ -58,7 +58,7 @@ def chunks(experiment: Experiment, *, private: bool = False) -> Iterator[bytes]:
 
 
 class _Outlet(io.RawIOBase):
-    """It can't seek, so zipfile writes each size after its member and never goes back."""
+    """This file can't seek, so zipfile writes each size after its member and never goes back."""
 
     def __init__(self) -> None:
         self.waiting = bytearray()
@@ -116,7 +116,7 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
 
 
 def _paper(experiment: Experiment) -> Iterator[Member]:
-    """The table and the methods of its report. `pat report` makes them again from the rest."""
+    """Yield the report's scores.csv and methods.md. `pat report` can make them from the rest."""
     runs = stored.pooled([experiment], Options(), every_step=True)
     yield "scores.csv", [scores_csv(runs).encode()], False
     with suppress(InputError):  # scores too large for the statistics must not cost the export
@@ -135,7 +135,7 @@ def _folder(name: str, files: Files) -> Iterator[Member]:
 
 
 def _json(value: object, indent: int | None = None) -> bytes:
-    """In ASCII, as some readers of lines also split at Unicode's line separators."""
+    """Write the value in ASCII, as some readers also split lines at Unicode's line separators."""
     return json.dumps(value, indent=indent, default=_plain).encode() + b"\n"
 
 

@@ -1,4 +1,4 @@
-"""What the writer and the reader of an export agree on."""
+"""The writer and the reader of an export agree on these values."""
 
 FORMAT = "pat-export"
 FORMAT_VERSION = 1

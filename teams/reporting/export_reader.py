@@ -1,4 +1,7 @@
-"""Reads an export's zip, which may come from anyone. It needs no Django, and unpacks nothing."""
+"""This module reads an export, which may come from anyone.
+
+It needs no Django, and unpacks nothing.
+"""
 
 import json
 import stat
@@ -36,7 +39,7 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Export:
-    """Every way of reading it raises InputError, with a message that names the zip."""
+    """This is an open export. A read that fails raises an InputError that names the zip."""
 
     name: str
     _archive: zipfile.ZipFile
@@ -49,7 +52,7 @@ class Export:
         return self._object(self.text(MANIFEST), MANIFEST)
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
-        """The rows of TABLE.jsonl, one at a time. Missing ones are noticed after the last."""
+        """Yield the rows of TABLE.jsonl. Missing rows are noticed only after the last one."""
         path, count = f"{table}.jsonl", 0
         with self._opened(path, MAX_TABLE_BYTES) as lines:
             while line := lines.readline(MAX_TEXT_BYTES + 1):
@@ -64,7 +67,7 @@ class Export:
             )
 
     def folder(self, prefix: str) -> Files:
-        """The files under that folder, by their paths in it. One that is absent has none."""
+        """Return the files under that folder, by their paths in it. A missing folder has none."""
         start = f"{prefix.rstrip('/')}/"
         paths = sorted(path for path in self._members if path.startswith(start))
         size = sum(self._members[path].file_size for path in paths)
@@ -111,7 +114,7 @@ class Export:
 
 
 def is_export(path: Path) -> bool:
-    """Whether the file is meant as an export, however damaged. `open_export` says what is wrong."""
+    """Tell whether the file is meant as an export, however damaged it is."""
     try:
         with _zip(path) as archive:
             paths = {name for name, _ in _listed(archive)}
@@ -122,7 +125,7 @@ def is_export(path: Path) -> bool:
 
 @contextmanager
 def open_export(path: Path) -> Iterator[Export]:
-    """The export, which can be read until the block ends. Raises InputError."""
+    """Open the export until the block ends, or raise an InputError that says what is wrong."""
     with _zip(path) as archive:
         export = Export(str(path), archive, _safe_members(archive, str(path)))
         _require_known_format(export)
@@ -150,7 +153,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def _listed(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
-    """Each file with its path in the export, also if that was unpacked and zipped again."""
+    """List each file with its path in the export, even if that was unpacked and zipped again."""
     listed = []
     for member in archive.infolist():
         path = member.filename

@@ -1,4 +1,4 @@
-"""The rows of an export. Every column is in it unless it is named here, with the reason."""
+"""This module gives an export's rows. Every column is exported unless it is listed as left out."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -88,7 +88,10 @@ TABLES = (
 
 
 def rows(table: Table, experiment: models.Experiment, *, private: bool) -> Iterator[dict[str, Any]]:
-    """In order of id. No cursor stays open, so the connection may be closed between two rows."""
+    """Yield the table's rows in order of id.
+
+    No cursor stays open, so the connection may be closed between two rows.
+    """
     everything: QuerySet[Any] = table.model._default_manager.order_by("pk")
     ours = everything.filter(**{table.to_experiment: experiment.pk}).values_list("pk", flat=True)
     last = 0
@@ -102,7 +105,7 @@ def rows(table: Table, experiment: models.Experiment, *, private: bool) -> Itera
 
 
 def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool) -> dict[str, Any]:
-    """The columns of a row that can't go out as they are stored."""
+    """Return new values for the columns of a row that can't go out as they are stored."""
     clearance = Clearance.ADMINISTRATOR if private else Clearance.PUBLIC
     stored = {name: value for name, value in row.items() if name not in table.added}
     match table.model:

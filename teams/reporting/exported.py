@@ -1,4 +1,4 @@
-"""A record from an export's zip. It needs Django's models, but no database."""
+"""This module reads a record from an export's zip. It needs Django's models, but no database."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -39,7 +39,7 @@ Row = TypeVar("Row", bound=Model)
 
 
 def record(path: Path, options: Options) -> Record:
-    """Raises InputError."""
+    """Read the record of the export at that path, or raise InputError."""
     with open_export(path) as export:
         try:
             return _record(export, options)
@@ -94,7 +94,7 @@ def _record(export: Export, options: Options) -> Record:
 
 
 def _instances(export: Export, model: type[Row]) -> Iterator[Row]:
-    """A column that an earlier export lacks has its default."""
+    """Yield the rows as unsaved models. A column that an earlier export lacks gets its default."""
     [table] = (table for table in TABLES if table.model is model)
     for row in export.rows(table.name):
         values = {}
@@ -130,7 +130,7 @@ def _add_usage(export: Export, by_agent: Mapping[int, TeamRecord], options: Opti
 def _add_submissions(
     export: Export, teams: Mapping[int, TeamRecord], options: Options
 ) -> dict[int, tuple[TeamRecord, float]]:
-    """Gives each submission's team and its time on that team's clock, by its id."""
+    """Add the submissions to their teams' sums, and return each one's team and time, by its id."""
     handed_in = {}
     for row in export.rows("submissions"):
         if team := teams.get(row["team_id"]):
@@ -146,7 +146,7 @@ def _add_submissions(
 def _add_evaluations(
     export: Export, handed_in: Mapping[int, tuple[TeamRecord, float]], options: Options
 ) -> tuple[list[Confirmation], set[int]]:
-    """Gives the confirmations, and the ids of the teams for which an evaluation is pending."""
+    """Add up the scoring time, and return the confirmations and the ids of teams being scored."""
     confirmations, pending = [], set()
     for row in export.rows("evaluations"):
         if row["submission_id"] not in handed_in:
@@ -163,5 +163,5 @@ def _add_evaluations(
 
 
 def _verdict(row: Mapping[str, Any]) -> tuple[str, str]:
-    """With its feedback, which tells whose error it was where an export has no such column."""
+    """Return the verdict and its feedback, which tells whose error it was in an earlier export."""
     return row["verdict"], str(row["feedback"])

@@ -1,4 +1,7 @@
-"""Records as a report. Whatever takes options raises InputError for wrong prices."""
+"""This module gathers runs' records into a report.
+
+A wrong price in the options raises InputError.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -48,9 +51,9 @@ class PooledRuns:
 
 
 def origins(sections: Sequence[Section]) -> dict[tuple[str, str], Arm]:
-    """The newest arm of each pool, by the names of its comparison and its pool.
+    """Return the newest arm of each pool, by the names of its comparison and its pool.
 
-    Its spec is `arm.experiment.spec["arms"][arm.index]`.
+    The arm's spec is `arm.experiment.spec["arms"][arm.index]`.
     """
     return {(each.name, group.name): group.arm for each in sections for group in each.groups}
 
@@ -66,13 +69,13 @@ def title(experiments: Iterable[Experiment]) -> str:
 
 
 def notes(sections: Sequence[Section], options: Options) -> list[str]:
-    """What a reader must know of how the runs were counted."""
+    """Return what a reader must know of how the runs were counted."""
     groups = [group for section in sections for group in section.groups]
     return [*_progress(groups), *_cut(groups, options), *_prices(groups, options)]
 
 
 def comparisons(sections: Sequence[Section], options: Options) -> list[Comparison]:
-    """One for each problem."""
+    """Return a comparison for each section."""
     warnings = confounds.warnings(sections, options)
     names = dict.fromkeys(group.name for section in sections for group in section.groups)
     colours = {name: colour for colour, name in enumerate(names)}
@@ -90,7 +93,10 @@ def comparisons(sections: Sequence[Section], options: Options) -> list[Compariso
 
 
 def _doubt(section: Section) -> str:
-    """Such a run's end depends on its scores, so no choice of which teams count is fair."""
+    """Say why no lead is clear if reaching the target cut teams short, or else return "".
+
+    Such a run's end depends on its scores, so no choice of which teams count is fair.
+    """
     members = (member for group in section.groups for member in group.members)
     ends = {m.arm.experiment.stop_reason for m in members if m.teams.left_out[Reason.CUT_SHORT]}
     if ExperimentStop.TARGET_SCORE not in ends:

@@ -1,4 +1,4 @@
-"""What makes two arms alike, and the words that tell unlike ones apart."""
+"""These functions decide whether two arms are alike, and find words to tell unlike ones apart."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ PARAMETERS = ("revision", "api", "tool_calls", "context_window", "max_output_tok
 
 
 def drivers(arms: Sequence[Arm]) -> list[str]:
-    """Each arm's harness and model in words. Equal words mean an equal driver.
+    """Describe each arm's harness and model in words. Equal words mean an equal driver.
 
     A model's name is followed by the settings on which its namesakes differ. A server may move
     between runs, so an address tells models apart only where one experiment uses two.
@@ -41,7 +41,7 @@ def drivers(arms: Sequence[Arm]) -> list[str]:
 
 
 def design(arm: Arm) -> tuple[object, ...]:
-    """All that must be equal in pooled arms, bar the driver and the prompt."""
+    """Return all that must be equal in pooled arms, except the driver and the prompt."""
     return (
         arm.experiment.start_id,
         arm.team_size,
@@ -53,7 +53,7 @@ def design(arm: Arm) -> tuple[object, ...]:
 
 
 def setting(model: ModelSpec, key: str) -> str:
-    """Fit to publish. An address is told from others, but not given."""
+    """Write one of a model's settings so that it can be published. An address becomes a mark."""
     if key == "base_url":
         return mark(model.base_url)
     value = published_params(model.params) if key == "params" else getattr(model, key)

@@ -1,4 +1,4 @@
-"""methods.md: how a report's numbers came about."""
+"""This module writes methods.md, which says how a report's numbers came about."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,7 +52,7 @@ language model that repeat a seed count once."""
 
 
 def methods(runs: PooledRuns) -> str:
-    """Markdown, with no key and no address in it. Raises InputError."""
+    """Return the methods as Markdown, with no key or address in them, or raise InputError."""
     report, options = runs.report, runs.options
     problems = list(zip(runs.sections, report.problems, strict=True))
     parts = [
@@ -261,6 +261,6 @@ def _bullets(texts: Iterable[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    """Names come from users, and must not turn into markup. `a_b` never does."""
+    """Escape what Markdown would take for markup in a user's name. `a_b` needs no escape."""
     marks = r"[\\`*\[\]<>|~&]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(marks, r"\\\g<0>", " ".join(text.split()))

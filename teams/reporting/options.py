@@ -1,4 +1,4 @@
-"""The choices that shape a report. Pages, the API and the command line share them."""
+"""Options are the choices that shape a report. Pages, the API and the command line share them."""
 
 from collections.abc import Collection, Mapping
 from typing import Self
@@ -16,7 +16,7 @@ PRICE_PREFIX = "price."
 
 
 class Repricing(Strict):
-    """Rates as in a model's price. One that is left out stays as it was at the launch."""
+    """These rates replace a model's. A rate that is left out stays as it was at the launch."""
 
     input: Rate | None = None
     cached_input: Rate | None = None
@@ -45,9 +45,10 @@ class Options(Strict):
 
     @classmethod
     def from_query(cls, query: Mapping[str, object], ignoring: Collection[str] = ()) -> Self:
-        """Raises InputError. A rate's key is `price.RATE.MODEL`, and a blank is no value.
+        """Read the options in a query, or raise InputError.
 
-        `ignoring` names the keys that the caller reads itself.
+        A rate's key is `price.RATE.MODEL`, and a blank counts as no value. `ignoring` names the
+        keys that the caller reads itself.
         """
         plain: dict[str, object] = {}
         prices: dict[str, dict[str, object]] = {}
@@ -63,7 +64,7 @@ class Options(Strict):
         return validate(cls, {"prices": prices} | plain)
 
     def query(self) -> dict[str, str]:
-        """What `from_query` reads back as these options, without the defaults."""
+        """Return the query that `from_query` reads as these options, without the defaults."""
         plain = self.model_dump(mode="json", exclude_defaults=True)
         rates = {
             price_key(model, rate): value
@@ -74,7 +75,7 @@ class Options(Strict):
 
 
 def price_key(model: str, rate: str) -> str:
-    """The model comes last, as its name may hold dots."""
+    """Return a rate's key in a query. The model comes last, as its name may hold dots."""
     return f"{PRICE_PREFIX}{rate}.{model}"
 
 

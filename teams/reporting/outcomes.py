@@ -1,4 +1,4 @@
-"""Each team's best score and its spend, in full or as of an earlier time."""
+"""This module works out each team's best score and its spend, in full or up to an earlier time."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -16,7 +16,7 @@ FROM_OUTSIDE = (AgentStop.STOPPED, AgentStop.MAX_COST, AgentStop.TARGET_SCORE)
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome(Attempt):
-    """A team that started, and was not lost."""
+    """An outcome is the result of a team that started and was not lost."""
 
     team_id: int
     arm: Arm
@@ -33,7 +33,7 @@ class Outcome(Attempt):
 
 
 def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
-    """Raises InputError for a wrong price."""
+    """Return the team's outcome. It raises InputError for a wrong price."""
     arm, board = team.team.arm, record.leaderboard
     best = board.by_team.get(team.team.pk)
     score, seconds = best.score if best else None, min(team.team.elapsed, arm.time_limit)
@@ -81,9 +81,10 @@ def _progress(team: TeamRecord, seconds: float, options: Options) -> float:
 
 
 def _interrupted(team: TeamRecord) -> bool:
-    """Under `finish_by`, agents end with `time_limit` before their limit.
+    """Tell whether the team was ended from outside while it could have gone on.
 
-    To end for want of teammates is the team's own doing.
+    Under `finish_by`, agents end with `time_limit` before their limit. An agent that ends because
+    its teammates have ended is not interrupted.
     """
     early = team.team.elapsed < team.team.arm.time_limit - 1
     reasons = (*FROM_OUTSIDE, AgentStop.TIME_LIMIT) if early else FROM_OUTSIDE
@@ -95,7 +96,7 @@ def _interrupted(team: TeamRecord) -> bool:
 def _spent(
     team: TeamRecord, options: Options, cut: float | None
 ) -> tuple[Mapping[Axis, float], float]:
-    """On each axis that is known, and the part of the dollars that is for calls with no reply."""
+    """Return the spend on each known axis, and the dollars in it for calls that got no reply."""
     arm, price = team.team.arm, prices.price(team.team.arm, options)
     ends = (team.team.elapsed if a.ended_at is None else a.ended_at for a in team.members)
     worked = [min(end, arm.time_limit) for end in ends]

@@ -1,4 +1,4 @@
-"""The runs on one problem in a paragraph that could go into a paper."""
+"""This module describes the runs on one problem in a paragraph that could go into a paper."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ NAMED_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 
 
 def about(section: Section, problem: Problem, options: Options) -> str:
-    """It says what was run, how it was scored, what was left out, and what came of it."""
+    """Say what was run, how it was scored, what was left out, and what came of it."""
     return " ".join(
         [
             _design(section),

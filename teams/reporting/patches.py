@@ -1,4 +1,4 @@
-"""A submission as a patch for `git apply`, with the forum posts that led to it."""
+"""This module gives a submission as a patch for `git apply`, with the posts that led to it."""
 
 from django.db.models import QuerySet
 
@@ -19,7 +19,7 @@ def is_patch(submission: Submission) -> bool:
 
 
 def posts_behind(submission: Submission) -> QuerySet[Post]:
-    """Those that its author had last read, and for a team's best those of its lineage."""
+    """Return the posts that its author last read, and for a team's best those of its lineage."""
     team = submission.team
     reads = team.forum.reads.filter(reader_id=submission.agent_id, at__lte=submission.at)
     numbers = set(reads.order_by("-number").values_list("post__number", flat=True)[:LATEST_READS])
@@ -30,7 +30,10 @@ def posts_behind(submission: Submission) -> QuerySet[Post]:
 
 
 def patch(submission: Submission) -> bytes:
-    """git skips the notes at its top. Each line of them is marked, so none can pass for a diff."""
+    """Return the patch, under notes that git skips.
+
+    Each line of the notes is marked, so that none can pass for a diff.
+    """
     team, files = submission.team, submission.blob.files()
     entry = leaderboard(team.experiment).entry_of(submission)
     confirmed = entry.confirmed if entry else None

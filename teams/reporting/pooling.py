@@ -1,4 +1,4 @@
-"""Sorting experiments by problem, and merging their like arms."""
+"""This module sorts experiments by problem, and merges their like arms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ SHORT_HASH = 12
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One experiment's arm, with what became of it."""
+    """This is one experiment's arm, with what became of its teams."""
 
     record: Record
     arm: Arm
@@ -28,14 +28,14 @@ class Member:
 
 @dataclass(frozen=True)
 class Group:
-    """Like arms, oldest first, and at most one of each experiment."""
+    """A group holds like arms, oldest first, and at most one from each experiment."""
 
     name: str
     members: Sequence[Member]
 
     @property
     def arm(self) -> Arm:
-        """The newest, which can stand for them all."""
+        """Return the newest arm, which can stand for them all."""
         return self.members[-1].arm
 
     @property
@@ -56,7 +56,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Section:
-    """The experiments on one problem."""
+    """A section holds the experiments on one problem."""
 
     name: str
     records: Sequence[Record]
@@ -73,13 +73,13 @@ class Section:
 
     @property
     def floor(self) -> float:
-        """The worst of its versions', so that failing never beats a valid score of another."""
+        """Return the versions' worst floor, so that failing never beats any valid score."""
         worst = min if self.direction is Direction.MAXIMIZE else max
         return worst(version.floor for version in self.versions)
 
 
 def sections(records: Sequence[Record], options: Options) -> list[Section]:
-    """In the order of the records. Raises InputError."""
+    """Return a section for each problem, in the order of the records, or raise InputError."""
     owned = [(record, arm) for record in records for arm in record.arms]
     arms = [arm for _, arm in owned]
     prices.check(arms, options)
@@ -147,7 +147,7 @@ def _alike(member: Member, group: Sequence[Member], options: Options) -> bool:
 
 
 def _named(groups: Sequence[Sequence[Member]]) -> list[Group]:
-    """By its first arm. Namesakes add their driver, or failing that their experiment."""
+    """Name each group after its first arm. Namesakes add their driver, or else their experiment."""
     names = Counter(group[0].arm.name for group in groups)
     driven = Counter((group[0].arm.name, group[0].driver) for group in groups)
     taken = set(names)

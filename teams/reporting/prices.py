@@ -1,4 +1,4 @@
-"""The prices that a report uses: those of the launch, with any changed since."""
+"""A report uses the prices of the launch, with any changes that its options give."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,19 @@ from teams.reporting.options import Options, price_key
 
 
 def priced_as(arm: Arm) -> str:
-    """Its key in `Options.prices`: the model's name, or the harness's if it uses none."""
+    """Return the arm's key in `Options.prices`: its model's name, or else its harness's."""
     return arm.model.name if arm.model else arm.harness
 
 
 def changes(arm: Arm, options: Options) -> dict[str, float]:
-    """The rates that differ from those of the launch."""
+    """Return the rates in the options that differ from those of the launch."""
     given = options.prices.get(priced_as(arm))
     rates = given.model_dump(exclude_none=True) if given else {}
     return {name: rate for name, rate in rates.items() if _launched(arm).get(name) != rate}
 
 
 def price(arm: Arm, options: Options) -> Price | None:
-    """Raises InputError if the changes leave half a price."""
+    """Return the arm's price, if it has one. It raises InputError if only half of one is given."""
     rates = _launched(arm) | changes(arm, options)
     try:
         return validate(Price, rates) if rates else None
@@ -33,7 +33,7 @@ def price(arm: Arm, options: Options) -> Price | None:
 
 
 def check(arms: Sequence[Arm], options: Options) -> None:
-    """Raises InputError for a price that would change nothing, as its model's name is wrong."""
+    """Raise InputError if the options give a price for a model that none of the arms uses."""
     known = sorted({priced_as(arm) for arm in arms})
     if unknown := [name for name in options.prices if name not in known]:
         message = f"is no model of these runs. They use: {', '.join(known)}"

@@ -1,6 +1,7 @@
-"""The part of a problem that may be published, which is what its agents were given.
+"""The part of a problem that may be published is what its agents were given.
 
-A scorer can hold answers as well as `private/` can, so files are picked, and none is filtered out.
+A scorer can hold answers just as `private/` can. So the public files are picked one by one, and
+everything else is left out.
 """
 
 import json
@@ -14,7 +15,7 @@ from verifiers.sources import SOURCES_FILE
 
 
 def public_part(problem: Problem) -> Files:
-    """Its settings come too, less comments, paths on the host and the scorer's commands."""
+    """Return the public files and the settings, less comments, host paths and scoring commands."""
     files = problem.snapshot()
     public = {path: file for path, file in files.items() if problem.is_public(path)}
     settings = problem.config.model_dump(mode="json", exclude_unset=True, exclude_none=True)

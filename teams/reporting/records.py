@@ -1,4 +1,4 @@
-"""All that a report needs of one experiment, whether it comes from the database or an export.
+"""A record holds all that a report needs of one experiment, from the database or an export.
 
 The rows are instances of the models, which need not be saved. Nothing that takes a record asks the
 database for more.
@@ -15,7 +15,7 @@ from teams.queries.leaderboard import Leaderboard
 
 @dataclass
 class TeamRecord:
-    """A team, with the sums of its rows in the large tables."""
+    """This holds a team, with the sums of its rows in the large tables."""
 
     team: Team  # its `elapsed` is its clock now
     members: list[Agent] = field(default_factory=list)
@@ -30,7 +30,7 @@ class TeamRecord:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """It is read for one cut, which its sums depend on."""
+    """A record is read for one cut, as its sums depend on the cut."""
 
     experiment: Experiment  # with its problem
     arms: Sequence[Arm]  # each with the experiment
@@ -43,12 +43,12 @@ class Record:
 
     @property
     def identity(self) -> str:
-        """Another installation has runs of the same numbers, but not of the same moments."""
+        """Identify the run by its number and its moment, as other installations use the number."""
         return f"{self.experiment.pk} {self.experiment.created_at.timestamp()}"
 
     @property
     def disqualifications(self) -> list[Ruling]:
-        """The rulings that still hold."""
+        """Return the disqualifications that have not been undone."""
         last = {ruling.blob_id: ruling for ruling in self.rulings}
         return [ruling for ruling in last.values() if ruling.disqualifies]
 
@@ -56,5 +56,5 @@ class Record:
         return [entry for entry in self.log if entry.kind in kinds]
 
     def added_teams(self, arm: Arm) -> int:
-        """How many of the arm's teams were added by extending the run."""
+        """Count the arm's teams that were added by extending the run."""
         return arm.team_count - int(self.experiment.spec["arms"][arm.index].get("teams", 1))

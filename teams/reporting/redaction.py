@@ -1,4 +1,4 @@
-"""An experiment's settings as they may be published."""
+"""These functions remove from an experiment's settings what must not be published."""
 
 import json
 import re
@@ -16,7 +16,10 @@ _MARK = re.compile(r"#[0-9a-f]{6}")
 
 
 def published_spec(spec: dict[str, Any], slug: str, *, private: bool) -> dict[str, Any]:
-    """`slug` takes the place of the problem's path."""
+    """Return the spec without its secrets.
+
+    Unless it is private, `slug` replaces the problem's path.
+    """
 
     def with_model(table: dict[str, Any]) -> dict[str, Any]:
         inline = isinstance(table.get("model"), dict)
@@ -36,7 +39,7 @@ def published_model(model: dict[str, Any], *, private: bool) -> dict[str, Any]:
 
 
 def published_params(params: dict[str, Any]) -> dict[str, Any]:
-    """The listed ones, and a mark for the rest, so that unlike models are never taken as alike."""
+    """Return the listed parameters, and a mark for the rest so that unlike models stay unlike."""
     listed, unlisted = split(params)
     telling = {path: value for path, value in unlisted.items() if not _CREDENTIAL.search(path)}
     unknown = telling[UNLISTED] if telling.keys() == {UNLISTED} else telling
@@ -44,7 +47,9 @@ def published_params(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def mark(value: object) -> str:
-    """It tells values apart. Without the secret key, nobody can test a guess against it.
+    """Return a short code that tells values apart.
+
+    Without the secret key, nobody can test a guess against it.
 
     A mark stays as it is, so that what is made from an export agrees with the export.
     """

@@ -1,4 +1,4 @@
-"""scores.csv: a row for each team that counts, as `pat analyze` reads it."""
+"""This module writes scores.csv, which has a row for each team that counts, for `pat analyze`."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ FORMULA_MARKS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def scores_csv(runs: PooledRuns) -> str:
-    """A team that is left out has no row, as an empty score means a failure."""
+    """Write the table. A team that is left out has no row, as an empty score means a failure."""
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(COLUMNS)

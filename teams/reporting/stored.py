@@ -1,4 +1,4 @@
-"""Records from the database, in a number of queries that does not grow with the runs."""
+"""This module reads records from the database. More runs do not take more queries."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -43,10 +43,10 @@ def pooled(
 def records(
     experiments: Iterable[Experiment], options: Options, *, every_step: bool = False
 ) -> list[Record]:
-    """Oldest first, from the rows as they are now.
+    """Return the experiments' records, oldest first, from the rows as they are now.
 
-    Finding the teams whose usage is estimated reads every step, so it is done only for a budget
-    in tokens or dollars, or if asked.
+    Finding the teams whose usage is estimated reads every step. So it is done only for a budget in
+    tokens or dollars, or with `every_step`.
     """
     chosen = Experiment.objects.filter(pk__in=[each.pk for each in experiments])
     runs = list(chosen.select_related("problem").order_by("pk"))
@@ -132,5 +132,5 @@ def _add_sums(teams: Mapping[int, TeamRecord], runs: list[Experiment], options: 
 def _own(
     teams: Mapping[int, TeamRecord], rows: Iterable[tuple[Any, ...]]
 ) -> Iterable[tuple[TeamRecord, *tuple[Any, ...]]]:
-    """Each row with its team in place of the team's id. A team that was just added is skipped."""
+    """Replace the team's id in each row with its record. A team that was just added is skipped."""
     return ((teams[team_id], *rest) for team_id, *rest in rows if team_id in teams)

@@ -1,1 +1,1 @@
-"""Scoring an export's winners again. It needs no database, and trusts nothing in the export."""
+"""This package scores an export's winners again. It needs no database, and trusts no export."""

@@ -1,4 +1,4 @@
-"""Whether a stored score is one that the scorer gives. None stands for an invalid solution."""
+"""These functions tell whether the scorer gives a stored score. None means an invalid solution."""
 
 import math
 import statistics
@@ -25,7 +25,7 @@ class Comparison:
 
 
 def compare(stored: float | None, score: Callable[[], float | None]) -> Comparison:
-    """Scores once. If that differs, it scores again to learn whether the scorer repeats itself."""
+    """Score the solution once. If that differs, score it again to learn how noisy the scorer is."""
     fresh = [score()]
     if same(stored, fresh[0]):
         return Comparison(stored, fresh[0], agrees=True)
@@ -44,7 +44,7 @@ def same(a: float | None, b: float | None) -> bool:
 
 
 def in_digits(score: float | None) -> str:
-    """With enough digits to show any difference that is more than rounding."""
+    """Write a score with enough digits to show any difference that is more than rounding."""
     return "none" if score is None else f"{score:.14g}"
 
 
@@ -62,7 +62,7 @@ def _against_the_spread(
 
 
 def _on_a_busy_machine(idle: Comparison, score: Callable[[], float | None]) -> Comparison:
-    """A run scores while its agents work, which slows timings.
+    """Score under load, as a run scores while its agents work, which slows timings.
 
     The spread grows only as far as a busy scoring reached, so load never excuses a faster time.
     """

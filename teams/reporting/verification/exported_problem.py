@@ -1,4 +1,4 @@
-"""The problem that an export holds, and whether another one is the same version."""
+"""These functions unpack an export's problem, and tell whether another is the same version."""
 
 import re
 import tempfile
@@ -25,18 +25,18 @@ class Likeness:
 
 
 def holds_whole_problem(export: Export) -> bool:
-    """A manifest that does not say is of a release whose exports were all whole."""
+    """An export holds it if it is private, or is from a release whose exports all were."""
     return bool(export.manifest.get("private", True))
 
 
 def is_intact(export: Export, stored: ProblemRow) -> bool:
-    """Whether the whole problem in an export has the digest that its run stored."""
+    """Tell whether the whole problem in an export has the digest that its run stored."""
     return as_stored(export.folder(FOLDER), stored.digest) is not None
 
 
 @contextmanager
 def unpacked(export: Export, stored: ProblemRow, cache_dir: Path) -> Iterator[Problem]:
-    """The whole problem in an export, ready to be judged until the block ends. Raises InputError.
+    """Yield the export's whole problem, ready to be judged, or raise InputError.
 
     It was prepared before it was stored, and holds its repository's commit. It must not be prepared
     again, as that reads the paths that it names on this machine.
@@ -63,7 +63,7 @@ def unpacked(export: Export, stored: ProblemRow, cache_dir: Path) -> Iterator[Pr
 
 
 def as_in_the_run(given: Problem, export: Export) -> Problem:
-    """The prepared problem, with the run's decisions about its output and its sample."""
+    """Return the prepared problem with the run's decisions about its output and its sample."""
     run = _recorded_sources(export)
     sample = given.sources.public_sample and run.public_sample
     sources = given.sources.but(same_output=run.same_output, public_sample=sample)
@@ -71,7 +71,7 @@ def as_in_the_run(given: Problem, export: Export) -> Problem:
 
 
 def likeness(given: Problem, export: Export, stored: ProblemRow) -> Likeness:
-    """Whether a prepared problem is the version that the run used, wherever its data lies."""
+    """Tell whether a prepared problem is the version that the run used, wherever its data lies."""
     ours, theirs = dict(given.snapshot()), dict(_files(export, stored))
     if as_stored(ours, stored.digest) is not None:
         return Likeness(same=True)
@@ -102,7 +102,7 @@ def likeness(given: Problem, export: Export, stored: ProblemRow) -> Likeness:
 
 
 def misstated_settings(problem: Problem, stored: ProblemRow) -> Iterator[str]:
-    """Where the export's table gives other settings than the run's own problem has."""
+    """Yield a sentence for each setting on which the export's table and the problem differ."""
     for name, stated, found in (
         ("direction", stored.direction, problem.config.direction),
         ("number of confirmations", stored.confirmations, problem.config.confirm.repeats),

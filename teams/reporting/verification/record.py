@@ -1,4 +1,4 @@
-"""The columns of an export that say who won, and with which scores."""
+"""This module reads the columns of an export that say who won, and with which scores."""
 
 import hashlib
 from contextlib import suppress
@@ -85,13 +85,13 @@ class Record:
 
     @cached_property
     def provisional(self) -> bool:
-        """Whether its run or its scoring had not ended. The manifest's word is not enough."""
+        """Tell whether the run or its scoring had not ended, by both the manifest and the rows."""
         waiting = any(not each.verdict for each in self.evaluations.values())
         return self.called_provisional and (waiting or self.experiment.status in LIVE)
 
     @classmethod
     def of(cls, export: Export) -> Self:
-        """Raises InputError."""
+        """Read the export's record, or raise InputError."""
         return cls(
             bool(export.manifest.get("provisional")),
             _only(export, "experiment", ExperimentRow),
@@ -104,7 +104,7 @@ class Record:
 
 
 def as_stored(files: Files, digest: str) -> Files | None:
-    """The files if they have that digest, and None if they were changed.
+    """Return the files if they have that digest, and None if they were changed.
 
     Some zip tools forget which files are executable, so the usual choices are tried too.
     """

@@ -1,4 +1,4 @@
-"""Scores each winner again with its stored seeds, and says what was found."""
+"""This module scores each winner again with its stored seeds, and says what it found."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ MAX_ATTEMPTS = 3  # as in a run, an error is tried again
 
 @dataclass
 class TeamCheck:
-    """A row of the table. It agrees unless it has faults."""
+    """This is what was found for one team. It agrees with the export unless it has faults."""
 
     team: int
     arm: str
@@ -47,7 +47,7 @@ class Rescoring:
     progress: ProgressCallback
 
     def teams(self) -> Iterator[TeamCheck]:
-        """A row for each team. Raises InputError."""
+        """Yield a check for each team. It raises InputError if the export can't be read."""
         for count, winner in enumerate(winners(self.record), 1):
             team, arm = winner.team, self.record.arms.get(winner.team.arm_id)
             check = TeamCheck(
@@ -67,7 +67,7 @@ class Rescoring:
             yield check
 
     def floor_faults(self) -> Iterator[str]:
-        """The floor is a score of the paper too: that of each team with nothing valid."""
+        """Check the stored floor too, as it is the score of each team that has nothing valid."""
         stored, floor = self.record.problem.floor, self.problem.config.floor
         if floor != "starter":
             found = compare(stored, lambda: floor)

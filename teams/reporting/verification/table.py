@@ -1,4 +1,4 @@
-"""Whether an export's scores.csv is the one that its tables give. It needs Django's models."""
+"""This module checks an export's scores.csv against its tables. It needs Django's models."""
 
 import csv
 import io
@@ -18,7 +18,11 @@ ROUNDING = 1e-9  # of a number's size
 
 
 def table_faults(stated: str, export: Path) -> Iterator[str]:
-    """Compares the columns that both have, as releases add some. Raises InputError."""
+    """Yield each difference between the stated table and the one that the export's rows give.
+
+    Only the columns that both have are compared, as releases add some. It raises InputError if the
+    export can't be read.
+    """
     options = Options()
     rebuilt = _by_team(scores_csv(PooledRuns([exported.record(export, options)], options)))
     try:

@@ -1,4 +1,4 @@
-"""Each team's best submission with the evaluations behind it, and where the tables disagree.
+"""This module finds each team's best with its evaluations, and notes where the tables disagree.
 
 A score is stored with its evaluation, its submission and its team. Only the first is scored again,
 so the others are held against it here.
@@ -25,7 +25,7 @@ class Winner:
 
 
 def winners(record: Record) -> Iterator[Winner]:
-    """One for each team. It has no submission if the team has no valid one."""
+    """Yield a winner for each team. It has no submission if the team has no valid one."""
     handed_in: dict[int, list[SubmissionRow]] = defaultdict(list)
     for submission in record.submissions.values():
         handed_in[submission.team_id].append(submission)
