@@ -7,6 +7,7 @@ overlap in any order, and one that is killed leaves nothing behind.
 
 import fcntl
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -125,6 +126,6 @@ def _leave(config: Config, seat: IO[str]) -> None:
         return
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(record.pid)
-        process.terminate()
+        process.send_signal(signal.SIGINT)  # a person is waiting, so its grace is the short one
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.02)

@@ -14,13 +14,21 @@ from dataclasses import replace
 from pat_web.config import Config, SettingError
 from pat_web.local import address, folder, servers
 from pat_web.local.folder import Record, Service
-from pat_web.local.supervisor import Program, Supervisor, say
+from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor, say
 from sandbox import environments, open_sandbox
 from sandbox.resources import try_lock
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 ALL_BUT_INFO = re.compile(r"^(?![\d:, -]+ INFO )\s*\S")
 TEND_SECONDS = 0.25
+CTRL_C_GRACE_SECONDS = 5
+# A worker hands its work back after its grace. Together they stay within Compose's 30 seconds.
+HAND_BACK_SECONDS = 8
+
+
+class Signalled(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        self.number = number
 
 
 def serve_site(config: Config, host: str, port: int, *, workers: bool = True) -> None:
@@ -134,8 +142,24 @@ def _started(config: Config, children_lock: int, programs: list[Program]) -> Ite
                 )
             servers.disconnect()
             yield supervisor
+        except Signalled as signalled:
+            if any(program.can_hurry for program in programs):
+                _begin_grace(supervisor, signalled.number)
+            raise
         finally:
-            _ignore_signals()
+            _on_stop_signals(lambda *_: supervisor.hurry())
+
+
+def _begin_grace(supervisor: Supervisor, signal_number: int) -> None:
+    """Say how long the stop may take. A person who pressed Ctrl-C is waiting, so that is short."""
+    grace = GRACE_SECONDS
+    if signal_number == signal.SIGINT:
+        grace = CTRL_C_GRACE_SECONDS
+        timer = threading.Timer(grace, supervisor.hurry)
+        timer.daemon = True
+        timer.start()
+    _on_stop_signals(lambda *_: supervisor.hurry())
+    say(f"Stopping. What is in flight has {grace} seconds to end; Ctrl-C cuts it off now.")
 
 
 def _workers(config: Config) -> list[Program]:
@@ -151,7 +175,7 @@ def _workers_have_joined(supervisor: Supervisor, wanted: set[str]) -> bool:
 
 
 def _role(config: Config, name: str, *arguments: str) -> Program:
-    return Program(
+    program = Program(
         name,
         [sys.executable, "-P", "-u", "-m", "pat_web.local.roles", name, *arguments],
         alarming=ALL_BUT_INFO,
@@ -159,6 +183,9 @@ def _role(config: Config, name: str, *arguments: str) -> Program:
         # The user may have given relative paths, and children run in another folder.
         environment={"PAT_DATA_DIR": str(config.data_dir), "PAT_CACHE_DIR": str(config.cache_dir)},
     )
+    if name in ("agents", "evaluations"):
+        return replace(program, can_hurry=True, stop_seconds=GRACE_SECONDS + HAND_BACK_SECONDS)
+    return program
 
 
 def _greeting(site: str) -> str:
@@ -216,20 +243,22 @@ def _in_background(work: Callable[[], None]) -> Future[None]:
 def _until_signalled() -> Iterator[None]:
     """A stop signal ends the block. Later ones can't interrupt the orderly stop."""
 
-    def stop(*_: object) -> None:
-        _ignore_signals()
-        raise KeyboardInterrupt
+    def stop(number: int, _: object) -> None:
+        _on_stop_signals(lambda *_: None)
+        raise Signalled(number)
 
-    for number in STOP_SIGNALS:
-        under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
-        if not under_nohup:
-            signal.signal(number, stop)
+    _on_stop_signals(stop)
     try:
         yield
     except KeyboardInterrupt:
         say("Stopped.")
+    finally:
+        for number in STOP_SIGNALS:  # an exiting interpreter drops its handlers
+            signal.signal(number, signal.SIG_IGN)
 
 
-def _ignore_signals() -> None:
+def _on_stop_signals(handler: Callable[[int, object], None]) -> None:
     for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(number, handler)

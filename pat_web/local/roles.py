@@ -17,7 +17,7 @@ from django.conf import settings
 
 from pat_web import config, postgres
 from pat_web.local import folder
-from pat_web.local.supervisor import RETIRED, ask_for_time
+from pat_web.local.supervisor import GRACE_SECONDS, HURRY, RETIRED, ask_for_time
 
 
 def serve_web(listener: int) -> None:
@@ -65,7 +65,7 @@ def work(queue: str, slots: int) -> None:
     from django.db import connections
 
     from pat_web.celery import app
-    from teams.runtime.worker import process
+    from teams.runtime.worker import heartbeat, shutdown
 
     import_module("teams.tasks")
     import_module(f"teams.runtime.worker.{queue}")
@@ -73,13 +73,14 @@ def work(queue: str, slots: int) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     # A thread keeps its connection from the pool until it is told to give it back.
     signals.task_postrun.connect(lambda **_: connections.close_all(), weak=False)
-    signals.worker_shutting_down.connect(lambda **_: process.stop(), weak=False)
+    signals.worker_shutting_down.connect(lambda **_: shutdown.stop(), weak=False)
+    signal.signal(HURRY, lambda *_: shutdown.hurry())
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     gc.freeze()  # so that collections skip all that was imported
     host = folder.current(config.load())
     if host and host.service.lasting and config.load().external_database_url:
-        process.replaceable.set()
-    heartbeat = process.start(queue, slots, on_progress=ask_for_time)
+        shutdown.replaceable.set()
+    heart = heartbeat.start(queue, slots, GRACE_SECONDS, on_progress=ask_for_time)
     try:
         consumer = app.Worker(
             hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
@@ -92,9 +93,9 @@ def work(queue: str, slots: int) -> None:
         )
         consumer.start()
     finally:
-        process.stop()
-        heartbeat.join()  # an interpreter that is exiting would start no thread to carry workspaces
-    sys.exit(RETIRED if process.draining.is_set() else consumer.exitcode)
+        shutdown.stop()
+        heart.join()  # an interpreter that is exiting would start no thread to carry workspaces
+    sys.exit(RETIRED if shutdown.draining.is_set() else consumer.exitcode)
 
 
 def reconcile() -> None:

@@ -22,6 +22,8 @@ LONGEST_LINE = 16_000
 LONGEST_RESTART_DELAY = 10.0
 STEADY_AFTER = 30.0
 RETIRED = 79  # the status of a child that is not to be restarted
+GRACE_SECONDS = 20  # that a worker which is told to stop gives to what it has in flight
+HURRY = signal.SIGUSR2  # ends that grace. A second SIGTERM can't, as systemd may send one too
 STILL_STOPPING = "Still stopping: "
 EXTRA_SECONDS = 120.0  # A child gets this long to stop after each line that starts so.
 
@@ -38,6 +40,7 @@ class Program:
     # It gets this signal when the supervisor dies with no chance to stop it.
     orphan_signal: int = signal.SIGKILL
     stop_seconds: float = 10
+    can_hurry: bool = False  # it understands HURRY
     refuses_root: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     pass_fds: tuple[int, ...] = ()
@@ -182,6 +185,12 @@ class Supervisor:
                 except OSError as error:  # out of memory or processes, which may pass
                     child.restart_at = now + LONGEST_RESTART_DELAY
                     say(f"Could not restart {name}: {error}. Trying again shortly.")
+
+    def hurry(self) -> None:
+        """Tell the children to cut off what they have in flight. Any thread may call this."""
+        for child in list(self._children.values()):
+            if child.program.can_hurry:
+                child.process.send_signal(HURRY)
 
     def stop(self) -> None:
         children = list(self._children.values())

@@ -35,6 +35,9 @@ class Step(Metered):
     compaction = models.BooleanField(default=False, help_text="The context starts anew here.")
     estimated = models.BooleanField(default=False, help_text="The reply reported no usage.")
     seconds = models.FloatField(default=0, help_text="How long the model took.")
+    held_back = models.BooleanField(
+        default=False, db_default=False, help_text="The agent left before its next call began."
+    )
 
     class Meta:
         ordering = ["number"]

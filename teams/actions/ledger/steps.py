@@ -99,6 +99,15 @@ def record_result(lease: Lease, step: Step, result: ToolResult) -> None:
     step.results = results
 
 
+def record_held_back(lease: Lease, step: Step, *, held: bool) -> None:
+    """Record whether the step's next call waits unbegun, so that the next worker may run it."""
+    if step.held_back != held:
+        with transaction.atomic():
+            lease.fence()
+            step.held_back = held
+            step.save(update_fields=["held_back"])
+
+
 @transaction.atomic
 def insert_call(lease: Lease, step: Step, call: ToolCall) -> None:
     """Make `call` the step's next, ahead of those that still wait for a result."""

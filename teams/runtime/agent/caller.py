@@ -29,7 +29,7 @@ from teams.models import (
     Step,
 )
 from teams.models.saved_models import UnreadableKey
-from teams.runtime.agent.thread import AgentEnds, AgentThread
+from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 
 LONGEST_BACKOFF = 15.0
 LONGEST_BILLED_BACKOFF = 300.0  # in a pause, when each try costs its reservation
@@ -123,7 +123,11 @@ class Caller:
     def _wait_for_turn(self, call: Call) -> bool:
         """False if the run was paused first."""
         granted = Call.objects.filter(pk=call.pk, state=CallState.OPEN)
-        self.thread.wait_for(lambda: not self.thread.ticking or granted.exists(), every=10)
+        try:
+            self.thread.wait_for(lambda: not self.thread.ticking or granted.exists(), every=10)
+        except Leaving:  # if it has just been granted, it would be billed as lost
+            calls.withdraw(self.thread.lease, call)
+            raise
         self.thread.lease.fence(activity=Activity.THINKING)
         return self.thread.ticking
 

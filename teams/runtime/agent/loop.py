@@ -1,39 +1,43 @@
-"""The agent loop."""
+"""This is the loop of the harnesses whose tools pat runs: get a reply, run its calls, repeat."""
 
-from typing import NoReturn, Protocol
+from collections.abc import Callable
+from typing import NoReturn
 
-from teams.actions.ledger.steps import Reply, record_reply, record_result
+from teams.actions.ledger.steps import Reply, record_held_back, record_reply, record_result
 from teams.models import AgentStop, Step
 from teams.runtime import tools
-from teams.runtime.agent.thread import AgentEnds
+from teams.runtime.agent.thread import AgentEnds, Leaving
 from teams.runtime.workspaces.workspace import Workspace
 
 
-class Driver(Protocol):
-    """The part of a harness that decides what to do next."""
+def work(reply: Callable[[Step | None], Reply], workspace: Workspace) -> NoReturn:
+    """Take steps from where the record ends, until AgentEnds or LeaseLost is raised.
 
-    def reply(self, previous: Step | None) -> Reply:
-        """The next reply, given the last complete step. Waits out a pause; raises AgentEnds."""
-
-
-def work(driver: Driver, workspace: Workspace) -> NoReturn:
-    """Take steps from where the record ends, until AgentEnds or LeaseLost is raised."""
+    `reply` gets the last complete step and returns the next reply. It must wait out a pause.
+    """
     thread = workspace.thread
     step = thread.agent.steps.last() if thread.agent.step_count else None
     if step:
-        _run_tools(workspace, step, resumed=True)
+        _run_tools(workspace, step, interrupted=not step.held_back)
     while True:
         taken = step.number if step else 0
         if thread.max_steps and taken >= thread.max_steps:
             raise AgentEnds(AgentStop.MAX_STEPS)
-        step = record_reply(thread.lease, taken + 1, driver.reply(step))
-        _run_tools(workspace, step, resumed=False)
+        step = record_reply(thread.lease, taken + 1, reply(step))
+        _run_tools(workspace, step, interrupted=False)
         workspace.back_up()
 
 
-def _run_tools(workspace: Workspace, step: Step, *, resumed: bool) -> None:
-    first = len(step.results)
-    for index in range(first, len(step.calls)):
-        workspace.thread.wait_to_work()
-        result = tools.run(workspace, step, index, interrupted=resumed and index == first)
-        record_result(workspace.thread.lease, step, result)
+def _run_tools(workspace: Workspace, step: Step, *, interrupted: bool) -> None:
+    """Run the calls that have no result. If `interrupted`, the first may have been begun before."""
+    lease = workspace.thread.lease
+    for index in range(len(step.results), len(step.calls)):
+        try:
+            workspace.thread.wait_to_work()
+            record_held_back(lease, step, held=False)
+            result = tools.run(workspace, step, index, interrupted=interrupted)
+        except Leaving:  # which is never raised once a command has begun
+            record_held_back(lease, step, held=not interrupted)
+            raise
+        record_result(lease, step, result)
+        interrupted = False

@@ -25,6 +25,10 @@ class AgentEnds(Exception):
         self.detail = detail
 
 
+class Leaving(LeaseLost):
+    """The agent is given up at a wait, with nothing in flight. Its lease still holds."""
+
+
 @dataclass(frozen=True)
 class HeartbeatReport:
     """What the last heartbeat learnt about an agent."""
@@ -116,14 +120,14 @@ class AgentThread:
         probe: Callable[[], T | None],
         every: float = RECHECK_SECONDS,
         *,
-        paid_for: bool = False,
+        in_flight: bool = False,
     ) -> T:
-        """The first true value of `probe`, which runs again at each wake-up."""
+        """Return the first true value of `probe`, which runs again at each wake-up.
+
+        It raises Leaving after `leave`, unless it waits for something that is `in_flight`.
+        """
         while True:
-            self._changed.clear()
-            self.check()
-            if self._leaving and not paid_for:
-                raise LeaseLost("the worker is draining")
+            self._before_waiting(in_flight=in_flight)
             if found := probe():
                 return found
             self.while_waiting()
@@ -135,15 +139,24 @@ class AgentThread:
         self.wait_for(lambda: self.may_work)
 
     def sleep(self, seconds: float) -> None:
-        connection.close()
-        self.cancel.wait(seconds)
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            self._before_waiting(in_flight=False)
+            connection.close()
+            self._changed.wait(left)
         self.check()
 
     def result(self, future: Future[T]) -> T:
         """The future's result. An interruption cancels it."""
         future.add_done_callback(lambda _: self.wake())
         try:
-            self.wait_for(future.done, every=60, paid_for=True)
+            self.wait_for(future.done, every=60, in_flight=True)
         finally:
             future.cancel()
         return future.result()
+
+    def _before_waiting(self, *, in_flight: bool) -> None:
+        self._changed.clear()
+        self.check()
+        if self._leaving and not in_flight:
+            raise Leaving("it was handed back")

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import NoReturn, Protocol
 
-from teams.runtime.agent.loop import Driver
 from teams.runtime.agent.thread import AgentThread
 from teams.runtime.harnesses import builtin, codex, search
-from teams.runtime.harnesses.cli.agent import CliAgent
+from teams.runtime.workspaces.workspace import Workspace
 from teams.spec.schema import Harness
 from verifiers.problem import Problem
 
 
-class OpenHarness(Driver, Protocol):
+class OpenHarness(Protocol):
+    """Every harness offers this to the worker that holds its agent."""
+
     prompt: str
     mounts: Mapping[str, Path]  # read-only folders that its commands need
 
+    def work(self, workspace: Workspace) -> NoReturn:
+        """Go on from where the agent's record ends, until AgentEnds or LeaseLost is raised."""
 
-Opener = Callable[[AgentThread, Problem], AbstractContextManager[OpenHarness | CliAgent]]
+
+Opener = Callable[[AgentThread, Problem], AbstractContextManager[OpenHarness]]
 
 HARNESSES: Mapping[Harness, Opener] = {
     Harness.BUILTIN: builtin.open_harness,

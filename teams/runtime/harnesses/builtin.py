@@ -5,19 +5,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from llm.errors import ModelError
 from teams.actions.ledger.steps import Reply
 from teams.models import Step
 from teams.queries.assignments import current_assignment
 from teams.runtime import prompts, tools
-from teams.runtime.agent import compaction
+from teams.runtime.agent import compaction, loop
 from teams.runtime.agent.caller import Caller
 from teams.runtime.agent.context import Context
 from teams.runtime.agent.stuck import WAITING_SECONDS, RepeatDetector
 from teams.runtime.agent.thread import AgentThread
 from teams.runtime.topologies import orchestrated
 from teams.runtime.workspaces import best_files
+from teams.runtime.workspaces.workspace import Workspace
 from verifiers.problem import Problem
 
 
@@ -32,6 +34,9 @@ class Builtin:
         self.prompt = agent.prompt.text() if agent.prompt else prompts.opening(agent, problem)
         self.mounts: Mapping[str, Path] = {best_files.MOUNT: best.folder}
         self._memory: tuple[Context, RepeatDetector] | None = None
+
+    def work(self, workspace: Workspace) -> NoReturn:
+        loop.work(self.reply, workspace)
 
     def reply(self, previous: Step | None) -> Reply:
         context, detector = self._catch_up(previous)

@@ -12,14 +12,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from llm.completion import ToolCall
 from teams.actions.ledger.steps import Reply
 from teams.models import Step, ToolResult
 from teams.queries.seeds import derive_seed
 from teams.runtime import prompts
+from teams.runtime.agent import loop
 from teams.runtime.agent.thread import AgentThread
-from teams.runtime.workspaces.workspace import FORUM_FOLDER, SEARCH_FOLDER
+from teams.runtime.workspaces.workspace import FORUM_FOLDER, SEARCH_FOLDER, Workspace
 from verifiers.problem import Problem
 
 OFFER = re.compile(r"^#(\d+) \(unread, by \S+, score (\S+), attachment\)", re.MULTILINE)
@@ -46,6 +48,9 @@ class Search:
         self.in_team = thread.agent.team.arm.has_forum
         self.prompt = prompts.render("search", arm=thread.agent.team.arm, problem=problem)
         self.mounts: Mapping[str, Path] = {"/search": problem.folder / "search"}
+
+    def work(self, workspace: Workspace) -> NoReturn:
+        loop.work(self.reply, workspace)
 
     def reply(self, previous: Step | None) -> Reply:
         self.thread.wait_to_work()

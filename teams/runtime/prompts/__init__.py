@@ -33,7 +33,7 @@ def opening(agent: Agent, problem: Problem) -> str:
     if sharing.team_note and not agent.is_lead:
         parts.append(_filled(sharing.team_note, arm, problem))
     elif arm.team_size > 1:
-        note = "lead" if agent.is_lead else "worker" if arm.orchestrated else "team"
+        note = "lead" if agent.is_lead else "member" if arm.orchestrated else "team"
         parts.append(render(note, arm=arm))
     parts.append(render("forum_rules", sharing=sharing))
     if hint := sharing.hint(team.number):

@@ -1,6 +1,7 @@
 """The tools that every agent has."""
 
 import logging
+from contextlib import suppress
 from typing import ClassVar
 
 from pydantic import Field
@@ -11,7 +12,7 @@ from sandbox.protocol import Ending, Limits, Outcome, SandboxError
 from teams.actions.scoring import submissions
 from teams.models import AgentStop, Submission, ToolResult
 from teams.models.submissions import UNSCORED
-from teams.runtime.agent.thread import AgentEnds
+from teams.runtime.agent.thread import AgentEnds, Leaving
 from teams.runtime.tools.tool import BadCall, CallSite, Tool
 from verifiers import packages
 from verifiers.verdict import Verdict
@@ -46,7 +47,8 @@ class Shell(Tool):
         try:
             outcome = site.workspace.run(self.command, timeout, self.wanted(site))
         except SandboxError as error:
-            site.workspace.run("true", DEFAULT_TIMEOUT)  # if it can't run this, the agent is lost
+            with suppress(Leaving):  # the command has begun, so it must get a result
+                site.workspace.run("true", DEFAULT_TIMEOUT)  # if this fails too, the agent is lost
             logger.warning(
                 "A command of agent %s failed: %s", site.workspace.thread.agent.pk, error
             )

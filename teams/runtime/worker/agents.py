@@ -13,11 +13,9 @@ from teams.actions.scheduling import admission
 from teams.actions.scoring import submissions
 from teams.actions.workspaces import disk
 from teams.models import Agent, AgentStop
-from teams.runtime.agent import loop
 from teams.runtime.agent.thread import AgentEnds, AgentThread
 from teams.runtime.harnesses import HARNESSES
-from teams.runtime.harnesses.cli.agent import CliAgent
-from teams.runtime.worker import logs, process
+from teams.runtime.worker import held, logs
 from teams.runtime.worker.packages import problem_to_work_on
 from teams.runtime.workspaces.workspace import Workspace, open_workspace
 from teams.spec.schema import Harness
@@ -28,7 +26,7 @@ logger = logging.getLogger(__name__)
 def run_agent(agent_id: int) -> None:
     """Run the agent to its end, or until it must go on elsewhere."""
     try:
-        with process.holding_agent(agent_id) as thread:
+        with held.agent(agent_id) as thread:
             if thread is None:
                 return
             with logs.about(thread.agent):
@@ -52,10 +50,7 @@ def _work(thread: AgentThread) -> AgentEnds:
             thread.while_waiting = workspace.catch_up
             leases.report_ready(thread.lease, harness.prompt)
             try:
-                if isinstance(harness, CliAgent):  # it runs its own loop
-                    _pass_on_notice(harness, workspace)
-                    harness.work(workspace)
-                loop.work(harness, workspace)
+                harness.work(workspace)
             except AgentEnds:
                 if (
                     team.experiment.problem.at_deadline
@@ -75,13 +70,6 @@ def _work(thread: AgentThread) -> AgentEnds:
         thread.lease.fence()  # if the lease is gone, so is the workspace, and that is no fault
         logger.exception("The agent failed")
         return AgentEnds(AgentStop.ERROR, f"{type(error).__name__}: {error}")
-
-
-def _pass_on_notice(harness: CliAgent, workspace: Workspace) -> None:
-    """In a restored workspace the program begins a new conversation, which has no past notices."""
-    if workspace.notice:
-        harness.prompt += f"\n\n{workspace.notice}"
-        harness.step = workspace.thread.agent.steps.last()
 
 
 def _leave_files(workspace: Workspace) -> None:

@@ -12,7 +12,7 @@ from teams.actions.scoring import evaluating
 from teams.models import Evaluation
 from teams.queries.problems import unpacked
 from teams.runtime.judge import local_judge
-from teams.runtime.worker import logs, process
+from teams.runtime.worker import held, logs, shutdown
 from teams.runtime.worker.packages import problem_to_work_on
 from verifiers.data import DataError
 from verifiers.verdict import Judgement, Phase, Verdict
@@ -30,7 +30,7 @@ def evaluate_waiting() -> None:
 
 
 def _evaluate_next() -> bool:
-    with process.holding_evaluation() as evaluation:
+    with held.evaluation() as evaluation:
         if evaluation is None:
             return False
         if _lacks_data(evaluation):
@@ -38,7 +38,7 @@ def _evaluate_next() -> bool:
         known = evaluating.known_verdict(evaluation)
         with logs.about(evaluation.submission.agent):
             judgement = known or _judge(evaluation)
-        if process.stopping.is_set():
+        if shutdown.cut_off.is_set():
             return False  # it may have been cut short, so it is handed back
         evaluating.record_verdict(evaluation, judgement, reused=bool(known))
     team = evaluation.submission.agent.team
@@ -58,7 +58,7 @@ def _judge(evaluation: Evaluation) -> Judgement:
             files,
             phase=Phase(evaluation.phase),
             seed=evaluation.seed,
-            cancel=process.stopping,
+            cancel=shutdown.cut_off,
         )
     except (OperationalError, InterfaceError):
         raise

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
@@ -13,9 +14,11 @@ from django.db.models import Q, QuerySet
 from sandbox.files import FilesError
 from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.workspaces import cargo
-from teams.models import Agent, AgentStatus
+from teams.models import Agent, AgentStatus, Role
 from teams.queries import machine, whereabouts
 from teams.queries.problems import problem_of
+from teams.runtime.worker import chores, held, shutdown
+from teams.runtime.workspaces import snapshots
 from teams.runtime.workspaces.cargo import load
 from teams.runtime.workspaces.workspace import latest_folder
 
@@ -24,9 +27,47 @@ logger = logging.getLogger(__name__)
 AT_ONCE = 4
 ATTEMPTS = 3
 RETRY_SECONDS = 5.0
+PASS_SECONDS = 1.0
 
 progress = threading.Event()
-"""Set whenever a part of a workspace has been stored."""
+"""This is set whenever a part of a workspace has been stored."""
+_carried = threading.Event()  # the worker is moving, and every workspace is in Postgres
+
+
+def start(slots: int) -> None:
+    """Carry workspaces on a thread of its own, until the worker has left and none remains."""
+
+    def carry_workspaces() -> None:
+        _carry_needed(slots)
+
+    chores.repeat_aside(carry_workspaces, PASS_SECONDS, _carried)
+
+
+def has_more_to_carry() -> bool:
+    """Return whether the worker is moving, and must stay until more workspaces are carried."""
+    return shutdown.moving.is_set() and not _carried.is_set()
+
+
+@cache
+def _forget_failed_carries() -> None:
+    """This happens once, so that a new worker tries again what an earlier one could not carry."""
+    cargo.drop(whereabouts.failed_cargoes(machine.home()))
+
+
+def _carry_needed(slots: int) -> None:
+    """Carry every workspace if this worker is moving, and else those that it has no room for."""
+    _forget_failed_carries()
+    while not shutdown.moving.is_set():
+        if shutdown.stopping.is_set() or not snapshots.among_others.is_set():
+            return
+        if not carry_some(turned_away(full=held.count() >= slots)):
+            return
+    while True:
+        holding = bool(held.count()) or held.any_leased[Role.AGENTS]()
+        if not carry_some(whereabouts.uncarried(machine.home())):
+            break
+    if not holding:
+        _carried.set()
 
 
 def turned_away(*, full: bool) -> QuerySet[Agent]:

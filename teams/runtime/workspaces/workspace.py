@@ -38,7 +38,6 @@ class Workspace:
     environment: Path
     mounts: Mapping[str, Path]
     snapshots: Snapshots
-    notice: str  # what the agent must be told of files that it has lost, if any
 
     def run(self, script: str, timeout: float, resources: Collection[str] = ()) -> Outcome:
         """The timeout starts once the resources are held."""
@@ -120,7 +119,7 @@ def open_workspace(thread: AgentThread, problem: Problem, mounts: Mapping[str, P
     environment = problem.environment(settings.PAT_CACHE_DIR)
     agent, lease = thread.agent, thread.lease
     folder = machine.home_of(agent.pk) / str(lease.epoch)
-    snapshots, notice, carried = Snapshots(lease, problem), "", False
+    snapshots, carried = Snapshots(lease, problem), False
     latest = latest_folder(agent.pk, before=lease.epoch)
     # A folder here is stale if the agent has since had its workspace on another machine.
     if latest and agent.step_count and agent.home == machine.home() and not agent.workspace_freed:
@@ -132,10 +131,10 @@ def open_workspace(thread: AgentThread, problem: Problem, mounts: Mapping[str, P
         draft = folder.with_name(f"new.{lease.epoch}")
         restored = restore(thread, problem, snapshots, draft)
         draft.rename(folder)
-        notice, carried = restored.notice, restored.carried
-        if notice and (last := agent.steps.last()):
-            steps.record_notice(lease, last, f"{last.notice}\n{notice}".strip())
+        carried = restored.carried
+        if restored.notice and (last := agent.steps.last()):
+            steps.record_notice(lease, last, f"{last.notice}\n{restored.notice}".strip())
     if carried:
         snapshots.take(folder)  # before the cargo goes, as there may be no other
     homes.settle(lease, machine.home())
-    return Workspace(thread, problem, folder, environment, mounts, snapshots, notice)
+    return Workspace(thread, problem, folder, environment, mounts, snapshots)

@@ -20,12 +20,12 @@ from llm.completion import ToolCall
 from llm.errors import ErrorKind, ModelError
 from sandbox.protocol import Ending, Outcome, SandboxError
 from teams.actions.ledger import steps
-from teams.models import AgentStop, ToolResult
+from teams.models import AgentStop, Step, ToolResult
 from teams.queries.assignments import current_assignment
 from teams.runtime import prompts, tools
 from teams.runtime.agent.shortening import shorten
 from teams.runtime.agent.stuck import RepeatDetector
-from teams.runtime.agent.thread import AgentEnds, AgentThread
+from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 from teams.runtime.harnesses.cli import relay
 from teams.runtime.harnesses.cli.channel import Channel, Message
 from teams.runtime.harnesses.cli.process import Process
@@ -67,7 +67,7 @@ class CliAgent:
         self.prompt = (
             agent.prompt.text() if agent.prompt else f"{prompts.opening(agent, problem)}\n\n{note}"
         )
-        self.step = agent.steps.last()
+        self.step: Step | None = None
         connection.close()  # back to the pool
         self.mounts: Mapping[str, Path] = {
             best_files.MOUNT: best.folder,
@@ -81,13 +81,15 @@ class CliAgent:
 
     def work(self, workspace: Workspace) -> NoReturn:
         """Resume the program whenever it ends, until AgentEnds or LeaseLost is raised."""
+        self.step = self.thread.agent.steps.last()  # with what it must be told of its workspace
         files = self.program.files(self.relay.model)
         process = Process(workspace, self.program.script, files, self.commands)
         self._finish_command(workspace)
         cause, barren = INTERRUPTED, 0
         while True:
-            self._record_results({})
-            self._check_steps()
+            if not (self.step and self.step.held_back):
+                self._record_results({})
+                self._check_steps()
             self.thread.wait_to_work()
             if not self.step or barren == FORGET_AFTER:
                 process.forget()
@@ -117,8 +119,9 @@ class CliAgent:
     def _turn(
         self, workspace: Workspace, process: Process, resuming: str, *, spare_disk: bool
     ) -> Outcome:
-        prompt = self.prompt + orchestrated.briefing(self.thread)
-        opening = f"{prompt}\n\n{self._handover()}" if self.step else prompt
+        opening = self.prompt + orchestrated.briefing(self.thread)
+        if self.step:  # a new conversation must hear of lost files too
+            opening += f"\n\n{self._handover()}\n\n{self.step.notice}"
         with (
             closing(Channel(self.thread, process.kit)) as channel,
             process.turn(opening, resuming, spare_disk=spare_disk) as running,
@@ -160,6 +163,8 @@ class CliAgent:
     def _model_call(self, body: bytes) -> bytes:
         asked = relay.read(body)
         request = relay.admit(asked, self.relay.model)
+        if self.step and self.step.held_back and not self.program.is_compaction(asked):
+            return self._deliver(self.step)
         self._record_results(relay.outputs(request))
         self._check_steps()
         reply = self.relay.call(request, self.taken + 1)
@@ -169,8 +174,17 @@ class CliAgent:
             reply = replace(reply, notice=self._go_on(cut_off=reply.cut_off))
         self.step = steps.record_reply(self.thread.lease, self.taken + 1, reply)
         self._refusal = ""
-        self.thread.wait_to_work()
-        return relay.replay(reply, self.taken)
+        return self._deliver(self.step)
+
+    def _deliver(self, step: Step) -> bytes:
+        """Answer the program with this reply. If the agent leaves first, the next worker does."""
+        try:
+            self.thread.wait_to_work()
+        except Leaving:
+            steps.record_held_back(self.thread.lease, step, held=bool(step.calls))
+            raise
+        steps.record_held_back(self.thread.lease, step, held=False)
+        return relay.replay(step)
 
     def _go_on(self, *, cut_off: bool) -> str:
         if cut_off:
@@ -189,7 +203,8 @@ class CliAgent:
         if not self.step or len(self.step.results) >= tools.MAX_CALLS:
             limit = f"Not run: each reply may be followed by {tools.MAX_CALLS} commands at most."
             return ToolResult(limit, failed=True)
-        self.thread.wait_to_work()
+        if not self.thread.may_work:  # an agent that is leaving lets the program's command go on
+            self.thread.wait_to_work()
         call_id = f"{COMMAND}{self.taken}_{len(self.step.results)}"
         call = ToolCall(call_id, name, arguments.decode(errors="replace"))
         steps.insert_call(self.thread.lease, self.step, call)
@@ -215,6 +230,7 @@ class CliAgent:
     def _record_results(self, outputs: Mapping[str, str]) -> None:
         for call in self._waiting():
             assert self.step
+            steps.record_held_back(self.thread.lease, self.step, held=False)
             result = self.program.result(outputs[call.id]) if call.id in outputs else NO_RESULT
             text = shorten(result.text, MAX_RESULT)
             result = replace(result, text=text, time_left=self.thread.time_left)

@@ -15,6 +15,7 @@ from llm.wires.replies import text_of
 from llm.wires.responses import ENCRYPTED_REASONING, Responses
 from llm.wires.wire import Item
 from teams.actions.ledger.steps import Reply
+from teams.models import Step
 from teams.runtime.agent.caller import Caller
 from teams.runtime.agent.context import TOKENS_PER_MESSAGE, TOKENS_PER_REQUEST
 from teams.runtime.agent.thread import AgentThread
@@ -140,19 +141,19 @@ def outputs(request: Item) -> dict[str, str]:
     return {str(item.get("call_id")): text_of(item.get("output")) for item in given}
 
 
-def replay(reply: Reply, step_number: int) -> bytes:
-    usage = reply.usage
-    response = {"id": f"step_{step_number}"}
+def replay(step: Step) -> bytes:
+    """Return a recorded reply as the stream of events that the program expects."""
+    response = {"id": f"step_{step.number}"}
     counts = {
-        "input_tokens": usage.input_tokens,
-        "input_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "output_tokens": usage.output_tokens,
-        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "input_tokens": step.input_tokens,
+        "input_tokens_details": {"cached_tokens": step.cached_tokens},
+        "output_tokens": step.output_tokens,
+        "total_tokens": step.input_tokens + step.output_tokens,
     }
     # An estimate is an upper bound, by which a program would compact far too early.
-    completed = response if reply.estimated else response | {"usage": counts}
+    completed = response if step.estimated else response | {"usage": counts}
     events = [_event("created", response=response)]
-    events += [_event("output_item.done", item=item) for item in json.loads(reply.wire)]
+    events += [_event("output_item.done", item=item) for item in json.loads(step.wire)]
     return b"".join([*events, _event("completed", response=completed)])
 
 
