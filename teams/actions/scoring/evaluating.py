@@ -106,19 +106,21 @@ def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
 
 
 def known_verdict(evaluation: Evaluation) -> Judgement | None:
-    """What the same files got earlier in the experiment, if the problem is deterministic."""
+    """Return the score that the same files got earlier in the run, if the problem is deterministic.
+
+    Only a valid verdict is reused. A busy machine can cause any kind of failure: a timeout, a kill
+    for memory, or a rejection by a scorer that keeps its own clock.
+    """
     if not evaluation.problem.deterministic or evaluation.phase != Phase.SEARCH:
         return None
     submission = evaluation.submission
     twins = _twins(evaluation.problem_id, submission.blob_id, evaluation.round).filter(
         submission__team__experiment=submission.agent.team.experiment_id,
-        verdict__in=(Verdict.VALID, Verdict.INVALID),
+        verdict=Verdict.VALID,
     )
     if (twin := twins.first()) is None:
         return None
-    return Judgement(
-        Verdict(twin.verdict), twin.score, twin.feedback, twin.metrics, withheld=twin.withheld
-    )
+    return Judgement(Verdict.VALID, twin.score, twin.feedback, twin.metrics, withheld=twin.withheld)
 
 
 def _twins(problem: object, blob: object, scoring_round: object) -> QuerySet[Evaluation]:

@@ -149,3 +149,20 @@ def test_an_agent_must_wait_between_hand_ins_if_told_to(start, claim):
         submissions.hand_in(lease, 2, 0, FILES, "")
     Team.objects.update(elapsed=310)
     assert submissions.hand_in(lease, 3, 0, FILES, "").number == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "reused"),
+    [
+        (Judgement(Verdict.VALID, 5), True),
+        (Judgement(Verdict.INVALID, feedback="The solution ran past its time limit of 1s."), False),
+        (Judgement(Verdict.INVALID, feedback="Too slow, says the scorer."), False),
+    ],
+)
+def test_only_a_valid_verdict_is_reused_for_the_same_files(start, claim, worker, first, reused):
+    (lease,) = claim(start((1, 1)))
+    ProblemVersion.objects.update(deterministic=True)
+    for step in (1, 2):
+        submissions.hand_in(lease, step, 0, FILES, "")
+    evaluating.record_verdict(evaluating.claim(worker.pk), first)
+    assert evaluating.known_verdict(evaluating.claim(worker.pk)) == (first if reused else None)
