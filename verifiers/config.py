@@ -16,6 +16,7 @@ from pydantic import (
 from inputs.quantities import Duration, Size
 from inputs.schemas import Strict
 from sandbox import resources
+from verifiers.verdict import require_within_limit
 
 PATCH_FILE = "changes.patch"
 READY_SCORER_FILE = "/ready/speed_up.py"
@@ -245,3 +246,8 @@ class ProblemConfig(Strict):
                 'counts as, or "starter"'
             )
         return 0.0 if floor is None else floor
+
+    @field_validator("floor")
+    @classmethod
+    def _bounded_floor(cls, floor: float | str) -> float | str:
+        return floor if isinstance(floor, str) else require_within_limit(floor)

@@ -24,6 +24,7 @@ from verifiers.folders import MAX_FILES, paths_in, read_tree
 from verifiers.packages import PINS_FILE
 from verifiers.secret_files import is_secret, listed
 from verifiers.sources import SOURCES_FILE, Sources, sources_in
+from verifiers.verdict import within_limit
 
 __all__ = ["CONFIG_FILE", "Direction", "Problem", "load", "load_stored"]
 
@@ -268,13 +269,16 @@ def load(folder: Path, slug: str | None = None) -> Problem:
 def load_stored(folder: Path, slug: str | None = None) -> Problem:
     """Load a copy that pat made, with the meaning that it had then, or raise InputError.
 
-    Data whose readers the copy does not list was stored as visible to all.
+    Data whose readers the copy does not list was stored as visible to all. A floor that is beyond
+    the limit on scores counts as that limit.
     """
     folder = folder.resolve()
     settings = _settings(folder)
     with suppress(AttributeError):  # the schema says what is wrong with a damaged one
         for data in settings.get("data", {}).values():
             data.setdefault("visible_to", get_args(Reader))
+    if type(floor := settings.get("floor")) in (int, float):
+        settings["floor"] = within_limit(floor or 0)
     return replace(_problem(folder, settings, slug), stored=True)
 
 

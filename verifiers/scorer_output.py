@@ -1,10 +1,9 @@
 """The last line that a scorer prints is its verdict, as JSON."""
 
 import json
-import sys
 
 from inputs.faults import shown
-from verifiers.verdict import Judgement, Verdict
+from verifiers.verdict import LARGEST_SCORE, Judgement, Verdict
 
 FORMAT = 'Its last line must be JSON, as {"score": 2.5} or {"valid": false, "feedback": "why"}.'
 
@@ -32,8 +31,8 @@ def read_verdict(output: str) -> Judgement:
         return Judgement(Verdict.INVALID, None, feedback or "The scorer gave no reason.", metrics)
     if score is None:
         return _error(f'gave no "score" in {shown(reply)}')
-    if type(score) not in (int, float) or not abs(score) <= sys.float_info.max:
-        return _error(f'gave {shown(score)} for "score", not a finite number')
+    if type(score) not in (int, float) or not abs(score) <= LARGEST_SCORE:
+        return _error(f'gave {shown(score)} for "score", not a number within ±{LARGEST_SCORE:g}')
     return Judgement(Verdict.VALID, float(score), feedback, metrics)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from inputs.text import storable_text
 
+LARGEST_SCORE = 1e100  # of either sign, so that a report's sums of squares stay finite
 MAX_FEEDBACK = 8_000
 MAX_METRICS = 16_000
 MAX_METRICS_DEPTH = 8
@@ -54,6 +55,18 @@ class Judgement:
         """Return the feedback and then what was withheld, for the problem's author."""
         hidden = f"\n\nNot shown to agents:\n{self.withheld}" if self.withheld else ""
         return f"{self.feedback}{hidden}".strip()
+
+
+def require_within_limit(score: float) -> float:
+    """Return a floor or a target as it is given, or raise ValueError if no score can have it."""
+    if abs(score) > LARGEST_SCORE:
+        raise ValueError(f"must be within ±{LARGEST_SCORE:g}")
+    return score
+
+
+def within_limit(score: float) -> float:
+    """Return a stored score as it counts. Earlier releases stored any finite number."""
+    return min(max(score, -LARGEST_SCORE), LARGEST_SCORE)
 
 
 def _shortened(text: str) -> str:

@@ -12,8 +12,9 @@ from teams.analysis import phrases
 from teams.analysis.answer import doubted, no_comparison
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import LEVEL
-from teams.analysis.samples import LARGEST_NUMBER, Purchase, Sample, tied
+from teams.analysis.samples import Purchase, Sample, tied
 from teams.analysis.schema import Across, Answer, Certainty, NormalisedArm, NormalisedPoint
+from verifiers.verdict import LARGEST_SCORE
 
 SOLOS = 10
 
@@ -83,7 +84,7 @@ def across(cases: Sequence[Case], axis: Axis) -> Across:
         notes.append(f"A problem has under {SOLOS} solos, so 1 is the best of {unit} on them all.")
     usable = []
     for scale in scales:
-        if scale.solos.expected[unit - 1] - scale.floor > 1 / LARGEST_NUMBER:
+        if scale.solos.expected[unit - 1] - scale.floor > 1 / LARGEST_SCORE:
             usable.append(scale)
         else:
             notes.append(f"“{scale.name}” is left out, as its solos did no better than the floor.")

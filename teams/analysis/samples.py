@@ -15,8 +15,8 @@ from teams.analysis.gaps import Yardstick
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
 from teams.analysis.ranking import Ranking
 from teams.analysis.schema import Split
+from verifiers.verdict import LARGEST_SCORE
 
-LARGEST_NUMBER = 1e100  # its square, summed over a pool, is still finite
 LARGEST_BUDGET = 1e15
 _LEAST_SPEND = 1e-12
 _FEWEST_TO_MOVE_THE_FLOOR = 3
@@ -221,8 +221,8 @@ def _check(pool: Pool, comparison: Comparison) -> None:
     if comparison.floor is None and any(attempt.score is None for attempt in pool.attempts):
         raise refuse("has a team with no score. Give a floor for it to count as.")
     numbers = (n for a in pool.attempts for n in (a.score, a.confirmed, a.confirmed_sd))
-    if not all(abs(number or 0) <= LARGEST_NUMBER for number in (*numbers, comparison.floor)):
-        raise refuse(f"has a score or floor that is not within ±{LARGEST_NUMBER:g}. Rescale them.")
+    if not all(abs(number or 0) <= LARGEST_SCORE for number in (*numbers, comparison.floor)):
+        raise refuse(f"has a score or floor that is not within ±{LARGEST_SCORE:g}. Rescale them.")
     if not all(0 <= spend <= LARGEST_BUDGET for a in pool.attempts for spend in a.spent.values()):
         raise refuse(f"has a cost that is not from 0 to {LARGEST_BUDGET:g}. Correct it.")
 

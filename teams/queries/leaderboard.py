@@ -23,7 +23,7 @@ from teams.models import (
     Team,
 )
 from teams.models.submissions import SCORERS_ERROR
-from verifiers.verdict import Phase, Verdict
+from verifiers.verdict import Phase, Verdict, within_limit
 
 
 class TeamBest(NamedTuple):
@@ -186,7 +186,7 @@ def assemble(
     being_scored: Collection[int],
 ) -> Leaderboard:
     """Build a leaderboard without reading the database. The confirmations must be oldest first."""
-    problem = experiment.problem
+    problem, floor = experiment.problem, within_limit(experiment.problem.floor)
     # An error is tried again with the same seed, and the last try counts.
     last = {(c.submission_id, c.seed): c for c in confirmations if c.round == experiment.rescorings}
     # If it confirmed anyone, its crashes follow the solution, even if the starter is one of those.
@@ -201,14 +201,15 @@ def assemble(
         own = by_submission[best.submission_id]
         if any(each.progress != EvaluationProgress.DONE for each in own):
             own = []
-        scores = [problem.floor if each.score is None else each.score for each in own]
+        scores = [floor if each.score is None else within_limit(each.score) for each in own]
         failed = sum(each.score is None for each in own)
         to_come = best.status in Team.LIVE or best.team_id in being_scored
+        spread = statistics.stdev(scores) if len(scores) > 1 and not failed else None
         return Entry(
-            score=best.score,
+            score=within_limit(best.score),
             confirmed=statistics.mean(scores) if scores else None,
             confirmations=len(scores) or 1,
-            confirmed_sd=statistics.stdev(scores) if len(scores) > 1 and not failed else None,
+            confirmed_sd=spread and within_limit(spread),
             awaited=not scores and to_come and bool(problem.confirmations),
             team_id=best.team_id,
             arm_id=best.arm_id,
@@ -219,7 +220,7 @@ def assemble(
 
     ranked = sorted(bests, key=lambda best: (-problem.goal.sign * best.score, best.submission_id))
     entries = [entry(best) for best in ranked]
-    yardstick = Yardstick.of(entries, problem.floor, problem.goal)
+    yardstick = Yardstick.of(entries, floor, problem.goal)
     entries = [replace(each, gap=True) if yardstick.has_gap(each) else each for each in entries]
     provisional = experiment.live or bool(being_scored)
     return Leaderboard(problem, entries, being_scored, provisional, yardstick)

@@ -12,6 +12,7 @@ from teams.reporting import outcomes
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.records import Record
+from verifiers.verdict import within_limit
 
 ENOUGH = 0.9  # of what the others had
 
@@ -109,7 +110,7 @@ def blame_crashes(arms: Sequence[ArmTeams]) -> None:
     def blamed(team: Outcome) -> Outcome:
         problem = team.arm.experiment.problem
         to_blame = team.crashed_in_confirmation and problem.blob_id in working
-        return replace(team, confirmed=problem.floor) if to_blame else team
+        return replace(team, confirmed=within_limit(problem.floor)) if to_blame else team
 
     for each in arms:
         each.counted = list(map(blamed, each.counted))

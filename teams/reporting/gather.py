@@ -18,6 +18,7 @@ from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.pooling import Group, Section
 from teams.reporting.records import Record
+from verifiers.verdict import LARGEST_SCORE
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def title(experiments: Iterable[Experiment]) -> str:
 def notes(sections: Sequence[Section], options: Options) -> list[str]:
     """Return what a reader must know of how the runs were counted."""
     groups = [group for section in sections for group in section.groups]
-    return [*_progress(groups), *_cut(groups, options), *_prices(groups, options)]
+    return [*_progress(groups), *_cut(groups, options), *_prices(groups, options), *_huge(sections)]
 
 
 def comparisons(sections: Sequence[Section], options: Options) -> list[Comparison]:
@@ -127,6 +128,18 @@ def _progress(groups: Sequence[Group]) -> Iterator[str]:
     live = (member for group in groups for member in group.members if member.arm.experiment.live)
     if waiting := sum(len(member.teams.left_out[Reason.UNSTARTED]) for member in live):
         yield f"Teams that wait for their turn are left out: {waiting:,}."
+
+
+def _huge(sections: Sequence[Section]) -> Iterator[str]:
+    for record in (record for section in sections for record in section.records):
+        numbers = [record.experiment.problem.floor, *(t.team.best_score for t in record.teams)]
+        numbers += [entry.confirmed for entry in record.leaderboard.entries]
+        if any(abs(number or 0) >= LARGEST_SCORE for number in numbers):
+            yield (
+                f"Run {record.experiment.pk} has a score or a floor at or beyond "
+                f"±{LARGEST_SCORE:g}, which counts as that limit. If a scorer is at fault, mend it "
+                "and use `pat rescore`."
+            )
 
 
 def _cut(groups: Sequence[Group], options: Options) -> Iterator[str]:

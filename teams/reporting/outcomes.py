@@ -10,6 +10,7 @@ from teams.queries import losses
 from teams.reporting import prices
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord
+from verifiers.verdict import within_limit
 
 FROM_OUTSIDE = (AgentStop.STOPPED, AgentStop.MAX_COST, AgentStop.TARGET_SCORE)
 
@@ -40,9 +41,10 @@ def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
     # A last reply may come just after the clock's end, and a cut from there on must keep it.
     cut = options.cut if options.cut and options.cut < seconds else None
     later = None  # the last best, if it came after the cut
-    if cut and team.best_by_cut != score:
-        later = None if team.best_by_cut is None else best
-        score, best = team.best_by_cut, None
+    by_cut = team.best_by_cut and within_limit(team.best_by_cut)
+    if cut and by_cut != score:
+        later = None if by_cut is None else best
+        score, best = by_cut, None
     target, goal = record.experiment.target_score, record.experiment.problem.goal
     spent, unanswered = _spent(team, options, cut)
     stops = {agent.stop_reason for agent in team.members}

@@ -11,6 +11,7 @@ from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.records import Record
 from verifiers.config import Direction
+from verifiers.verdict import within_limit
 
 SHORT_HASH = 12
 
@@ -75,7 +76,7 @@ class Section:
     def floor(self) -> float:
         """Return the versions' worst floor, so that failing never beats any valid score."""
         worst = min if self.direction is Direction.MAXIMIZE else max
-        return worst(version.floor for version in self.versions)
+        return within_limit(worst(version.floor for version in self.versions))
 
 
 def sections(records: Sequence[Record], options: Options) -> list[Section]:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from inputs.faults import Fault, InputError
 from inputs.fields import Location, Moment, Name, WebAddress
@@ -11,6 +11,7 @@ from inputs.quantities import Duration
 from inputs.schemas import Strict, validate
 from llm.model import ModelSpec
 from teams.spec.sharing import FORUM_SETTINGS, WORDING_SETTINGS, Sharing
+from verifiers.verdict import require_within_limit
 
 MAX_ARMS = 50
 MAX_PROBLEMS = 50
@@ -67,7 +68,7 @@ class ExperimentSpec(Strict):
     max_submissions: StepLimit | None = None
     submission_interval: Duration | None = None
     max_cost: float | None = Field(None, gt=0, le=100_000_000)
-    target_score: float | None = None
+    target_score: Annotated[float, AfterValidator(require_within_limit)] | None = None
     start_from: int | None = Field(None, ge=1, lt=2**62)  # a submission's id
     seed: int | None = Field(None, ge=0, lt=2**53)
     max_running_agents: int | None = Field(None, ge=1, le=MAX_AGENTS)

@@ -5,7 +5,7 @@ import pytest
 from inputs.faults import InputError
 from sandbox.files import File, FilesError, pack, place, unpack
 from verifiers.folders import MAX_FOLDER_BYTES
-from verifiers.problem import Direction, load
+from verifiers.problem import Direction, load, load_stored
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,7 @@ def test_a_problem_gets_a_slug_and_the_documented_defaults(make_problem):
         ('direction = "max"', 'direction: must be "maximize" or "minimize"'),
         ('floor = "start"', 'floor: must be a number or "starter"'),
         ("floor = nan", "floor: must be a finite number"),
+        ("floor = -1e308", r"floor: must be within ±1e\+100"),
         ("floor = true", "floor: must be a number"),
         ('scoring = "final"', 'scoring: must be "live"'),
         ('[limits]\nmemroy = "1GB"', 'limits.memroy: unknown key. Did you mean "memory"'),
@@ -54,6 +55,12 @@ def test_a_mistake_in_the_settings_names_its_field_and_file(make_problem, settin
 def test_solution_files_lie_inside_the_workspace(make_problem, pattern):
     with pytest.raises(InputError, match="inside the workspace"):
         make_problem(solution=pattern)
+
+
+def test_a_stored_problem_with_a_floor_past_the_limit_still_loads(make_problem):
+    settings = make_problem("floor = -1").folder / "problem.toml"
+    settings.write_text(settings.read_text().replace("floor = -1", "floor = -1e308"))
+    assert load_stored(settings.parent).config.floor == -1e100
 
 
 def test_a_missing_part_is_named(make_problem, tmp_path):
