@@ -13,6 +13,10 @@ from verifiers.verdict import Phase, Verdict
 UNSCORED = "unscored"  # only an agent's last files are scored, and this is not them, or not yet
 DISQUALIFIED = "disqualified"
 
+# The solution that an agent starts from is handed in for it, before its first step.
+START_KEY = {"step_number": 0, "call_index": 0}
+START = models.Q(**START_KEY)
+
 # These are `is_scorers_error` and `is_scorers_crash`, for a query of submissions or evaluations.
 SCORERS_ERROR = models.Q(verdict=Verdict.ERROR, feedback__startswith=SCORER_FAILED)
 SCORER_CRASHED = SCORERS_ERROR & ~models.Q(feedback__endswith=BLAMES_PROBLEM)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from django.db.models import Case, Count, F, QuerySet, Value, When
 
 from teams.models import Agent, Submission, Team
-from teams.models.submissions import SCORER_CRASHED, UNSCORED
+from teams.models.submissions import SCORER_CRASHED, START, UNSCORED
 from verifiers.verdict import Verdict
 
 CRASHED = "crashed"  # stands for the verdict of an error that was the scorer's crash on it
@@ -19,7 +19,8 @@ def verdicts(submissions: QuerySet[Submission]) -> Mapping[int, Counter[str]]:
     """Count how many of each verdict each team has, by the team's id."""
     kind = Case(When(SCORER_CRASHED, then=Value(CRASHED)), default=F("verdict"))
     found: dict[int, Counter[str]] = defaultdict(Counter)
-    rows = submissions.values_list("team", kind).annotate(Count("pk")).order_by()
+    own = submissions.exclude(START)  # a valid start must not hide that a team was lost
+    rows = own.values_list("team", kind).annotate(Count("pk")).order_by()
     for team_id, verdict, count in rows:
         found[team_id][verdict] = count
     return found

@@ -25,6 +25,7 @@ from teams.models import (
     Ruling,
     Team,
 )
+from teams.models.submissions import START_KEY
 from teams.queries import losses
 from teams.queries.leaderboard import Confirmation, TeamBest, assemble
 from teams.reporting.export_reader import Export, open_export
@@ -136,7 +137,8 @@ def _add_submissions(
         if team := teams.get(row["team_id"]):
             handed_in[row["id"]] = team, float(row["at"])
             crashed = row.get("scorer_crashed") or is_scorers_crash(*_verdict(row))
-            team.verdicts[losses.CRASHED if crashed else row["verdict"]] += 1
+            if not START_KEY.items() <= row.items():
+                team.verdicts[losses.CRASHED if crashed else row["verdict"]] += 1
             goal, early = team.team.arm.experiment.problem.goal, row["at"] <= (options.cut or -1)
             if early and row["score"] is not None and goal.better(row["score"], team.best_by_cut):
                 team.best_by_cut = float(row["score"])

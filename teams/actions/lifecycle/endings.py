@@ -1,7 +1,7 @@
 """Winding up: agents end, then their teams, and last the experiment."""
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
 
 from inputs.text import storable_text
@@ -25,7 +25,7 @@ from teams.models import (
     Team,
     TeamStatus,
 )
-from teams.models.submissions import SCORER_CRASHED, UNSCORED
+from teams.models.submissions import SCORER_CRASHED, START, UNSCORED
 from teams.models.teams import clock
 from teams.queries import losses
 from teams.queries.privacy import TEAMS_WERE_LOST
@@ -123,7 +123,9 @@ def _close(experiment: Experiment) -> None:
     detail = experiment.detail
     if reason not in STATUS_AFTER:
         lost = _losses(experiment)
-        hopeless = experiment.best_score is None and not _awaits_scores(experiment)
+        hopeless = not _own_work(experiment).exclude(score=None).exists() and not _awaits_scores(
+            experiment
+        )
         if failure := _silent_model(experiment) or (hopeless and (lost or _no_verdict(experiment))):
             reason, detail = ExperimentStop.ERROR, failure
         else:
@@ -135,9 +137,14 @@ def _close(experiment: Experiment) -> None:
     log.record(experiment, LogKind(status), f"{reason.label}. {detail}".strip())
 
 
+def _own_work(experiment: Experiment) -> QuerySet[Submission]:
+    """Return what the agents handed in themselves. A valid start does not make a run a success."""
+    return Submission.objects.filter(team__experiment=experiment).exclude(START)
+
+
 def _no_verdict(experiment: Experiment) -> str:
     """With no valid starter to try, the judge can't tell a broken scorer from bad solutions."""
-    judged = Submission.objects.filter(team__experiment=experiment).exclude(verdict=UNSCORED)
+    judged = _own_work(experiment).exclude(verdict=UNSCORED)
     if judged.exists() and not judged.exclude(SCORER_CRASHED).exists():
         return "The scorer crashed on everything that was handed in."
     return ""

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
 from teams.actions.scoring import ranking
 from teams.models import Evaluation, EvaluationProgress, Experiment, Pause, Submission, Team
-from teams.models.submissions import DISQUALIFIED, UNSCORED
+from teams.models.submissions import DISQUALIFIED, START, UNSCORED
 from teams.queries.seeds import derive_seed
 from verifiers.verdict import Judgement, Phase, Verdict
 
@@ -27,9 +27,9 @@ def queue_search(submissions: Sequence[Submission]) -> None:
 
 
 def queue_finals(team: Team) -> bool:
-    """Under deadline scoring, each member's last files. Returns whether there were any."""
+    """Queue each member's last files and its start, at a deadline. Return whether there were any."""
     last = team.submissions.order_by("agent_id", "-number").distinct("agent_id").values("pk")
-    waiting = Submission.objects.filter(pk__in=last, verdict=UNSCORED)
+    waiting = Submission.objects.filter(Q(pk__in=last) | START, team=team, verdict=UNSCORED)
     finals = list(waiting.select_related(*WITH_CONTEXT))
     waiting.update(verdict="")
     queue_search(finals)

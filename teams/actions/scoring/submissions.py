@@ -9,7 +9,7 @@ from teams.actions import blobs
 from teams.actions.lifecycle.leases import Lease
 from teams.actions.scoring import evaluating
 from teams.models import Activity, Agent, Submission, Team
-from teams.models.submissions import UNSCORED
+from teams.models.submissions import START, START_KEY, UNSCORED
 
 
 class TooLate(Exception):
@@ -31,6 +31,21 @@ def hand_in(lease: Lease, step_number: int, call_index: int, files: Files, note:
     if submission.at > submission.team.arm.time_limit:
         raise TooLate
     _check_allowance(lease.agent, submission.at)
+    submission.save()
+    if submission.verdict != UNSCORED:
+        evaluating.queue_search([submission])
+    return submission
+
+
+@transaction.atomic
+def hand_in_start(lease: Lease, files: Files) -> Submission:
+    """Hand in the solution that the agent starts from. A repeat returns the first submission."""
+    lease.fence()
+    if earlier := lease.agent.submissions.filter(START).first():
+        return earlier
+    note = "The solution that the agent started from."
+    submission = _numbered(lease, START_KEY["step_number"], START_KEY["call_index"], files, note)
+    submission.at = min(submission.at, submission.team.arm.time_limit)
     submission.save()
     if submission.verdict != UNSCORED:
         evaluating.queue_search([submission])
@@ -69,7 +84,7 @@ def _check_allowance(agent: Agent, at: float) -> None:
     most, rest = agent.team.experiment.max_submissions, agent.team.experiment.submission_interval
     if not most and not rest:
         return
-    so_far = agent.submissions.aggregate(count=Count("pk"), last=Max("at"))
+    so_far = agent.submissions.exclude(START).aggregate(count=Count("pk"), last=Max("at"))
     if most and so_far["count"] >= most:
         raise TooOften(f"Not handed in: you have used all {most} of your submissions.")
     if rest and so_far["count"] and (wait := so_far["last"] + rest - at) > 0:

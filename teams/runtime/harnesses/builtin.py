@@ -71,6 +71,7 @@ class Builtin:
         return self._memory
 
     def _handover(self, summary: str) -> str:
+        self.best.refresh()  # the start's verdict comes with no step
         return prompts.render(
             "handover",
             summary=summary,

@@ -16,6 +16,7 @@ from typing import NoReturn
 
 from llm.completion import ToolCall
 from teams.actions.ledger.steps import Reply
+from teams.actions.scoring import submissions
 from teams.models import Step, ToolResult
 from teams.queries.seeds import derive_seed
 from teams.runtime import prompts
@@ -48,14 +49,30 @@ class Search:
         self.in_team = thread.agent.team.arm.has_forum
         self.prompt = prompts.render("search", arm=thread.agent.team.arm, problem=problem)
         self.mounts: Mapping[str, Path] = {"/search": problem.folder / "search"}
+        self.start = Base()
 
     def work(self, workspace: Workspace) -> NoReturn:
+        if not self.agent.step_count:
+            self.start = self._keep_start(workspace)
         loop.work(self.reply, workspace)
+
+    def _keep_start(self, workspace: Workspace) -> Base:
+        """Learn the score of the starting solution, and keep a copy of it if it is valid."""
+        self.thread.wait_to_work()
+        # If the run has a `start_from`, that is handed in already, and is what this returns.
+        handed_in = submissions.hand_in_start(self.thread.lease, self.problem.starter_solution())
+        judged = self.agent.submissions.filter(pk=handed_in.pk).exclude(verdict="")
+        start = self.thread.wait_for(judged.first)
+        if start.score is None:
+            return Base()
+        folder = f"{SEARCH_FOLDER}/0"
+        workspace.write({f"{folder}/{path}": file for path, file in start.blob.files().items()})
+        return Base(folder, start.score)
 
     def reply(self, previous: Step | None) -> Reply:
         self.thread.wait_to_work()
         number = previous.number + 1 if previous else 1
-        base, requests = self._review(previous) if previous else (Base(), [])
+        base, requests = self._review(previous) if previous else (self.start, [])
         requests += [self._move(number, base), ("submit", {"note": f"A move from {base.origin}"})]
         if self.in_team:
             requests.append(("forum_list", {}))

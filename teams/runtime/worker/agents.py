@@ -12,7 +12,7 @@ from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.scheduling import admission
 from teams.actions.scoring import submissions
 from teams.actions.workspaces import disk
-from teams.models import Agent, AgentStop
+from teams.models import Agent, AgentStop, Blob
 from teams.runtime.agent.thread import AgentEnds, AgentThread
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.worker import held, logs
@@ -50,6 +50,7 @@ def _work(thread: AgentThread) -> AgentEnds:
             thread.while_waiting = workspace.catch_up
             leases.report_ready(thread.lease, harness.prompt)
             try:
+                _hand_in_start(thread)
                 harness.work(workspace)
             except AgentEnds:
                 if (
@@ -70,6 +71,15 @@ def _work(thread: AgentThread) -> AgentEnds:
         thread.lease.fence()  # if the lease is gone, so is the workspace, and that is no fault
         logger.exception("The agent failed")
         return AgentEnds(AgentStop.ERROR, f"{type(error).__name__}: {error}")
+
+
+def _hand_in_start(thread: AgentThread) -> None:
+    """Hand in the run's `start_from` solution as the clock starts, so no agent ends below it."""
+    agent, experiment = thread.agent, thread.agent.team.experiment
+    if agent.step_count or agent.is_lead or not experiment.start_id:
+        return
+    thread.wait_to_work()
+    submissions.hand_in_start(thread.lease, Blob.objects.get(pk=experiment.start_id).files())
 
 
 def _leave_files(workspace: Workspace) -> None:

@@ -256,7 +256,7 @@ def test_the_search_harness_improves_and_builds_on_teammates(stack):
 
     solo, team = teams_of(result)
     assert [arm["uses_language_model"] for arm in result["arms"]] == [False, False]
-    assert (solo["posts"], solo["submissions"], team["submissions"]) == (0, 4, 12)
+    assert (solo["posts"], solo["submissions"], team["submissions"]) == (0, 5, 15)
     scores = Submission.objects.filter(team=solo["id"]).order_by("number")
     assert solo["score"] > scores[0].score
     posts = stack.api("GET", f"/api/teams/{team['id']}/posts").json()["items"]

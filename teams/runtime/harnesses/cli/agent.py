@@ -136,6 +136,7 @@ class CliAgent:
                 return Outcome(Ending.CANCELLED, None, str(error), "", 0)
 
     def _handover(self) -> str:
+        self.best.refresh()  # the start's verdict comes with no step
         return prompts.render(
             "handover",
             summary="",

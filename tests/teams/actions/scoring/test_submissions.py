@@ -166,3 +166,21 @@ def test_only_a_valid_verdict_is_reused_for_the_same_files(start, claim, worker,
         submissions.hand_in(lease, step, 0, FILES, "")
     evaluating.record_verdict(evaluating.claim(worker.pk), first)
     assert evaluating.known_verdict(evaluating.claim(worker.pk)) == (first if reused else None)
+
+
+def test_a_valid_start_does_not_save_a_team_whose_own_hand_ins_all_met_our_fault(
+    start, claim, worker
+):
+    experiment = start((1, 1))
+    (lease,) = claim(experiment)
+    for _ in range(2):
+        submissions.hand_in_start(lease, FILES)
+    evaluating.record_verdict(evaluating.claim(worker.pk), Judgement(Verdict.VALID, 5))
+    submissions.hand_in(lease, 1, 0, FILES, "")
+    endings.end_agent(lease, AgentStop.STUCK)
+    for _ in range(2):  # the second time for the start's confirmation
+        while evaluation := evaluating.claim(worker.pk):
+            evaluating.record_verdict(evaluation, Judgement(Verdict.ERROR, feedback="No disk."))
+        endings.wind_up(experiment.pk)
+    assert Team.objects.values_list("status", "submission_count").get() == ("lost", 2)
+    assert [(arm.teams, arm.lost) for arm in reports.arms(experiment)] == [(0, 1)]
