@@ -107,7 +107,7 @@ class Bubblewrap:
                 if first is None:
                     return UNRUN
                 stack.enter_context(
-                    kernel_limits.rationed(first, command, disk_full=watchdog.started_full)
+                    kernel_limits.limited(first, command, disk_full=watchdog.started_full)
                 )
                 supervision = Supervision(command, first, watchdog, cancel)
                 ours.sendall(b"\n")

@@ -18,7 +18,7 @@ import psutil
 from docker import APIClient
 from docker.errors import APIError, NotFound
 
-from sandbox import docker_images, docker_layout, images, kernel_limits, layout
+from sandbox import docker_images, docker_layout, images, kernel_limits, layout, priorities
 from sandbox.cache import build_once, fingerprint
 from sandbox.docker_engine import Engine
 from sandbox.protocol import Command, Ending, Outcome, ProgressCallback, SandboxError, silent
@@ -71,9 +71,14 @@ class Docker:
             limits = replace(command.limits, processes=processes)
             with (
                 closing(Watchdog(command.workspace.resolve(), limits)) as watchdog,
-                self._container(api, command, disk_full=watchdog.started_full) as container,
+                priorities.niceness_of(command) as niceness,
+                self._container(
+                    api, command, niceness, disk_full=watchdog.started_full
+                ) as container,
             ):
-                return UNRUN if cancel.is_set() else _run(api, container, command, watchdog, cancel)
+                if cancel.is_set():
+                    return UNRUN
+                return _run(api, container, command, niceness, watchdog, cancel)
 
     def evict(self, workspace: Path) -> None:
         label = f"{WORKSPACE_LABEL}={self._engine.path(workspace)}"
@@ -94,7 +99,9 @@ class Docker:
         return dict.fromkeys(by_kernel, "kernel") | dict.fromkeys(by_watchdog, "watchdog")
 
     @contextmanager
-    def _container(self, api: APIClient, command: Command, *, disk_full: bool) -> Iterator[str]:
+    def _container(
+        self, api: APIClient, command: Command, niceness: int, *, disk_full: bool
+    ) -> Iterator[str]:
         image = docker_images.obtain(api, command.environment, self._home, self._progress)
         script = self._home / f"pat-{uuid.uuid4().hex}"
         with script.open("xb") as file, ExitStack() as stack:
@@ -105,7 +112,7 @@ class Docker:
             script.chmod(0o644)
             files = {**self._system_files, docker_layout.SCRIPT: script}
             description = docker_layout.container(
-                command, image, self._engine, files, disk_full=disk_full
+                command, image, self._engine, files, niceness=niceness, disk_full=disk_full
             )
             description["Labels"] = {
                 CACHE_LABEL: self._owner,
@@ -166,11 +173,16 @@ class _Attachment:
 
 
 def _run(
-    api: APIClient, container: str, command: Command, watchdog: Watchdog, cancel: threading.Event
+    api: APIClient,
+    container: str,
+    command: Command,
+    niceness: int,
+    watchdog: Watchdog,
+    cancel: threading.Event,
 ) -> Outcome:
     with closing(_Attachment(api, container)) as attachment:
         first = _start(api, container, attachment)
-        with kernel_limits.scheduled(first.pid, command):
+        with kernel_limits.scheduled(first.pid, command, niceness):
             if cancel.is_set():
                 return UNRUN
             supervision = Supervision(command, first.pid, watchdog, cancel)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox import images, kernel_limits, layout, seccomp
+from sandbox import images, kernel_limits, layout, priorities, seccomp
 from sandbox.docker_engine import Engine
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import MAX_DEPTH
@@ -15,7 +15,6 @@ from sandbox.protocol import GPU, Command
 
 SCRIPT = "/run/command"
 OWN_PROCESSES = 2
-_LOWEST_PRIORITY_SHARES = 15  # This equals niceness 19, which itself counts only in a cgroup.
 _USER_UNDER_ROOT = 65532
 # The first process reports in, and waits to be given its limits. Its input closes when the worker
 # dies, and a second process then ends the rest.
@@ -52,6 +51,7 @@ def container(
     engine: Engine,
     files: dict[str, Path],
     *,
+    niceness: int,
     disk_full: bool,
 ) -> dict[str, Any]:
     """Describe a container. `files` (the script and the `system_files`) are mounted read-only."""
@@ -100,7 +100,7 @@ def container(
                 for name, most in kernel_limits.ceilings(command, disk_full=disk_full).items()
             ],
             "OomScoreAdj": 1000,
-            "CpuShares": _LOWEST_PRIORITY_SHARES if command.background else 0,
+            "CpuShares": priorities.cpu_shares(niceness),  # niceness counts only within a cgroup
             "DeviceRequests": [request] if gpu else [],
             "LogConfig": {"Type": "none"},
         },

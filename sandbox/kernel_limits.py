@@ -8,13 +8,13 @@ import resource
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from sandbox import priorities
 from sandbox.protocol import CORE, Command
 from sandbox.watchdog import BLOCK
 
-_LOWEST_PRIORITY = 19
 _OPEN_FILES = 4096
 _FILE_SIZE_WHEN_FULL = 64 * 2**10
 # Programs reserve far more memory than they touch, a stack for each thread for instance.
@@ -43,7 +43,7 @@ def ceilings(command: Command, *, disk_full: bool) -> dict[str, int]:
 
 
 @contextmanager
-def rationed(pid: int, command: Command, *, disk_full: bool) -> Iterator[None]:
+def limited(pid: int, command: Command, *, disk_full: bool) -> Iterator[None]:
     """Limit a process that has no children yet. Stay in the block for as long as it runs."""
     wanted = ceilings(command, disk_full=disk_full)
     if kernel_counts_processes():
@@ -55,18 +55,14 @@ def rationed(pid: int, command: Command, *, disk_full: bool) -> Iterator[None]:
         resource.prlimit(pid, kind, (value, value))
     # If the machine runs out of memory, commands go before the database does.
     Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
-    with scheduled(pid, command):
+    with priorities.niceness_of(command) as niceness, scheduled(pid, command, niceness):
         yield
 
 
 @contextmanager
-def scheduled(pid: int, command: Command) -> Iterator[None]:
+def scheduled(pid: int, command: Command, niceness: int) -> Iterator[None]:
     """Set the process's priority and its CPUs, which count as in use during the block."""
-    if command.background:
-        os.setpriority(os.PRIO_PROCESS, pid, _LOWEST_PRIORITY)
-        with suppress(OSError):  # Some kernels share the CPU between sessions first.
-            Path(f"/proc/{pid}/autogroup").write_text(str(_LOWEST_PRIORITY))
-    with cpus_for(command) as cpus:
+    with priorities.lowered(pid, niceness), cpus_for(command) as cpus:
         if command.pinned:
             os.sched_setaffinity(pid, cpus)
         yield

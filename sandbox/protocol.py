@@ -44,9 +44,9 @@ class Command:
     they share the disk limit.
 
     `mounts` are read-only (sandbox path to host path), and may not lie inside a writable folder.
-    `environment` comes from `sandbox.environments.prepare`. A `background` command yields the CPU
-    to everything else. `held` gives the unit of each resource that the caller has leased for it: it
-    runs on its core and sees its GPU. With no core, it keeps off `reserved_cores`.
+    `environment` comes from `sandbox.environments.prepare`. A `background` command gets a little
+    less CPU than others. `held` gives the unit of each resource that the caller has leased for it:
+    it runs on its core and sees its GPU. With no core, it keeps off `reserved_cores`.
     """
 
     script: str

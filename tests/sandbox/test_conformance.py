@@ -316,8 +316,8 @@ class TestLimits:
         )
         assert run(python(source), limits=Limits(cpus=1)).output == "1\n"
 
-    def test_a_background_command_has_the_lowest_priority(self, run):
-        assert run("nice", background=True).output == "19\n"
+    def test_a_background_command_is_a_little_nicer_than_others(self, run):
+        assert run("nice", background=True).output == f"{min(os.nice(0) + 2, 19)}\n"
         assert run("nice").output == f"{os.nice(0)}\n"
 
     def test_every_limit_says_what_holds_it(self, sandbox):

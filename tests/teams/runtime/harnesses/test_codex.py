@@ -236,7 +236,7 @@ def test_one_that_fills_its_disk_is_told_and_can_clear_it(stack, problem):
 def test_one_that_only_talks_is_ended_as_stuck(stack, problem):
     """Most of its idle replies are written into the record.
 
-    Each real one starts Codex anew at the lowest priority, which takes long on a busy machine.
+    Each real one starts Codex anew, which takes long on a busy machine.
     """
     with serving(message("I am done.")) as server:
         begun = run(stack, problem, model=model(server), arms=SOLO, max_steps=1)
