@@ -27,7 +27,7 @@ def queue_search(submissions: Sequence[Submission]) -> None:
 
 
 def queue_finals(team: Team) -> bool:
-    """Queue each member's last files and its start, at a deadline. Return whether there were any."""
+    """Queue each member's start and its last files. Return whether any were left unscored."""
     last = team.submissions.order_by("agent_id", "-number").distinct("agent_id").values("pk")
     waiting = Submission.objects.filter(Q(pk__in=last) | START, team=team, verdict=UNSCORED)
     finals = list(waiting.select_related(*WITH_CONTEXT))

@@ -48,7 +48,9 @@ def test_the_start_is_handed_in_for_every_member_and_uses_none_of_its_allowance(
         return answer(3) if request.body["model"] == "worse" else use("shell", command="true")
 
     with ModelServer(script) as server:
-        idle, worse = ({"team_size": 1, "model": server.model(name=n)} for n in ("idle", "worse"))
+        idle, worse = (
+            {"name": n, "team_size": 1, "model": server.model(name=n)} for n in ("idle", "worse")
+        )
         arms = [SEARCH, worse, idle | {"team_size": 2}]
         limits = {"max_steps": 1, "max_submissions": 1, "submission_interval": 100}
         done = run(stack, worsening, arms=arms, start_from=eight, **limits)

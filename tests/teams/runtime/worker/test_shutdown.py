@@ -34,7 +34,7 @@ def test_a_model_call_and_a_command_in_flight_are_finished_and_nothing_is_lost(s
         return scripts[request.body["model"]](request)
 
     with ModelServer(script) as server:
-        arms = [{"team_size": 1, "model": server.model(name=name)} for name in scripts]
+        arms = [{"name": n, "team_size": 1, "model": server.model(name=n)} for n in scripts]
         pk = launch(stack, problem, arms=arms, max_steps=2)
         [begun] = wait_for(lambda: list(stack.data_dir.glob("workspaces/*/*/begun")))
         wait_for(lambda: len(server.requests) == 2)
