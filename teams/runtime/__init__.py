@@ -1,1 +1,1 @@
-"""What workers run: agents, evaluations, the heartbeat and the reconciler."""
+"""Workers run this package: agents, evaluations, the heartbeat and the reconciler."""

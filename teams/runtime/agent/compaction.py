@@ -1,4 +1,4 @@
-"""Starting an agent's context anew, from its own summary and its latest steps."""
+"""A compaction starts an agent's context anew, from its own summary and its latest steps."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -24,9 +24,9 @@ LOOSEST_BYTES_PER_TOKEN = 6
 LONGEST_SUMMARY = 800  # words
 
 Ask = Callable[[bytes, int], Reply]
-"""Calls the model with a body and the most tokens that it may hold. Raises ModelError."""
+"""This calls the model, given a body and the most tokens it may hold, or raises ModelError."""
 Handover = Callable[[str], str]
-"""What the agent is told after the prompt, given its summary."""
+"""This takes an agent's summary, and returns what the agent is told after the prompt."""
 
 MAKE_ROOM = (
     "Use a model with a larger window, or shorten the problem's statement. Check that "
@@ -35,7 +35,7 @@ MAKE_ROOM = (
 
 
 def check_prompt_fits(context: Context) -> None:
-    """Raises AgentEnds where no tokenizer could fit it, as some servers would cut it silently."""
+    """Raise AgentEnds if no tokenizer could fit the prompt, as some servers cut it silently."""
     if context.fixed_size / LOOSEST_BYTES_PER_TOKEN > context.input_limit:
         raise AgentEnds(
             AgentStop.ERROR,
@@ -45,9 +45,10 @@ def check_prompt_fits(context: Context) -> None:
 
 
 def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | None) -> Reply:
-    """The step that starts the context anew. `error` is why the server refused it, if it did.
+    """Return the step that starts the context anew, or raise AgentEnds.
 
-    At most one call is answered, and the step settles it. Raises AgentEnds.
+    `error` is why the server refused the context, if it did. At most one model call is answered,
+    and the step settles it.
     """
     if error and context.fresh and context.start.last_resort:
         raise _give_up(error)
@@ -96,7 +97,7 @@ def _learn_from_overflow(context: Context, tokens: int, error: ModelError) -> No
 
 
 def _ask_for_summary(context: Context, ask: Ask, *, refused: bool) -> tuple[Reply, int]:
-    """The answer, which may be empty, and how many of the context's turns it accounts for."""
+    """Return the model's summary, which may be empty, and how many turns it accounts for."""
     words = min(context.reply_tokens // 2, int(context.room * SUMMARY) // 8, LONGEST_SUMMARY)
     request = context.user(prompts.render("summarise", words=max(words, 20)))
     for first, end in _spans(context, len(request), refused=refused):
@@ -113,7 +114,7 @@ def _ask_for_summary(context: Context, ask: Ask, *, refused: bool) -> tuple[Repl
 
 
 def _spans(context: Context, request_size: int, *, refused: bool) -> Iterator[tuple[int, int]]:
-    """Ever fewer turns to summarise: all, all but the last, and then the later ones that fit."""
+    """Yield ever fewer turns to summarise: all, all but the last, and the later ones that fit."""
     turns = context.turns
     end = len(turns)
     if not refused and context.tokens + context.estimate(request_size) <= context.input_limit:
@@ -141,7 +142,7 @@ def _latest(context: Context) -> list[Turn]:
 
 
 def _summary(written: str, untold: list[Turn], limit: int) -> str:
-    """What the agent wrote, and a list of the latest steps that it does not cover."""
+    """Join what the agent wrote with a list of the latest steps that it does not cover."""
     if not untold:
         return shorten(written, limit)
     written = shorten(written, limit * 2 // 3)

@@ -1,7 +1,7 @@
-"""What the model sees. Between compactions it only grows at its end, so prefix caches hit.
+"""A context is what the model sees of an agent's record.
 
-It depends on nothing but the prompt, the last compaction and the steps since, so a resume
-rebuilds it byte for byte.
+Between compactions it only grows at its end, so prefix caches hit. It depends on nothing but the
+prompt, the last compaction and the steps since, so a resume rebuilds it byte for byte.
 """
 
 import json
@@ -32,7 +32,7 @@ GIST = 600
 
 @dataclass(frozen=True)
 class Turn:
-    """A step as the model sees it. It is kept or dropped whole."""
+    """A turn is a step as the model sees it. It is kept or dropped whole."""
 
     messages: tuple[str, ...]  # each serialised once
     gist: str  # stands in for it where it has to go unsummarised
@@ -43,7 +43,7 @@ class Turn:
 
 
 class Start(BaseModel):
-    """What a context begins with after the prompt. A compaction step stores it as its `wire`."""
+    """A context begins with this after the prompt. A compaction step stores it as its `wire`."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -61,12 +61,12 @@ class Context:
         self.prompt = prompt
         self._frame = len(wire.body([]))
         self.fixed_size = self._frame + _size([self.user(prompt)])
-        """Bytes of the prompt and the tools, which no compaction can drop."""
+        """The prompt and the tools take this many bytes, which no compaction can drop."""
         self._begin(Start(window=model.context_window, last_resort=True), "")
 
     @classmethod
     def restore(cls, wire: Wire, model: ModelSpec, prompt: str, agent: Agent) -> Self:
-        """The context as it was after the agent's last step."""
+        """Rebuild the context as it was after the agent's last step."""
         context = cls(wire, model, prompt)
         first = agent.steps.filter(compaction=True).values_list("number", flat=True).last()
         for step in agent.steps.filter(number__gte=first or 1).iterator(chunk_size=50):
@@ -96,7 +96,7 @@ class Context:
 
     @property
     def tokens(self) -> int:
-        """The likely input of the next request."""
+        """Estimate the input tokens of the next request."""
         return self._counted_tokens + self.estimate(self.size - self._counted_size)
 
     def estimate(self, size: int) -> int:
@@ -112,12 +112,12 @@ class Context:
 
     @property
     def room(self) -> int:
-        """Bytes that fit beside the prompt, the tools and the reply."""
+        """Return how many bytes fit beside the prompt, the tools and the reply."""
         return max(int(self.input_limit * self.bytes_per_token / MARGIN) - self.fixed_size, 0)
 
     @property
     def full(self) -> bool:
-        """Never true before the agent has taken a step in this context."""
+        """Return whether to compact. A context in which no step was taken is never full."""
         spare = self.estimate(int(self.room * (1 - FULL)))
         return not self.fresh and self.tokens + spare > self.input_limit
 
@@ -131,7 +131,7 @@ class Context:
         self.turns: list[Turn] = []
         self.size: int = self._frame + _size([self._opening])
         self.most_tokens = TOKENS_PER_REQUEST + self.size + TOKENS_PER_MESSAGE
-        """An upper bound on the next request's input: a count where one is known, else bytes."""
+        """This bounds the next request's input, by a count if one is known, else by bytes."""
         self._counted_tokens = self._counted_size = 0
         for turn in start.turns:
             self._append(turn)

@@ -1,4 +1,4 @@
-"""This is the loop of the harnesses whose tools pat runs: get a reply, run its calls, repeat."""
+"""This loop gets a reply and runs its calls, for each harness whose tools pat runs itself."""
 
 from collections.abc import Callable
 from typing import NoReturn

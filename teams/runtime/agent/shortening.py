@@ -1,4 +1,4 @@
-"""Cutting text down to a size for the model. A size is a length on the wire, as JSON."""
+"""These functions cut text down for the model. A size is the length of the text as JSON."""
 
 import json
 
@@ -10,7 +10,7 @@ def size(text: str) -> int:
 
 
 def shorten(text: str, limit: int) -> str:
-    """The text, or its start and end around a remark, within max(limit, SHORTEST)."""
+    """Fit the text in max(limit, SHORTEST), if need be by putting a remark for its middle."""
     limit = max(limit, SHORTEST)
     short, keep = text, min(len(text), limit) // 2
     while size(short) > limit:
@@ -21,7 +21,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def share(texts: list[str], limit: int) -> list[str]:
-    """The texts within one limit. Short ones stay whole, and long ones split what is left."""
+    """Fit the texts in one limit. Short ones stay whole, and long ones split what is left."""
     shared = list(texts)
     for done, index in enumerate(sorted(range(len(texts)), key=lambda i: size(texts[i]))):
         shared[index] = shorten(texts[index], limit // (len(texts) - done))

@@ -1,4 +1,4 @@
-"""Noticing an agent that goes around in circles.
+"""This module notices an agent that goes around in circles.
 
 A step is a repeat if one of the few before it made the same calls and got the same results. All
 replies with no tool are alike, whatever they say.
@@ -58,19 +58,19 @@ class RepeatDetector:
         self._recent.append(trace)
 
     def needs_nudge(self, calls: list[ToolCall]) -> bool:
-        """Whether a reply with these calls carries on a rut."""
+        """Return whether a reply with these calls goes on repeating, so the agent must be told."""
         digest = _calls_digest(calls)
         return self.repeats >= NUDGE_AFTER and any(t.calls == digest for t in self._recent)
 
     @property
     def pause(self) -> float:
-        """Seconds to wait before the next model call."""
+        """Return how many seconds to wait before the next model call."""
         if self.repeats < NUDGE_AFTER:
             return 0
         return min(FIRST_PAUSE * 2.0 ** (self.repeats - NUDGE_AFTER), LONGEST_PAUSE)
 
     def check(self) -> None:
-        """Raises AgentEnds once the nudges have not helped."""
+        """Raise AgentEnds once the nudges have not helped."""
         if self.repeats < END_AFTER:
             return
         if tools := sorted({name for trace in self._recent for name in trace.tools}):

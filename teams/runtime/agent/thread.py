@@ -1,4 +1,4 @@
-"""An agent's thread's view of its lease. A thread can't be killed, so all its waits are here."""
+"""An agent's thread can't be killed, so all its waits are here, where they can be cancelled."""
 
 import threading
 import time
@@ -31,7 +31,7 @@ class Leaving(LeaseLost):
 
 @dataclass(frozen=True)
 class HeartbeatReport:
-    """What the last heartbeat learnt about an agent."""
+    """A report holds what the last heartbeat learnt about an agent."""
 
     epoch: int
     ticking: bool
@@ -47,7 +47,7 @@ class AgentThread:
         self.lease = lease
         self.agent = lease.agent
         self.cancel = threading.Event()
-        """Set, for good, once the agent must stop what it is doing."""
+        """This is set, and stays set, once the agent must stop what it is doing."""
         self.while_waiting: Callable[[], None] = lambda: None
         arm = lease.agent.team.arm
         self._report = HeartbeatReport(
@@ -147,7 +147,7 @@ class AgentThread:
         self.check()
 
     def result(self, future: Future[T]) -> T:
-        """The future's result. An interruption cancels it."""
+        """Wait for the future, and return its result. An interruption cancels the future."""
         future.add_done_callback(lambda _: self.wake())
         try:
             self.wait_for(future.done, every=60, in_flight=True)

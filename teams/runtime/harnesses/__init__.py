@@ -1,4 +1,4 @@
-"""What drives an agent."""
+"""A harness drives an agent: it decides what each step is."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager

@@ -1,4 +1,4 @@
-"""A tool loop over any OpenAI-compatible server."""
+"""The builtin harness runs pat's own tool loop against any OpenAI-compatible server."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

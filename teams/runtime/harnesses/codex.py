@@ -1,4 +1,4 @@
-"""OpenAI's Codex CLI: all that is its own."""
+"""This module holds all that is particular to OpenAI's Codex CLI."""
 
 import json
 import re
@@ -109,7 +109,7 @@ def _is_compaction(request: Item) -> bool:
 
 
 def _result(output: str) -> ToolResult:
-    """A command that has ended is recorded as `builtin` would, without Codex's header."""
+    """Record a command that has ended as `builtin` would, without Codex's header."""
     if not (header := HEADER.match(output)):
         return ToolResult(output)
     code = int(header["code"])

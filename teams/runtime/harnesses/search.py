@@ -1,4 +1,4 @@
-"""A randomised local search, with no language model, that knows nothing of any problem.
+"""This harness is a randomised local search. It has no language model, and fits any problem.
 
 Each step is one move and one hand-in, for a solo agent and a team's member alike. A member's forum
 calls ride in the same step, and take its time.
@@ -33,7 +33,7 @@ Request = tuple[str, dict[str, object]]
 
 @dataclass(frozen=True)
 class Base:
-    """The best solution that the agent knows. It is stored with each step, for a resume."""
+    """A base is the best solution that the agent knows. Each step stores it, for a resume."""
 
     folder: str = ""
     score: float | None = None
@@ -85,7 +85,7 @@ class Search:
         )
 
     def _review(self, step: Step) -> tuple[Base, list[Request]]:
-        """What to build on after this step, and the forum calls that go with it."""
+        """Return what to build on after this step, and the forum calls that go with it."""
         base = Base(**json.loads(step.wire))
         results = {c.name: r for c, r in zip(step.tool_calls, step.tool_results, strict=True)}
         requests: list[Request] = []
@@ -144,6 +144,6 @@ def _report(base: Base, score: float, move: ToolResult) -> Request:
 
 
 def _glob(pattern: str) -> str:
-    """The pattern as one word of bash, with only its wildcards live."""
+    """Quote the pattern as one word of bash, in which only its wildcards are expanded."""
     parts = re.split(r"(\*+|\?|\[[\w!-]+\])", pattern)
     return "./" + "".join(p if i % 2 or not p else shlex.quote(p) for i, p in enumerate(parts))

@@ -1,4 +1,4 @@
-"""What agents are told. A template fails on a variable that it is not given."""
+"""These templates hold what agents are told. Each fails on a variable that it is not given."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ def render(name: str, **variables: object) -> str:
 
 
 def opening(agent: Agent, problem: Problem) -> str:
-    """The solo prompt, plus one note for a team. Any other difference would confound the arms."""
+    """Return the solo prompt, plus one note for a team. Any other change would confound arms."""
     team, arm, sharing = agent.team, agent.team.arm, agent.team.arm.sharing
     parts = [
         render("solo", arm=arm, experiment=team.experiment, problem=problem, files=_files(problem))

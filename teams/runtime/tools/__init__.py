@@ -1,4 +1,4 @@
-"""An agent's tools. Whatever an agent gets wrong becomes a short result, and it goes on."""
+"""This package runs an agent's tools. A mistake becomes a short result, and the agent goes on."""
 
 import json
 import time

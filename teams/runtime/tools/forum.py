@@ -1,4 +1,4 @@
-"""The tools of a team's members."""
+"""The members of a flat team use their forum through these tools."""
 
 import json
 from typing import ClassVar

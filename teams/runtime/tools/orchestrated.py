@@ -1,4 +1,4 @@
-"""The tools of a lead and of its workers."""
+"""A lead and its members talk through these tools. Models are told of a member as a "worker"."""
 
 from typing import ClassVar
 

@@ -1,4 +1,4 @@
-"""What a tool is."""
+"""Every tool is a subclass of `Tool`."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from teams.runtime.workspaces.workspace import Workspace
 
 
 class BadCall(Exception):
-    """The message becomes the call's result."""
+    """A call can't be run as it was made. The message becomes the call's result."""
 
 
 @dataclass(frozen=True)
 class CallSite:
-    """Where a call stands in an agent's record, which makes it safe to repeat after a crash."""
+    """A site is a call's place in an agent's record. Its key lets a repeat make no twin."""
 
     workspace: Workspace
     step_number: int
@@ -32,21 +32,21 @@ class CallSite:
 
 
 class Tool(Strict):
-    """The fields are a call's arguments, and the docstring is what the model is told."""
+    """A tool's fields are a call's arguments, and its docstring is what the model is told."""
 
     name: ClassVar[str]
     repeatable: ClassVar[bool] = True
 
     @abstractmethod
     def run(self, site: CallSite) -> ToolResult:
-        """May raise FilesError or ForumError, whose message becomes the result."""
+        """Run the call. The message of a BadCall, FilesError or ForumError becomes the result."""
 
     @classmethod
     @cache
     def definition(cls) -> dict[str, Any]:
-        """Name, description and parameters, in the plain JSON Schema that every server takes.
+        """Return the tool's name, description and parameters, in JSON Schema that all servers take.
 
-        It is shared, so don't change it.
+        Every caller gets the same object, so don't change it.
         """
         schema = cls.model_json_schema()
         properties = {

@@ -1,4 +1,4 @@
-"""The tools that every agent has."""
+"""An agent works on its solution, and hands it in, with these tools."""
 
 import logging
 from contextlib import suppress

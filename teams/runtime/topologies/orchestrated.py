@@ -1,4 +1,4 @@
-"""The waits in an orchestrated team. They make no model call, and none outlasts its point."""
+"""A lead and its members wait for each other here, with no model call, until the other ends."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def briefing(thread: AgentThread) -> str:
-    """What follows the prompt. For a worker that is its first assignment, which it waits for."""
+    """Return what follows the prompt. A member waits here for its first assignment."""
     agent = thread.agent
     if not agent.team.arm.orchestrated or agent.is_lead:
         return ""
@@ -26,7 +26,7 @@ def briefing(thread: AgentThread) -> str:
 
 
 def reminder(thread: AgentThread) -> str:
-    """For an agent that may have missed its tool's last answer. A worker waits for a task."""
+    """Repeat what the agent may have missed of its team. A member waits for an assignment."""
     team = thread.agent.team
     if not team.arm.orchestrated:
         return ""
@@ -38,7 +38,7 @@ def reminder(thread: AgentThread) -> str:
 
 
 def in_words(assignment: Assignment) -> str:
-    """Its report, as the lead is told it."""
+    """Return the assignment's report as the lead is told it."""
     heading = f"Worker {assignment.agent.number}, on assignment {assignment.number}"
     if not assignment.report_key:
         return f"{heading}: it has ended without a report, and takes no more work."
@@ -47,7 +47,7 @@ def in_words(assignment: Assignment) -> str:
 
 
 def next_assignment(thread: AgentThread) -> Assignment:
-    """Raises AgentEnds if there is none and the lead has ended."""
+    """Wait for the member's next assignment. Raise AgentEnds if the lead has ended without one."""
     lead = thread.agent.team.agents.filter(number=LEAD)
 
     def probe() -> Assignment | None:
@@ -61,7 +61,10 @@ def next_assignment(thread: AgentThread) -> Assignment:
 
 
 def next_reports(thread: AgentThread, key: str) -> list[Assignment]:
-    """Empty if none can come. Raises AgentEnds once every worker has ended and been heard."""
+    """Wait for new reports, and return an empty list if none can come.
+
+    It raises AgentEnds once every member has ended and been heard.
+    """
     team = thread.agent.team
 
     def probe() -> tuple[list[Assignment]] | None:
@@ -83,7 +86,10 @@ def _idle_until(thread: AgentThread, probe: Callable[[], T | None]) -> T:
 
 
 def _ending_with(others: QuerySet[Agent], detail: str) -> AgentEnds | None:
-    """If they have all ended: for their reason, so that an extension revives them together."""
+    """Return an ending if the others have all ended, and else None.
+
+    The ending has their reason, so that an extension revives them all together.
+    """
     rows = list(others.values_list("status", "stop_reason"))
     if any(status != AgentStatus.FINISHED for status, _ in rows):
         return None

@@ -1,4 +1,4 @@
-"""One agent's time on one worker, from claim to end."""
+"""A worker runs an agent from its claim until it ends or is handed back."""
 
 import logging
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Work that is done in passes, for as long as a process lives."""
+"""A chore is work that is done in passes, for as long as a process lives."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ logger = logging.getLogger(__name__)
 
 
 def repeat(one_pass: Callable[[], None], seconds: float, stop: threading.Event) -> None:
-    """A pass that fails, as all do while the database is down, is followed by the next."""
+    """Make passes until `stop` is set. A pass that fails is logged, and the next one follows."""
     while not stop.is_set():
         try:
             one_pass()

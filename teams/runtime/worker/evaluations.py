@@ -1,4 +1,4 @@
-"""Scoring what was handed in."""
+"""A worker for evaluations scores what agents have handed in."""
 
 import logging
 
@@ -68,7 +68,10 @@ def _judge(evaluation: Evaluation) -> Judgement:
 
 
 def _lacks_data(evaluation: Evaluation) -> bool:
-    """If so, the run is paused. One that is ending can't be, and gets an error as the verdict."""
+    """Pause the run if the problem's data is missing, and return whether scoring must wait.
+
+    A run that is ending can't be paused, so its evaluation goes on and gets an error.
+    """
     experiment = evaluation.submission.agent.team.experiment
     try:
         for reader in ("run", "score"):

@@ -1,4 +1,4 @@
-"""Gives a worker a run's problem on the run's packages."""
+"""This module gives a worker a run's problem, on the packages that the run recorded."""
 
 from django.conf import settings
 from django.db import connection
@@ -13,7 +13,7 @@ from verifiers.verdict import Verdict
 
 
 def problem_to_work_on(experiment: Experiment) -> Problem:
-    """For a worker that is about to start the run's sandboxes. Raises SandboxError."""
+    """Return the problem for a worker that will start its sandboxes, or raise SandboxError."""
     if experiment.packages is None and experiment.problem.resources:
         _record_first(experiment)
     problem = problem_of(experiment)
@@ -27,9 +27,9 @@ def problem_to_work_on(experiment: Experiment) -> Problem:
 
 
 def _record_first(experiment: Experiment) -> None:
-    """A run that was launched where it can't be scored gets the packages of a machine that can.
+    """Record this machine's packages for a run that was launched where it can't be scored.
 
-    The builds for a machine with no GPU, say, would leave the scorer's unused.
+    Those of the launching machine may not do: builds for no GPU would leave the scorer's unused.
     """
     scored = Evaluation.objects.filter(
         submission__team__experiment=experiment, verdict__in=(Verdict.VALID, Verdict.INVALID)

@@ -1,4 +1,4 @@
-"""Carries this machine's workspaces into Postgres, for agents that must go on elsewhere."""
+"""The porter carries this machine's workspaces into Postgres, for agents that go on elsewhere."""
 
 import logging
 import threading
@@ -71,7 +71,7 @@ def _carry_needed(slots: int) -> None:
 
 
 def turned_away(*, full: bool) -> QuerySet[Agent]:
-    """Those that wait for a worker, and that this machine has no slot or no resources for."""
+    """Return the waiting agents that this machine has no slot or no resources for."""
     waiting = whereabouts.uncarried(machine.home()).filter(status=AgentStatus.DISPATCHED)
     if full:
         return waiting
@@ -80,7 +80,7 @@ def turned_away(*, full: bool) -> QuerySet[Agent]:
 
 
 def carry_some(agents: QuerySet[Agent]) -> bool:
-    """Carry for a few of those that no worker holds, ended ones last. False if none is left."""
+    """Carry a few workspaces that no worker holds, ended agents' last. Return whether any was."""
     free = agents.exclude(status=AgentStatus.RUNNING).select_related("team__experiment__problem")
     batch = list(free.alias(ended=Q(status=AgentStatus.FINISHED)).order_by("ended")[:AT_ONCE])
     connection.close()

@@ -17,7 +17,7 @@ cut_off = threading.Event()
 replaceable = threading.Event()
 """The deployment outlasts this worker, so another machine may come in its place."""
 moving = threading.Event()
-"""The worker is leaving, and its agents may go on on another machine."""
+"""The worker is leaving, and another machine may take over its agents."""
 
 
 def drain() -> None:

@@ -21,7 +21,7 @@ def deliver_due() -> None:
 
 
 def _post(entry: LogEntry) -> str:
-    """Why the delivery failed; empty if it didn't."""
+    """Post the entry, and return why that failed, or an empty string if it didn't."""
     experiment = entry.experiment
     summary = results.summary(experiment, leaderboard(experiment), Clearance.PUBLIC)
     body = {

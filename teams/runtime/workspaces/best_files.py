@@ -1,4 +1,4 @@
-"""A read-only copy of an agent's best submission, for when it has forgotten how it got there."""
+"""An agent gets a read-only copy of its best submission, in case it forgets how it got there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ class BestFiles:
 
 @contextmanager
 def open_best_files(lease: Lease) -> Iterator[BestFiles]:
-    """Each lease has its own folder, so a worker that was only frozen can't touch the next's."""
+    """Yield a copy for this lease alone, so a worker that was only frozen can't touch the next."""
     root = workspaces_root() / "best"
     for epoch in range(lease.epoch + 1):
         remove(root / f"{lease.agent.pk}.{epoch}")

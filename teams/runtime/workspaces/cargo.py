@@ -1,4 +1,4 @@
-"""Streams a whole workspace into Postgres and out again, with one part in memory at a time."""
+"""This module streams a whole workspace into Postgres and out again, one part at a time."""
 
 import io
 from collections.abc import Callable
@@ -19,7 +19,7 @@ PART_BYTES = 2**20
 
 
 def load(into: Cargo, problem: Problem, folder: Path, on_part: Callable[[], None]) -> None:
-    """All of the folder, up to the problem's disk limit. Raises FilesError or LeaseLost."""
+    """Store the folder, up to the problem's disk limit. It raises FilesError or LeaseLost."""
     connection.close()
     kept = entries = survey(folder)
     limits = problem.config.limits
@@ -35,7 +35,7 @@ def load(into: Cargo, problem: Problem, folder: Path, on_part: Callable[[], None
 
 
 def unload(loaded: Cargo, folder: Path, on_part: Callable[[], None]) -> None:
-    """Raises FilesError. `on_part` may raise too, to cut it short."""
+    """Unpack the cargo into the folder, or raise FilesError. `on_part` may raise to stop it."""
     tarballs.extract(io.BufferedReader(_Reader(loaded, on_part)), folder)
 
 

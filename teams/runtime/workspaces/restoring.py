@@ -1,4 +1,4 @@
-"""Making a workspace from the latest that Postgres holds of it."""
+"""This module makes a workspace from the latest copy of it that Postgres holds."""
 
 import errno
 import logging
@@ -62,7 +62,7 @@ def _restore(thread: AgentThread, problem: Problem, snapshots: Snapshots, folder
 
 
 def _unload(thread: AgentThread, loaded: Cargo, folder: Path) -> bool:
-    """False if it is damaged."""
+    """Unpack the cargo into the folder, and return False if the cargo is damaged."""
     try:
         cargo.unload(loaded, folder, on_part=thread.check)
     except FilesError as error:

@@ -1,4 +1,4 @@
-"""What to keep of a workspace that is too large to keep whole, and how to tell of the rest.
+"""This module chooses what to keep of a workspace that is too large, and describes the rest.
 
 The solution comes first, then source, then the rest. Folders, and kinds of file within a folder,
 share the room evenly, so the small ones are kept whole however many files a large one has.
@@ -34,7 +34,7 @@ _SERIAL = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")
 
 @dataclass(frozen=True)
 class _Piece:
-    """What is kept or left out as one."""
+    """A piece is kept or left out as a whole."""
 
     names: list[str]
     entries: list[Entry]
@@ -49,7 +49,7 @@ class _Piece:
 
 
 def cost(entries: Sequence[Entry]) -> int:
-    """The room that they take. A file's content counts once, however many names it has."""
+    """Return the room that the entries take. A file with several names counts its content once."""
     contents = {entry.inode: max(entry.size - LEAST_COST, 0) for entry in entries}
     return sum(contents.values()) + LEAST_COST * len(entries)
 
@@ -57,7 +57,7 @@ def cost(entries: Sequence[Entry]) -> int:
 def choose(
     entries: Sequence[Entry], room: int, solution: Collection[str] = (), solution_room: int = 0
 ) -> list[Entry]:
-    """Those to keep, in their order, with the folders that they are in.
+    """Return the entries to keep, in their order, with the folders that they are in.
 
     The paths in `solution` have `solution_room` to themselves, and share `room` beyond that.
     """
@@ -77,7 +77,7 @@ def choose(
 
 
 def indivisible_part(path: str) -> str | None:
-    """The folder that is kept whole or not at all, if the path is one or lies in one."""
+    """Return the folder that is kept whole or not at all, if the path is one or lies in one."""
     names = path.split("/")
     for depth, name in enumerate(names, start=1):
         if name in _INDIVISIBLE:
@@ -86,7 +86,7 @@ def indivisible_part(path: str) -> str | None:
 
 
 def left_out(entries: Sequence[Entry], chosen: Sequence[Entry]) -> str:
-    """A short list for the agent, largest first. It is empty if nothing was left out."""
+    """List for the agent what was left out, largest first. The text is empty if nothing was."""
     kept = {entry.path for entry in chosen if not entry.unsearched}
     report = kept | {folder for path in kept for folder in _folders_of(path)}
     lost: dict[str, list[Entry]] = defaultdict(list)
@@ -111,7 +111,7 @@ def left_out(entries: Sequence[Entry], chosen: Sequence[Entry]) -> str:
 
 
 def _pieces(entries: Sequence[Entry]) -> list[_Piece]:
-    """A folder that holds something is no piece: it comes with what it holds."""
+    """Group the entries into pieces. A folder that is not empty comes with what it holds."""
     filled = {entry.path.rpartition("/")[0] for entry in entries}
     by_path: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -122,7 +122,7 @@ def _pieces(entries: Sequence[Entry]) -> list[_Piece]:
 
 
 def _fill(pieces: list[_Piece], room: int) -> list[_Piece]:
-    """Even shares first, and then what room they have left."""
+    """Choose pieces by even shares, and then fill the room that is left with the smallest."""
     chosen = _share(pieces, room, depth=0)
     return chosen + _smallest(_without(pieces, chosen), room - _total(chosen))
 
@@ -146,7 +146,7 @@ def _share(pieces: list[_Piece], room: int, depth: int) -> list[_Piece]:
 
 
 def _one_kind(pieces: list[_Piece], room: int) -> list[_Piece]:
-    """Of files with one suffix, those with a name of their own go before a numbered series."""
+    """Choose among files with one suffix. Those with their own names go before a series."""
     series: dict[str, list[_Piece]] = defaultdict(list)
     for piece in pieces:
         series[_SERIAL.sub("0", piece.names[-1])].append(piece)
@@ -177,7 +177,7 @@ def _total(pieces: list[_Piece]) -> int:
 
 
 def _folders_of(path: str) -> list[str]:
-    """From the outermost in."""
+    """Return the folders that hold the path, the outermost first."""
     return [path[: slash.start()] for slash in re.finditer("/", path)]
 
 

@@ -1,4 +1,4 @@
-"""Copies of a workspace's source in Postgres, for when its agent's machine is lost."""
+"""A snapshot keeps a workspace's source in Postgres, in case its agent's machine is lost."""
 
 import io
 import logging
@@ -29,7 +29,7 @@ ALONE_SECONDS = 300.0
 REST_PER_SECOND_SPENT = 50
 
 among_others = threading.Event()
-"""Set by the heartbeat while another machine could take over this one's agents."""
+"""The heartbeat sets this while another machine could take over this one's agents."""
 
 
 class Snapshots:
@@ -48,7 +48,7 @@ class Snapshots:
         return time.monotonic() - self._taken_at >= rest
 
     def take(self, folder: Path) -> None:
-        """If the folder can't be read just now, the last snapshot stands."""
+        """Store a snapshot. If the folder can't be read just now, the last one stands."""
         began, self.put_off = time.monotonic(), False
         connection.close()
         try:
@@ -59,7 +59,7 @@ class Snapshots:
         self._rest = (self._taken_at - began) * REST_PER_SECOND_SPENT
 
     def restore(self, snapshot: Snapshot, folder: Path) -> str:
-        """Fill a new folder, and say from what."""
+        """Fill a new folder from the snapshot, and return the words that name its source."""
         data = bytes(snapshot.data)
         connection.close()
         if data.startswith(tarballs.MAGIC):

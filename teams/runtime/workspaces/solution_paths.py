@@ -1,4 +1,4 @@
-"""Which of a workspace's files its agent would hand in."""
+"""This module finds which of a workspace's files its agent would hand in."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _HEADER = re.compile(rb"^diff --git (.+)$", re.MULTILINE)
 
 
 def solution_paths(problem: Problem, folder: Path, entries: Sequence[Entry]) -> set[str]:
-    """For a repository they are those in its patch, and none while that can't be made."""
+    """Return the solution's paths. A repository has those in its patch, or none if that fails."""
     if not problem.config.starter:
         return {entry.path for entry in entries if matches(entry.path, problem.config.solution)}
     try:

@@ -1,4 +1,4 @@
-"""How a workspace differs from its problem's starter, which a snapshot therefore need not hold."""
+"""A snapshot holds only what differs from the problem's starter, and this module finds that."""
 
 import threading
 import uuid
@@ -30,7 +30,7 @@ class _Original:
 
 
 class Starter:
-    """As the run was launched: a rescoring may bring another, and stored snapshots rest on this."""
+    """Snapshots rest on the starter as it was at launch, though a rescoring may bring another."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
@@ -40,7 +40,7 @@ class Starter:
         local_judge().lay_out(self._problem(), folder, {})
 
     def changed(self, folder: Path, entries: Sequence[Entry]) -> list[Entry]:
-        """Those of the folder's entries that the starter lacks or has otherwise."""
+        """Return those of the folder's entries that the starter lacks, or has in another form."""
         originals, untouched = self._originals(), set()
         with explained("read", "."), closing(Tree(folder)) as tree:
             for entry in entries:

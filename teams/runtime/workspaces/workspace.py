@@ -1,4 +1,4 @@
-"""An agent's folder on its worker, and the sandbox that its commands run in."""
+"""A workspace is an agent's folder on its worker, with the sandbox that its commands run in."""
 
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -40,7 +40,7 @@ class Workspace:
     snapshots: Snapshots
 
     def run(self, script: str, timeout: float, resources: Collection[str] = ()) -> Outcome:
-        """The timeout starts once the resources are held."""
+        """Run the script in the sandbox. The timeout starts once the resources are held."""
         command = self.command(script, timeout)
         connection.close()  # back to the pool
         judge = local_judge()
@@ -48,7 +48,7 @@ class Workspace:
             return judge.sandbox.run(replace(command, held=held), self.thread.cancel)
 
     def command(self, script: str, timeout: float) -> Command:
-        """Raises FilesError if the workspace pins packages that it can't have."""
+        """Describe how to run the script. It raises FilesError if a pinned package can't be had."""
         judge, config = local_judge(), self.problem.config
         command = Command(
             script,
@@ -65,7 +65,7 @@ class Workspace:
         return self.aside(lambda: packages.with_added(command, config, pins, judge.cache_dir))
 
     def data(self) -> dict[str, Path]:
-        """While it is missing or changed, the run is paused and this waits."""
+        """Return the data to mount. While any is missing or changed, pause the run and wait."""
         while True:
             try:
                 return self.problem.data_mounts("agent", local_judge().cache_dir)
@@ -74,7 +74,7 @@ class Workspace:
                 self.thread.sleep(RECHECK_SECONDS)
 
     def aside(self, fetch: Callable[[], T]) -> T:
-        """Wait for a download, in a way that a stop can cut short. Raises FilesError."""
+        """Wait for a download in a way that a stop can cut short, or raise FilesError."""
         try:
             return self.thread.result(_fetching.submit(fetch))
         except SandboxError as error:
@@ -92,11 +92,11 @@ class Workspace:
             self.back_up(now=not self.thread.ticking)
 
     def write(self, files: Files) -> None:
-        """Raises FilesError."""
+        """Write the files into the workspace, or raise FilesError."""
         place(self.folder, files)
 
     def solution(self) -> Files:
-        """Raises FilesError."""
+        """Return the files that the agent would hand in now, or raise FilesError."""
         connection.close()
         ours = (f"{FORUM_FOLDER}/", f"{SEARCH_FOLDER}/")
         files = local_judge().solution_in(self.problem, self.folder)
@@ -104,7 +104,7 @@ class Workspace:
 
 
 def latest_folder(agent_id: int, before: int) -> Path | None:
-    """The workspace that the last lease before that epoch left on this machine."""
+    """Return the workspace that the last lease before that epoch left on this machine."""
     found = [path for path in machine.home_of(agent_id).glob("[0-9]*") if int(path.name) < before]
     return max(found, key=lambda path: int(path.name), default=None)
 

@@ -1,1 +1,1 @@
-"""Running a command-line agent in the sandbox. A `Program` says what is particular to one."""
+"""This package runs a command-line agent in the sandbox. A `Program` says what is special to it."""

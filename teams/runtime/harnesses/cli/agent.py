@@ -1,4 +1,4 @@
-"""The loop of an agent that a program drives. Its model calls and commands are served one by one.
+"""A program drives this agent, and pat serves its model calls and commands one by one.
 
 Each model call is a step. The program runs the calls in it, and their results are read from its
 next request. A command of ours joins the step as one more call.
@@ -104,7 +104,7 @@ class CliAgent:
             self.thread.sleep(barren)
 
     def _resuming(self, cause: str) -> str:
-        """What the program is told as it goes on. Raises AgentEnds if the agent is stuck."""
+        """Return what the program is told as it goes on, or raise AgentEnds if it is stuck."""
         if not self.step:
             return ""
         if not self.step.calls:

@@ -1,7 +1,7 @@
-"""The worker's end of the socket, which is the only way out of one agent's sandbox.
+"""A channel is the worker's end of the socket that is the only way out of an agent's sandbox.
 
-A message is a line that says its kind, then a body, then the end of the stream. Who is speaking is
-never part of it: each agent has its own socket.
+A message is a line that says its kind, then a body, then the end of the stream. A message never
+says who is speaking, as each agent has its own socket.
 """
 
 import os
@@ -29,7 +29,7 @@ class Message:
 
 class Channel:
     def __init__(self, thread: AgentThread, folder: Path) -> None:
-        self._hold = thread
+        self._thread = thread
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.settimeout(TICK_SECONDS)
         (folder / "socket").unlink(missing_ok=True)
@@ -45,8 +45,8 @@ class Channel:
         self._listener.close()
 
     def receive(self) -> Message | None:
-        """None if nothing comes in a moment. One that is too long or too slow is dropped."""
-        self._hold.check()
+        """Return the next message, or None after a moment. A long or slow one is dropped."""
+        self._thread.check()
         connection.close()  # back to the pool
         try:
             sender, _ = self._listener.accept()
@@ -65,7 +65,7 @@ class Channel:
         return None
 
     def answer(self, message: Message, answer: bytes) -> None:
-        """The sender may be gone."""
+        """Send the answer, unless the sender has gone or is too slow to take it."""
         connection.close()
         rest, deadline = memoryview(answer), time.monotonic() + PATIENCE_SECONDS
         with suppress(ConnectionError):
@@ -74,4 +74,4 @@ class Channel:
                     rest = rest[message.sender.send(rest) :]
 
     def _may_wait(self, deadline: float) -> bool:
-        return not self._hold.cancel.is_set() and time.monotonic() < deadline
+        return not self._thread.cancel.is_set() and time.monotonic() < deadline

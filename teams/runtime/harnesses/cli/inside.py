@@ -1,7 +1,8 @@
-"""The sandbox's end of the socket. It runs in the problem's Python, so it imports nothing of ours.
+"""This script is the sandbox's end of the socket.
 
-`inside.py serve PORT SCRIPT` runs a script, and meanwhile carries a loopback port to the relay.
-`inside.py call TOOL ...` is one of the agent's commands.
+It runs in the problem's Python, so it imports nothing of ours. `inside.py serve PORT SCRIPT` runs a
+script, and meanwhile carries a loopback port to the relay. `inside.py call TOOL ...` is one of the
+agent's commands.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""A command-line agent's process: its folders, and one sandbox for each turn."""
+"""A command-line agent's process has folders of its own, and a new sandbox for each turn."""
 
 import json
 import math
@@ -27,7 +27,7 @@ INSIDE = f"{MOUNT_POINT}/bin/python -I -S {KIT}/inside.py"
 
 
 class Process:
-    """Its folders lie beside the workspace, and are deleted with it."""
+    """A process keeps its folders beside the workspace, and they are deleted with it."""
 
     def __init__(
         self, workspace: Workspace, script: str, files: Mapping[str, str], tools: list[Item]

@@ -1,4 +1,4 @@
-"""What has to be known about a command-line agent, and where it finds things in its sandbox."""
+"""A `Program` describes a command-line agent, which finds what it needs at the paths below."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -21,12 +21,12 @@ BASE_URL = f"http://127.0.0.1:{PORT}/v1"
 class Program:
     name: str
     install: Callable[[Path], Path]
-    """Its folder in the given cache, fetched if need be. Raises SandboxError."""
+    """This returns the program's folder in a cache, fetched if need be, or raises SandboxError."""
     files: Callable[[ModelSpec], Mapping[str, str]]
-    """Its settings, by their path in KIT."""
+    """This returns the program's settings for a model, by their path in KIT."""
     script: str
-    """Bash that runs one turn: with RESUMING if STATE holds a conversation, else with OPENING."""
+    """This bash runs one turn: with RESUMING if STATE holds a conversation, else with OPENING."""
     is_compaction: Callable[[Item], bool]
-    """Whether a request asks for a summary to go on from."""
+    """This tells whether a request asks for a summary to go on from."""
     result: Callable[[str], ToolResult]
-    """The record of what one of its own tools told the model."""
+    """This turns what one of the program's own tools told the model into a result to record."""

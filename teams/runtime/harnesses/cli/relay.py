@@ -1,4 +1,4 @@
-"""A program's model calls, in the Responses format. Each is made by us, unstreamed, and replayed.
+"""The relay makes a program's model calls, unstreamed, and replays each as a Responses stream.
 
 Anything in the sandbox can write a request, so only what is listed here is passed on. A provider's
 own tools, addresses to fetch and stored conversations would each get around the seal or the cap.
@@ -43,7 +43,7 @@ class Relay:
         self._caller.close()
 
     def call(self, request: Item, step_number: int) -> Reply:
-        """Takes what `admit` gave, and raises as `Caller.call` does."""
+        """Send a request that `admit` returned. It raises the same errors as `Caller.call`."""
         body = json.dumps(request).encode()
         before, tokens = self._counted if body.startswith(self._counted[0]) else (b"", 0)
         added = body[len(before) :]
@@ -55,7 +55,7 @@ class Relay:
 
 
 class Relayed(Responses):
-    """Also reads calls to free-form tools, as function calls with one argument, `input`."""
+    """This wire also reads calls to free-form tools, as function calls with only `input`."""
 
     def parse(self, payload: Item, step_number: int) -> Completion:
         if isinstance(output := payload.get("output"), list):
@@ -77,7 +77,7 @@ def _as_function(item: object) -> object:
 
 
 def read(body: bytes) -> Item:
-    """Raises BadRequest."""
+    """Parse a request's body, or raise BadRequest."""
     try:
         request = json.loads(body)
     except (ValueError, RecursionError):
@@ -88,7 +88,7 @@ def read(body: bytes) -> Item:
 
 
 def admit(asked: Item, model: ModelSpec) -> Item:
-    """The request to send in place of the one asked for. `input` is last. Raises BadRequest."""
+    """Return the request to send in place of this one, with `input` last, or raise BadRequest."""
     request = {name: asked[name] for name in SETTINGS if name in asked} | model.params
     if not isinstance(asked.get("instructions", ""), str):
         raise BadRequest("instructions must be text.")
@@ -136,7 +136,7 @@ def _text_only(item: Item) -> Item:
 
 
 def outputs(request: Item) -> dict[str, str]:
-    """What the program's own tools gave, by the id of the call."""
+    """Return what the program's own tools gave, by the id of the call."""
     given = (item for item in request["input"] if item.get("type") in OUTPUTS)
     return {str(item.get("call_id")): text_of(item.get("output")) for item in given}
 
