@@ -107,3 +107,18 @@ def test_tables_that_do_not_fit_together_are_refused(run, tmp_path, table, chang
             copy.writestr(name, "\n".join(lines))
     with pytest.raises(InputError, match=r"damaged\.zip is damaged"):
         exported.record(damaged, Options())
+
+
+def test_an_export_with_a_score_past_the_limit_gives_its_report(tmp_path):
+    run = experiment(arm(1, [(1, 1, 1), (1.7e308, 1.7e308, -1.7e308), None]), floor=-1e308)
+    record = exported.record(saved(run, tmp_path), Options())
+    assert gather.PooledRuns([record], Options()).report == reports.report(run)
+
+
+def test_in_an_export_too_a_valid_start_does_not_save_a_lost_team(tmp_path):
+    run = experiment(arm(1, [None, 2]))
+    [agent] = members(run)
+    agent.submissions.filter(pk=submit(agent, 1, at=0).pk).update(step_number=0)
+    err(agent, OUTAGE)
+    report = gather.PooledRuns([exported.record(saved(run, tmp_path), Options())], Options()).report
+    assert [(each.teams, each.lost) for each in report.problems[0].arms] == [(1, 1)]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from teams.actions import accounts
 from teams.models import Submission
 from tests.support import records, reports
 from tests.support.records import arm, experiment
@@ -38,3 +39,11 @@ def test_the_report_says_that_a_score_past_the_limit_counts_as_the_limit(db):
     assert reports.arms(run)[0].mean == 1e100
     assert "beyond ±1e+100" in " ".join(reports.report(run).notes)
     assert "beyond" not in " ".join(reports.report(experiment(arm(1, [1, 2]))).notes)
+
+
+@pytest.mark.parametrize("page", ["", "/report", "/diffusion"])
+def test_the_pages_of_such_a_run_open(db, client, page):
+    run = experiment(arm(1, [1, -HUGE, HUGE]), arm(2, [2, HUGE]), floor=-HUGE)
+    client.force_login(accounts.local_owner())
+    assert client.get(f"/experiments/{run.pk}{page}").status_code == 200
+    assert client.get(f"/teams/{run.teams.last().pk}").status_code == 200

@@ -41,7 +41,7 @@ def test_openapi_describes_the_body_of_a_launch(stack):
         (b"[]", "", "table"),
         (b" " * 1_000_001, "", "limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_launch_names_its_field_and_starts_nothing(stack, body, field, words):
     before = Experiment.objects.count()
