@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -92,6 +93,36 @@ def test_pat_serve_logs_no_link_and_cancels_none(transactional_db, servers, tmp_
     assert "key=" not in stack.log()
     assert "pat people link" in stack.log()
     assert accounts.use_link(key) == accounts.local_owner()
+
+
+@pytest.mark.heavy
+def test_pat_serve_launches_once_a_worker_with_other_folders_has_joined(
+    transactional_db, servers, tmp_path
+):
+    def start(stack, *arguments):
+        with stack.output.open("w") as log:
+            command = [*stack.command, *arguments]
+            stack.process = subprocess.Popen(command, env=stack.env, stdout=log, stderr=log)
+
+    shared = {"DATABASE_URL": servers.database_url, "REDIS_URL": servers.redis_url}
+    cache = tmp_path / "cache"
+    web = Stack(tmp_path, PAT_SANDBOX="workers", PAT_CACHE_DIR=cache, **shared)
+    (tmp_path / "worker").mkdir()
+    worker = Stack(tmp_path / "worker", **shared)
+    arms = [{"team_size": 1, "harness": "search"}]
+    spec = {"problem": "groundwater", "time_limit": 60, "arms": arms}
+    try:
+        start(web, "serve", "--port", "0")
+        web.url = wait_for(lambda: re.search(r"running at (\S+)\.", web.log()), timeout=200)[1]
+        refused = web.api("POST", "/api/experiments", spec)
+        assert (refused.status_code, "pat worker" in refused.text) == (503, True)
+        start(worker, "worker", "--role", "evaluations")
+        wait_for(lambda: "has joined" in worker.log(), timeout=200)
+        assert web.api("POST", "/api/experiments", spec).status_code == 201
+    finally:
+        web.stop()
+        worker.stop()
+    assert [each.name for each in cache.iterdir()] == ["problems"]
 
 
 def test_a_busy_port_gets_one_line(tmp_path):
