@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.support.faults import audit, trial
-from tests.support.faults.model import ModelError
+from tests.support.faults.model import ModelMishap
 from tests.support.faults.system import Incident, SystemFault
 
 ARMS = [{"team_size": 4, "teams": 4}, {"team_size": 1, "teams": 4}]
@@ -67,7 +67,7 @@ def _report(done: trial.Trial) -> dict[str, Any]:
         "commands": len(commands),
         "interrupted_commands": sum(result["failed"] for result in commands),
         "cost_over_bill": round(done.record.cost / done.bill, 3),
-        "by_fault": [_row(done, kind) for kind in (*SystemFault, *ModelError) if kind in kinds],
+        "by_fault": [_row(done, kind) for kind in (*SystemFault, *ModelMishap) if kind in kinds],
         "findings": audit.findings(done),
     }
 

@@ -29,6 +29,13 @@ class Usage:
         total = sum(n * Decimal(str(plain if rate is None else rate)) for n, rate in bill)
         return Decimal(total) / 1_000_000
 
+    def most_cost(self, price: Price | None) -> Decimal:
+        """Give the cost of these tokens if all the input is billed at its dearest rate."""
+        return max(
+            Usage(self.input_tokens, 0, written, self.output_tokens).cost(price)
+            for written in (0, self.input_tokens)
+        )
+
 
 @dataclass(frozen=True)
 class ToolCall:

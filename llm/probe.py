@@ -21,7 +21,7 @@ SHELL_TOOL = {
     "description": "Run a bash command.",
     "parameters": {
         "type": "object",
-        "properties": {"command": {"type": "string"}},
+        "properties": {"command": {"type": "string", "description": "The bash command."}},
         "required": ["command"],
     },
 }
@@ -35,13 +35,19 @@ class Probe:
     cost: Decimal = Decimal(0)  # the cost of all its calls, or an upper bound if that is unknown
 
 
-def probe(model: ModelSpec, key: str) -> Probe:
-    """Ask the model for one tool call, and don't run it.
+def most_cost(model: ModelSpec) -> Decimal:
+    """Give the most that one of a probe's calls can cost."""
+    tokens = len(_body(model)) + TEMPLATE_TOKENS  # no token is shorter than a byte
+    return Usage(tokens, output_tokens=model.output_limit).most_cost(model.price)
+
+
+def probe(model: ModelSpec, key: str, budget: Decimal | None = None) -> Probe:
+    """Ask the model for one tool call, and don't run it. No retry may pass the budget.
 
     The result's message gives the remedy for a failure, and never holds the key.
     """
     wire = open_wire(model, [SHELL_TOOL])
-    body = wire.body([json.dumps(wire.user(REQUEST))])
+    body, most = _body(model), most_cost(model)
     began = time.monotonic()
     cost = Decimal(0)
     from llm.client import Client  # It takes 20 MB, which an idle web process need not load.
@@ -55,9 +61,13 @@ def probe(model: ModelSpec, key: str) -> Probe:
                 outcome = wire.parse(client.post(wire.path, body, timeout).result(), 0)
             except ModelError as error:
                 outcome = error
-            cost += _cost(outcome, model, len(body) + TEMPLATE_TOKENS)
+            cost += _cost(outcome, model, most)
             pause = _pause_before_retry(outcome, time.monotonic() - began)
-            if pause is None or attempt == ATTEMPTS:
+            if (
+                pause is None
+                or attempt == ATTEMPTS
+                or (budget is not None and cost + most > budget)
+            ):
                 break
             time.sleep(pause)
     finally:
@@ -66,15 +76,17 @@ def probe(model: ModelSpec, key: str) -> Probe:
     return Probe(ok, _message(outcome, model), time.monotonic() - began, cost)
 
 
-def _cost(outcome: Completion | ModelError, model: ModelSpec, most_tokens: int) -> Decimal:
+def _body(model: ModelSpec) -> bytes:
+    wire = open_wire(model, [SHELL_TOOL])
+    return wire.body([json.dumps(wire.user(REQUEST))])
+
+
+def _cost(outcome: Completion | ModelError, model: ModelSpec, most: Decimal) -> Decimal:
     if isinstance(outcome, Completion) and not outcome.estimated:
         return outcome.usage.cost(model.price)
     if isinstance(outcome, ModelError) and not outcome.billed:
         return Decimal(0)
-    return max(
-        Usage(most_tokens, 0, written, model.output_limit).cost(model.price)
-        for written in (0, most_tokens)
-    )
+    return most
 
 
 def _pause_before_retry(outcome: Completion | ModelError, elapsed: float) -> float | None:

@@ -63,12 +63,15 @@ def _wait_for_end(ids: list[int], show: Show) -> None:
 
 def wait_for_late_scores(ids: list[int]) -> None:
     """Wait for the evaluations of experiments that have ended, which no status waits for."""
+    from django.conf import settings
+
     from teams.models import Evaluation
 
     pending = Evaluation.objects.filter(
         submission__team__experiment__in=ids,
         submission__team__experiment__ended_at__isnull=False,
         progress__in=Evaluation.PENDING,
+        problem__resources__contained_by=list(settings.PAT_RESOURCES.units),
     )
     if pending.exists():
         say("Waiting for the last scores.")

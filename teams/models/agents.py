@@ -1,8 +1,9 @@
 from django.db import models
+from django.db.models import Q
 
 from teams.models.blobs import Blob
-from teams.models.columns import Metered, Ranked
-from teams.models.experiments import ExperimentStop
+from teams.models.columns import Metered, Ranked, exactly_when
+from teams.models.experiments import Experiment, ExperimentStop
 from teams.models.teams import Team
 
 LEAD = 0  # its number
@@ -38,14 +39,16 @@ class AgentStop(models.TextChoices):
 
     @classmethod
     def caused_by(cls, experiment_stop: str) -> "AgentStop":
-        """Only `finish_by` completes an experiment while agents are at work."""
-        return (
-            cls.TIME_LIMIT if experiment_stop == ExperimentStop.COMPLETED else cls(experiment_stop)
-        )
+        """Give the reason of an agent that its experiment's end has ended."""
+        if experiment_stop == ExperimentStop.COMPLETED:
+            return cls.TIME_LIMIT  # only `finish_by` completes a run while agents are at work
+        return cls.TARGET_SCORE if experiment_stop in Experiment.AT_TARGET else cls(experiment_stop)
 
 
 class Agent(Ranked, Metered):
-    LIMITS = (AgentStop.TIME_LIMIT, AgentStop.MAX_STEPS, AgentStop.MAX_COST)  # Extend lifts these
+    BUSY = (AgentStatus.DISPATCHED, AgentStatus.RUNNING)  # these count against the slots
+    # An agent that ended for one of these reasons goes on if its run is extended.
+    LIMITS = (AgentStop.TIME_LIMIT, AgentStop.MAX_STEPS, AgentStop.MAX_COST, AgentStop.TARGET_SCORE)
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="agents")
     number = models.PositiveIntegerField(help_text="From 1, within the team; a lead is 0.")
@@ -66,6 +69,7 @@ class Agent(Ranked, Metered):
     idle_since = models.FloatField(null=True, help_text="When the wait now going on began.")
     answered_at = models.DateTimeField(null=True, help_text="When its last reply came.")
     restarts = models.PositiveIntegerField(default=0, help_text="Times taken back from a worker.")
+    drops = models.PositiveIntegerField(default=0, help_text="Unplanned restarts in a row.")
     ended_at = models.FloatField(null=True, help_text="Seconds on the team's clock.")
 
     epoch = models.PositiveIntegerField(default=0, help_text="Grows with each new lease.")
@@ -79,7 +83,17 @@ class Agent(Ranked, Metered):
 
     class Meta:
         ordering = ["number"]
-        constraints = [models.UniqueConstraint(fields=["team", "number"], name="agent_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["team", "number"], name="agent_number"),
+            models.CheckConstraint(name="agent_status", condition=Q(status__in=AgentStatus.values)),
+            exactly_when(
+                "agent_end_has_a_reason", Q(status=AgentStatus.FINISHED), ~Q(stop_reason="")
+            ),
+            exactly_when("agent_end_has_a_time", Q(status=AgentStatus.FINISHED), ~Q(ended_at=None)),
+            exactly_when(
+                "agent_runs_on_a_worker", Q(status=AgentStatus.RUNNING), ~Q(worker_id=None)
+            ),
+        ]
 
     @property
     def is_lead(self) -> bool:

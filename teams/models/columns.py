@@ -10,6 +10,11 @@ def dollars() -> "models.DecimalField[Decimal, Decimal]":
     return models.DecimalField(max_digits=24, decimal_places=12, default=Decimal(0))
 
 
+def exactly_when(name: str, this: models.Q, that: models.Q) -> models.CheckConstraint:
+    """Make a constraint that a row meets both conditions or neither."""
+    return models.CheckConstraint(name=name, condition=(this & that) | (~this & ~that))
+
+
 class Metered(models.Model):
     """Tokens and their cost. `input_tokens` includes the cached and the cache-write tokens."""
 

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 
 from llm.model import ModelSpec
 from teams.models.blobs import Blob
-from teams.models.columns import Ranked, dollars
+from teams.models.columns import Ranked, dollars, exactly_when
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
 from teams.spec.schema import Topology
@@ -25,9 +25,13 @@ class Status(models.TextChoices):
     FAILED = "failed"
 
 
+_LIVE = (Status.QUEUED, Status.RUNNING, Status.PAUSED)
+
+
 class ExperimentStop(models.TextChoices):
     COMPLETED = "completed", "Ran to its end"
     TARGET_SCORE = "target_score", "The target score was reached"
+    TARGET_WITHDRAWN = "target_withdrawn", "Ended for a score that was later withdrawn"
     MAX_COST = "max_cost", "The spending cap was reached"
     STOPPED = "stopped", "Stopped by a person"
     ERROR = "error", "Failed"
@@ -64,8 +68,16 @@ class Experiment(Ranked):
     ended and everything that was handed in is scored.
     """
 
-    LIVE = (Status.QUEUED, Status.RUNNING, Status.PAUSED)
-    EXTENDABLE = ("", ExperimentStop.COMPLETED, ExperimentStop.MAX_COST)  # by `stop_reason`
+    LIVE = _LIVE
+    ENDED = (Status.FINISHED, Status.STOPPED, Status.FAILED)
+    # These are values of `stop_reason`.
+    AT_TARGET = (ExperimentStop.TARGET_SCORE, ExperimentStop.TARGET_WITHDRAWN)
+    EXTENDABLE = (
+        "",
+        ExperimentStop.COMPLETED,
+        ExperimentStop.MAX_COST,
+        ExperimentStop.TARGET_WITHDRAWN,
+    )
 
     name = models.CharField(max_length=200)
     study = models.CharField(max_length=200, blank=True)
@@ -101,6 +113,9 @@ class Experiment(Ranked):
 
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED, db_index=True)
     stop_reason = models.CharField(max_length=16, choices=ExperimentStop, blank=True)
+    stop_requested = models.BooleanField(
+        default=False, help_text="A person pressed Stop, perhaps after its end was decided."
+    )
     detail = models.TextField(blank=True, help_text="Why it failed or waits, for a person.")
     pause_reason = models.CharField(max_length=16, choices=Pause, blank=True)
     awaited_model = models.ForeignKey(SavedModel, models.SET_NULL, null=True, related_name="+")
@@ -110,6 +125,28 @@ class Experiment(Ranked):
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(name="experiment_status", condition=Q(status__in=Status.values)),
+            exactly_when("experiment_end_has_a_time", Q(status__in=_LIVE), Q(ended_at=None)),
+            exactly_when(
+                "experiment_pause_has_a_reason", Q(status=Status.PAUSED), ~Q(pause_reason="")
+            ),
+            models.CheckConstraint(
+                name="experiment_end_has_a_reason",
+                condition=Q(status__in=_LIVE) | ~Q(stop_reason=""),
+            ),
+            models.CheckConstraint(
+                name="experiment_ends_only_by_running",
+                condition=Q(stop_reason="") | ~Q(status__in=(Status.QUEUED, Status.PAUSED)),
+            ),
+            exactly_when(
+                "experiment_awaiting_a_model_retries",
+                Q(pause_reason=Pause.MODEL),
+                ~Q(retry_at=None),
+            ),
+        ]
 
     @property
     def live(self) -> bool:

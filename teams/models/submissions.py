@@ -78,6 +78,7 @@ class Evaluation(Judged):
     )
     epoch = models.PositiveIntegerField(default=0)
     worker_id = models.UUIDField(null=True)
+    drops = models.PositiveIntegerField(default=0, help_text="Times that its worker was lost.")
     seconds = models.FloatField(default=0)
     withheld = models.TextField(blank=True, help_text="Output that may quote hidden data.")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -1,10 +1,10 @@
 from django.db import models
-from django.db.models import F, Func, Value
+from django.db.models import F, Func, Q, Value
 from django.db.models.expressions import CombinedExpression
 from django.db.models.functions import Least
 
 from forum.models import Forum
-from teams.models.columns import Ranked
+from teams.models.columns import Ranked, exactly_when
 from teams.models.experiments import Arm, Experiment
 
 # Workers tick a team's clock every second. It runs on for at most this long without a tick,
@@ -21,6 +21,7 @@ class TeamStatus(models.TextChoices):
     UNSTARTED = "unstarted", "Never started"
 
 
+_ENDED = (TeamStatus.FINISHED, TeamStatus.LOST, TeamStatus.UNSTARTED)
 _SINCE_TICK = "COALESCE(EXTRACT(EPOCH FROM clock_timestamp() - %(expressions)s)::float8, 0)"
 CLOCK_SQL = f"elapsed + LEAST({_SINCE_TICK % {'expressions': 'ticked_at'}}, {MAX_TICK})"
 
@@ -36,6 +37,7 @@ class Team(Ranked):
 
     ACTIVE = (TeamStatus.STARTING, TeamStatus.RUNNING)
     LIVE = (TeamStatus.QUEUED, *ACTIVE)
+    ENDED = _ENDED
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="teams")
     arm = models.ForeignKey(Arm, models.CASCADE, related_name="teams")
@@ -47,12 +49,21 @@ class Team(Ranked):
     submission_count = models.PositiveIntegerField(default=0)
     elapsed = models.FloatField(default=0, help_text="The clock at its last tick.")
     ticked_at = models.DateTimeField(null=True, help_text="Null while the clock stands still.")
+    stalled_at = models.DateTimeField(null=True, help_text="Set while its model seems to hang.")
     served_at = models.DateTimeField(null=True, help_text="When its last evaluation began.")
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["arm", "number"], name="team_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["arm", "number"], name="team_number"),
+            models.CheckConstraint(name="team_status", condition=Q(status__in=TeamStatus.values)),
+            exactly_when("team_end_has_a_time", Q(status__in=_ENDED), ~Q(ended_at=None)),
+            models.CheckConstraint(
+                name="team_ticks_only_when_running",
+                condition=Q(ticked_at=None) | Q(status=TeamStatus.RUNNING),
+            ),
+        ]
 
     @property
     def name(self) -> str:

@@ -2,8 +2,9 @@
 
 import heapq
 import math
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cache
 from typing import Literal
 
@@ -15,8 +16,10 @@ from pydantic import BaseModel
 from inputs.quantities import roughly
 from llm.completion import Usage
 from llm.model import ModelSpec
+from teams.analysis.warning import PublishedWarning, RunWarning, WarningKind
 from teams.models import Agent, Role, Step, Worker
 from teams.planning.plans import ArmPlan, Outline
+from teams.planning.turns import Line, Slots, WaitingTeam, next_teams
 
 SAMPLE = 500  # the latest agents that a pace is taken from
 
@@ -45,7 +48,7 @@ class Estimate(BaseModel):
     ended_by: Literal["max_cost", "finish_by"] | None
     arms: list[ArmEstimate]
     method: list[str]
-    warnings: list[str]
+    warnings: list[PublishedWarning]
 
     @property
     def duration(self) -> str:
@@ -142,7 +145,7 @@ class _Schedule:
 
 
 def estimate(plan: Outline) -> Estimate:
-    spec, slots = plan.spec, _slots()
+    spec, slots = plan.spec, _slots(plan.problem.config.agent.resources)
     pace = cache(_pace)
     works = []
     for arm in plan.arms:
@@ -163,14 +166,20 @@ def estimate(plan: Outline) -> Estimate:
     if spec.max_cost and spec.max_cost < cost:
         seconds, cost, ended_by = schedule.time_to_spend(spec.max_cost), spec.max_cost, "max_cost"
 
-    warnings = [_cut(schedule, seconds, spec.max_cost, ended_by)] if ended_by else []
+    warnings = []
+    if ended_by:
+        cut = _cut(schedule, seconds, spec.max_cost, ended_by)
+        warnings.append(RunWarning(WarningKind.CUT_SHORT, cut))
     if largest > slots:
-        warnings.append(
+        too_large = (
             f"A team of {largest} can't start in {slots} agent slots. "
             f"Start pat with PAT_AGENT_SLOTS={largest} or more."
         )
+        warnings.append(RunWarning(WarningKind.HELD_UP, too_large))
     unpriced = sorted({work.model.name for work in works if work.model and not work.priced})
-    warnings += [f"{name} has no prices, so the cost is unknown." for name in unpriced]
+    for name in unpriced:
+        unknown = f"{name} has no prices, so the cost is unknown."
+        warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, unknown))
     waves = math.ceil(round(full_seconds / max(work.seconds for work in works), 6))
     method = list(dict.fromkeys(filter(None, map(_method, works))))
     if waves > 1:
@@ -189,29 +198,31 @@ def estimate(plan: Outline) -> Estimate:
     )
 
 
-def _slots() -> int:
-    workers = Worker.objects.alive().filter(role=Role.AGENTS)
-    return int(workers.aggregate(all=Sum("slots"))["all"] or settings.PAT_AGENT_SLOTS)
+def _slots(needs: tuple[str, ...]) -> int:
+    """Count the slots that these agents can use. This machine's workers may be yet to start."""
+    return Slots.of(Worker.objects.taking(Role.AGENTS)).total(needs) or int(
+        settings.PAT_AGENT_SLOTS
+    )
 
 
 def _schedule(works: list[_Work], room: int) -> _Schedule:
-    """As admission goes: arms take turns, and each team waits until all of it fits."""
-    line = sorted(
-        (number / work.arm.spec.teams, arm)
+    """Play admission's rule through, as if the run had these slots to itself."""
+    teams = sorted(
+        WaitingTeam(Fraction(before, work.arm.spec.teams), arm, work.arm.spec.team_size)
         for arm, work in enumerate(works)
-        for number in range(work.arm.spec.teams)
+        for before in range(work.arm.spec.teams)
     )
+    line, now = Line(deque(teams)), 0.0
     starts: Counter[tuple[float, int]] = Counter()
-    running: list[tuple[float, int]] = []
-    now = 0.0
-    for _, arm in line:
-        size = works[arm].arm.spec.team_size
-        while room < size:
-            now, freed = heapq.heappop(running)
-            room += freed
-        room -= size
-        starts[now, arm] += size
-        heapq.heappush(running, (now + works[arm].seconds, size))
+    ends: list[tuple[float, int]] = []
+    while line.teams:
+        slots = Slots({"all": ((), room)})
+        slots.take((), line.running)
+        for _, team in next_teams([line], slots, Counter()):
+            starts[now, team.arm_index] += team.size
+            heapq.heappush(ends, (now + works[team.arm_index].seconds, team.size))
+        now, freed = heapq.heappop(ends)
+        line.running -= freed
     return _Schedule(works, starts)
 
 

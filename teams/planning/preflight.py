@@ -7,7 +7,7 @@ from decimal import Decimal
 from django.db import connection
 
 from inputs.faults import Fault, InputError
-from llm.probe import Probe, probe
+from llm.probe import Probe, most_cost, probe
 from teams.models import SavedModel
 from teams.models.saved_models import UnreadableKey
 from teams.planning.plans import Plan
@@ -21,10 +21,11 @@ def check(plan: Plan) -> Plan:
     for index, arm in enumerate(plan.arms):
         if arm.model and arm.model not in models.values():
             models[f"arms[{index}].model" if arm.spec.model else "model"] = arm.model
+    budgets = _budgets(list(models.values()), plan.spec.max_cost)
     if not connection.in_atomic_block:
         connection.close()  # back to the pool
     with ThreadPoolExecutor() as pool:
-        probes = dict(zip(models, pool.map(try_model, models.values()), strict=True))
+        probes = dict(zip(models, pool.map(try_model, models.values(), budgets), strict=True))
     if faults := [
         Fault(field, f"{models[field].label} failed the check before launch. {outcome.message}")
         for field, outcome in probes.items()
@@ -34,8 +35,23 @@ def check(plan: Plan) -> Plan:
     return replace(plan, preflight_cost=sum((each.cost for each in probes.values()), Decimal(0)))
 
 
-def try_model(model: SavedModel) -> Probe:
+def _budgets(models: list[SavedModel], cap: float | None) -> list[Decimal | None]:
+    """Share the cap among the models' checks. If one call each may pass it, raise InputError."""
+    if cap is None or not models:
+        return [None for _ in models]
+    first_calls = [most_cost(model.spec) for model in models]
+    spare = Decimal(str(cap)) - sum(first_calls)
+    if spare < 0:
+        small = (
+            f"must be at least ${sum(first_calls):,.4f}, the most that the check before launch "
+            "can cost. Raise it, or set preflight = false"
+        )
+        raise InputError([Fault("max_cost", small)])
+    return [first + spare / len(models) for first in first_calls]
+
+
+def try_model(model: SavedModel, budget: Decimal | None = None) -> Probe:
     try:
-        return probe(model.spec, model.key_for(model.spec.base_url))
+        return probe(model.spec, model.key_for(model.spec.base_url), budget)
     except UnreadableKey as error:
         return Probe(ok=False, message=str(error), seconds=0, cost=Decimal(0))

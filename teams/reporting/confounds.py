@@ -21,6 +21,7 @@ EARLY_ENDS: Mapping[str, str] = {
     ExperimentStop.STOPPED: "was stopped by a person",
     ExperimentStop.MAX_COST: "reached its spending cap",
     ExperimentStop.TARGET_SCORE: "ended when one team reached the target score",
+    ExperimentStop.TARGET_WITHDRAWN: "ended for a score that was later withdrawn",
     ExperimentStop.ERROR: "failed",
 }
 

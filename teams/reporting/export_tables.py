@@ -22,6 +22,7 @@ LEFT_OUT_TABLES: Mapping[type[Model], str] = {
     **dict.fromkeys((models.Cargo, models.CargoPart), "a workspace on its way to another machine"),
     models.SavedModel: "holds the key; an arm has its own copy of the rest",
     models.Worker: "of this installation, not of the experiment",
+    models.Check: "a question from the web server to a worker",
     models.Blob: "exported as files",
     Forum: "only counters",
 }
@@ -36,6 +37,7 @@ LEFT_OUT_COLUMNS = {
     **dict.fromkeys(("epoch", "worker_id", "home", "gate", "gate_width"), "steers workers"),
     **dict.fromkeys(("dispatched_at", "ticked_at", "served_at"), "steers workers"),
     **dict.fromkeys(("retry_at", "deliver_at", "held_back"), "steers workers"),
+    **dict.fromkeys(("stalled_at", "drops", "stop_requested"), "steers workers"),
     **dict.fromkeys(("workspace_bytes", "workspace_freed"), "of this installation"),
 }
 # These columns are exported under other names than they are stored by.

@@ -11,7 +11,7 @@ from inputs.quantities import format_duration
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.report import build
 from teams.analysis.schema import Report
-from teams.models import Arm, Experiment, ExperimentStop
+from teams.models import Arm, Experiment
 from teams.reporting import confounds, pooling, prices
 from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
@@ -100,7 +100,7 @@ def _doubt(section: Section) -> str:
     """
     members = (member for group in section.groups for member in group.members)
     ends = {m.arm.experiment.stop_reason for m in members if m.teams.left_out[Reason.CUT_SHORT]}
-    if ExperimentStop.TARGET_SCORE not in ends:
+    if ends.isdisjoint(Experiment.AT_TARGET):
         return ""
     return "some teams were cut short when another reached the target, and are left out"
 

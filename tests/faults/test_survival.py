@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.faults import audit, trial
-from tests.support.faults.model import ModelError
+from tests.support.faults.model import ModelMishap
 from tests.support.faults.system import SystemFault
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(900)]
@@ -16,13 +16,13 @@ ARMS = [{"team_size": 3}, {"team_size": 1, "teams": 2}]
 
 @pytest.fixture(scope="module")
 def survived(tmp_path_factory):
-    faults = trial.schedule(1, len(SystemFault), len(ModelError))
+    faults = trial.schedule(1, len(SystemFault), len(ModelMishap))
     return trial.run(tmp_path_factory.mktemp("faults"), faults, ARMS, delay=0.3)
 
 
 def test_nothing_is_lost_or_doubled_by_any_kind_of_fault(survived):
     assert audit.findings(survived) == []
-    assert {incident.fault for incident in survived.incidents} == {*SystemFault, *ModelError}
+    assert {incident.fault for incident in survived.incidents} == {*SystemFault, *ModelMishap}
     assert all(agent.marks and agent.submissions for agent in survived.record.agents)
     assert sum(bool(agent.posts and agent.reads) for agent in survived.record.agents) == 3
 

@@ -7,6 +7,7 @@ None as the score and use `submit`, `post`, `read` and `step` on `members(run)`.
 """
 
 import statistics
+import uuid
 from dataclasses import asdict
 from decimal import Decimal
 
@@ -79,6 +80,7 @@ def experiment(
         max_submissions=parsed.max_submissions,
         status=status,
         stop_reason="" if live else stop_reason,
+        pause_reason="person" if status == "paused" else "",
         started_at=timezone.now(),
         ended_at=None if live else timezone.now(),
     )
@@ -138,7 +140,9 @@ def err(agent, text):
     submission = submit(agent, None, at=1, content=f"of {agent.pk}")
     for rows in (Submission.objects.filter(pk=submission.pk), submission.evaluations):
         rows.update(verdict="error", feedback=text)
-    Team.objects.filter(pk=agent.team_id, best_score=None).update(status=LOST)
+    Team.objects.filter(pk=agent.team_id, best_score=None).update(
+        status=LOST, ended_at=timezone.now()
+    )
 
 
 def interrupt(run, at, reason="stopped"):
@@ -147,6 +151,14 @@ def interrupt(run, at, reason="stopped"):
     run.teams.update(elapsed=at)
     Agent.objects.filter(team__experiment=run).update(stop_reason=reason, ended_at=at)
     return run
+
+
+def end(runs, status="finished", stop_reason="completed", **columns):
+    """Mark these runs as ended, and leave their teams and agents as they are."""
+    unpaused = {"pause_reason": "", "retry_at": None}
+    runs.update(
+        status=status, stop_reason=stop_reason, ended_at=timezone.now(), **unpaused, **columns
+    )
 
 
 def post(agent, at, title="A gain", body="", attach=None):
@@ -210,13 +222,15 @@ def _arm(run, parsed, index):
 
 def _play(row, scores, steps, prompt, live):
     limit, now = row.time_limit, timezone.now()
-    for status in (LOST, UNSTARTED, QUEUED):
+    for status in (LOST, UNSTARTED):
         numbers = [number for number, score in enumerate(scores, 1) if score is status]
-        row.teams.filter(number__in=numbers).update(status=status)
+        row.teams.filter(number__in=numbers).update(status=status, ended_at=now)
     waiting = [n for n, score in enumerate(scores, 1) if score is QUEUED or score is UNSTARTED]
     begun = row.teams.exclude(number__in=waiting)
-    begun.update(elapsed=limit, started_at=now, ended_at=None if live else now)
-    begun.exclude(status=LOST).update(status="running" if live else "finished")
+    begun.update(elapsed=limit, started_at=now)
+    begun.exclude(status=LOST).update(
+        status="running" if live else "finished", ended_at=None if live else now
+    )
 
     usage = USAGE if row.model else Usage()
     price = row.model.price if row.model else None
@@ -230,9 +244,9 @@ def _play(row, scores, steps, prompt, live):
         prompt_id=blobs.store(prompt.encode()),
         step_count=steps,
         **totals,
-        **({"status": "running"} if live else ending),
+        **({"status": "running", "worker_id": uuid.uuid4()} if live else ending),
     )
-    agents.filter(team__status=LOST).update(status="finished", stop_reason="error", ended_at=limit)
+    agents.filter(team__status=LOST).update(**ending | {"stop_reason": "error", "worker_id": None})
     Experiment.objects.filter(pk=row.experiment_id).update(cost=F("cost") + totals["cost"] * count)
     Step.objects.bulk_create(
         Step(agent_id=pk, number=number, at=limit * number / steps, **metered)

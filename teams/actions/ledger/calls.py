@@ -48,7 +48,9 @@ def reserve(lease: Lease, most: Decimal) -> Call:
     with transaction.atomic():
         call = _add(lease, most, CallState.WAITING)
         locks.take(locks.Lock.CALLS)
-        if statements.first_row(_OPEN_AT_ONCE, call=call.pk) or call.pk in grant():
+        if statements.first_row(_OPEN_AT_ONCE, call=call.pk) or call.pk in grant(
+            call.experiment_id
+        ):
             call.state = CallState.OPEN
         else:
             lease.fence(activity=Activity.WAITING)
@@ -72,7 +74,7 @@ def withdraw(lease: Lease, call: Call) -> None:
     lease.fence()
     locks.take(locks.Lock.CALLS)
     Call.objects.filter(pk=call.pk).delete()
-    grant()
+    grant(call.experiment_id)
 
 
 @transaction.atomic
@@ -101,11 +103,11 @@ def abandon(agent: Agent, error_kind: str) -> None:
 
 
 @transaction.atomic
-def grant() -> set[int]:
-    """Open the waiting calls that there is money and room for, and return their ids.
+def grant(experiment_id: int) -> set[int]:
+    """Open the waiting calls of all runs that there is money and room for, and return their ids.
 
-    Money goes strictly in turn, so that a cheap arm can't work on while a dear one waits. When
-    the next call doesn't fit and none is in flight, the cap is reached.
+    Money goes strictly in turn, so that a cheap arm can't work on while a dear one waits. If the
+    given run's next call doesn't fit and none is in flight, the run has reached its cap.
     """
     locks.take(locks.Lock.CALLS)
     waiting = list(
@@ -127,6 +129,8 @@ def grant() -> set[int]:
     Call.objects.filter(pk__in=[call.pk for call in granted]).update(state=CallState.OPEN)
     for call in granted:
         dispatch.wake(call.agent_id)
+    if experiment_id in budgets:
+        budgets[experiment_id].end_run_if_spent()
     return {call.pk for call in granted}
 
 
@@ -144,4 +148,4 @@ def charge(agent: Agent, cost: Decimal) -> None:
         return
     locks.take(locks.Lock.CALLS)
     if statements.first_row(_CHARGE, experiment=agent.team.experiment_id, cost=cost) == (True,):
-        grant()
+        grant(agent.team.experiment_id)

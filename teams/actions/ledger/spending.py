@@ -1,6 +1,7 @@
-"""An experiment's money: what is left under its cap, and what its agents' time costs."""
+"""These functions say what is left under an experiment's cap, and charge its agents' time."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from decimal import Decimal
 
 from django.db import transaction
@@ -9,7 +10,7 @@ from django.db.models.functions import Least
 
 from teams.actions import locks
 from teams.actions.lifecycle import control
-from teams.models import Agent, AgentStatus, Arm, CallState, Experiment, ExperimentStop
+from teams.models import Agent, Arm, CallState, Experiment, ExperimentStop
 from teams.models.teams import MAX_TICK, clock
 
 # Time is paid for after it has passed, so this much of it is kept back under a cap.
@@ -17,27 +18,49 @@ SECONDS_AHEAD = 2 * MAX_TICK
 
 
 class RemainingBudget:
-    """What a capped experiment can still promise. True while the CALLS lock is held."""
+    """This is what a capped experiment can still promise. It is exact under the CALLS lock."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
         in_flight = experiment.calls.filter(state=CallState.OPEN)
-        self._promised = in_flight.aggregate(total=Sum("reserved", default=0))["total"]
-        self._left = Decimal(str(experiment.max_cost)) - experiment.cost - _time_ahead(experiment)
-        self._refused = False
+        self._promised: Decimal = in_flight.aggregate(total=Sum("reserved", default=0))["total"]
+        self._time_ahead = _time_ahead(experiment)
+        self._left = Decimal(str(experiment.max_cost)) - experiment.cost - self._time_ahead
+        self._refused: Decimal | None = None
+
+    @property
+    def covers_time(self) -> bool:
+        """Tell whether the clocks can run on, even if every call in flight costs its most."""
+        return self._promised <= self._left
 
     def take(self, amount: Decimal) -> bool:
-        """Promise the amount, unless it or an earlier one didn't fit. Ends a run that is spent."""
-        if not self._refused and self._promised + amount <= self._left:
+        """Promise the amount, unless it or an earlier one did not fit."""
+        # A further call leaves some more time over, or the clocks would stop at the next tick.
+        spare = self._time_ahead if self._promised and amount else 0
+        if self._refused is None and self._promised + amount + spare > self._left:
+            self._refused = amount
+        if self._refused is None:
             self._promised += amount
-            return True
-        if not self._refused and not (amount and self._promised):
-            detail = f"The next call could cost ${amount:,.4f}, and ${self._left:,.4f} was left."
-            control.decide_end(
-                self._experiment.pk, ExperimentStop.MAX_COST, detail if amount else ""
-            )
-        self._refused = True
-        return False
+        return self._refused is None
+
+    def end_run_if_spent(self) -> None:
+        """End the run if it can't go on, and no call in flight may yet give money back."""
+        if self._promised or (self._refused is None and self.covers_time):
+            return
+        left = f"${max(self._left, 0):,.4f} was left"
+        detail = (
+            f"The next call could cost ${self._refused:,.4f}, and {left}." if self._refused else ""
+        )
+        control.decide_end(self._experiment.pk, ExperimentStop.MAX_COST, detail)
+
+
+def short_of_money(experiment_ids: Collection[int]) -> set[int]:
+    """Find the runs whose clocks must stand, as their time could cost more than is left."""
+    hourly = Arm.objects.filter(
+        experiment__in=experiment_ids, model_config__price__per_agent_hour__gt=0
+    )
+    capped = Experiment.objects.filter(pk__in=hourly.values("experiment"), max_cost__isnull=False)
+    return {run.pk for run in capped if not RemainingBudget(run).covers_time}
 
 
 def add(experiment_id: int, cost: Decimal) -> None:
@@ -67,16 +90,14 @@ def charge_time(arm: Arm, agents: QuerySet[Agent]) -> None:
     locks.take(locks.Lock.CALLS)
     add(arm.experiment_id, total)
     if capped := Experiment.objects.filter(pk=arm.experiment_id).exclude(max_cost=None).first():
-        RemainingBudget(capped).take(Decimal(0))
+        RemainingBudget(capped).end_run_if_spent()
 
 
 def _time_ahead(experiment: Experiment) -> Decimal:
     rates = {arm.pk: rate for arm in experiment.arms.all() if (rate := hourly_rate(arm))}
     if not rates:
         return Decimal(0)
-    working = Agent.objects.filter(
-        team__arm__in=rates, status__in=(AgentStatus.DISPATCHED, AgentStatus.RUNNING)
-    )
+    working = Agent.objects.filter(team__arm__in=rates, status__in=Agent.BUSY)
     counts = working.values_list("team__arm").annotate(Count("pk")).order_by()
     per_hour = sum(rates[arm_id] * count for arm_id, count in counts)
     return per_hour * Decimal(SECONDS_AHEAD) / 3600

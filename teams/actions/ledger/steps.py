@@ -19,7 +19,7 @@ _GIVEN = (
 )
 _RECORD_REPLY = fenced(
     f"""
-    step_count = %(number)s, activity = '{Activity.WORKING}',
+    step_count = %(number)s, drops = 0, activity = '{Activity.WORKING}',
     answered_at = CASE WHEN %(call)s::bigint IS NULL THEN answered_at
         ELSE statement_timestamp() END,
     model_seconds = model_seconds + %(seconds)s, wait_seconds = wait_seconds + %(waited)s,

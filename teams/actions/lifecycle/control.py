@@ -1,25 +1,66 @@
-"""Deciding that an experiment ends. Its agents learn of it from their worker's heartbeat."""
+"""These functions decide whether and why an experiment ends. A heartbeat tells its agents."""
+
+from collections.abc import Collection
 
 from django.db import transaction
 
-from teams.actions.lifecycle.pausing import UNPAUSED
+from inputs.faults import Fault, InputError
+from teams.actions.lifecycle.moves import ExperimentMove, TeamMove
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
-from teams.models import Experiment, ExperimentStop, Status
+from teams.models import Experiment, ExperimentStop, Team
 
 
 @transaction.atomic
 def decide_end(experiment_id: int, reason: ExperimentStop, detail: str = "") -> None:
-    """The first reason stands; a later one changes nothing."""
-    undecided = Experiment.objects.filter(pk=experiment_id, stop_reason="")
-    if undecided.update(stop_reason=reason, detail=detail, **UNPAUSED):
-        Experiment.objects.filter(pk=experiment_id, status=Status.PAUSED).update(
-            status=Status.RUNNING
-        )
+    """Give the experiment its reason to end. The first reason stands."""
+    row = Experiment.objects.filter(pk=experiment_id)
+    if ExperimentMove.DECIDE_END.apply(row, stop_reason=reason, detail=detail):
         dispatch.wake()
         events.experiment_changed(experiment_id)
 
 
+@transaction.atomic
 def stop(experiment: Experiment) -> None:
-    """A person's Stop. What was handed in is still scored. Harmless on a run that has ended."""
+    """End the run at a person's wish. This changes nothing if the run has ended.
+
+    What was handed in is still scored, but the run does not wait for a worker that is not there.
+    """
+    live = Experiment.objects.filter(pk=experiment.pk, status__in=Experiment.LIVE)
+    live.update(stop_requested=True)
     decide_end(experiment.pk, ExperimentStop.STOPPED)
+
+
+def follow_target(experiment_id: int) -> None:
+    """End the run if its best score reaches its target, and withdraw a target that is now missed.
+
+    The caller has just changed the best score, and so holds the experiment's row.
+    """
+    row = Experiment.objects.filter(pk=experiment_id)
+    run = row.select_related("problem").get()
+    if run.target_score is None:
+        return
+    best, goal = run.best_score, run.problem.goal
+    reached = best is not None and goal.reached(best, run.target_score)
+    if run.stop_reason in Experiment.AT_TARGET:
+        standing = ExperimentStop.TARGET_SCORE if reached else ExperimentStop.TARGET_WITHDRAWN
+        row.update(stop_reason=standing)
+    elif reached:
+        decide_end(experiment_id, ExperimentStop.TARGET_SCORE)
+
+
+def reopen_for_scoring(experiment_id: int, team_ids: Collection[int]) -> None:
+    """Let an ended run, and these teams of it, run until their submissions are scored again."""
+    TeamMove.RESCORE.apply(Team.objects.filter(pk__in=team_ids))
+    row = Experiment.objects.filter(pk=experiment_id)
+    ExperimentMove.REOPEN.apply(row)
+    # If it failed, the scorer may have been the cause. Winding up decides that anew.
+    row.filter(stop_reason=ExperimentStop.ERROR).update(stop_reason=ExperimentStop.COMPLETED)
+
+
+def as_it_is(experiment_id: int, *, locked: bool = False) -> Experiment:
+    """Read the experiment afresh for a person's action. It raises InputError if it is gone."""
+    rows = Experiment.objects.filter(pk=experiment_id)
+    if found := (rows.select_for_update(no_key=True) if locked else rows).first():
+        return found
+    raise InputError([Fault("", f"Experiment {experiment_id} has been deleted.")])

@@ -10,9 +10,18 @@ from django.db.models import F, ProtectedError
 from forum.models import Forum
 from inputs.faults import Fault, InputError
 from teams.actions import blobs, locks
+from teams.actions.lifecycle import control
 from teams.actions.messages import events
 from teams.actions.workspaces import homes
-from teams.models import Account, Agent, Experiment, ProblemVersion, SavedModel, Submission
+from teams.models import (
+    Account,
+    Agent,
+    Evaluation,
+    Experiment,
+    ProblemVersion,
+    SavedModel,
+    Submission,
+)
 
 BLOBS_AT_ONCE = 500
 
@@ -24,7 +33,7 @@ def free_workspaces(experiments: Collection[Experiment]) -> None:
     """
     ids = [experiment.pk for experiment in experiments]
     with transaction.atomic():
-        locks.take(locks.Lock.ADMISSION)  # which Extend takes too
+        locks.take_runs(ids)
         _require_ended(ids)
         housed = Agent.objects.filter(team__experiment__in=ids).exclude(home="")
         housed.update(workspace_freed=True, workspace_bytes=0)
@@ -38,9 +47,9 @@ def delete(experiment: Experiment) -> None:
     pk = experiment.pk
     free_workspaces([experiment])  # first, as deleting gigabytes under the lock would stall runs
     with transaction.atomic():
-        locks.take(locks.Lock.ADMISSION)
+        locks.take_runs([pk])
         _require_ended([pk])
-        experiment = Experiment.objects.get(pk=pk)
+        experiment = control.as_it_is(pk)
         submissions = Submission.objects.filter(team__experiment=pk)
         prompts = Agent.objects.filter(team__experiment=pk).exclude(prompt=None)
         versions = {experiment.problem, experiment.launched_problem}
@@ -53,15 +62,19 @@ def delete(experiment: Experiment) -> None:
         }
         forums = list(experiment.teams.values_list("forum", flat=True))
         models = list(experiment.arms.values_list("saved_model", flat=True))
-        spent = F("spent_on_deleted") + experiment.cost
-        Account.objects.filter(user=experiment.owner_id).update(spent_on_deleted=spent)
+        # These go first, as a worker that claims one locks it before its team.
+        Evaluation.objects.filter(submission__in=submissions).delete()
         experiment.delete()
         Forum.objects.filter(pk__in=forums).delete()
         SavedModel.objects.filter(pk__in=models, listed=False, arms=None).delete()
+        spent = F("spent_on_deleted") + experiment.cost
+        Account.objects.filter(user=experiment.owner_id).update(spent_on_deleted=spent)
+        events.experiment_changed(pk)
+    with transaction.atomic():
+        locks.take(locks.Lock.BLOBS)  # which a launch shares from before it finds its version
         for version in versions:
             with suppress(ProtectedError):  # another experiment has it
                 version.delete()
-        events.experiment_changed(pk)
     waiting = iter(
         digests | {version.blob_id for version in versions} | {experiment.start_id or ""}
     )

@@ -3,47 +3,51 @@
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import F, Max, Q
-from django.db.models.functions import Coalesce, Now
+from django.db.models import F, Max, OuterRef, Q, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from inputs.faults import Fault, InputError
 from inputs.quantities import format_duration
 from teams.actions import locks
 from teams.actions.ledger import quotas
+from teams.actions.lifecycle import control
 from teams.actions.lifecycle.launch import add_teams
+from teams.actions.lifecycle.moves import AgentMove, ExperimentMove, TeamMove
 from teams.actions.messages import log
 from teams.actions.scheduling import admission, dispatch
 from teams.actions.scoring import ranking
 from teams.models import (
     Agent,
-    AgentStatus,
     AgentStop,
     Arm,
     Evaluation,
     Experiment,
     ExperimentStop,
     LogKind,
-    Status,
     Submission,
     Team,
-    TeamStatus,
 )
 from teams.models.submissions import UNSCORED
+from teams.models.teams import clock
 from teams.spec.schema import MAX_AGENTS, Extension
 
 
 def extend(experiment: Experiment, extension: Extension) -> None:
     """Raises InputError, and then changes nothing."""
     with transaction.atomic():
-        locks.take(locks.Lock.ADMISSION)
-        experiment = Experiment.objects.get(pk=experiment.pk)
+        locks.take_runs([experiment.pk])
+        experiment = control.as_it_is(experiment.pk)
         arms = _chosen_arms(experiment, extension)
         if fault := _obstacle(experiment, extension, arms):
             raise InputError([fault])
         for arm in arms:
             _extend_arm(arm, extension)
         _revive_agents(experiment)
+        # The cap or a person may have decided its end meanwhile, which its row's lock now prevents.
+        experiment = control.as_it_is(experiment.pk, locked=True)
+        if experiment.ending:
+            raise InputError([_still_ending(experiment)])
         _reopen(experiment, extension)
         quotas.enforce(experiment)
         log.record(experiment, LogKind.EXTENDED, _in_words(extension))
@@ -70,7 +74,7 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
         ending = experiment.get_stop_reason_display()
         return Fault("", f"{name} can't go on ({ending.lower()}). Run it again instead.")
     if experiment.ending:
-        return Fault("", f"{name} is scoring its last submissions. Extend it once it has finished.")
+        return _still_ending(experiment)
     if experiment.finish_by and not experiment.live and experiment.finish_by < timezone.now():
         return Fault("", f"{name} is past its finish_by. Run it again instead.")
     if experiment.stop_reason == ExperimentStop.MAX_COST and not extension.cost:
@@ -84,6 +88,11 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
     return None
 
 
+def _still_ending(experiment: Experiment) -> Fault:
+    scoring = f"Experiment {experiment.pk} is scoring its last submissions."
+    return Fault("", f"{scoring} Extend it once it has finished.")
+
+
 def _extend_arm(arm: Arm, extension: Extension) -> None:
     added = extension.teams or 0
     add_teams(arm, range(arm.team_count + 1, arm.team_count + added + 1))
@@ -95,7 +104,7 @@ def _extend_arm(arm: Arm, extension: Extension) -> None:
 
 
 def _revive_agents(experiment: Experiment) -> None:
-    """Those that a limit ended, and that no limit holds now."""
+    """Bring back the agents that a limit ended, and that no limit holds now."""
     steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=F("team__arm__max_steps"))
     free = Agent.objects.filter(
         steps_left,
@@ -105,13 +114,17 @@ def _revive_agents(experiment: Experiment) -> None:
     )
     revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
     waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)
-    revived.update(idle_seconds=F("idle_seconds") + waited, idle_since=None)
-    revived.update(status=AgentStatus.QUEUED, stop_reason="", detail="", ended_at=None)
-    rejoining = revived.filter(team__status__in=Team.ACTIVE)
-    rejoining.update(status=AgentStatus.DISPATCHED, dispatched_at=Now())
+    team_clock = Team.objects.filter(pk=OuterRef("team")).values_list(clock())
+    AgentMove.REVIVE.apply(
+        revived,
+        idle_seconds=F("idle_seconds") + waited,
+        idle_since=None,
+        charged_seconds=Subquery(team_clock),  # it is not charged for the time that it had ended
+    )
+    rejoining = revived.filter(team__in=experiment.teams.filter(status__in=Team.ACTIVE))
+    AgentMove.DISPATCH.apply(rejoining)
     dispatch.run_agents(rejoining.values_list("pk", flat=True))
-    closed = Team.objects.filter(pk__in=revived.values("team")).exclude(status__in=Team.LIVE)
-    closed.update(status=TeamStatus.QUEUED, ended_at=None)
+    TeamMove.REVIVE.apply(Team.objects.filter(pk__in=revived.values("team")))
     if experiment.problem.at_deadline:
         _withdraw_scores(experiment, set(revived.values_list("team", flat=True)))
 
@@ -133,7 +146,7 @@ def _reopen(experiment: Experiment, extension: Extension) -> None:
         return
     if not experiment.teams.filter(status__in=Team.LIVE).exists():
         raise InputError([Fault("", f"No agent could go on with that. {_remedy(experiment)}")])
-    row.update(status=Status.RUNNING, stop_reason="", detail="", ended_at=None)
+    ExperimentMove.REOPEN.apply(row, stop_reason="")
 
 
 def _remedy(experiment: Experiment) -> str:

@@ -21,17 +21,18 @@ from teams.queries.problems import unpacked
 WINDING_UP = 3.0  # seconds for agents to hear of the end, and again for the record to be closed
 
 
-def enforce() -> None:
-    timed = Experiment.objects.filter(status__in=Experiment.LIVE, finish_by__isnull=False)
-    for experiment, now in ((each, vars(each)["now"]) for each in timed.annotate(now=Now())):
-        assert experiment.finish_by
-        left = (experiment.finish_by - now) / timedelta(seconds=1)
-        half = (experiment.finish_by - experiment.created_at) / timedelta(seconds=2)
-        if left < 2 * WINDING_UP + min(_scoring_seconds(experiment), half):
-            detail = f"Ended in time for finish_by, {experiment.finish_by:%Y-%m-%d %H:%M:%S %Z}."
-            control.decide_end(experiment.pk, ExperimentStop.COMPLETED, detail)
-        if left < WINDING_UP:
-            endings.wind_up(experiment.pk, overdue=True)
+def enforce(experiment_id: int) -> None:
+    timed = Experiment.objects.filter(pk=experiment_id, finish_by__isnull=False).annotate(now=Now())
+    if (experiment := timed.first()) is None:
+        return
+    assert experiment.finish_by
+    left = (experiment.finish_by - experiment.now) / timedelta(seconds=1)
+    half = (experiment.finish_by - experiment.created_at) / timedelta(seconds=2)
+    if left < 2 * WINDING_UP + min(_scoring_seconds(experiment), half):
+        detail = f"Ended in time for finish_by, {experiment.finish_by:%Y-%m-%d %H:%M:%S %Z}."
+        control.decide_end(experiment.pk, ExperimentStop.COMPLETED, detail)
+    if left < WINDING_UP:
+        endings.wind_up(experiment.pk, overdue=True)
 
 
 def _scoring_seconds(experiment: Experiment) -> float:

@@ -9,12 +9,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F
 
 from teams.actions import blobs, statements
+from teams.actions.lifecycle.moves import AgentMove
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
-from teams.models import Activity, Agent, AgentStatus
+from teams.models import Activity, Agent, AgentStatus, Team
 from teams.models.teams import CLOCK_SQL
 
 _CLOCK = f"SELECT {CLOCK_SQL} FROM teams_team WHERE id = %(team)s"
@@ -67,13 +67,9 @@ class Lease:
 @transaction.atomic
 def claim(agent_id: int, worker_id: UUID) -> Lease | None:
     """None if the agent is not waiting for a worker, as after a repeated message."""
-    claimed = Agent.objects.filter(pk=agent_id, status=AgentStatus.DISPATCHED).update(
-        status=AgentStatus.RUNNING,
-        activity=Activity.STARTING,
-        worker_id=worker_id,
-        epoch=F("epoch") + 1,
-    )
-    if not claimed:
+    admitted = Team.objects.filter(status__in=Team.ACTIVE)
+    row = Agent.objects.filter(pk=agent_id, team__in=admitted)
+    if not AgentMove.CLAIM.apply(row, worker_id=worker_id):
         return None
     related = ("team__arm__saved_model", "team__experiment__problem")
     agent = Agent.objects.select_related(*related).get(pk=agent_id)

@@ -4,20 +4,23 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists
+from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
 
 from inputs.faults import Fault, InputError
+from teams.actions.lifecycle import control
+from teams.actions.lifecycle.moves import ExperimentMove
 from teams.actions.messages import log
 from teams.actions.scheduling import dispatch
 from teams.models import Agent, Call, CallState, Experiment, LogKind, Pause, Status, Worker
 
-UNPAUSED = {"pause_reason": "", "awaited_model": None, "retry_at": None}
+# An agent that can try the model does so within a heartbeat or two of the time being due.
+UNCLAIMED_RETRY = timedelta(seconds=20)
 
 
 @transaction.atomic
 def pause(experiment: Experiment) -> None:
-    """A person's pause, which lasts until a person resumes. Raises InputError once it has ended."""
+    """Pause the run until a person resumes it. This raises InputError once its end is decided."""
     experiment = _undecided(experiment)
     if experiment.pause_reason != Pause.PERSON:
         _pause(experiment, Pause.PERSON, "")
@@ -25,48 +28,53 @@ def pause(experiment: Experiment) -> None:
 
 @transaction.atomic
 def resume(experiment: Experiment) -> None:
-    """Lift any pause. Raises InputError once the experiment has ended."""
-    experiment = _undecided(experiment)
-    if experiment.pause_reason:
-        _resume(experiment, "Resumed by a person.")
+    """Lift any pause of the run. This raises InputError once its end is decided."""
+    _resume(_undecided(experiment), "Resumed by a person.")
 
 
 @transaction.atomic
 def await_model(experiment_id: int, model_id: int, detail: str, retry_in: float) -> None:
     """Pause a running experiment until the model answers, or put off the next try of it."""
-    experiment = _locked(experiment_id)
     retry_at = Now() + timedelta(seconds=retry_in)
-    if experiment.awaited_model_id == model_id:
-        Experiment.objects.filter(pk=experiment_id).update(detail=detail, retry_at=retry_at)
-    elif experiment.status == Status.RUNNING and not experiment.stop_reason:
-        _pause(experiment, Pause.MODEL, detail, awaited_model_id=model_id, retry_at=retry_at)
+    for experiment in _locked(pk=experiment_id):
+        if experiment.awaited_model_id == model_id:
+            Experiment.objects.filter(pk=experiment_id).update(detail=detail, retry_at=retry_at)
+        elif experiment.status == Status.RUNNING:
+            _pause(experiment, Pause.MODEL, detail, awaited_model_id=model_id, retry_at=retry_at)
 
 
 @transaction.atomic
 def await_data(experiment_id: int, detail: str) -> None:
-    """Scores on other data could not be compared with the earlier ones."""
-    experiment = _locked(experiment_id)
-    if experiment.status == Status.RUNNING:
+    """Pause a run whose data has changed, as new scores could not be compared with earlier ones."""
+    for experiment in _locked(pk=experiment_id, status=Status.RUNNING):
         _pause(experiment, Pause.DATA, detail)
 
 
 def claim_retry(experiment_id: int, model_id: int, seconds: float) -> bool:
-    """Whether the caller is the one agent that tries the awaited model in the next `seconds`.
+    """Tell whether the caller is the one agent that tries the awaited model in the next `seconds`.
 
     One is enough, and a failed try may be billed.
     """
     due = Experiment.objects.filter(pk=experiment_id, awaited_model=model_id, retry_at__lte=Now())
-    trying = Call.objects.filter(
-        experiment=experiment_id, agent__team__arm__saved_model=model_id, state=CallState.OPEN
-    )
-    return bool(due.filter(~Exists(trying)).update(retry_at=Now() + timedelta(seconds=seconds)))
+    return bool(due.filter(~_being_tried()).update(retry_at=Now() + timedelta(seconds=seconds)))
 
 
 @transaction.atomic
 def model_is_back(experiment_id: int, model_id: int) -> None:
-    experiment = _locked(experiment_id)
-    if experiment.awaited_model_id == model_id:
+    for experiment in _locked(pk=experiment_id, awaited_model=model_id):
         _resume(experiment, "The model answers again.")
+
+
+@transaction.atomic
+def resume_if_untried(experiment_id: int) -> None:
+    """Resume a run that waits for a model which no agent is left to try.
+
+    If the model is still down, the next agent to call it pauses the run again.
+    """
+    for experiment in _locked(
+        ~_being_tried(), pk=experiment_id, retry_at__lt=Now() - UNCLAIMED_RETRY
+    ):
+        _resume(experiment, "No agent was left to try the model.")
 
 
 def follow_disks() -> None:
@@ -78,19 +86,24 @@ def follow_disks() -> None:
     paused = Experiment.objects.filter(pause_reason=Pause.DISK).values_list("pk", flat=True)
     for experiment_id in warnings.keys() ^ set(paused):
         with transaction.atomic():
-            experiment = _locked(experiment_id)
-            if experiment_id not in warnings and experiment.pause_reason == Pause.DISK:
-                _resume(experiment, "There is room on the disk again.")
-            elif experiment_id in warnings and experiment.status == Status.RUNNING:
-                _pause(experiment, Pause.DISK, warnings[experiment_id])
+            for experiment in _locked(pk=experiment_id):
+                if experiment_id not in warnings and experiment.pause_reason == Pause.DISK:
+                    _resume(experiment, "There is room on the disk again.")
+                elif experiment_id in warnings and experiment.status == Status.RUNNING:
+                    _pause(experiment, Pause.DISK, warnings[experiment_id])
 
 
-def _locked(experiment_id: int) -> Experiment:
-    return Experiment.objects.select_for_update(no_key=True).get(pk=experiment_id)
+def _being_tried() -> Exists:
+    calls = Call.objects.filter(experiment=OuterRef("pk"), state=CallState.OPEN)
+    return Exists(calls.filter(agent__team__arm__saved_model=OuterRef("awaited_model")))
+
+
+def _locked(*conditions: Any, **columns: Any) -> QuerySet[Experiment]:
+    return Experiment.objects.select_for_update(no_key=True).filter(*conditions, **columns)
 
 
 def _undecided(experiment: Experiment) -> Experiment:
-    experiment = _locked(experiment.pk)
+    experiment = control.as_it_is(experiment.pk, locked=True)
     if experiment.stop_reason:
         state = "is ending" if experiment.live else f"has ended: {experiment.status}"
         raise InputError([Fault("", f"Experiment {experiment.pk} {state}.")])
@@ -98,18 +111,14 @@ def _undecided(experiment: Experiment) -> Experiment:
 
 
 def _pause(experiment: Experiment, reason: Pause, detail: str, **more: Any) -> None:
-    if experiment.stop_reason:
-        return
-    changes = {"awaited_model_id": None, "retry_at": None, **more}
-    Experiment.objects.filter(pk=experiment.pk).update(
-        status=Status.PAUSED, pause_reason=reason, detail=detail, **changes
-    )
-    log.record(experiment, LogKind.PAUSED, f"{reason.label}. {detail}".strip())
-    dispatch.wake()
+    row = Experiment.objects.filter(pk=experiment.pk)
+    if ExperimentMove.PAUSE.apply(row, pause_reason=reason, detail=detail, **more):
+        log.record(experiment, LogKind.PAUSED, f"{reason.label}. {detail}".strip())
+        dispatch.wake()
 
 
 def _resume(experiment: Experiment, why: str) -> None:
-    status = Status.RUNNING if experiment.started_at else Status.QUEUED
-    Experiment.objects.filter(pk=experiment.pk).update(status=status, detail="", **UNPAUSED)
-    log.record(experiment, LogKind.RESUMED, why)
-    dispatch.wake()
+    row = Experiment.objects.filter(pk=experiment.pk)
+    if ExperimentMove.RESUME.apply(row) or ExperimentMove.QUEUE_AGAIN.apply(row):
+        log.record(experiment, LogKind.RESUMED, why)
+        dispatch.wake()

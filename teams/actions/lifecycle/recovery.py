@@ -1,6 +1,7 @@
-"""Taking work back from workers that have dropped it or died, and queueing it again."""
+"""These functions take work back from workers that have dropped it or died, and queue it again."""
 
 from datetime import timedelta
+from uuid import UUID
 
 import psutil
 from django.db import transaction
@@ -8,28 +9,35 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from teams.actions.ledger import calls
+from teams.actions.lifecycle.moves import AgentMove
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
 from teams.actions.scoring import evaluating
 from teams.models import (
     Agent,
     AgentStatus,
+    AgentStop,
     Evaluation,
     EvaluationProgress,
-    Experiment,
-    ExperimentStop,
     Role,
+    Status,
+    Team,
+    TeamStatus,
     Worker,
 )
+from teams.models.teams import clock
 from teams.models.workers import LEASE
-from teams.queries.capacity import lacking
+from verifiers.verdict import Judgement, Verdict
 
 RESEND_AFTER = timedelta(seconds=5)
-GIVE_UP_AFTER = timedelta(minutes=10)
+# Work that brings down every worker which takes it is given up after so many drops in a row.
+MOST_AGENT_DROPS = 10
+MOST_EVALUATION_DROPS = 3
+STEADY_LEASE = timedelta(minutes=5)  # one that lasted this long ends a row of drops, as a step does
 
 
 def take_back_agents(agents: QuerySet[Agent]) -> int:
-    """Void the leases on these agents and offer them to any worker. Returns how many."""
+    """Void the leases on these agents and offer them to any worker. Return how many there were."""
     running = agents.filter(status=AgentStatus.RUNNING)
     return sum(_take_back(running.filter(pk=pk)) for pk in running.values_list("pk", flat=True))
 
@@ -40,31 +48,56 @@ def _take_back(candidates: QuerySet[Agent]) -> bool:
     agent = candidates.select_for_update(no_key=True, skip_locked=True).first()
     if agent is None:
         return False
-    Agent.objects.filter(pk=agent.pk).update(
-        status=AgentStatus.DISPATCHED,
-        activity="",
-        epoch=F("epoch") + 1,
-        restarts=F("restarts") + 1,
-        worker_id=None,
-        dispatched_at=Now(),
-    )
+    row, drops = Agent.objects.filter(pk=agent.pk), agent.drops
+    if not _was_planned(agent.worker_id, agent.team):
+        drops = 1 if row.filter(dispatched_at__lt=Now() - STEADY_LEASE).exists() else drops + 1
+    AgentMove.TAKE_BACK.apply(row, drops=drops)
+    if drops < MOST_AGENT_DROPS:
+        dispatch.run_agents([agent.pk])
+    else:
+        AgentMove.END_WAITING.apply(
+            row,
+            stop_reason=AgentStop.ERROR,
+            ended_at=Team.objects.values_list(clock(), flat=True).get(pk=agent.team_id),
+            detail=f"Its worker dropped it {drops} times in a row before it could take a step. "
+            "The workers' logs may say why.",
+        )
     calls.abandon(agent, "interrupted")
-    dispatch.run_agents([agent.pk])
     events.agent_changed(agent)
     return True
 
 
-@transaction.atomic
 def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:
-    running = evaluations.filter(progress=EvaluationProgress.RUNNING)
-    free = list(
-        running.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True)
-    )
-    count = Evaluation.objects.filter(pk__in=free).update(
-        progress=EvaluationProgress.QUEUED, epoch=F("epoch") + 1, worker_id=None
-    )
-    dispatch.evaluate(count)
-    return count
+    """Queue these evaluations again, and return how many were running."""
+    running = list(evaluations.filter(progress=EvaluationProgress.RUNNING))
+    for evaluation in running:
+        drops = evaluation.drops + (
+            not _was_planned(evaluation.worker_id, evaluation.submission.team)
+        )
+        if drops >= MOST_EVALUATION_DROPS:
+            why = f"Its worker was lost {drops} times while it was being scored."
+            evaluating.record_verdict(evaluation, Judgement(Verdict.ERROR, feedback=why))
+            continue
+        same = Evaluation.objects.filter(
+            pk=evaluation.pk, epoch=evaluation.epoch, progress=EvaluationProgress.RUNNING
+        )
+        with transaction.atomic():
+            Evaluation.objects.filter(
+                pk__in=same.select_for_update(no_key=True, skip_locked=True)
+            ).update(
+                progress=EvaluationProgress.QUEUED,
+                epoch=F("epoch") + 1,
+                worker_id=None,
+                drops=drops,
+            )
+    dispatch.evaluate(len(running))
+    return len(running)
+
+
+def _was_planned(worker_id: UUID | None, team: Team) -> bool:
+    """Tell whether work came back because its worker is stopping or its team has to wait."""
+    waits = team.status == TeamStatus.QUEUED or team.experiment.status == Status.PAUSED
+    return waits or Worker.objects.filter(id__in=[worker_id], draining=True).exists()
 
 
 def expire_vanished(this_host: str) -> None:
@@ -84,19 +117,6 @@ def take_back_from_the_dead() -> int:
     evaluations = take_back_evaluations(Evaluation.objects.exclude(worker_id__in=alive))
     Worker.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
     return agents + evaluations
-
-
-def give_up_unscorable() -> None:
-    """Let a stopped run end although the only worker that could score it has left."""
-    waiting = Evaluation.objects.filter(
-        progress=EvaluationProgress.QUEUED, created_at__lt=Now() - GIVE_UP_AFTER
-    ).values("submission__team__experiment")
-    stopped = Experiment.objects.filter(
-        status__in=Experiment.LIVE, stop_reason=ExperimentStop.STOPPED, pk__in=waiting
-    )
-    for experiment in stopped.select_related("problem"):
-        if why := lacking(experiment.problem.resources, ()):
-            evaluating.give_up(experiment, f"Not scored: {why}.")
 
 
 @transaction.atomic

@@ -1,142 +1,170 @@
-"""Which teams start, and when. A team starts whole, and arms take turns."""
+"""Admission starts waiting teams by the rule in `planning/turns.py`, and sends others back.
 
-import math
+A team goes back to the queue if the workers no longer have room for all of it, or if its run is
+paused while another team waits for slots.
+"""
+
 from collections import Counter, deque
+from dataclasses import dataclass
 from fractions import Fraction
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
-from django.db.models.functions import Now
+from django.db.models import Case, Count, Exists, F, Min, OuterRef, Q, When
 
 from teams.actions import locks
-from teams.actions.lifecycle import recovery
+from teams.actions.lifecycle import starting
 from teams.actions.messages import events
-from teams.actions.scheduling import dispatch
-from teams.models import Agent, AgentStatus, Experiment, Role, Status, Team, TeamStatus, Worker
-from teams.models.teams import clock
+from teams.models import (
+    Activity,
+    Agent,
+    AgentStatus,
+    Experiment,
+    Pause,
+    Role,
+    Status,
+    Team,
+    TeamStatus,
+    Worker,
+)
+from teams.planning.turns import Line, Slots, WaitingTeam, next_teams
 from teams.queries.capacity import lacking
+
+
+@dataclass(frozen=True)
+class _BusyAgents:
+    """These agents have a slot or are waiting for one, and are alike in all of the following."""
+
+    worker_id: UUID | None
+    run_id: int
+    owner_id: int
+    needs: list[str]
+    unplaced_team: int | None  # their team, if one of its members is on no worker that stays
+    sent_back: bool
+    count: int
 
 
 @transaction.atomic
 def admit() -> None:
-    """Start waiting teams while there are slots, first for the person who holds fewest."""
+    """Start the waiting teams that there is room for."""
     locks.take(locks.Lock.ADMISSION)
-    workers = list(Worker.objects.taking(Role.AGENTS))
-    slots = sum(worker.slots for worker in workers)
-    _make_room(slots)
-    lines = _lines()
-    if not lines:
+    slots = Slots.of(Worker.objects.taking(Role.AGENTS))
+    busy = _busy_agents(slots)
+    leaving = _occupy(slots, busy)
+    by_run: Counter[int] = Counter()
+    by_owner: Counter[int] = Counter()
+    for agents in busy:
+        by_run[agents.run_id] += agents.count
+        by_owner[agents.owner_id] += agents.count
+
+    lines = _lines(by_run)
+    missing = {run: lacking(run.problem.resources, run.problem.agent_resources) for run in lines}
+    details = {run: _why_waiting(line, slots, missing[run]) for run, line in lines.items()}
+    details = {run: detail for run, detail in details.items() if detail != run.detail}
+    able = [line for run, line in lines.items() if not missing[run]]
+    admitted = {team.pk: line.run_id for line, team in next_teams(able, slots, by_owner)}
+    if any(line.lacks_slots for line in able):
+        leaving |= _paused_teams()
+
+    changed = {*leaving.values(), *admitted.values(), *(run.pk for run in details)}
+    if not changed:
         return
-    busy, by_owner = _busy_agents("team__experiment"), _busy_agents("team__experiment__owner")
-    missing = {
-        each: lacking(each.problem.resources, each.problem.agent_resources) for each in lines
-    }
-    admitted = []
-    while lines:
-        experiment = min(lines, key=lambda each: (by_owner[each.owner_id], busy[each.pk], each.pk))
-        line = lines[experiment]
-        size = line[0].arm.team_size
-        largest = max(team.arm.team_size for team in line) if not busy[experiment.pk] else size
-        needs = set(experiment.problem.agent_resources)
-        usable = sum(worker.slots for worker in workers if needs <= worker.resources.keys())
-        _explain_wait(experiment, largest, usable, missing[experiment])
-        at_most = min(experiment.max_running_agents or usable, usable if needs else math.inf)
-        if missing[experiment] or largest > usable or busy[experiment.pk] + size > at_most:
-            del lines[experiment]
-            continue
-        if busy.total() + size > slots:
-            break  # smaller teams don't slip past, or a large one might never start
-        admitted.append(line.popleft())
-        busy[experiment.pk] += size
-        by_owner[experiment.owner_id] += size
-        if not line:
-            del lines[experiment]
-    _start(admitted)
+    locks.take_runs(changed)
+    starting.exchange_teams(leaving, list(admitted))
+    for run, detail in details.items():
+        Experiment.objects.filter(pk=run.pk, stop_reason="", pause_reason="").update(detail=detail)
+    for pk in changed:
+        events.experiment_changed(pk)
 
 
-def _make_room(slots: int) -> None:
-    """After a worker has left, teams that are each partly placed would wait for each other."""
-    excess = _busy().count() - slots if slots else 0
-    if excess <= 0:
-        return
-    leaving = Worker.objects.alive().filter(draining=True).values("pk")
-    incomplete = Team.objects.filter(
-        agents__status=AgentStatus.DISPATCHED, experiment__stop_reason=""
-    ).exclude(pk__in=_busy().filter(worker_id__in=leaving).values("team"))
-    # All rows are locked first, without waiting, as taking agents back takes later locks.
-    chosen: list[Team] = []
-    for team in incomplete.distinct().order_by("-pk"):
-        if excess > 0 and (freed := _lock(team)):
-            excess -= freed
-            chosen.append(team)
-    for team in chosen:
-        _send_back(team)
-
-
-def _lock(team: Team) -> int:
-    """How many busy members it has, or 0 if any row is in use just now."""
-    members, row = _busy().filter(team=team), Team.objects.filter(pk=team.pk)
-    free = [len(rows.select_for_update(no_key=True, skip_locked=True)) for rows in (members, row)]
-    return free[0] if free == [members.count(), 1] else 0
-
-
-def _send_back(team: Team) -> None:
-    recovery.take_back_agents(team.agents.all())
-    team.agents.filter(status=AgentStatus.DISPATCHED).update(status=AgentStatus.QUEUED)
-    Team.objects.filter(pk=team.pk, status__in=Team.ACTIVE).update(
-        status=TeamStatus.QUEUED, elapsed=clock(), ticked_at=None
+def _busy_agents(slots: Slots) -> list[_BusyAgents]:
+    busy = Agent.objects.filter(status__in=Agent.BUSY)
+    unplaced = busy.exclude(worker_id__in=list(slots.free)).values("team")
+    rows = busy.values(
+        "worker_id",
+        run_id=F("team__experiment"),
+        owner_id=F("team__experiment__owner"),
+        needs=F("team__experiment__problem__agent_resources"),
+        unplaced_team=Case(When(team__in=unplaced, then=F("team"))),
+        sent_back=Q(team__status=TeamStatus.QUEUED),
     )
-    events.experiment_changed(team.experiment_id)
+    return [_BusyAgents(**row) for row in rows.annotate(count=Count("pk")).order_by()]
 
 
-def _lines() -> dict[Experiment, deque[Team]]:
-    """Waiting teams, ordered so that each arm is always the same share of the way through."""
+def _occupy(slots: Slots, busy: list[_BusyAgents]) -> dict[int, int]:
+    """Take the busy agents' slots, and give the runs of the teams that must go back, by team.
+
+    Teams that are each partly placed would wait for each other, so the oldest are made whole.
+    """
+    whole = [agents for agents in busy if not agents.unplaced_team and not agents.sent_back]
+    for agents in whole:
+        slots.free[agents.worker_id] -= agents.count
+    unplaced: dict[int, list[_BusyAgents]] = {}
+    for agents in busy:
+        if agents.unplaced_team:
+            unplaced.setdefault(agents.unplaced_team, []).append(agents)
+    leaving = {}
+    for team_id, members in sorted(unplaced.items()):
+        team, size = members[0], sum(agents.count for agents in members)
+        # With no worker at all there is nothing to make room in, as when the only one restarts.
+        if team.sent_back or (slots.free and not slots.take(team.needs, size)):
+            leaving[team_id] = team.run_id
+    for agents in busy:
+        if agents.worker_id in slots.free and (agents.sent_back or agents.unplaced_team in leaving):
+            slots.free[agents.worker_id] -= agents.count
+    return leaving
+
+
+def _lines(running: Counter[int]) -> dict[Experiment, Line]:
+    """Give each run's waiting teams. One that was sent back waits until all its agents are back."""
+    members = Agent.objects.filter(team=OuterRef("pk"))
     waiting = Team.objects.filter(
+        Exists(members.filter(status=AgentStatus.QUEUED)),
+        ~Exists(members.filter(status__in=Agent.BUSY)),
         status=TeamStatus.QUEUED,
         experiment__status__in=(Status.QUEUED, Status.RUNNING),
         experiment__stop_reason="",
-    ).prefetch_related("arm", "experiment__problem")
-    lines: dict[Experiment, deque[Team]] = {}
-    for team in sorted(waiting, key=_turn):
-        lines.setdefault(team.experiment, deque()).append(team)
-    return lines
+    )
+    teams: dict[int, list[WaitingTeam]] = {}
+    for run_id, number, count, index, size, pk in waiting.values_list(
+        "experiment", "number", "arm__team_count", "arm__index", "arm__team_size", "pk"
+    ):
+        team = WaitingTeam(Fraction(number - 1, count), index, size, pk)
+        teams.setdefault(run_id, []).append(team)
+    return {
+        run: Line(
+            deque(sorted(teams[run.pk])),
+            needs=run.problem.agent_resources,
+            most_running=run.max_running_agents,
+            running=running[run.pk],
+            run_id=run.pk,
+            owner_id=run.owner_id,
+        )
+        for run in Experiment.objects.filter(pk__in=teams).select_related("problem")
+    }
 
 
-def _turn(team: Team) -> tuple[Fraction, int]:
-    return Fraction(team.number - 1, team.arm.team_count), team.arm.index
+def _paused_teams() -> dict[int, int]:
+    """Give the runs of the paused teams that can give up their slots, by team.
+
+    A run that waits for a model keeps one team to try it. Slots on a full disk are of no use.
+    """
+    paused = Agent.objects.filter(status__in=Agent.BUSY, team__experiment__status=Status.PAUSED)
+    trying = paused.filter(
+        team__arm__saved_model=F("team__experiment__awaited_model"),
+        activity__in=(Activity.THINKING, Activity.RETRYING),
+    )
+    kept = trying.values("team__experiment").annotate(first=Min("team")).values("first")
+    able = paused.filter(team__status__in=Team.ACTIVE).exclude(team__in=kept.order_by())
+    able = able.exclude(team__experiment__pause_reason=Pause.DISK)
+    return dict(able.values_list("team", "team__experiment"))
 
 
-def _busy() -> QuerySet[Agent]:
-    return Agent.objects.filter(status__in=(AgentStatus.DISPATCHED, AgentStatus.RUNNING))
-
-
-def _busy_agents(by: str) -> Counter[int]:
-    return Counter(dict(_busy().values_list(by).annotate(Count("pk")).order_by()))
-
-
-def _explain_wait(experiment: Experiment, size: int, slots: int, missing: str) -> None:
-    detail = f"No team can start: {missing}. Add one with `pat worker`." if missing else ""
-    if 0 < slots < size:
-        detail = (
-            f"A team of {size} can't start: the workers have {slots} agent slots for it. "
+def _why_waiting(line: Line, slots: Slots, missing: str) -> str:
+    size, usable = line.too_large(slots), slots.total(line.needs)
+    if size and usable:
+        return (
+            f"A team of {size} can't start: the workers have {usable} agent slots for it. "
             f"Start pat again with PAT_AGENT_SLOTS={size} or more, or add a worker."
         )
-    if experiment.detail != detail:
-        experiment.detail = detail
-        unpaused = Experiment.objects.exclude(status=Status.PAUSED)
-        unpaused.filter(pk=experiment.pk, stop_reason="").update(detail=detail)
-        events.experiment_changed(experiment.pk)
-
-
-def _start(teams: list[Team]) -> None:
-    agents = Agent.objects.filter(team__in=teams, status=AgentStatus.QUEUED)
-    place = {team.pk: index for index, team in enumerate(teams)}
-    members = sorted(agents.values_list("team_id", "pk"), key=lambda row: place[row[0]])
-    agents.update(status=AgentStatus.DISPATCHED, dispatched_at=Now())
-    Team.objects.filter(pk__in=[team.pk for team in teams]).update(status=TeamStatus.STARTING)
-    for experiment_id in sorted({team.experiment_id for team in teams}):
-        Experiment.objects.filter(pk=experiment_id, status=Status.QUEUED).update(
-            status=Status.RUNNING, started_at=Now()
-        )
-        events.experiment_changed(experiment_id)
-    dispatch.run_agents(pk for _, pk in members)
+    return f"No team can start: {missing}. Add one with `pat worker`." if missing else ""

@@ -1,14 +1,34 @@
-"""Team clocks. One runs only while the whole team can work."""
+"""A team's clock runs only while the whole team can work.
 
-from collections.abc import Iterable
+It also stands while the team does nothing but wait for a model that seems to hang. If the model
+then answers, it was only slow, and the time is added to the clock after all.
+"""
+
+from collections.abc import Collection, Iterable
+from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q
-from django.db.models.functions import Coalesce, Now
+from django.db.models import DurationField, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Greatest, Now
 
+from teams.actions.ledger import spending
+from teams.actions.lifecycle import starting
 from teams.actions.messages import events
-from teams.models import Activity, Agent, AgentStatus, Status, Team, TeamStatus, Worker
+from teams.models import (
+    Activity,
+    Agent,
+    AgentStatus,
+    Call,
+    CallState,
+    Status,
+    Team,
+    TeamStatus,
+    Worker,
+)
 from teams.models.teams import clock
+
+SILENCE = timedelta(seconds=20)  # a model seems to hang once it has answered no agent for so long
+USUAL_REPLIES = 3  # and a call has also taken so many times as long as its agent's mean reply
 
 
 @transaction.atomic
@@ -23,16 +43,57 @@ def tick(team_ids: Iterable[int]) -> None:
         | Q(status=AgentStatus.RUNNING, activity=Activity.STARTING)
         | Q(status=AgentStatus.RUNNING) & ~Q(worker_id__in=Worker.objects.alive().values("pk"))
     )
-    able = set(
-        teams.filter(~Exists(absent), experiment__status=Status.RUNNING).values_list(
-            "pk", flat=True
-        )
-    )
-    teams.filter(pk__in=able).update(
-        elapsed=clock(),
-        ticked_at=Now(),
-        status=TeamStatus.RUNNING,
-        started_at=Coalesce(F("started_at"), Now()),
-    )
-    teams.exclude(pk__in=able).exclude(ticked_at=None).update(elapsed=clock(), ticked_at=None)
+    whole = teams.filter(~Exists(absent), experiment__status=Status.RUNNING)
+    runs = dict(whole.values_list("pk", "experiment"))
+    short = spending.short_of_money(set(runs.values()))
+    ready = {pk for pk, run_id in runs.items() if run_id not in short}
+    stalled = _stalled(ready)
+    able = ready - stalled
+
+    _add_time_of_slow_replies(able)
+    starting.run_clocks(able)
+    standing = teams.exclude(pk__in=able).exclude(ticked_at=None, stalled_at=None)
+    standing.exclude(pk__in=stalled).update(elapsed=clock(), ticked_at=None, stalled_at=None)
+    standing.filter(stalled_at=None).update(elapsed=clock(), ticked_at=None, stalled_at=Now())
     events.changed(*(events.group("team", pk) for pk in able if locked[pk] == TeamStatus.STARTING))
+
+
+def _stalled(team_ids: Collection[int]) -> set[int]:
+    """Find the teams in which nothing goes on but calls that seem to hang."""
+    mean_reply = F("agent__model_seconds") / Greatest("agent__step_count", 1)
+    usual = ExpressionWrapper(mean_reply * timedelta(seconds=USUAL_REPLIES), DurationField())
+    in_flight = Call.objects.filter(state=CallState.OPEN, agent__team__in=team_ids)
+    overdue = Q(created_at__lt=Now() - SILENCE) & Q(created_at__lt=Now() - usual)
+    waiting = set(in_flight.filter(overdue).values_list("agent__team", flat=True))
+    if not waiting:
+        return set()
+    at_work = (Activity.WORKING, Activity.SCORING, Activity.RETRYING)
+    members = Agent.objects.filter(team__in=waiting, activity__in=at_work)
+    waiting -= set(members.values_list("team", flat=True))
+    waiting -= set(in_flight.exclude(overdue).values_list("agent__team", flat=True))
+    teams = Team.objects.filter(pk__in=waiting)
+    return waiting - set(_answered(teams).values_list("pk", flat=True))
+
+
+def _answered(teams: QuerySet[Team]) -> QuerySet[Team]:
+    """Keep the teams whose model has lately answered any agent of their run."""
+    lately = Agent.objects.filter(
+        team__experiment__in=teams.values("experiment"), answered_at__gt=Now() - SILENCE
+    )
+    models = lately.values_list("team__experiment", "team__arm__saved_model").order_by().distinct()
+    alike = Q(pk__in=[])
+    for run_id, model_id in models:
+        alike |= Q(experiment=run_id, arm__saved_model=model_id)
+    return teams.filter(alike)
+
+
+def _add_time_of_slow_replies(team_ids: Collection[int]) -> None:
+    stood = Team.objects.filter(pk__in=team_ids, stalled_at__isnull=False)
+    if not stood.exists():
+        return
+    rows = _answered(stood).select_related("arm", "experiment")
+    for team in rows.annotate(stood_for=Now() - F("stalled_at")):
+        if team.experiment.max_cost and spending.hourly_rate(team.arm):
+            continue  # this time would be charged all at once, which could pass the cap
+        elapsed = min(team.elapsed + team.stood_for.total_seconds(), team.arm.time_limit)
+        Team.objects.filter(pk=team.pk).update(elapsed=max(elapsed, team.elapsed))

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
+from teams.actions import locks
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
 from teams.actions.scoring import ranking
@@ -131,45 +132,27 @@ def _twins(problem: object, blob: object, scoring_round: object) -> QuerySet[Eva
 @transaction.atomic
 def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool = False) -> None:
     """Record the outcome, unless the evaluation has gone to another worker. Errors are retried."""
+    submission = evaluation.submission
+    locks.take_runs([submission.agent.team.experiment_id], shared=True)
     held = Evaluation.objects.filter(
         pk=evaluation.pk, epoch=evaluation.epoch, progress=EvaluationProgress.RUNNING
     )
     if not held.update(progress=EvaluationProgress.DONE, reused=reused, **asdict(judgement)):
         return
-    submission = evaluation.submission
     events.agent_changed(submission.agent)
     if judgement.verdict is Verdict.ERROR and evaluation.attempt < MAX_ATTEMPTS:
         same = {name: getattr(evaluation, name) for name in ("problem", "round", "phase", "seed")}
         _queue([Evaluation(submission=submission, attempt=evaluation.attempt + 1, **same)])
         return
-    # Locked first, so that a ruling or another confirmation is either seen here or sees this.
+    # Locked first, so that another confirmation is either seen here or sees this.
     Submission.objects.select_for_update(no_key=True).filter(pk=submission.pk).exists()
     if evaluation.phase == Phase.CONFIRM:
         _confirm(submission, evaluation)
         return
     state(submission, judgement)
     ranking.offer(submission)
-    if submission.agent.team.experiment.finish_by:
-        confirm_if_ended(submission.team_id)
+    confirm_if_ended(submission.team_id)
     dispatch.wake(submission.agent_id)
-
-
-@transaction.atomic
-def give_up(experiment: Experiment, why: str) -> None:
-    """End what is still to be scored as errors. A verdict that comes later is dropped."""
-    mine = Evaluation.objects.filter(submission__team__experiment=experiment)
-    locked = mine.filter(progress__in=Evaluation.PENDING).select_for_update(
-        no_key=True, of=["self"]
-    )
-    pending = list(locked.select_related("submission", "problem"))
-    outcome = {"verdict": Verdict.ERROR, "feedback": why}
-    mine.filter(pk__in=[each.pk for each in pending]).update(
-        progress=EvaluationProgress.DONE, **outcome
-    )
-    Submission.objects.filter(evaluations__in=pending, verdict="").update(**outcome)
-    for evaluation in pending:
-        if evaluation.phase == Phase.CONFIRM:
-            _confirm(evaluation.submission, evaluation)
 
 
 def state(submission: Submission, judged: Judgement | Evaluation) -> None:

@@ -6,7 +6,7 @@ from django.db.models import OuterRef, Subquery
 
 from teams.actions.lifecycle import control
 from teams.actions.messages import events
-from teams.models import Agent, Experiment, ExperimentStop, Submission, Team
+from teams.models import Agent, Experiment, Submission, Team
 from teams.models.columns import Ranked
 from verifiers.config import Direction
 
@@ -28,8 +28,7 @@ def offer(submission: Submission) -> None:
             return
         row.update(best_score=score, best_submission=submission)
     events.experiment_changed(experiment.pk)
-    if experiment.target_score is not None and goal.reached(score, experiment.target_score):
-        control.decide_end(experiment.pk, ExperimentStop.TARGET_SCORE)
+    control.follow_target(experiment.pk)
 
 
 def _beats(submission: Submission, score: float, holder: Ranked, goal: Direction) -> bool:
@@ -53,5 +52,6 @@ def rank_anew(experiment: Experiment, team_ids: Collection[int]) -> None:
         rows.update(
             best_score=Subquery(best.values("score")), best_submission=Subquery(best.values("pk"))
         )
+    control.follow_target(experiment.pk)
     events.changed(*(events.group("team", pk) for pk in team_ids))
     events.experiment_changed(experiment.pk)

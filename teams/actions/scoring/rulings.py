@@ -11,18 +11,16 @@ from inputs.faults import Fault, InputError
 from inputs.text import storable_text
 from sandbox.packages import Packages
 from teams.actions import locks
+from teams.actions.lifecycle import control
 from teams.actions.messages import events, log
 from teams.actions.scoring import evaluating, ranking
 from teams.actions.scoring.versions import store_version
 from teams.models import (
     EvaluationProgress,
     Experiment,
-    ExperimentStop,
     LogKind,
-    Status,
     Submission,
     Team,
-    TeamStatus,
 )
 from teams.models.submissions import UNSCORED
 from teams.planning.reruns import require_rescorable
@@ -47,8 +45,8 @@ def reinstate(submission: Submission, judge: User) -> None:
 
 @transaction.atomic
 def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: bool) -> None:
-    locks.take(locks.Lock.ADMISSION)
-    experiment = Experiment.objects.select_related("problem").get(teams=submission.team_id)
+    locks.take_runs([submission.team.experiment_id])
+    experiment = control.as_it_is(submission.team.experiment_id)
     standing = experiment.rulings.filter(blob=submission.blob_id).last()
     if not disqualifies and not (standing and standing.disqualifies):
         raise InputError([Fault("", f"Submission {submission.pk} is not disqualified.")])
@@ -76,9 +74,8 @@ def rescore(experiment: Experiment, corrected: ReadyProblem) -> None:
     The experiment runs until the scoring is done. This raises InputError if it can't be rescored.
     """
     with transaction.atomic():
-        locks.take(locks.Lock.ADMISSION)
-        row = Experiment.objects.filter(pk=experiment.pk)
-        experiment = row.get()
+        locks.take_runs([experiment.pk])
+        experiment = control.as_it_is(experiment.pk)
         require_rescorable(experiment, corrected.problem)
         before = experiment.packages and Packages.model_validate(experiment.packages)
         after = corrected.problem.packages
@@ -87,18 +84,12 @@ def rescore(experiment: Experiment, corrected: ReadyProblem) -> None:
         judged.update(verdict="", score=None, confirmed_score=None, feedback="", metrics={})
         team_ids = set(judged.values_list("team", flat=True))
         ranking.rank_anew(experiment, team_ids)
-        Team.objects.filter(pk__in=team_ids).update(status=TeamStatus.RUNNING)
-        # If it failed, the scorer may have been the cause. Winding up decides that anew.
-        failed = experiment.stop_reason == ExperimentStop.ERROR
-        row.update(
+        control.reopen_for_scoring(experiment.pk, team_ids)
+        Experiment.objects.filter(pk=experiment.pk).update(
             problem=version,
             packages=after.model_dump() if after else None,
             rescorings=F("rescorings") + 1,
-            status=Status.RUNNING,
-            stop_reason=ExperimentStop.COMPLETED if failed else experiment.stop_reason,
-            detail="",
             finish_by=None,
-            ended_at=None,
         )
         evaluating.queue_search(
             list(judged.select_related(*evaluating.WITH_CONTEXT).order_by("pk"))

@@ -103,10 +103,7 @@ class Caller:
         return self.wire.parse(payload, step_number)
 
     def _reserve(self, most: Usage) -> Call:
-        thread, price = self.thread, self.model.price
-        cost = max(
-            most.cost(price), replace(most, cache_write_tokens=most.input_tokens).cost(price)
-        )
+        thread, cost = self.thread, most.most_cost(self.model.price)
         while True:
             thread.wait_for(self._may_call)
             call = calls.reserve(thread.lease, cost)

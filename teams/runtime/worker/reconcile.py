@@ -1,13 +1,14 @@
-"""The reconciler: the only retry. It compares the record with what should be going on."""
+"""The reconciler is the only retry. It compares the record with what should be going on."""
 
 import logging
 import threading
+from collections.abc import Callable
 
 from teams.actions import statements
 from teams.actions.ledger import calls
 from teams.actions.lifecycle import endings, finish_by, pausing, recovery
 from teams.actions.scheduling import admission
-from teams.models import Evaluation, Experiment
+from teams.models import Call, CallState, Evaluation, Experiment
 from teams.runtime.worker import chores, webhooks
 
 logger = logging.getLogger(__name__)
@@ -24,17 +25,33 @@ def run_forever(stop: threading.Event) -> None:
 
 
 def reconcile() -> None:
-    """One pass. Safe to run at any time, also in several processes."""
+    """Make one pass. This is safe at any time, also in several processes at once.
+
+    A step that fails is logged and left to the next pass, and costs no other step its turn.
+    """
     if not _any_live() and not _any_unscored():
         return
-    live = list(Experiment.objects.filter(status__in=Experiment.LIVE).values_list("pk", flat=True))
+    _attempt(_take_back_from_the_dead)
+    _attempt(recovery.send_again)
+    _attempt(pausing.follow_disks)
+    waiting = Call.objects.filter(state=CallState.WAITING).values_list("experiment", flat=True)
+    for experiment_id in set(waiting):
+        _attempt(calls.grant, experiment_id)
+    live = Experiment.objects.filter(status__in=Experiment.LIVE)
+    for experiment_id in live.values_list("pk", flat=True):
+        _attempt(pausing.resume_if_untried, experiment_id)
+        _attempt(finish_by.enforce, experiment_id)
+        _attempt(endings.wind_up, experiment_id)
+    _attempt(admission.admit)
+
+
+def _take_back_from_the_dead() -> None:
     if taken := recovery.take_back_from_the_dead():
         logger.warning("Took %s agents and evaluations back from silent workers", taken)
-    recovery.send_again()
-    recovery.give_up_unscorable()
-    pausing.follow_disks()
-    finish_by.enforce()
-    calls.grant()
-    for experiment_id in live:
-        endings.wind_up(experiment_id)
-    admission.admit()
+
+
+def _attempt(step: Callable[..., object], *experiment_id: int) -> None:
+    try:
+        step(*experiment_id)
+    except Exception as error:
+        logger.warning("%s%s failed, and will be repeated: %r", step.__name__, experiment_id, error)

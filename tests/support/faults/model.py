@@ -15,7 +15,7 @@ TIMEOUT = 5  # the experiment's `[model] timeout`
 MARKS_FILE = "marks.txt"
 
 
-class ModelError(StrEnum):
+class ModelMishap(StrEnum):
     RATE_LIMIT = "429 with Retry-After"
     SERVER_ERROR = "5xx"
     DROPPED = "dropped connection"
@@ -61,24 +61,24 @@ class FaultyModel(ModelServer):
             with suppress(IndexError):
                 fault = self.due.popleft()
         match fault:
-            case ModelError.RATE_LIMIT:
+            case ModelMishap.RATE_LIMIT:
                 return Raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": 1})
-            case ModelError.SERVER_ERROR:
+            case ModelMishap.SERVER_ERROR:
                 return Raw(chance.choice([500, 503]), {"error": {"message": "Overloaded"}})
 
         # From here on the reply is made, and so billed, whatever becomes of it.
         body = self.completion(request, Say(self._calls(request, mark), text=str(mark)))
         match fault:
-            case ModelError.DROPPED:
+            case ModelMishap.DROPPED:
                 raise ConnectionAbortedError
-            case ModelError.HUNG:
+            case ModelMishap.HUNG:
                 return Raw(200, body, delay=3_600)
-            case ModelError.HTML:
+            case ModelMishap.HTML:
                 page = "<html><title>Bad gateway</title></html>"
                 return Raw(chance.choice([200, 502]), page, {"Content-Type": "text/html"})
-            case ModelError.EMPTY:
+            case ModelMishap.EMPTY:
                 return Raw(200, "")
-            case ModelError.CUT_OFF:
+            case ModelMishap.CUT_OFF:
                 whole = json.dumps(body)
                 return Raw(200, whole[:50], {"Content-Length": len(whole), "Connection": "close"})
         self.log[mark] = Exchange(context, body["choices"][0]["message"])

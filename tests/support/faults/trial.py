@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tests.support.experiments import ended, launch, write_problem
 from tests.support.faults import record
-from tests.support.faults.model import TIMEOUT, FaultyModel, ModelError
+from tests.support.faults.model import TIMEOUT, FaultyModel, ModelMishap
 from tests.support.faults.system import PATIENCE, Incident, System, SystemFault
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -24,7 +24,7 @@ def schedule(seed, system_faults, model_faults):
     """Return that many faults of each sort, spread evenly over the kinds, in a seeded order."""
     chance = random.Random(seed)
     faults = []
-    for sort, count in ((SystemFault, system_faults), (ModelError, model_faults)):
+    for sort, count in ((SystemFault, system_faults), (ModelMishap, model_faults)):
         kinds = chance.sample(list(sort), len(sort))
         faults += [kinds[index % len(kinds)] for index in range(count)]
     chance.shuffle(faults)
@@ -60,7 +60,7 @@ def run(folder, faults, arms, delay, progress=lambda incident: None):
 
 def _inflict(fault, system, model):
     """Inflict a fault. A system fault first waits for all agents, so recoveries don't overlap."""
-    if isinstance(fault, ModelError):
+    if isinstance(fault, ModelMishap):
         began = time.time()
         model.due.append(fault)
         wait_for(lambda: not model.due, PATIENCE)

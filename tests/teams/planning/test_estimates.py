@@ -28,7 +28,7 @@ def worked(experiment, first, mean):
     """Each agent took 10 steps of 6 seconds, with half of its input cached."""
     agents = Agent.objects.filter(team__experiment=experiment)
     tokens = {"input_tokens": 10 * mean, "cached_tokens": 5 * mean, "output_tokens": 1_000}
-    agents.update(step_count=10, ended_at=60, **tokens)
+    agents.update(status="finished", stop_reason="max_steps", step_count=10, ended_at=60, **tokens)
     Step.objects.bulk_create(Step(agent=a, number=1, at=6, input_tokens=first) for a in agents)
 
 
@@ -37,7 +37,7 @@ def test_teams_run_in_waves_that_fit_the_slots_and_the_limit(guess, worker):
     assert guess((10, 11)).seconds == 2 * 3_600
     limited = guess((2, 3), max_running_agents=3)
     assert (limited.seconds, limited.waves, limited.cost) == (3 * 3_600, 3, 12)
-    assert "PAT_AGENT_SLOTS=101" in guess((101, 1)).warnings[0]
+    assert "PAT_AGENT_SLOTS=101" in guess((101, 1)).warnings[0].text
 
 
 def test_a_step_limit_shortens_the_run(guess):
@@ -48,8 +48,8 @@ def test_it_says_when_the_cap_would_end_the_run(guess):
     capped = guess((1, 4), max_running_agents=2, max_cost=3)
     assert (capped.cost, capped.full_cost, capped.ended_by) == (3, 8, "max_cost")
     assert capped.seconds == pytest.approx(45 * 60, abs=1)
-    assert "after about 45m" in capped.warnings[0]
-    assert "2 of its agents would never start" in capped.warnings[0]
+    assert "after about 45m" in capped.warnings[0].text
+    assert "2 of its agents would never start" in capped.warnings[0].text
     assert guess((1, 4), max_cost=9).warnings == []
 
 
@@ -63,7 +63,7 @@ def test_the_earlier_of_finish_by_and_the_cap_ends_the_run(guess):
 def test_a_guess_and_a_missing_price_are_named(guess):
     unknown = guess((1, 1), price=None)
     assert unknown.cost is None
-    assert "no prices" in unknown.warnings[0]
+    assert "no prices" in unknown.warnings[0].text
     assert "this is a guess" in unknown.method[0]
 
 

@@ -1,4 +1,5 @@
 import pytest
+from django.db.models.functions import Now
 
 from teams.models import Agent, Call, Step, Team
 from teams.queries import health
@@ -11,7 +12,7 @@ def run(start):
     def run(solos, members, **settings):
         """Four solos and a team of four, who ran for 600 s unless these columns say otherwise."""
         experiment = start((1, 4), (4, 1), **settings)
-        experiment.teams.update(status="finished")
+        experiment.teams.update(status="finished", ended_at=Now())
         for index, columns in enumerate((solos, members)):
             agents = Agent.objects.filter(team__experiment=experiment, team__arm__index=index)
             agents.update(**{"status": "finished", **ended("time_limit", 600), **columns})
@@ -59,8 +60,8 @@ def test_an_arm_that_fared_worse_is_named_with_the_cause(run, solos, members, wo
 
 def test_unequal_limits_and_missing_teams_are_warned_of(start):
     experiment = start((1, 3), {"team_size": 2, "time_limit": "1h", "max_steps": 5})
-    Team.objects.filter(arm__index=0, number=1).update(status="lost")
-    Team.objects.filter(arm__index=0, number__gt=1).update(status="unstarted")
+    Team.objects.filter(arm__index=0, number=1).update(status="lost", ended_at=Now())
+    Team.objects.filter(arm__index=0, number__gt=1).update(status="unstarted", ended_at=Now())
     warnings = health.warnings(experiment)
     kinds = [warning.kind for warning in warnings]
     assert kinds == ["unequal_limits", "unequal_limits", "lost_teams", "unstarted"]

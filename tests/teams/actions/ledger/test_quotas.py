@@ -7,7 +7,7 @@ from teams.actions.lifecycle import deleting, extending, launch
 from teams.models import Blob, Experiment, ProblemVersion, Step
 from teams.spec import schema
 from tests.support.plans import plan_here
-from tests.support.records import MODEL, arm, experiment
+from tests.support.records import MODEL, arm, end, experiment
 
 
 def test_a_members_runs_stay_within_their_quota_also_after_a_deletion(db):
@@ -31,7 +31,7 @@ def test_a_members_runs_stay_within_their_quota_also_after_a_deletion(db):
         launch.launch(second)
     with pytest.raises(InputError, match="quota of"):
         extending.extend(run, schema.Extension(cost=5))
-    Experiment.objects.update(status="finished", cost=3)
+    end(Experiment.objects, cost=3)
     deleting.delete(run)
     with pytest.raises(InputError, match=r"at most \$7.00"):
         plan(max_cost=8)

@@ -2,8 +2,11 @@ import os
 
 import pytest
 
+from teams.actions.ledger import steps
 from teams.actions.lifecycle import recovery
-from teams.models import Worker
+from teams.actions.scoring import evaluating
+from teams.models import Agent, Evaluation, Submission, Worker
+from tests.support.playing import hand_in
 
 NO_SUCH_PID = 2**22 + 1  # above the kernel's limit
 
@@ -18,3 +21,39 @@ def test_only_a_worker_known_to_be_gone_loses_its_lease_early(start, claim, host
     Worker.objects.update(host=host, pid=pid)
     recovery.expire_vanished("here")
     assert recovery.take_back_from_the_dead() == taken
+
+
+def drop_often(run, claim, between=lambda lease, number: None):
+    for number in range(1, 16):
+        for lease in claim(run):
+            between(lease, number)
+        recovery.take_back_agents(Agent.objects.all())
+    return Agent.objects.get()
+
+
+def test_an_agent_that_is_dropped_again_and_again_with_no_step_ends(start, claim):
+    agent = drop_often(start((1, 1)), claim)
+    assert (agent.status, agent.stop_reason, agent.restarts) == ("finished", "error", 10)
+    assert "10 times in a row" in agent.detail
+
+
+def test_an_agent_that_takes_steps_may_be_dropped_any_number_of_times(start, claim):
+    def step(lease, number):
+        steps.record_reply(lease, number, steps.Reply())
+
+    assert drop_often(start((1, 1)), claim, step).status == "dispatched"
+
+
+def test_a_worker_that_stops_in_good_order_counts_against_no_agent(start, claim):
+    run = start((1, 1))
+    Worker.objects.update(draining=True)
+    assert drop_often(run, claim).status == "dispatched"
+
+
+def test_a_submission_that_kills_every_worker_that_scores_it_ends_as_an_error(start, claim, worker):
+    hand_in(*claim(start((1, 1))), 5)
+    for _ in range(30):
+        evaluating.claim(worker.pk)
+        recovery.take_back_evaluations(Evaluation.objects.all())
+    assert Submission.objects.get().verdict == "error"
+    assert not Evaluation.objects.filter(progress__in=Evaluation.PENDING).exists()

@@ -1,31 +1,41 @@
 import uuid
-from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
-from django.utils import timezone
 
 from inputs.faults import InputError
-from teams.actions.lifecycle import control, endings, recovery
+from teams.actions.lifecycle import endings, leases, recovery
 from teams.actions.scheduling import admission
-from teams.models import Agent, AgentStop, Evaluation, Experiment, ProblemVersion, Team, Worker
-from tests.support import records
+from teams.models import Agent, AgentStop, Experiment, ProblemVersion, Worker
+from tests.support.experiments import write_problem
+from tests.support.machines import lasting_heartbeat
+from tests.support.playing import active_teams, hand_back_leavers
 
 
-def started(experiment):
-    teams = experiment.teams.filter(status__in=Team.ACTIVE).order_by("pk")
-    return [team.name for team in teams]
+def add_gpu_worker(slots):
+    row = {"host": "gpu", "pid": 1, "role": "agents", "slots": slots, "resources": {"gpu": ["0"]}}
+    return Worker.objects.create(id=uuid.uuid4(), seen_at=lasting_heartbeat(), **row)
+
+
+@pytest.fixture
+def gpu_runs(start, worker):
+    """Give two runs that each have a team of two, whose agents need a GPU."""
+    Worker.objects.update(slots=0)
+    runs = [start((2, 1)) for _ in range(2)]
+    ProblemVersion.objects.update(agent_resources=["gpu"])
+    Worker.objects.update(slots=100)
+    return runs
 
 
 def test_arms_take_turns_in_step_with_their_sizes(start, claim):
     experiment = start((1, 6), (3, 2), max_running_agents=6)
-    assert started(experiment) == ["solo #1", "solo #2", "solo #3", "teams of 3 #1"]
+    assert active_teams(experiment) == ["solo #1", "solo #2", "solo #3", "teams of 3 #1"]
 
     for lease in claim(experiment)[:3]:
         endings.end_agent(lease, AgentStop.MAX_STEPS)
     endings.wind_up(experiment.pk)
     admission.admit()
-    assert started(experiment) == ["solo #4", "teams of 3 #1"], "solos don't slip past a team"
+    assert active_teams(experiment) == ["solo #4", "teams of 3 #1"], "solos don't slip past a team"
 
 
 def test_nothing_starts_without_a_worker(start):
@@ -34,7 +44,7 @@ def test_nothing_starts_without_a_worker(start):
 
 def test_a_team_that_can_never_fit_says_so_and_holds_up_no_other_run(start, worker):
     too_large = start((1, 2), (101, 1))
-    assert (too_large.status, started(too_large)) == ("queued", [])
+    assert (too_large.status, active_teams(too_large)) == ("queued", [])
     assert "PAT_AGENT_SLOTS=101" in too_large.detail
     assert start((100, 1)).status == "running"
 
@@ -65,11 +75,13 @@ def test_a_resource_that_no_worker_has_is_named(start, worker):
 
 def test_teams_that_each_lost_a_member_do_not_wait_for_each_other(start, claim):
     experiment = start((3, 2))
-    leases = claim(experiment)
-    recovery.take_back_agents(Agent.objects.filter(pk__in=[leases[0].agent.pk, leases[5].agent.pk]))
+    held = claim(experiment)
+    recovery.take_back_agents(Agent.objects.filter(pk__in=[held[0].agent.pk, held[5].agent.pk]))
     Worker.objects.update(slots=4)
     admission.admit()
-    assert started(experiment) == ["teams of 3 #1"]
+    assert active_teams(experiment) == ["teams of 3 #1"]
+    hand_back_leavers()
+    admission.admit()
     assert {agent.status for agent in experiment.teams.get(number=2).agents.all()} == {"queued"}
     Worker.objects.update(slots=6)
     admission.admit()
@@ -86,15 +98,26 @@ def test_only_slots_with_the_agents_resources_count(start, worker):
     other.save()
     admission.admit()
     experiment.refresh_from_db()
-    assert (started(experiment), "have 4 agent slots" in experiment.detail) == ([], True)
+    assert (active_teams(experiment), "have 4 agent slots" in experiment.detail) == ([], True)
 
 
-def test_a_stopped_run_that_nobody_can_score_is_given_up_after_a_while(db):
-    run = records.experiment(records.arm(1, [1]), status="running")
-    ProblemVersion.objects.update(resources=["gpu"])
-    control.stop(run)
-    for minutes, progress in ((9, "queued"), (11, "done")):
-        since = timezone.now() - timedelta(minutes=minutes)
-        Evaluation.objects.update(progress="queued", created_at=since)
-        recovery.give_up_unscorable()
-        assert Evaluation.objects.get().progress == progress
+def test_two_runs_are_not_both_admitted_to_the_slots_of_one_gpu_worker(gpu_runs):
+    add_gpu_worker(slots=2)
+    admission.admit()
+    assert [len(active_teams(run)) for run in gpu_runs] == [1, 0]
+
+
+def test_two_runs_that_each_hold_half_of_the_gpu_slots_do_not_wait_for_each_other(gpu_runs):
+    staying, leaving = add_gpu_worker(slots=2), add_gpu_worker(slots=2)
+    admission.admit()
+    leaving.delete()
+    for run in gpu_runs:
+        leases.claim(Agent.objects.filter(team__experiment=run).first().pk, staying.pk)
+    admission.admit()
+    assert [len(active_teams(run)) for run in gpu_runs] == [1, 0]
+
+
+def test_a_team_that_waits_for_a_gpu_holds_up_no_run_that_needs_none(gpu_runs, start, tmp_path):
+    add_gpu_worker(slots=2)
+    plain = start((2, 3), problem=write_problem(tmp_path / "plain"))
+    assert [len(active_teams(run)) for run in (*gpu_runs, plain)] == [1, 0, 3]

@@ -75,7 +75,7 @@ def test_what_is_unscored_at_finish_by_is_scored_late_and_is_provisional_until_t
     (lease,) = claim(experiment)
     submissions.hand_in(lease, 1, 0, FILES, "")
     Experiment.objects.update(finish_by=timezone.now())
-    finish_by.enforce()
+    finish_by.enforce(experiment.pk)
     endings.end_agent(lease, AgentStop.TIME_LIMIT)
 
     def state():
@@ -84,7 +84,7 @@ def test_what_is_unscored_at_finish_by_is_scored_late_and_is_provisional_until_t
         best = found.best and (found.best.score, found.best.confirmed_score)
         return found.status, found.provisional, best, report.problems[0].arms[0].failures
 
-    finish_by.enforce()
+    finish_by.enforce(experiment.pk)
     assert state() == ("finished", True, None, 0)
     evaluating.record_verdict(evaluating.claim(worker.pk), Judgement(Verdict.VALID, 5))
     assert state() == ("finished", True, (5, None), 0)

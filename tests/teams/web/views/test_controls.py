@@ -6,6 +6,7 @@ import pytest
 from teams.actions import accounts
 from teams.actions.lifecycle import pausing
 from teams.models import Agent, Experiment, SavedModel, Step
+from tests.support import records
 
 HOSTILE = "<img src=x>"
 
@@ -22,7 +23,7 @@ def test_a_run_is_paused_and_resumed_from_its_page(browser, store):
 
 def test_a_press_that_comes_too_late_says_so(browser, store):
     page = f"/experiments/{store((1, 1)).pk}"
-    Experiment.objects.update(status="finished", stop_reason="completed")
+    records.end(Experiment.objects)
     assert "has ended" in browser.post(f"{page}/pause", follow=True).text
 
 
@@ -31,7 +32,7 @@ def test_every_page_of_a_paused_run_says_why(browser, store, hand_in, listed):
     experiment = store((1, 1))
     agent, model = Agent.objects.get(), SavedModel.objects.get()
     SavedModel.objects.update(listed=listed)
-    Experiment.objects.update(status="running")
+    Experiment.objects.update(status="running", ended_at=None)
     pausing.await_model(experiment.pk, model.pk, HOSTILE, retry_in=60)
     team, submission = f"/teams/{agent.team_id}", f"/submissions/{hand_in(agent, 1).pk}"
     pages = [f"/experiments/{experiment.pk}", team, f"{team}/submissions", f"/agents/{agent.pk}"]
@@ -89,7 +90,7 @@ def test_a_runs_page_gives_its_workspaces_size_and_what_freeing_them_costs(brows
     assert 'id="clean"' not in browser.get(page).text
     assert "has not ended" in browser.post(f"{page}/clean", follow=True).text
 
-    Experiment.objects.update(status="finished", stop_reason="completed")
+    records.end(Experiment.objects)
     before = browser.get(page).text
     assert re.search(r'(?s)id="clean".*?1\.2 GB.*?best submission.*?</li>', before)
     assert 'id="freed"' not in before
@@ -102,7 +103,7 @@ def test_a_runs_page_gives_its_workspaces_size_and_what_freeing_them_costs(brows
 def test_workspaces_that_no_machine_has_measured_can_be_freed_too(browser, store):
     page = f"/experiments/{store((1, 1)).pk}"
     Agent.objects.update(home="another machine")
-    Experiment.objects.update(status="stopped", stop_reason="stopped")
+    records.end(Experiment.objects, "stopped", "stopped")
     assert "not yet measured" in browser.get(page).text
     browser.post(f"{page}/clean")
     assert Agent.objects.get().workspace_freed
@@ -111,7 +112,7 @@ def test_workspaces_that_no_machine_has_measured_can_be_freed_too(browser, store
 def test_extend_says_that_workspaces_are_gone_though_nobody_freed_them(browser, store):
     page = f"/experiments/{store((1, 1)).pk}"
     Agent.objects.update(home="another machine", workspace_bytes=0)
-    Experiment.objects.update(status="finished", stop_reason="completed")
+    records.end(Experiment.objects)
     assert 'id="freed"' in browser.get(page).text
 
 
@@ -120,7 +121,7 @@ def test_the_api_gives_and_frees_a_runs_workspaces(store, client):
     headers = {"Authorization": f"Bearer {accounts.issue_token(accounts.local_owner())}"}
     Agent.objects.update(home="another machine", workspace_bytes=5000)
     assert client.post(f"{path}/clean", headers=headers).status_code == 422
-    Experiment.objects.update(status="finished", stop_reason="completed")
+    records.end(Experiment.objects)
     assert client.get(f"{path}/workspaces", headers=headers).json()["size"] == 5000
     freed = client.post(f"{path}/clean", headers=headers).json()
     assert freed == {"size": 5000, "elsewhere": 5000, "unmeasured": 0}

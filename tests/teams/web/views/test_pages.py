@@ -10,6 +10,7 @@ from forum import actions as forum
 from sandbox.files import File
 from teams.actions.messages.posts import member
 from teams.models import Agent, Experiment, Step
+from tests.support import records
 from tests.support.records import members, submit
 
 HOSTILE = '<img src=x onerror="alert(1)">'
@@ -132,7 +133,7 @@ def test_past_runs_are_searched_filtered_and_sorted(browser, store):
     high, low, none = [store((1, 1), name=name, direction="minimize").pk for name in scores]
     for name, score in scores.items():
         submit(members(Experiment.objects.get(name=name))[0], score, at=1)
-    Experiment.objects.filter(pk=high).update(status="stopped")
+    records.end(Experiment.objects.filter(pk=high), "stopped", "stopped")
 
     def found(**query):
         return ids(browser.get("/experiments", query), "run")
@@ -159,7 +160,7 @@ def test_downloads_hold_the_very_bytes_and_are_never_shown_as_pages(browser, sto
 
 def test_a_failed_run_says_why(browser, store):
     experiment = store((1, 1))
-    Experiment.objects.update(status="failed", stop_reason="error", detail="m never answered.")
+    records.end(Experiment.objects, "failed", "error", detail="m never answered.")
     text = browser.get(f"/experiments/{experiment.pk}").text
     assert "m never answered." in text
     assert 'id="stop"' not in text

@@ -1,0 +1,69 @@
+"""These functions say why a run that is ending has failed, or has lost teams."""
+
+from collections import Counter
+
+from django.db.models import QuerySet
+
+from teams.models import Agent, Evaluation, Experiment, Submission, Team, TeamStatus
+from teams.models.submissions import SCORER_CRASHED, START, UNSCORED
+from teams.queries.privacy import TEAMS_WERE_LOST
+from verifiers.verdict import Verdict
+
+MOST_CAUSES = 3
+
+
+def failure(experiment: Experiment, lost: str) -> str:
+    """Say why the run counts as failed, or nothing if it doesn't. `lost` is from `lost_teams`."""
+    pending = Evaluation.objects.filter(
+        submission__team__experiment=experiment, progress__in=Evaluation.PENDING
+    )
+    if silent := _silent_model(experiment):
+        return silent
+    # A valid start does not make a run a success.
+    own_work = Submission.objects.filter(team__experiment=experiment).exclude(START)
+    if own_work.exclude(score=None).exists() or pending.exists():
+        return ""
+    return lost or _no_verdict(own_work)
+
+
+def lost_teams(experiment: Experiment) -> str:
+    """Say how many teams were lost, and how many of them to each of the commonest causes."""
+    lost = experiment.teams.filter(status=TeamStatus.LOST).order_by("pk")
+    causes = Counter(_cause(team) for team in lost.prefetch_related("agents"))
+    if not causes:
+        return ""
+    named = causes.most_common(MOST_CAUSES)
+    lines = [cause if len(causes) == 1 else f"{count} of them: {cause}" for cause, count in named]
+    if others := causes.total() - sum(count for _, count in named):
+        lines.append(f"{others} of them had other causes.")
+    return f"{causes.total()} of {experiment.teams.count()} {TEAMS_WERE_LOST} " + "\n".join(lines)
+
+
+def _cause(team: Team) -> str:
+    members = team.agents.all()
+    if all(agent.was_lost for agent in members):
+        return members[0].detail
+    errors = team.submissions.filter(verdict=Verdict.ERROR).order_by("number")
+    return errors.values_list("feedback", flat=True).first() or ""
+
+
+def _no_verdict(own_work: QuerySet[Submission]) -> str:
+    """With no valid starter to try, the judge can't tell a broken scorer from bad solutions."""
+    judged = own_work.exclude(verdict=UNSCORED)
+    if judged.exists() and not judged.exclude(SCORER_CRASHED).exists():
+        return "The scorer crashed on everything that was handed in."
+    return ""
+
+
+def _silent_model(experiment: Experiment) -> str:
+    """Name a model that was called and never answered, unless others ended the run first."""
+    if experiment.stop_reason in Experiment.AT_TARGET:
+        return ""
+    for arm in experiment.arms.all():
+        unanswered = experiment.calls.filter(agent__team__arm=arm)
+        answered = Agent.objects.filter(team__arm=arm, step_count__gt=0)
+        if arm.model and unanswered.exists() and not answered.exists():
+            failed = unanswered.exclude(detail="").last()
+            cause = failed.detail if failed else "Its calls were still open when time ran out."
+            return f"{arm.model.name} at {arm.model.base_url} never answered. {cause}"
+    return ""
