@@ -58,7 +58,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "teams.web.access.require_permission",
+    "teams.web.access.ClosedByDefault",
 ]
 
 TEMPLATES = [
@@ -105,6 +105,10 @@ _installation = hashlib.sha256(f"cookie names {SECRET_KEY}".encode()).hexdigest(
 SESSION_COOKIE_NAME = f"pat_session_{_installation}"
 CSRF_COOKIE_NAME = f"pat_csrf_{_installation}"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+AUTHENTICATION_BACKENDS = [
+    "teams.web.permissions.RoleBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
     for name, options in {"MinimumLength": {"min_length": 10}, "CommonPassword": {}}.items()

@@ -102,9 +102,10 @@ class Watcher(AsyncWebsocketConsumer):  # type: ignore[misc]
         request = HttpRequest()
         opened = self.scope["session"]
         request.session = opened.__class__(opened.session_key)  # as it is now
-        return permissions.allows(
-            get_user(request), request.session, self.scope["path"], writes=False
-        )
+        request.user = get_user(request)
+        if route := self.scope["url_route"]["kwargs"]:
+            return permissions.may_read(request, route["kind"], route["pk"])
+        return request.user.has_perm(permissions.READ)
 
 
 @lru_cache(maxsize=128)

@@ -2,27 +2,16 @@
 
 from dataclasses import asdict
 
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
-from ninja.errors import AuthenticationError, HttpError, ValidationError
-from ninja.security import HttpBearer
+from ninja.errors import AuthenticationError, ValidationError
 
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
-from teams.queries.people import ExpiredToken, user_of_token
-from teams.web import permissions
+from teams.queries.people import ExpiredToken
 from teams.web.api import diffusion, experiments, export, problems, records, reports, rulings
-
-
-class Token(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        user, writes = user_of_token(token.strip()), request.method not in ("GET", "HEAD")
-        if user and not permissions.allows(user, request.session, request.path, writes=writes):
-            raise HttpError(403, "Your role does not allow that.")
-        return user
-
+from teams.web.api.tokens import Token
 
 # The interactive docs page is off, as it loads its scripts from the internet.
 api = NinjaAPI(title="pat", version="1", auth=Token(), docs_url=None, urls_namespace="api")

@@ -16,13 +16,20 @@ from teams.queries.leaderboard import leaderboards
 from teams.spec import schema
 from teams.web.api.paging import Page, Window
 from teams.web.api.requests import body, caller, clearance, takes
+from teams.web.api.tokens import Token
+from teams.web.permissions import CONTROL, LAUNCH
 
 router = Router(tags=["experiments"])
 
 Launched = results.Result | results.StudyResult
 
 
-@router.post("/experiments", response={201: Launched}, openapi_extra=takes(schema.ExperimentSpec))
+@router.post(
+    "/experiments",
+    response={201: Launched},
+    openapi_extra=takes(schema.ExperimentSpec),
+    auth=Token(LAUNCH),
+)
 def launch_experiment(request: HttpRequest) -> Status[Launched]:
     """Launch an experiment. With `problems`, launch one for each or none, and give their study."""
     given = schema.parse(body(request))
@@ -47,7 +54,7 @@ def get_experiment(request: HttpRequest, id: int) -> results.Result:
     return results.result(get_object_or_404(Experiment, pk=id).pk, clearance(request))
 
 
-@router.delete("/experiments/{id}", response={204: None})
+@router.delete("/experiments/{id}", response={204: None}, auth=Token(CONTROL, "experiment"))
 def delete_experiment(request: HttpRequest, id: int) -> Status[None]:
     """Delete an experiment that has ended. This can't be undone."""
     deleting.delete(get_object_or_404(Experiment, pk=id))
@@ -61,7 +68,7 @@ def get_workspaces(request: HttpRequest, id: int) -> Workspaces:
     return get_object_or_404(Experiment, pk=id).workspaces
 
 
-@router.post("/experiments/{id}/clean", response=disk.Freed)
+@router.post("/experiments/{id}/clean", response=disk.Freed, auth=Token(CONTROL, "experiment"))
 def clean_experiment(request: HttpRequest, id: int) -> disk.Freed:
     """Free the workspaces of an experiment that has ended.
 
@@ -70,27 +77,30 @@ def clean_experiment(request: HttpRequest, id: int) -> disk.Freed:
     return disk.free([get_object_or_404(Experiment, pk=id)])[0]
 
 
-@router.post("/experiments/{id}/stop", response=results.Result)
+@router.post("/experiments/{id}/stop", response=results.Result, auth=Token(CONTROL, "experiment"))
 def stop_experiment(request: HttpRequest, id: int) -> results.Result:
     """The status becomes `stopped` once what was handed in is scored."""
     control.stop(get_object_or_404(Experiment, pk=id))
     return results.result(id, clearance(request))
 
 
-@router.post("/experiments/{id}/pause", response=results.Result)
+@router.post("/experiments/{id}/pause", response=results.Result, auth=Token(CONTROL, "experiment"))
 def pause_experiment(request: HttpRequest, id: int) -> results.Result:
     pausing.pause(get_object_or_404(Experiment, pk=id))
     return results.result(id, clearance(request))
 
 
-@router.post("/experiments/{id}/resume", response=results.Result)
+@router.post("/experiments/{id}/resume", response=results.Result, auth=Token(CONTROL, "experiment"))
 def resume_experiment(request: HttpRequest, id: int) -> results.Result:
     pausing.resume(get_object_or_404(Experiment, pk=id))
     return results.result(id, clearance(request))
 
 
 @router.post(
-    "/experiments/{id}/extend", response=results.Result, openapi_extra=takes(schema.Extension)
+    "/experiments/{id}/extend",
+    response=results.Result,
+    openapi_extra=takes(schema.Extension),
+    auth=Token(CONTROL, "experiment"),
 )
 def extend_experiment(request: HttpRequest, id: int) -> results.Result:
     """Add time, money, steps or teams. A finished experiment goes on if this lifts its limit."""

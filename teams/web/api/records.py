@@ -23,6 +23,8 @@ from teams.queries.leaderboard import Leaderboard, leaderboard
 from teams.queries.privacy import Clearance
 from teams.web.api.paging import Page, Window, page
 from teams.web.api.requests import body, caller, clearance, takes
+from teams.web.api.tokens import Token
+from teams.web.permissions import CONTROL
 
 router = Router(tags=["records"])
 
@@ -138,7 +140,12 @@ class PersonsPost(Strict):
     body: str = ""
 
 
-@router.post("/teams/{id}/posts", response={201: PostOut}, openapi_extra=takes(PersonsPost))
+@router.post(
+    "/teams/{id}/posts",
+    response={201: PostOut},
+    openapi_extra=takes(PersonsPost),
+    auth=Token(CONTROL, "team"),
+)
 def post_as_person(request: HttpRequest, id: int) -> Status[PostOut]:
     """The post is marked as a person's, with `agent` 0, and the report flags the team."""
     given, team = validate(PersonsPost, body(request)), get_object_or_404(Team, pk=id)

@@ -13,6 +13,8 @@ from teams.planning import plans, reruns
 from teams.queries import results
 from teams.web.api.records import SubmissionOut, get_submission
 from teams.web.api.requests import body, caller, clearance, takes
+from teams.web.api.tokens import Token
+from teams.web.permissions import CONTROL
 
 router = Router(tags=["corrections"])
 
@@ -26,7 +28,10 @@ class Rescoring(Strict):
 
 
 @router.post(
-    "/submissions/{id}/disqualify", response=SubmissionOut, openapi_extra=takes(Disqualification)
+    "/submissions/{id}/disqualify",
+    response=SubmissionOut,
+    openapi_extra=takes(Disqualification),
+    auth=Token(CONTROL, "submission"),
 )
 def disqualify_submission(request: HttpRequest, id: int) -> SubmissionOut:
     """Disqualify the submission, and every other of the same files in its experiment."""
@@ -35,13 +40,20 @@ def disqualify_submission(request: HttpRequest, id: int) -> SubmissionOut:
     return get_submission(request, id)
 
 
-@router.post("/submissions/{id}/reinstate", response=SubmissionOut)
+@router.post(
+    "/submissions/{id}/reinstate", response=SubmissionOut, auth=Token(CONTROL, "submission")
+)
 def reinstate_submission(request: HttpRequest, id: int) -> SubmissionOut:
     rulings.reinstate(get_object_or_404(Submission, pk=id), caller(request))
     return get_submission(request, id)
 
 
-@router.post("/experiments/{id}/rescore", response=results.Result, openapi_extra=takes(Rescoring))
+@router.post(
+    "/experiments/{id}/rescore",
+    response=results.Result,
+    openapi_extra=takes(Rescoring),
+    auth=Token(CONTROL, "experiment"),
+)
 def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
     """The experiment is `running` until every submission has its new verdict."""
     name = validate(Rescoring, body(request)).problem

@@ -41,7 +41,7 @@ def _by_link(request: HttpRequest) -> HttpResponse:
         user = accounts.use_link(request.POST["key"])
     except people.BadLink as error:
         return _refuse_link(request, error)
-    auth.login(request, user)
+    auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     request.session["by_link"] = True
     invited = user.username != accounts.OWNER and not user.has_usable_password()
     return redirect("account" if invited else "home")

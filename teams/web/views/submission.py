@@ -70,9 +70,7 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
     new = _submission(pk)
     before = new.agent.submissions.filter(number__lt=new.number).order_by("number").last()
     old_id = number(request, "with") or (before.pk if before else 0)
-    visible = permissions.allows(
-        request.user, request.session, f"/submissions/{old_id}", writes=False
-    )
+    visible = permissions.may_read(request, "submission", old_id)
     old = Submission.objects.filter(pk=old_id).first() if visible else None
     context: dict[str, object] = {
         "submission": new,

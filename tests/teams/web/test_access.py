@@ -8,10 +8,13 @@ from asgiref.sync import async_to_sync
 from asgiref.testing import ApplicationCommunicator
 from django.conf import settings
 from django.db import connection, transaction
+from django.http import HttpResponse
 from django.test import Client
+from django.urls import path as route
 
 from teams.actions import accounts, annotations
 from teams.models import Experiment
+from teams.web import urls
 from teams.web.routing import websocket_application
 from tests.support.records import arm, experiment, members
 from tests.support.routes import routes
@@ -70,6 +73,22 @@ def test_every_page_route_and_download_is_open_to_just_those_it_should_be(who, m
             transaction.set_rollback(True)
         refused = status in (401, 403) and path != "/sign-in"
         assert refused == (WHO.index(who) < WHO.index(least)), f"{method} {path}: {status}"
+
+
+@pytest.mark.parametrize("who", WHO)
+def test_a_view_that_names_no_permission_is_for_administrators_only(who, settings):
+    class Routes:
+        urlpatterns = [route("new", lambda request: HttpResponse()), *urls.urlpatterns]
+
+    settings.ROOT_URLCONF = Routes
+    client = visitor(who, experiment(arm(1, [1])))
+    expected = 200 if who == "administrator" else 403
+    assert client.get("/new").status_code == client.post("/new").status_code == expected
+
+
+def test_an_unknown_address_asks_for_a_sign_in(client, admin_client):
+    assert client.get("/nowhere").status_code == 403
+    assert client.get("/api/nowhere").status_code == admin_client.get("/nowhere").status_code == 404
 
 
 @pytest.mark.django_db(transaction=True)
