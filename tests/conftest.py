@@ -11,6 +11,7 @@ import hypothesis
 import pytest
 
 from pat_web import config
+from tests.support.pages import unwrapped
 from tests.support.stack import Stack
 
 # Done on import, since the conftest files below this one load before any hook, and import models.
@@ -56,6 +57,24 @@ def pytest_runtest_makereport(item):
         for stack in {value for value in fixtures if isinstance(value, Stack)}:
             report.sections.append(("pat up", stack.log()))
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _unwrapped_pages():
+    """The `text` of a page from Django's test client is `unwrapped`. Its `content` is as sent."""
+    from django.test import Client
+
+    send = Client.request
+
+    def request(client, **environ):
+        response = send(client, **environ)
+        if not response.streaming and response.get("Content-Type", "").startswith("text/html"):
+            response.text = unwrapped(response.text)
+        return response
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Client, "request", request)
+        yield
 
 
 @pytest.fixture(scope="session")
