@@ -40,6 +40,7 @@ class HeartbeatReport:
     max_steps: int | None
     ending: str = ""  # the experiment's stop reason
     retry_is_due: bool = False  # the run is paused for this agent's model, and it is time to try
+    sent_back: bool = False  # its team must give up its slots, and wait in the queue
 
 
 class AgentThread:
@@ -94,6 +95,8 @@ class AgentThread:
             self.interrupt(AgentEnds(AgentStop.caused_by(report.ending)))
         elif report.clock >= report.time_limit:
             self.interrupt(AgentEnds(AgentStop.TIME_LIMIT))
+        elif report.sent_back:
+            self.leave()
         elif report.ticking != before.ticking or report.retry_is_due:
             self.wake()
 

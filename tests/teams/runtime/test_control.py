@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from teams.models import Agent, Call, Experiment, LogEntry, Team
+from teams.models import Agent, Call, Experiment, LogEntry, Team, Worker
 from tests.support.experiments import agents_of, answer, ended, launch, result, run, teams_of
-from tests.support.model_server import ModelServer, Raw, Say, in_turn, use
+from tests.support.model_server import PRICE, ModelServer, Raw, Say, call, in_turn, use
 from tests.support.waiting import wait_for
 
 
@@ -48,6 +48,36 @@ def test_a_pause_stops_clocks_and_calls_and_a_resume_loses_nothing(stack, proble
     assert [(agent["steps"], agent["score"]) for agent in agents_of(done)] == [(12, 12)] * 2
     assert len(server.requests) == 24
     assert control(stack, experiment, "pause").status_code == 422
+
+
+def test_a_paused_run_lends_its_slots_to_another_and_loses_nothing(stack, problem):
+    workers = Worker.objects.filter(role="agents")
+    slots = wait_for(workers.first).slots
+    workers.update(slots=2)
+    pausing = threading.Event()
+
+    def script(request):
+        if request.turn == 1:
+            pausing.wait(60)
+        return Say(
+            [call("shell", command="echo $(($(cat answer.txt) + 1)) > answer.txt"), call("submit")]
+        )
+
+    try:
+        with ModelServer(script) as server, ModelServer(counting) as other:
+            paused = launch(stack, problem, server, max_steps=3, arms=[{"team_size": 2}])
+            wait_for(lambda: len(server.requests) == 4)
+            control(stack, paused, "pause")
+            wait_for(lambda: not Team.objects.get(experiment=paused).ticked_at)
+            pausing.set()
+            lent = run(stack, problem, other, max_steps=1, arms=[{"team_size": 2}])
+            assert (lent["status"], status(paused)) == ("finished", "paused")
+            control(stack, paused, "resume")
+            done = ended(stack, paused)
+    finally:
+        workers.update(slots=slots)
+    assert [(agent["steps"], agent["score"]) for agent in agents_of(done)] == [(3, 4)] * 2
+    assert done["cost"] == pytest.approx(server.bill)
 
 
 def test_a_paused_run_can_be_stopped(stack, problem):
@@ -116,6 +146,22 @@ def test_a_price_by_the_hour_is_charged_and_capped(stack, problem):
     assert timed["cost"] == pytest.approx(4)
     assert capped["stop_reason"] == "max_cost"
     assert 4 <= capped["cost"] <= 16
+
+
+@pytest.mark.heavy
+def test_100_agents_with_both_kinds_of_price_spend_nearly_all_of_the_cap(stack, problem):
+    def script(request):
+        usage = {"prompt_tokens": 1_000, "completion_tokens": 3_000}
+        writing = use("write_file", path="n", content=str(request.turn))
+        return Say(writing.calls, usage=usage, delay=4)
+
+    with ModelServer(script) as server:
+        model = server.model(price=PRICE | {"per_agent_hour": 2}, max_output_tokens=12_000)
+        arms = [{"team_size": 5, "teams": 20}]
+        done = run(stack, problem, model=model, arms=arms, max_cost=10, time_limit="1h")
+    assert done["stop_reason"] == "max_cost"
+    assert 9.4 < done["cost"] <= 10
+    assert not Call.objects.filter(experiment=done["id"], state="lost").exists()
 
 
 def test_a_reply_with_no_usage_is_counted_by_estimate(stack, problem):
