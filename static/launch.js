@@ -28,7 +28,7 @@
       moment.value = new Date(utc - utc.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
     }
     zone.value = here;
-    document.querySelector("#about-finish_by .hint").textContent = `In your time zone, ${here}.`;
+    document.querySelector("#about-finish_by .help").textContent = `In your time zone, ${here}.`;
   }
 
   const form = document.getElementById("launch");

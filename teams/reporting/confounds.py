@@ -83,7 +83,7 @@ def _versions(section: Section, sections: Sequence[Section]) -> Iterator[RunWarn
 def _prompts(groups: Sequence[Group]) -> Iterator[RunWarning]:
     twins = defaultdict(list)
     for group in groups:
-        if len({member.prompts for member in group.members if member.prompts}) > 1:
+        if len({run_arm.prompts for run_arm in group.run_arms if run_arm.prompts}) > 1:
             yield RunWarning(
                 WarningKind.UNLIKE_PROMPTS,
                 f"“{group.name}” pools runs that had {len(group.prompts)} different prompts.",
@@ -91,7 +91,7 @@ def _prompts(groups: Sequence[Group]) -> Iterator[RunWarning]:
         if group.prompts:
             twins[group.driver, likeness.design(group.arm)].append(group)
     for alike in twins.values():
-        runs = {member.record for group in alike for member in group.members}
+        runs = {run_arm.record for group in alike for run_arm in group.run_arms}
         if len(runs) > 1 and len({group.prompts for group in alike}) > 1:
             yield RunWarning(
                 WarningKind.UNLIKE_PROMPTS,
@@ -103,7 +103,12 @@ def _prompts(groups: Sequence[Group]) -> Iterator[RunWarning]:
 def _unlike_openings(section: Section) -> Iterator[RunWarning]:
     """A team's prompt is the solos' plus one note, unless pat changed between their runs."""
     groups = section.groups
-    texts = {d: m.record.prompts[d] for group in groups for m in group.members for d in m.prompts}
+    texts = {
+        d: each.record.prompts[d]
+        for group in groups
+        for each in group.run_arms
+        for d in each.prompts
+    }
     solos: dict[object, set[str]] = defaultdict(set)
     for group in groups:
         if group.arm.team_size == 1:
@@ -174,7 +179,11 @@ def _own(record: Record, section: Section, options: Options) -> Iterator[RunWarn
 
 def _left_out(groups: Sequence[Group]) -> Iterator[RunWarning]:
     for group in groups:
-        cuts = [m.teams.shortest_cut for m in group.members if m.teams.shortest_cut is not None]
+        cuts = [
+            each.teams.shortest_cut
+            for each in group.run_arms
+            if each.teams.shortest_cut is not None
+        ]
         if cuts:
             clock = format_duration(max(int(min(cuts)), 1))
             yield RunWarning(
@@ -217,7 +226,7 @@ def _short_clocks(groups: Sequence[Group]) -> Iterator[RunWarning]:
 
 def _mixed_addresses(groups: Sequence[Group]) -> Iterator[RunWarning]:
     for group in groups:
-        if len({member.arm.model.base_url for member in group.members if member.arm.model}) > 1:
+        if len({run_arm.arm.model.base_url for run_arm in group.run_arms if run_arm.arm.model}) > 1:
             yield RunWarning(
                 WarningKind.UNLIKE_ADDRESSES,
                 f"“{group.name}” pools runs that called its model at different addresses.",
@@ -225,7 +234,7 @@ def _mixed_addresses(groups: Sequence[Group]) -> Iterator[RunWarning]:
 
 
 def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[RunWarning]:
-    arms = [member.arm for group in groups for member in group.members]
+    arms = [run_arm.arm for group in groups for run_arm in group.run_arms]
     names = {arm.model.name for arm in arms if arm.model and not prices.price(arm, options)}
     if names:
         yield RunWarning(

@@ -98,8 +98,12 @@ def _doubt(section: Section) -> str:
 
     Such a run's end depends on its scores, so no choice of which teams count is fair.
     """
-    members = (member for group in section.groups for member in group.members)
-    ends = {m.arm.experiment.stop_reason for m in members if m.teams.left_out[Reason.CUT_SHORT]}
+    run_arms = (run_arm for group in section.groups for run_arm in group.run_arms)
+    ends = {
+        each.arm.experiment.stop_reason
+        for each in run_arms
+        if each.teams.left_out[Reason.CUT_SHORT]
+    }
     if ends.isdisjoint(Experiment.AT_TARGET):
         return ""
     return "some teams were cut short when another reached the target, and are left out"
@@ -107,7 +111,7 @@ def _doubt(section: Section) -> str:
 
 def _pool(group: Group, colour: int) -> Pool:
     def attempt(team: Outcome) -> Attempt:
-        run = f", run {team.arm.experiment_id}" if len(group.members) > 1 else ""
+        run = f", run {team.arm.experiment_id}" if len(group.run_arms) > 1 else ""
         return replace(team, name=f"{team.arm.name} #{team.number}{run}")
 
     return Pool(
@@ -125,8 +129,10 @@ def _progress(groups: Sequence[Group]) -> Iterator[str]:
         yield f"Teams still at work or being scored count with their best so far: {running:,}."
     if unscored := sum(group.left_out(Reason.UNSCORED) for group in groups):
         yield f"Teams with no score yet are left out: {unscored:,}."
-    live = (member for group in groups for member in group.members if member.arm.experiment.live)
-    if waiting := sum(len(member.teams.left_out[Reason.UNSTARTED]) for member in live):
+    live = (
+        run_arm for group in groups for run_arm in group.run_arms if run_arm.arm.experiment.live
+    )
+    if waiting := sum(len(run_arm.teams.left_out[Reason.UNSTARTED]) for run_arm in live):
         yield f"Teams that wait for their turn are left out: {waiting:,}."
 
 
@@ -154,7 +160,7 @@ def _cut(groups: Sequence[Group], options: Options) -> Iterator[str]:
 
 
 def _prices(groups: Sequence[Group], options: Options) -> Iterator[str]:
-    arms = [member.arm for group in groups for member in group.members]
+    arms = [run_arm.arm for group in groups for run_arm in group.run_arms]
     yield from dict.fromkeys(
         f"The cost of “{prices.priced_as(arm)}” is worked out anew, at {prices.in_words(price)}."
         for arm in arms

@@ -18,13 +18,13 @@ from teams.reporting import confounds, likeness, paragraph, pooling, prices
 from teams.reporting.exclusions import Reason
 from teams.reporting.gather import PooledRuns
 from teams.reporting.options import Options
-from teams.reporting.pooling import Member, Section
+from teams.reporting.pooling import RunArm, Section
 from teams.reporting.records import Record
 
 STATISTICS = """\
 ## Statistics
 
-A team's search score is the best valid score that any member handed in. Its confirmed score is the
+A team's search score is the best valid score that any run_arm handed in. Its confirmed score is the
 mean of fresh scorings of that solution, which its agents never saw. A team with no valid solution
 counts as the problem's floor, and so does a confirmation that fails. A scorer's crash is such a
 failure if the scorer works on the starter or, in confirmation, on another team. A team that lost
@@ -82,7 +82,7 @@ def _options(options: Options) -> list[tuple[str, str]]:
 
 
 def _section(section: Section, problem: Problem, options: Options) -> Iterator[str]:
-    members = [(group.name, member) for group in section.groups for member in group.members]
+    run_arms = [(group.name, run_arm) for group in section.groups for run_arm in group.run_arms]
     yield f"## Problem: {_plain(section.name)}"
     yield _table(
         ("Title", "Direction", "Floor", "Confirmations", "Version (SHA-256 of its files)"),
@@ -129,12 +129,12 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
             "Teams counted",
             "Added later",
         ),
-        [(name, *_arm(member)) for name, member in members],
+        [(name, *_arm(run_arm)) for name, run_arm in run_arms],
     )
-    if models := dict.fromkeys(_model(m, options) for _, m in members if m.arm.model):
+    if models := dict.fromkeys(_model(each, options) for _, each in run_arms if each.arm.model):
         yield "### Models"
         yield _table(("Driver", *likeness.PARAMETERS, "Price"), models)
-    if policies := {name: m.arm.policy for name, m in members if m.arm.policy}:
+    if policies := {name: each.arm.policy for name, each in run_arms if each.arm.policy}:
         yield "### Sharing and wording"
         rows = [(name, *setting) for name, policy in policies.items() for setting in policy.items()]
         yield _table(("Arm", "Setting", "Value"), rows)
@@ -144,7 +144,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
         [(g.name, digest) for g in section.groups for digest in sorted(g.prompts) or ["none yet"]],
     )
     yield "### Exclusions"
-    left_out = [text for name, m in members for text in _left_out(name, m, problem.score)]
+    left_out = [text for name, each in run_arms for text in _left_out(name, each, problem.score)]
     ruled_out = [text for record in section.records for text in _disqualified(record)]
     yield _bullets([*left_out, *ruled_out]) or "None."
     # The report itself tells of estimated spending only if its budget depends on that.
@@ -169,26 +169,26 @@ def _run(run: Experiment) -> tuple[object, ...]:
     )
 
 
-def _arm(member: Member) -> tuple[object, ...]:
-    arm: Arm = member.arm
+def _arm(run_arm: RunArm) -> tuple[object, ...]:
+    arm: Arm = run_arm.arm
     return (
         arm.experiment_id,
         arm.team_size,
         arm.topology,
-        member.driver,
+        run_arm.driver,
         format_duration(arm.time_limit),
         arm.max_steps or "no limit",
-        f"{len(member.teams.counted)} of {arm.team_count}",
-        member.record.added_teams(arm),
+        f"{len(run_arm.teams.counted)} of {arm.team_count}",
+        run_arm.record.added_teams(arm),
     )
 
 
-def _model(member: Member, options: Options) -> tuple[str, ...]:
-    assert member.arm.model
-    price = prices.price(member.arm, options)
+def _model(run_arm: RunArm, options: Options) -> tuple[str, ...]:
+    assert run_arm.arm.model
+    price = prices.price(run_arm.arm, options)
     return (
-        member.driver,
-        *(likeness.setting(member.arm.model, key) for key in likeness.PARAMETERS),
+        run_arm.driver,
+        *(likeness.setting(run_arm.arm.model, key) for key in likeness.PARAMETERS),
         prices.in_words(price) if price else "none",
     )
 
@@ -231,15 +231,15 @@ def _packages(recorded: object) -> str:
     return ", ".join([packages.platform, *image, *versions])
 
 
-def _left_out(name: str, member: Member, score: Score) -> Iterator[str]:
-    reasons: dict[str, list[int]] = {reason: member.teams.left_out[reason] for reason in Reason}
+def _left_out(name: str, run_arm: RunArm, score: Score) -> Iterator[str]:
+    reasons: dict[str, list[int]] = {reason: run_arm.teams.left_out[reason] for reason in Reason}
     if score is Score.CONFIRMED:
-        scored = (team for team in member.teams.counted if team.score is not None)
+        scored = (team for team in run_arm.teams.counted if team.score is not None)
         reasons["with no confirmed score"] = [t.number for t in scored if t.confirmed is None]
     for why, numbers in reasons.items():
         if numbers:
             listed = ", ".join(f"#{number}" for number in numbers)
-            yield f"In “{name}” of run {member.arm.experiment_id}, {len(numbers)} {why}: {listed}."
+            yield f"In “{name}” of run {run_arm.arm.experiment_id}, {len(numbers)} {why}: {listed}."
 
 
 def _disqualified(record: Record) -> Iterator[str]:

@@ -50,7 +50,7 @@ def _design(section: Section) -> str:
 
 
 def _teams(group: Group, section: Section) -> str:
-    launched = sum(member.arm.team_count for member in group.members)
+    launched = sum(run_arm.arm.team_count for run_arm in group.run_arms)
     teams = teams_of(launched, group.arm.team_size) + " with a lead" * group.arm.orchestrated
     twins = sum(other.arm.team_size == group.arm.team_size for other in section.groups)
     return f"{teams} as “{group.name}”" if twins > 1 else teams

@@ -17,7 +17,7 @@ SHORT_HASH = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class RunArm:
     """This is one experiment's arm, with what became of its teams."""
 
     record: Record
@@ -32,27 +32,27 @@ class Group:
     """A group holds like arms, oldest first, and at most one from each experiment."""
 
     name: str
-    members: Sequence[Member]
+    run_arms: Sequence[RunArm]
 
     @property
     def arm(self) -> Arm:
         """Return the newest arm, which can stand for them all."""
-        return self.members[-1].arm
+        return self.run_arms[-1].arm
 
     @property
     def driver(self) -> str:
-        return self.members[-1].driver
+        return self.run_arms[-1].driver
 
     @property
     def prompts(self) -> frozenset[str]:
-        return _prompts_of(self.members)
+        return _prompts_of(self.run_arms)
 
     @property
     def counted(self) -> list[Outcome]:
-        return [outcome for member in self.members for outcome in member.teams.counted]
+        return [outcome for run_arm in self.run_arms for outcome in run_arm.teams.counted]
 
     def left_out(self, reason: Reason) -> int:
-        return sum(len(member.teams.left_out[reason]) for member in self.members)
+        return sum(len(run_arm.teams.left_out[reason]) for run_arm in self.run_arms)
 
 
 @dataclass(frozen=True)
@@ -84,29 +84,29 @@ def sections(records: Sequence[Record], options: Options) -> list[Section]:
     owned = [(record, arm) for record in records for arm in record.arms]
     arms = [arm for _, arm in owned]
     prices.check(arms, options)
-    by_problem: dict[tuple[str, str, str], list[Member]] = defaultdict(list)
+    by_problem: dict[tuple[str, str, str], list[RunArm]] = defaultdict(list)
     for (record, arm), driver in zip(owned, likeness.drivers(arms), strict=True):
         problem, teams = record.experiment.problem, exclusions.arm_teams(arm, record, options)
         key = problem.slug, problem.direction, "" if options.pool_unlike else problem.blob_id
-        by_problem[key].append(Member(record, arm, driver, _prompts(arm, record), teams))
+        by_problem[key].append(RunArm(record, arm, driver, _prompts(arm, record), teams))
     slugs = Counter(slug for slug, _, _ in by_problem)
     return [
         _section(
             slug if slugs[slug] == 1 else f"{slug} ({version[:SHORT_HASH] or direction})",
-            members,
+            run_arms,
             options,
         )
-        for (slug, direction, version), members in by_problem.items()
+        for (slug, direction, version), run_arms in by_problem.items()
     ]
 
 
-def _section(name: str, members: Sequence[Member], options: Options) -> Section:
-    groups, arm_teams = _named(_merged(members, options)), [member.teams for member in members]
+def _section(name: str, run_arms: Sequence[RunArm], options: Options) -> Section:
+    groups, arm_teams = _named(_merged(run_arms, options)), [run_arm.teams for run_arm in run_arms]
     exclusions.leave_out_short(arm_teams)
     for group in groups:
-        exclusions.leave_out_repeats([member.teams for member in group.members])
+        exclusions.leave_out_repeats([run_arm.teams for run_arm in group.run_arms])
     exclusions.blame_crashes(arm_teams)
-    return Section(name, list(dict.fromkeys(member.record for member in members)), groups)
+    return Section(name, list(dict.fromkeys(run_arm.record for run_arm in run_arms)), groups)
 
 
 def _prompts(arm: Arm, record: Record) -> frozenset[str]:
@@ -114,40 +114,40 @@ def _prompts(arm: Arm, record: Record) -> frozenset[str]:
     return frozenset(agent.prompt_id for agent in agents if agent.prompt_id)
 
 
-def _prompts_of(members: Iterable[Member]) -> frozenset[str]:
-    return frozenset(digest for member in members for digest in member.prompts)
+def _prompts_of(run_arms: Iterable[RunArm]) -> frozenset[str]:
+    return frozenset(digest for run_arm in run_arms for digest in run_arm.prompts)
 
 
-def _merged(members: Sequence[Member], options: Options) -> list[list[Member]]:
+def _merged(run_arms: Sequence[RunArm], options: Options) -> list[list[RunArm]]:
     by_experiment = defaultdict(list)
-    for member in members:
-        by_experiment[member.record].append(member)
-    groups: list[list[Member]] = []
+    for run_arm in run_arms:
+        by_experiment[run_arm.record].append(run_arm)
+    groups: list[list[RunArm]] = []
     for waiting in by_experiment.values():
         free = list(groups)
         # Where an experiment has twin arms, each first looks for its namesake.
         for by_name in (True, False):
-            for member in list(waiting):
-                homes = [g for g in free if not by_name or g[0].arm.name == member.arm.name]
-                if home := next((g for g in homes if _alike(member, g, options)), None):
+            for run_arm in list(waiting):
+                homes = [g for g in free if not by_name or g[0].arm.name == run_arm.arm.name]
+                if home := next((g for g in homes if _alike(run_arm, g, options)), None):
                     free = [group for group in free if group is not home]
-                    home.append(member)
-                    waiting.remove(member)
-        groups += [[member] for member in waiting]
+                    home.append(run_arm)
+                    waiting.remove(run_arm)
+        groups += [[run_arm] for run_arm in waiting]
     return groups
 
 
-def _alike(member: Member, group: Sequence[Member], options: Options) -> bool:
+def _alike(run_arm: RunArm, group: Sequence[RunArm], options: Options) -> bool:
     first, told = group[0], _prompts_of(group)
-    same_prompt = not told or not member.prompts or told == member.prompts
+    same_prompt = not told or not run_arm.prompts or told == run_arm.prompts
     return (
-        member.driver == first.driver
-        and likeness.design(member.arm) == likeness.design(first.arm)
+        run_arm.driver == first.driver
+        and likeness.design(run_arm.arm) == likeness.design(first.arm)
         and (same_prompt or options.pool_unlike)
     )
 
 
-def _named(groups: Sequence[Sequence[Member]]) -> list[Group]:
+def _named(groups: Sequence[Sequence[RunArm]]) -> list[Group]:
     """Name each group after its first arm. Namesakes add their driver, or else their experiment."""
     names = Counter(group[0].arm.name for group in groups)
     driven = Counter((group[0].arm.name, group[0].driver) for group in groups)
