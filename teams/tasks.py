@@ -1,4 +1,4 @@
-"""Celery's entry points. Each imports its own, so a worker holds only the code that it runs."""
+"""Celery calls these tasks. Each imports its own code, so a worker holds only what it runs."""
 
 from celery import shared_task
 

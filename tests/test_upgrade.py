@@ -49,10 +49,15 @@ SECOND_HALF = [
 # why. A `*` stands for any index of a list.
 NAMES_THE_SCORE = "Its sentence and its terminal table name the score"
 COUNTS_A_CRASH = "A scorer's crash is `invalid` if the starter is still scored, and the team counts"
+SAME_LOST_TEAMS = "Diffusion leaves out the same lost teams as a report does"
 CHANGED = {
     "finished.report.answer.sentence": NAMES_THE_SCORE,
     "finished.report.problems.*.answer.sentence": NAMES_THE_SCORE,
     "halfway.report.notes.*": "A provisional report's note also counts the teams",
+    **{
+        f"failed.diffusion.arms.*.{part}": SAME_LOST_TEAMS
+        for part in ("times.*", "inside", "teams")
+    },
     "failed.report.answer.sentence": COUNTS_A_CRASH,
     "failed.report.axes": COUNTS_A_CRASH,
     "failed.report.budget": COUNTS_A_CRASH,

@@ -1,1 +1,1 @@
-"""Every write. Each action is one transaction, and announces itself after the commit."""
+"""This package makes every write. An action is one transaction, announced after its commit."""

@@ -1,4 +1,4 @@
-"""People, their roles, and how they prove who they are."""
+"""These actions manage people, their roles, and the ways in which they prove who they are."""
 
 import re
 import secrets
@@ -57,14 +57,14 @@ class TokenTerms(Strict):
 
 
 def local_owner() -> User:
-    """The administrator that whoever can run `pat` on this machine acts as."""
+    """Give the administrator that anyone who can run `pat` on this machine acts as."""
     powers = {"is_superuser": True, "is_staff": True, "password": make_password(None)}
     return User.objects.get_or_create(username=OWNER, defaults=powers)[0]
 
 
 @transaction.atomic
 def save_person(person: Person, *, new: bool = False) -> User:
-    """Add them, or change what they may do. Raises InputError."""
+    """Add the person or change what they may do. This raises InputError if that is refused."""
     if person.name == OWNER:
         raise InputError([Fault("name", "is the local owner, who is always an administrator")])
     user, made = User.objects.get_or_create(
@@ -85,7 +85,7 @@ def save_person(person: Person, *, new: bool = False) -> User:
 
 
 def named(name: str) -> User:
-    """Raises InputError."""
+    """Find the person of that name, or raise InputError."""
     found = local_owner() if name == OWNER else User.objects.filter(username=name.lower()).first()
     if found is None:
         raise InputError([Fault("name", f"there is nobody called {shown(name)}")])
@@ -94,7 +94,10 @@ def named(name: str) -> User:
 
 @transaction.atomic
 def set_password(user: User, password: str) -> None:
-    """This ends the user's other sessions, and cancels their link. Raises InputError."""
+    """Set the password, end the user's other sessions and cancel their link.
+
+    This raises InputError if the password is refused.
+    """
     if len(password) > MAX_PASSWORD:
         raise InputError([Fault("password", f"must be at most {MAX_PASSWORD:,} characters")])
     try:
@@ -108,7 +111,10 @@ def set_password(user: User, password: str) -> None:
 
 @transaction.atomic
 def issue_token(user: User, name: str = "", life: timedelta | None = None) -> str:
-    """With no life, it lasts until it is revoked. Raises InputError if the person is locked."""
+    """Make a token, which lasts until it is revoked unless it is given a life.
+
+    This raises InputError if the person is locked.
+    """
     _hold_unlocked(user)
     token = f"pat_{secrets.token_urlsafe(32)}"
     ApiToken.objects.create(
@@ -121,14 +127,17 @@ def issue_token(user: User, name: str = "", life: timedelta | None = None) -> st
 
 
 def revoke_token(pk: int, *, of: User | None) -> bool:
-    """Whether there was such a token. With `of`, only one of that person's is revoked."""
+    """Revoke the token, and tell whether it existed. With `of`, it must be that person's."""
     deleted, _ = tokens(of).filter(pk=pk).delete()
     return bool(deleted)
 
 
 @transaction.atomic
 def issue_link(user: User) -> str:
-    """The path of a sign-in link that cancels their last. Raises InputError if they are locked."""
+    """Give the path of a new sign-in link, which cancels the person's last one.
+
+    This raises InputError if the person is locked.
+    """
     _hold_unlocked(user)
     key = secrets.token_hex(24)  # Chats and terminals drop a "-" or "_" from the end of a link.
     life, _ = _link_life(user)
@@ -138,13 +147,13 @@ def issue_link(user: User) -> str:
 
 
 def link_terms(user: User) -> str:
-    """A sentence to go with a link that was just issued."""
+    """Give a sentence to show with a link that was just issued."""
     return f"The link works once, within {_link_life(user)[1]}."
 
 
 @transaction.atomic
 def use_link(key: str) -> User:
-    """Of any number of calls with one key, only one returns. Raises BadLink."""
+    """Use up a link, or raise BadLink. Of any number of calls with one key, only one returns."""
     account = account_of_link(Account.objects.select_for_update(of=["self"]), key)
     account.link_expires_at = None
     account.save(update_fields=["link_expires_at"])
@@ -152,7 +161,7 @@ def use_link(key: str) -> User:
 
 
 def _link_life(user: User) -> tuple[timedelta, str]:
-    """As a duration and in words. The owner's is short, as it is printed and soon made again."""
+    """Give how long a link lasts, also in words. The owner's is short, as it is printed."""
     if user.username == OWNER:
         return timedelta(hours=1), "an hour"
     return timedelta(days=3), "3 days"
@@ -163,13 +172,16 @@ def _cancel_link(user: User) -> None:
 
 
 def _hold_unlocked(user: User) -> None:
-    """Keeps the person from being locked until the transaction ends. Raises InputError."""
+    """Keep the person from being locked until the transaction ends, or raise InputError."""
     if not User.objects.select_for_update(no_key=True).filter(pk=user.pk, is_active=True).exists():
         raise InputError([Fault("", f"{user} is locked. Make them active on the People page.")])
 
 
 def note_attempt(address: str, username: str = "") -> SignInAttempt | None:
-    """Counted before it is checked, so that many at once can't slip by. None if over the limit."""
+    """Record an attempt to sign in, or return None if there have been too many.
+
+    It is counted before it is checked, so that many at once can't slip by.
+    """
     SignInAttempt.objects.filter(created_at__lt=Now() - FAILURES_COUNT_FOR).delete()
     attempt = SignInAttempt.objects.create(address=address[:64], username=username[:150])
     counts = [SignInAttempt.objects.filter(address=attempt.address).count()]

@@ -11,7 +11,7 @@ MAX_NOTES = 20_000
 
 
 def write_notes(experiment: Experiment, notes: str) -> None:
-    """Raises InputError."""
+    """Replace the run's notes. This raises InputError if they are too long."""
     notes = storable_text(notes).replace("\r\n", "\n").strip()
     if len(notes) > MAX_NOTES:
         raise InputError([Fault("notes", f"must be at most {MAX_NOTES:,} characters")])
@@ -26,6 +26,6 @@ def archive(experiment: Experiment, *, archived: bool) -> None:
 
 
 def share(experiment: Experiment, *, shared: bool) -> None:
-    """Make its read-only link, or withdraw it for good."""
+    """Make the run's read-only link, or withdraw it for good."""
     key = (experiment.share_key or secrets.token_urlsafe(24)) if shared else ""
     Experiment.objects.filter(pk=experiment.pk).update(share_key=key)

@@ -1,3 +1,5 @@
+"""A blob holds bytes under their digest, for as long as a row refers to it."""
+
 import hashlib
 from collections.abc import Collection
 from typing import Any
@@ -24,7 +26,7 @@ def store_files(files: Files) -> str:
 
 @transaction.atomic
 def release(digests: Collection[str]) -> None:
-    """Delete those of them that nothing refers to."""
+    """Delete those of these blobs that nothing refers to."""
     locks.take(locks.Lock.BLOBS)
     uses: list[QuerySet[Any]] = [
         table.objects.filter(blob=OuterRef("pk")) for table in (Submission, ProblemVersion, Ruling)

@@ -1,3 +1,5 @@
+"""These actions save and remove models, and keep their keys encrypted."""
+
 from django.db import IntegrityError, transaction
 
 from inputs.faults import Fault, InputError
@@ -15,9 +17,10 @@ class _Label(Strict):
 def save_model(
     label: str, spec: ModelSpec, key: str | None, *, model: SavedModel | None = None
 ) -> SavedModel:
-    """Save a new model, or change `model`. Raises InputError.
+    """Save a new model, or change `model`. This raises InputError if that is refused.
 
-    A `key` of None keeps the saved key, and is refused if the address changes. "" removes it.
+    A `key` of None keeps the saved key, and is refused if the address changes. An empty key removes
+    it.
     """
     model = model or SavedModel()
     label = validate(_Label, {"label": label}).label
@@ -38,7 +41,10 @@ def save_model(
 
 @transaction.atomic
 def remove_model(model: SavedModel) -> None:
-    """Forget the model and its key. Past runs keep their settings. Raises InputError if in use."""
+    """Forget the model and its key, or raise InputError if it is in use.
+
+    Past runs keep their settings.
+    """
     if model.arms.filter(experiment__ended_at=None).exists():
         raise InputError([Fault("", f'"{model.label}" is in use by a run that has not ended')])
     if model.arms.exists():

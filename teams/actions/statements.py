@@ -1,4 +1,4 @@
-"""Prepared SQL, for the writes of every step and the polls of an idle system. The rest is the ORM.
+"""The writes of every step and the polls of an idle system use prepared SQL, and not the ORM.
 
 Building these with the ORM took more CPU than the rest of a step. Outside a transaction a statement
 commits by itself, so its locks are never held while its thread waits for the interpreter.
@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 
 def first_row(sql: str, **values: Any) -> tuple[Any, ...] | None:
-    """Run one statement, in the current transaction if there is one. Raises Django's errors."""
+    """Run one statement, in the current transaction if there is one. It raises Django's errors."""
     connection.ensure_connection()
     connection.validate_no_broken_transaction()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
@@ -23,7 +23,7 @@ def first_row(sql: str, **values: Any) -> tuple[Any, ...] | None:
 
 
 def poll(rows: QuerySet[Any]) -> Callable[[], bool]:
-    """`rows.exists`, with its SQL built only once."""
+    """Give a function like `rows.exists`, whose SQL is built only once."""
     query = cache(rows.order_by().values("pk")[:1].query.sql_with_params)
 
     def exists() -> bool:

@@ -6,7 +6,7 @@ from teams.models.columns import dollars
 
 
 class Rank(models.TextChoices):
-    """A person's role. Administrators are Django's superusers."""
+    """A rank is a person's role. Administrators are Django's superusers."""
 
     ADMINISTRATOR = "administrator"
     MEMBER = "member"
@@ -39,7 +39,7 @@ class ApiToken(models.Model):
 
 
 class SignInAttempt(models.Model):
-    """One that has not succeeded."""
+    """This records an attempt to sign in that has not succeeded."""
 
     address = models.CharField(max_length=64)
     username = models.CharField(max_length=150, blank=True)

@@ -105,11 +105,11 @@ class Agent(Ranked, Metered):
 
     @property
     def was_lost(self) -> bool:
-        """Whether a fault of ours or of the provider ended it."""
+        """Tell whether a failure of pat or of the provider ended the agent."""
         return self.stop_reason == AgentStop.ERROR and not self.followed_teammates
 
     def idle_by(self, now: float) -> float:
-        """Seconds spent waiting for its team, at this time on the team's clock."""
+        """Give the seconds that the agent has waited for its team, by this time on its clock."""
         until = now if self.ended_at is None else self.ended_at
         return self.idle_seconds + (
             0 if self.idle_since is None else max(until - self.idle_since, 0)

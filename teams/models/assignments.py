@@ -5,9 +5,10 @@ from teams.models.teams import Team
 
 
 class Assignment(models.Model):
-    """A lead's task for a member, and the report on it. Times are on the team's clock.
+    """An assignment holds a lead's task for a member, and the member's report on it.
 
-    Each key names the tool call that made a change, so that a repeat after a crash adds nothing.
+    Its times are on the team's clock. Each key names the tool call that made a change, so that a
+    repeat after a crash adds nothing.
     """
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="assignments", db_index=False)

@@ -4,7 +4,7 @@ from sandbox.files import Files, unpack
 
 
 class Blob(models.Model):
-    """Bytes under their SHA-256: packed files, a prompt or a picture."""
+    """A blob holds bytes under their SHA-256: packed files, a prompt or a picture."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     data = models.BinaryField()

@@ -1,4 +1,4 @@
-"""Columns that several tables share."""
+"""Several tables share these columns."""
 
 from decimal import Decimal
 
@@ -6,7 +6,7 @@ from django.db import models
 
 
 def dollars() -> "models.DecimalField[Decimal, Decimal]":
-    """Exact for any price per million tokens with up to six decimals, so sums never drift."""
+    """Make a column that is exact for any price with up to six decimals, so sums never drift."""
     return models.DecimalField(max_digits=24, decimal_places=12, default=Decimal(0))
 
 
@@ -16,7 +16,7 @@ def exactly_when(name: str, this: models.Q, that: models.Q) -> models.CheckConst
 
 
 class Metered(models.Model):
-    """Tokens and their cost. `input_tokens` includes the cached and the cache-write tokens."""
+    """These columns count tokens and their cost. Input includes cached and cache-write tokens."""
 
     input_tokens = models.BigIntegerField(default=0)
     cached_tokens = models.BigIntegerField(default=0)
@@ -29,7 +29,7 @@ class Metered(models.Model):
 
 
 class Ranked(models.Model):
-    """The best valid submission so far. Of two with one score, the earlier hand-in is best."""
+    """These columns name the best valid submission so far. The earlier hand-in wins a tie."""
 
     best_score = models.FloatField(null=True)
     best_submission = models.ForeignKey(

@@ -46,7 +46,7 @@ class Pause(models.TextChoices):
 
 @dataclass(frozen=True)
 class Workspaces:
-    """What is kept of a run's workspaces: on workers' disks, and their copies in Postgres."""
+    """This sums up what is kept of a run's workspaces, on workers' disks and in Postgres."""
 
     size: int
     unmeasured: int  # how many are not in `size`, as their machine has yet to measure them
@@ -62,10 +62,10 @@ class Workspaces:
 
 
 class Experiment(Ranked):
-    """One launch.
+    """An experiment is one launch.
 
-    `stop_reason` is set as soon as the end is decided. `status` follows once every agent has
-    ended and everything that was handed in is scored.
+    `stop_reason` is set as soon as the end is decided. `status` follows once every agent has ended
+    and everything that was handed in is scored.
     """
 
     LIVE = _LIVE
@@ -162,7 +162,7 @@ class Experiment(Ranked):
 
     @property
     def launched_by_slug(self) -> bool:
-        """If not, it ran a folder, and a saved problem of the same name may be another one."""
+        """Tell whether it ran a known problem, and not a folder that may only share its name."""
         return bool(self.spec.get("problem") == self.problem.slug)
 
     @cached_property

@@ -5,7 +5,7 @@ from verifiers.config import Direction, Scoring
 
 
 class ProblemVersion(models.Model):
-    """A problem's folder exactly as it was at a launch."""
+    """A version holds a problem's folder exactly as it was at a launch."""
 
     slug = models.CharField(max_length=255)
     blob = models.ForeignKey(Blob, models.PROTECT, related_name="+")

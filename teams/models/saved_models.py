@@ -13,7 +13,7 @@ class UnreadableKey(Exception):
 
 
 class SavedModel(models.Model):
-    """A model's address, prices and key. One given inline at a launch is kept here unlisted."""
+    """This holds a model's address, prices and key. One given inline at a launch is unlisted."""
 
     label = models.CharField(max_length=200)
     listed = models.BooleanField(default=True)
@@ -38,7 +38,7 @@ class SavedModel(models.Model):
         self.sealed_key = _cipher().encrypt(bound.encode()).decode() if key else ""
 
     def key_for(self, base_url: str) -> str:
-        """The key, if it was saved with this very address; otherwise the empty string."""
+        """Give the key if it was saved with this very address, and otherwise the empty string."""
         if not self.sealed_key:
             return ""
         try:

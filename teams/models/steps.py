@@ -19,7 +19,7 @@ class ToolResult:
 
 
 class Step(Metered):
-    """One reply and the results of its tool calls. Results arrive one by one, in order."""
+    """A step is one reply and the results of its tool calls, which arrive one by one, in order."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="steps", db_index=False)
     number = models.PositiveIntegerField(help_text="From 1, without gaps.")
@@ -69,7 +69,7 @@ class CallState(models.TextChoices):
 
 
 class Call(models.Model):
-    """A model call that has not become a step. An answered call is replaced by its step."""
+    """This is a model call that has not become a step. An answered call is replaced by its step."""
 
     PENDING = (CallState.WAITING, CallState.OPEN)
 

@@ -33,7 +33,7 @@ class Judged(models.Model):
 
 
 class Submission(Judged):
-    """A snapshot of the solution files, with the outcome of the evaluation that counts."""
+    """A submission holds the solution's files, and the outcome of the evaluation that counts."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="submissions", db_index=False)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="submissions", db_index=False)
@@ -62,7 +62,7 @@ class EvaluationProgress(models.TextChoices):
 
 
 class Evaluation(Judged):
-    """One scoring. An `error` is kept as it was, and retried by a new evaluation."""
+    """An evaluation is one scoring. An `error` is kept, and is retried by a new evaluation."""
 
     PENDING = (EvaluationProgress.QUEUED, EvaluationProgress.RUNNING)
 
@@ -86,7 +86,7 @@ class Evaluation(Judged):
 
 
 class Ruling(models.Model):
-    """A person's word on some files, for all of an experiment's submissions. The last one holds."""
+    """A person's ruling disqualifies some files in a run, or reinstates them. The last holds."""
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="rulings")
     blob = models.ForeignKey(Blob, models.PROTECT, related_name="+")

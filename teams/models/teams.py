@@ -27,13 +27,13 @@ CLOCK_SQL = f"elapsed + LEAST({_SINCE_TICK % {'expressions': 'ticked_at'}}, {MAX
 
 
 def clock(team: str = "") -> CombinedExpression:
-    """A team's clock in seconds, as SQL. `team` is the path to the team, such as "team__"."""
+    """Give a team's clock in seconds, as SQL. `team` is the path to the team, such as "team__"."""
     since_tick = Func(F(f"{team}ticked_at"), template=_SINCE_TICK, output_field=models.FloatField())
     return F(f"{team}elapsed") + Least(since_tick, Value(MAX_TICK))
 
 
 class Team(Ranked):
-    """One attempt. A solo agent is a team of one, whose forum stays empty."""
+    """A team is one attempt. A solo agent is a team of one, whose forum stays empty."""
 
     ACTIVE = (TeamStatus.STARTING, TeamStatus.RUNNING)
     LIVE = (TeamStatus.QUEUED, *ACTIVE)

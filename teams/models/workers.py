@@ -9,7 +9,7 @@ LEASE = timedelta(seconds=15)
 
 
 class Role(models.TextChoices):
-    """Also the name of the Celery queue that such a worker reads."""
+    """A worker's role is also the name of the Celery queue that it reads."""
 
     AGENTS = "agents"
     EVALUATIONS = "evaluations"
@@ -20,7 +20,7 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
         return self.filter(seen_at__gt=Now() - LEASE)
 
     def taking(self, role: Role) -> Self:
-        """Those that take new work."""
+        """Keep the workers that take new work."""
         return self.alive().filter(role=role, draining=False)
 
     def offer(self, role: Role, resources: Collection[str]) -> bool:
@@ -28,7 +28,7 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
 
 
 class Worker(models.Model):
-    """A worker process. Its one heartbeat renews the leases on all the work that it holds."""
+    """This row stands for a worker process, whose heartbeat renews the leases on all its work."""
 
     id = models.UUIDField(primary_key=True)
     host = models.CharField(max_length=255)

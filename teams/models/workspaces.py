@@ -1,4 +1,4 @@
-"""What Postgres holds of workspaces, so that an agent can go on on another machine."""
+"""Postgres holds these copies of workspaces, so that an agent can go on on another machine."""
 
 from django.db import models
 
@@ -6,7 +6,7 @@ from teams.models.agents import Agent
 
 
 class Snapshot(models.Model):
-    """The source and small files of a workspace as it lately was, for when its machine is lost.
+    """A snapshot holds a workspace's source and small files, for when its machine is lost.
 
     `data` is a tar archive of how the workspace differs from the starter, or else packed files.
     """
@@ -25,7 +25,7 @@ class CargoState(models.TextChoices):
 
 
 class Cargo(models.Model):
-    """A whole workspace on its way to another machine. It is deleted before the agent works on."""
+    """A cargo is a whole workspace on its way to another machine. It is deleted on arrival."""
 
     agent = models.OneToOneField(Agent, models.CASCADE)
     state = models.CharField(max_length=16, choices=CargoState, default=CargoState.LOADING)
@@ -35,7 +35,7 @@ class Cargo(models.Model):
 
 
 class CargoPart(models.Model):
-    """A few megabytes of a cargo's tar archive."""
+    """A part holds one piece of a cargo's tar archive."""
 
     cargo = models.ForeignKey(Cargo, models.CASCADE, related_name="parts")
     number = models.PositiveIntegerField()

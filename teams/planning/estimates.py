@@ -1,4 +1,4 @@
-"""What a planned experiment is likely to cost, and how long it will take. Calls no model."""
+"""An estimate says what a planned experiment is likely to cost and take. It calls no model."""
 
 import heapq
 import math
@@ -57,7 +57,7 @@ class Estimate(BaseModel):
 
 @dataclass(frozen=True)
 class Pace:
-    """One agent's appetite. Its context starts at `first` tokens, and each step adds `growth`."""
+    """A pace says how fast one agent works. Its context grows from `first` by `growth` a step."""
 
     seconds: float = 20
     first: float = 2_000
@@ -70,7 +70,7 @@ class Pace:
     source: str = ""
 
     def context(self, steps: float, window: int) -> float:
-        """The mean over so many steps. Compaction holds it near half of the window."""
+        """Give the mean context over so many steps. Compaction holds it near half the window."""
         level = max(window / 2, self.first)
         last = self.first + self.growth * max(steps - 1, 0)
         if last <= level:
@@ -88,7 +88,7 @@ class Pace:
 
 @dataclass(frozen=True)
 class _Work:
-    """One agent of an arm."""
+    """This describes the work of one agent of an arm."""
 
     arm: ArmPlan
     model: ModelSpec | None
@@ -108,7 +108,7 @@ class _Work:
         return self.model is None or self.model.price is not None
 
     def cost(self, seconds: float) -> float:
-        """Of the first so many seconds."""
+        """Give the cost of the agent's first so many seconds."""
         if not self.model or not self.model.price:
             return 0
         price, share = self.model.price, min(seconds / self.seconds, 1)
@@ -227,7 +227,7 @@ def _schedule(works: list[_Work], room: int) -> _Schedule:
 
 
 def _pace(model: str | None, problem: str, solo: bool) -> Pace:
-    """From the earlier agents that are most like these, or else assumed."""
+    """Take the pace from the earlier agents that are most like these, or else assume one."""
     ended = Agent.objects.filter(ended_at__gt=0, step_count__gt=0)
     if model:
         ended = ended.filter(team__arm__model_config__name=model)

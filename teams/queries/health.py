@@ -1,7 +1,7 @@
 """These queries tell how an experiment's machinery is doing, and if its arms are treated alike."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -218,12 +218,22 @@ def _totals(experiment: Experiment) -> _Totals:
 
 def _warnings(experiment: Experiment, groups: list[AgentGroup]) -> list[RunWarning]:
     arms = list(experiment.arms.all())
-    problem, live = experiment.problem, experiment.live and experiment.started_at
-    missing = lacking(problem.resources, problem.agent_resources) if live else ""
     return [
-        *([RunWarning(WarningKind.HELD_UP, f"The run is held up: {missing}.")] if missing else []),
+        *(RunWarning(WarningKind.HELD_UP, text) for text in _hold_ups(experiment)),
         *treatment.unequal_limits({arm.name: arm for arm in arms}),
         *treatment.while_running(experiment, arms, groups),
         *treatment.losses(arms, groups),
         *treatment.unstarted(arms, groups),
     ]
+
+
+def _hold_ups(experiment: Experiment) -> Iterator[str]:
+    if not experiment.live or not experiment.started_at:
+        return
+    if missing := lacking(experiment.problem.resources, experiment.problem.agent_resources):
+        yield f"The run is held up: {missing}."
+    if experiment.teams.filter(stalled_at__isnull=False).exists():
+        yield (
+            "A model has not answered for a while, so the clocks of the teams that wait for it "
+            "stand. If it is only slow, that time is added when it answers."
+        )

@@ -1,4 +1,4 @@
-"""The ledger of model calls. Money is reserved before a call and settled after it."""
+"""These actions reserve money before a model call, and settle it afterwards."""
 
 import hashlib
 from collections import Counter
@@ -135,7 +135,7 @@ def grant(experiment_id: int) -> set[int]:
 
 
 def queues(agent: Agent) -> bool:
-    """Whether its calls wait their turn, for money or for room at the model."""
+    """Tell whether the agent's calls wait their turn, for money or for room at the model."""
     model = agent.team.arm.model
     limited = model is not None and model.max_concurrent_calls is not None
     return limited or agent.team.experiment.max_cost is not None

@@ -1,4 +1,4 @@
-"""A member's spending quota. A run that has not ended counts with its whole cap."""
+"""A launch or an extension may not take a member past their spending quota."""
 
 from inputs.faults import Fault, InputError
 from teams.models import Account, Experiment
@@ -6,7 +6,7 @@ from teams.queries.quotas import committed
 
 
 def enforce(experiment: Experiment) -> None:
-    """Last in a transaction that has launched or extended it. Raises InputError."""
+    """Raise InputError if the run could pass its owner's quota. Call this last in a transaction."""
     owner = experiment.owner
     account = Account.objects.select_for_update().filter(user=owner).first()
     pays = experiment.arms.exclude(saved_model=None).exists()

@@ -1,4 +1,4 @@
-"""Recording steps. A reply is committed before its tools run, and each result as it comes."""
+"""These actions record steps. A reply is committed before its tools run, and then each result."""
 
 import json
 from dataclasses import asdict, dataclass

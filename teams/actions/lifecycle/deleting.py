@@ -1,4 +1,4 @@
-"""What an owner does with an experiment as a record: note, archive, share, clean or delete it."""
+"""The owner of a run that has ended can free its workspaces, or delete it."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -27,9 +27,9 @@ BLOBS_AT_ONCE = 500
 
 
 def free_workspaces(experiments: Collection[Experiment]) -> None:
-    """Give up their workspaces, which each machine then deletes as it sweeps.
+    """Give up these runs' workspaces, which each machine then deletes as it sweeps.
 
-    Raises InputError, and frees none, if one of the experiments has not ended.
+    This raises InputError, and frees none, if one of the runs has not ended.
     """
     ids = [experiment.pk for experiment in experiments]
     with transaction.atomic():
@@ -43,7 +43,7 @@ def free_workspaces(experiments: Collection[Experiment]) -> None:
 
 
 def delete(experiment: Experiment) -> None:
-    """With all that no other experiment needs. Raises InputError if it has not ended."""
+    """Delete the run, with all that no other run needs. Raise InputError if it has not ended."""
     pk = experiment.pk
     free_workspaces([experiment])  # first, as deleting gigabytes under the lock would stall runs
     with transaction.atomic():

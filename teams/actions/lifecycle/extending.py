@@ -1,4 +1,4 @@
-"""Giving an experiment more time, money, steps or teams. Agents that a limit ended go on."""
+"""An extension adds time, money, steps or teams to a run. Agents that a limit ended go on."""
 
 from decimal import Decimal
 
@@ -34,7 +34,7 @@ from teams.spec.schema import MAX_AGENTS, Extension
 
 
 def extend(experiment: Experiment, extension: Extension) -> None:
-    """Raises InputError, and then changes nothing."""
+    """Extend the experiment, or raise InputError and change nothing."""
     with transaction.atomic():
         locks.take_runs([experiment.pk])
         experiment = control.as_it_is(experiment.pk)

@@ -1,4 +1,4 @@
-"""`finish_by`: ending a run by a wall-clock time, early enough for its scoring to fit."""
+"""A run with `finish_by` is ended early enough for its scoring to be done by that time."""
 
 from datetime import timedelta
 
@@ -36,7 +36,7 @@ def enforce(experiment_id: int) -> None:
 
 
 def _scoring_seconds(experiment: Experiment) -> float:
-    """A cautious guess at how long the queue takes to empty, from its slowest recent evaluation."""
+    """Guess cautiously how long the queue takes to empty, from its slowest recent evaluation."""
     mine = Evaluation.objects.filter(submission__team__experiment=experiment)
     recent = mine.filter(progress=EvaluationProgress.DONE).order_by("-pk")[:50]
     slowest = recent.aggregate(seconds=Max("seconds", default=0))["seconds"]

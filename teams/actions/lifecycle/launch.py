@@ -1,3 +1,5 @@
+"""A launch stores an experiment with all its arms, teams and agents, which then wait for slots."""
+
 from collections.abc import Iterable
 
 from django.db import transaction
@@ -23,7 +25,7 @@ def launch(plan: Plan) -> Experiment:
 
 
 def launch_all(plans: Iterable[Plan]) -> list[Experiment]:
-    """All of them or none."""
+    """Launch all of the plans, or none of them."""
     with transaction.atomic():
         experiments = [_create(plan) for plan in plans]
         for experiment in experiments:

@@ -1,4 +1,4 @@
-"""Who may write for an agent.
+"""A lease says which worker may write for an agent.
 
 A worker claims an agent and gets an epoch. Every write for that agent checks the epoch first, so a
 worker that was given up for dead can change nothing when it wakes.
@@ -21,9 +21,10 @@ _CLOCK = f"SELECT {CLOCK_SQL} FROM teams_team WHERE id = %(team)s"
 
 
 def fenced(changes: str, rest: str) -> str:
-    """A statement for `Lease.write`. `held` is the agent's row, or empty if the lease is gone.
+    """Build a statement for `Lease.write`, in which `held` is empty if the lease is gone.
 
-    Every write in `rest` must depend on `held`, which also makes the agent its first lock.
+    Otherwise `held` is the agent's row. Every write in `rest` must depend on it, which also makes
+    the agent the statement's first lock.
     """
     return f"""
         WITH held AS (
@@ -43,14 +44,14 @@ class Lease:
     epoch: int
 
     def fence(self, **changes: Any) -> None:
-        """Lock and update the agent's row, as a transaction's first write. Raises LeaseLost."""
+        """Lock and update the agent's row, as a transaction's first write, or raise LeaseLost."""
         held = Agent.objects.filter(pk=self.agent.pk, epoch=self.epoch, status=AgentStatus.RUNNING)
         if not held.update(epoch=self.epoch, **changes):
             raise LeaseLost(f"agent {self.agent.pk}, epoch {self.epoch}")
         events.agent_changed(self.agent)
 
     def write(self, statement: str, **values: Any) -> tuple[Any, ...]:
-        """The row that a `fenced` statement gives. Raises LeaseLost."""
+        """Run a `fenced` statement and return its row, or raise LeaseLost."""
         row = statements.first_row(statement, agent=self.agent.pk, epoch=self.epoch, **values)
         if row is None:
             raise LeaseLost(f"agent {self.agent.pk}, epoch {self.epoch}")
@@ -66,7 +67,7 @@ class Lease:
 
 @transaction.atomic
 def claim(agent_id: int, worker_id: UUID) -> Lease | None:
-    """None if the agent is not waiting for a worker, as after a repeated message."""
+    """Take a lease on the agent, or return None if it is not waiting for a worker."""
     admitted = Team.objects.filter(status__in=Team.ACTIVE)
     row = Agent.objects.filter(pk=agent_id, team__in=admitted)
     if not AgentMove.CLAIM.apply(row, worker_id=worker_id):

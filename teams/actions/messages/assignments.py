@@ -1,4 +1,4 @@
-"""An orchestrated team's messages. A lead reaches its own members, and a member only its lead."""
+"""These actions carry an orchestrated team's messages, between its lead and one member."""
 
 from django.db import transaction
 from django.db.models import F, Q
@@ -12,12 +12,12 @@ from teams.queries.assignments import current_assignment
 
 
 class Refused(Exception):
-    """The message is written for the agent."""
+    """An assignment can't be given. The message is written for the agent."""
 
 
 @transaction.atomic
 def assign(lead: Lease, key: str, number: int, task: str) -> Assignment:
-    """Raises Refused."""
+    """Give the task to the member with that number, or raise Refused."""
     lead.fence()
     team = lead.agent.team
     if earlier := team.assignments.filter(key=key).first():
@@ -54,7 +54,7 @@ def report(member: Lease, key: str, text: str) -> None:
 
 @transaction.atomic
 def collect(lead: Lease, key: str) -> list[Assignment]:
-    """Those that the lead has not yet heard of, whose member has reported or ended."""
+    """Give the lead the assignments whose member has newly reported or ended."""
     rows = lead.agent.team.assignments.select_related("agent")
     news = rows.filter(~Q(report_key="") | Q(agent__status=AgentStatus.FINISHED), collect_key="")
     if not rows.filter(collect_key=key).exists() and news.exists():
@@ -65,7 +65,7 @@ def collect(lead: Lease, key: str) -> list[Assignment]:
 
 @transaction.atomic
 def begin_idling(lease: Lease) -> None:
-    """After a crash, the wait that was going on goes on."""
+    """Start timing a wait for the team. After a crash, the earlier wait goes on."""
     lease.fence(activity=Activity.IDLE, idle_since=Coalesce("idle_since", lease.clock()))
 
 

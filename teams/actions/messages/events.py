@@ -1,8 +1,8 @@
-"""Telling open pages that something changed.
+"""Events tell open pages that something changed.
 
 A page answers an event by fetching what is newer than its cursor. So events can be merged or lost,
-as they are while Redis is down, and no page ends up wrong. One that names a new post only
-brings it sooner.
+as they are while Redis is down, and no page ends up wrong. One that names a new post only brings it
+sooner.
 """
 
 import asyncio
@@ -27,12 +27,12 @@ _sender: asyncio.Task[None] | None = None
 
 
 def group(kind: str, pk: int) -> str:
-    """The Channels group of the pages on one "experiment", "team" or "agent"."""
+    """Name the Channels group of the pages on one "experiment", "team" or "agent"."""
     return f"{kind}.{pk}"
 
 
 def changed(*groups: str) -> None:
-    """Send {"type": "changed"} to the groups once the transaction commits. Never blocks."""
+    """Send {"type": "changed"} to the groups once the transaction commits, without blocking."""
     transaction.on_commit(lambda: shared_loop().call_soon_threadsafe(_queue, groups))
 
 

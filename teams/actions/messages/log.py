@@ -1,4 +1,4 @@
-"""An experiment's history, and the queue of webhook calls that report it."""
+"""The log holds an experiment's history, and is the queue of the webhook calls that report it."""
 
 from datetime import timedelta
 
@@ -21,7 +21,7 @@ def record(experiment: Experiment, kind: LogKind, detail: str = "") -> None:
 
 @transaction.atomic
 def claim_delivery() -> LogEntry | None:
-    """The next entry to report. Its retry is booked now, in case the caller dies."""
+    """Take the next entry to report. Its retry is booked now, in case the caller dies."""
     due = LogEntry.objects.filter(deliver_at__lte=Now())
     entry = due.select_for_update(skip_locked=True).first()
     if entry:

@@ -1,4 +1,4 @@
-"""An agent's use of its own team's forum. No other forum can be named here."""
+"""An agent uses its own team's forum through these actions, which can name no other forum."""
 
 import math
 import uuid
@@ -24,7 +24,7 @@ def member(agent: Agent) -> forum.Member:
 
 @transaction.atomic
 def post(lease: Lease, key: str, title: str, body: str, *, attach_best: bool) -> Post:
-    """Post with the author's best score as its stamp. Raises ForumError."""
+    """Make a post with the author's best score as its stamp, or raise ForumError."""
     lease.fence()
     author = Agent.objects.get(pk=lease.agent.pk)
     stamp, attachment = author.best_score, author.best_submission_id
@@ -48,7 +48,7 @@ def post(lease: Lease, key: str, title: str, body: str, *, attach_best: bool) ->
 
 @transaction.atomic
 def read(lease: Lease, key: str, number: int) -> Post:
-    """Raises ForumError."""
+    """Give the post and record that the agent read it, or raise ForumError."""
     lease.fence()
     delay = lease.agent.team.arm.sharing.post_delay or 0
     return forum.read(member(lease.agent), number, key=key, at=_time_if_open(lease), delay=delay)
@@ -56,7 +56,7 @@ def read(lease: Lease, key: str, number: int) -> Post:
 
 @transaction.atomic
 def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
-    """A person's post, which is marked as theirs. Raises InputError."""
+    """Make a post that is marked as a person's, or raise InputError."""
     if not team.arm.has_forum or team.status not in Team.LIVE:
         raise InputError([Fault("", f"{team.name} has no forum that anyone will read.")])
     author = forum.Member(team.forum_id, PERSON, f"{person.username[:50]} (a person)")
@@ -73,7 +73,7 @@ def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
 
 
 def listing(lease: Lease, before: int | None) -> queries.Listing:
-    """Paging back shows every title, read or not. Raises ForumError."""
+    """List the titles, or raise ForumError. Paging back shows every title, read or not."""
     arm, now = lease.agent.team.arm, _time_if_open(lease)
     return queries.listing(
         member(lease.agent),

@@ -1,4 +1,4 @@
-"""Waking workers. A message may be lost: Postgres holds the work, and the reconciler repeats."""
+"""These messages wake workers. One may be lost, as the reconciler sends it again."""
 
 import logging
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def evaluate(count: int = 1) -> None:
 
 
 def has_backlog(queue: Role) -> bool:
-    """Whether messages still wait in the queue. False if Redis can't say."""
+    """Tell whether messages still wait in the queue. The answer is no if Redis can't say."""
     try:
         with redis.Redis.from_url(settings.PAT_REDIS_URL, socket_timeout=2) as queues:
             return bool(queues.llen(queue.value))

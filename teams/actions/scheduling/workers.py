@@ -24,6 +24,6 @@ def leave(worker_id: UUID) -> None:
 
 
 def drain(worker_id: UUID) -> None:
-    """It takes no more work, hands its agents on after their current call, and stops."""
+    """Have the worker take no more work, hand its agents on after their current call, and stop."""
     Worker.objects.filter(pk=worker_id).update(draining=True)
     dispatch.wake()

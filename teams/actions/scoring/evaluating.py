@@ -1,4 +1,4 @@
-"""The evaluation queue: what is scored, in which order, and what a verdict changes."""
+"""These actions decide what is scored and in which order, and record what a verdict changes."""
 
 import statistics
 from collections.abc import Collection, Sequence
@@ -38,7 +38,7 @@ def queue_finals(team: Team) -> bool:
 
 
 def queue_confirmations(team: Team) -> bool:
-    """Of the team's best, unless it has had them. Returns whether there were any."""
+    """Queue the confirmations of the team's best if it has had none, and tell whether it did."""
     experiment = team.experiment
     if not team.best_submission_id or not experiment.problem.confirmations:
         return False
@@ -52,7 +52,7 @@ def queue_confirmations(team: Team) -> bool:
 
 
 def confirm_if_ended(team_id: int) -> None:
-    """Winding up confirms a team's best. One that changes after that is confirmed from here."""
+    """Confirm a best that changed after its team ended, which winding up no longer can."""
     ended = Team.objects.filter(pk=team_id).exclude(status__in=Team.LIVE)
     if team := ended.select_related("experiment__problem").first():
         queue_confirmations(team)
@@ -76,7 +76,7 @@ def _queue(evaluations: list[Evaluation]) -> None:
 
 @transaction.atomic
 def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
-    """The oldest waiting evaluation of the team that was served longest ago.
+    """Take the oldest waiting evaluation of the team that was served longest ago.
 
     One that needs a resource which is not `free` is passed over, as is one whose verdict is about
     to be known from the same files.
@@ -149,13 +149,13 @@ def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool
     if evaluation.phase == Phase.CONFIRM:
         _confirm(submission, evaluation)
         return
-    state(submission, judgement)
+    apply_verdict(submission, judgement)
     ranking.offer(submission)
     confirm_if_ended(submission.team_id)
     dispatch.wake(submission.agent_id)
 
 
-def state(submission: Submission, judged: Judgement | Evaluation) -> None:
+def apply_verdict(submission: Submission, judged: Judgement | Evaluation) -> None:
     """Give the submission that verdict, unless a person has disqualified its files."""
     outcome = {name: getattr(judged, name) for name in ("verdict", "score", "feedback", "metrics")}
     experiment: Experiment = submission.agent.team.experiment
@@ -168,7 +168,7 @@ def state(submission: Submission, judged: Judgement | Evaluation) -> None:
 
 
 def _confirm(submission: Submission, evaluation: Evaluation) -> None:
-    """The mean of its confirmations. An invalid one counts as the floor; an error doesn't count."""
+    """Store the confirmations' mean. An invalid one counts as the floor, an error not at all."""
     runs = list(_of_round(submission, Phase.CONFIRM, evaluation.round))
     floor = evaluation.problem.floor
     scores = [floor if r.score is None else r.score for r in runs if r.verdict != Verdict.ERROR]

@@ -1,4 +1,4 @@
-"""What workers add to a run's record of its packages."""
+"""Workers add to a run's record of its packages through these actions."""
 
 from django.db import transaction
 
@@ -8,7 +8,7 @@ from teams.models import Experiment, LogKind
 
 
 def record_first(experiment: Experiment, packages: Packages) -> None:
-    """Of several workers that offer theirs, the first one's stand."""
+    """Record the run's packages, unless another worker has already done so."""
     unrecorded = Experiment.objects.filter(pk=experiment.pk, packages__isnull=True)
     unrecorded.update(packages=packages.model_dump(), launched_packages=packages.model_dump())
 

@@ -1,4 +1,4 @@
-"""The best submission of each agent, team and experiment. Of two with one score, the earlier."""
+"""These actions keep the best submission of each agent, team and run. The earlier wins a tie."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,7 @@ from verifiers.config import Direction
 
 
 def offer(submission: Submission) -> None:
-    """Make it the best wherever it is. That may reach the target, and end the experiment."""
+    """Make the submission the best wherever it is. That may reach the target, and end the run."""
     score, experiment = submission.score, submission.agent.team.experiment
     if score is None:
         return
@@ -38,7 +38,7 @@ def _beats(submission: Submission, score: float, holder: Ranked, goal: Direction
 
 
 def rank_anew(experiment: Experiment, team_ids: Collection[int]) -> None:
-    """After scores in these teams were changed or withdrawn. Needs a transaction."""
+    """Find the bests again after scores in these teams changed. Call this in a transaction."""
     order = "-score" if experiment.problem.goal is Direction.MAXIMIZE else "score"
     valid = Submission.objects.filter(score__isnull=False).order_by(order, "pk")
     for rows, path in (

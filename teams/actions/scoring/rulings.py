@@ -31,7 +31,7 @@ MAX_REASON = 2_000
 
 
 def disqualify(submission: Submission, judge: User, reason: str) -> None:
-    """With it go all of the experiment's submissions of the same files. Raises InputError."""
+    """Disqualify all of the run's submissions of these files, or raise InputError."""
     reason = storable_text(reason.strip())
     if not 0 < len(reason) <= MAX_REASON:
         raise InputError([Fault("reason", f"is required, in at most {MAX_REASON:,} characters")])
@@ -39,7 +39,7 @@ def disqualify(submission: Submission, judge: User, reason: str) -> None:
 
 
 def reinstate(submission: Submission, judge: User) -> None:
-    """Undo that. Raises InputError if it is not disqualified."""
+    """Let disqualified files count again. This raises InputError if they are not disqualified."""
     _rule(submission, judge, "", disqualifies=False)
 
 
@@ -58,7 +58,7 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
     for twin in locked.select_related(*evaluating.WITH_CONTEXT):
         last = twin.evaluations.filter(phase=Phase.SEARCH).order_by("pk").last()
         if last and last.progress == EvaluationProgress.DONE and twin.verdict != UNSCORED:
-            evaluating.state(twin, last)
+            evaluating.apply_verdict(twin, last)
         events.agent_changed(twin.agent)
     team_ids = set(twins.values_list("team", flat=True))
     ranking.rank_anew(experiment, team_ids)

@@ -1,4 +1,4 @@
-"""Handing in."""
+"""An agent hands in its files through these actions."""
 
 from django.db import transaction
 from django.db.models import Count, F, Max
@@ -54,7 +54,7 @@ def hand_in_start(lease: Lease, files: Files) -> Submission:
 
 @transaction.atomic
 def leave_files(lease: Lease, files: Files, note: str) -> None:
-    """Under deadline scoring: what an agent's workspace holds at its end."""
+    """Store what an agent's workspace holds at its end, to be scored at the deadline."""
     lease.fence()
     steps = Agent.objects.get(pk=lease.agent.pk).step_count
     submission = _numbered(lease, steps, None, files, note)

@@ -1,3 +1,5 @@
+"""A run keeps its own copy of its problem, which later edits to the folder can't change."""
+
 from django.db import transaction
 
 from teams.actions import blobs
@@ -7,7 +9,7 @@ from verifiers.problem import Problem
 
 
 def store_version(problem: Problem, floor: float, slug: str) -> ProblemVersion:
-    """Of a prepared problem, so its data is kept too."""
+    """Store a problem that is already prepared, so that its data is kept too."""
     config = problem.config
     version, _ = ProblemVersion.objects.get_or_create(
         slug=slug,

@@ -1,4 +1,4 @@
-"""Storing a whole workspace for a planned move.
+"""A cargo is a whole workspace that is stored for a planned move.
 
 It is stored while no worker holds its agent. Every write checks that this is still so, and that the
 agent's epoch is the one at which the loading began. Other machines leave the agent alone until the
@@ -33,7 +33,7 @@ _ADD_PART = """
 
 
 def begin(agent: Agent) -> Cargo:
-    """An empty cargo, in place of any that was left unfinished. Raises LeaseLost."""
+    """Make an empty cargo in place of any that was left unfinished, or raise LeaseLost."""
     drop(Cargo.objects.filter(agent=agent, agent__epoch=agent.epoch))
     with transaction.atomic():
         _fence(agent)
@@ -42,20 +42,20 @@ def begin(agent: Agent) -> Cargo:
 
 @transaction.atomic
 def add_part(cargo: Cargo, number: int, data: bytes) -> None:
-    """Raises LeaseLost."""
+    """Store the next part of the cargo, or raise LeaseLost."""
     _change(cargo, size=F("size") + len(data))
     statements.first_row(_ADD_PART, cargo=cargo.pk, number=number, data=data)
 
 
 @transaction.atomic
 def complete(cargo: Cargo, left_out: str) -> None:
-    """Raises LeaseLost."""
+    """Mark the cargo as whole and offer its agent to other workers, or raise LeaseLost."""
     _change(cargo, state=CargoState.LOADED, left_out=left_out)
     _offer(cargo.agent)
 
 
 def give_up(agent: Agent) -> None:
-    """Let the agent go on elsewhere from its snapshot. Raises LeaseLost."""
+    """Let the agent go on elsewhere from its snapshot, or raise LeaseLost."""
     cargo = begin(agent)
     with transaction.atomic():
         _change(cargo, state=CargoState.FAILED)
@@ -71,7 +71,7 @@ def drop(cargoes: QuerySet[Cargo]) -> None:
 
 
 def drop_needless(home: str) -> None:
-    """Delete those that no agent can use, and the old ones of a machine that is back at work."""
+    """Delete the cargoes that no agent can use, and the old ones of a machine that is back."""
     back = Exists(Worker.objects.taking(Role.AGENTS).filter(home=home))
     spare = Q(back, agent__home=home, agent__status=AgentStatus.FINISHED)
     old = Q(created_at__lt=Now() - SPARE_LIFE) & (spare | ~Q(state=CargoState.LOADED))

@@ -1,4 +1,4 @@
-"""A worker's disk: noticing that it is low, measuring workspaces, and freeing what nobody wants."""
+"""These actions notice a low disk, measure workspaces, and free what nobody wants."""
 
 import json
 import logging
@@ -39,7 +39,7 @@ SWEEP_SECONDS = 300
 
 @dataclass(frozen=True)
 class Freed:
-    """What freeing one run's workspaces gives back, in bytes."""
+    """This says how many bytes are given back by freeing one run's workspaces."""
 
     size: int
     elsewhere: int  # the part that other machines delete at their next sweep
@@ -56,7 +56,7 @@ class Freed:
 
 
 def warning() -> str:
-    """Empty while there is room."""
+    """Say that the disk is low, or nothing while there is room."""
     for folder in (settings.PAT_DATA_DIR, settings.PAT_CACHE_DIR):
         if folder.exists() and shutil.disk_usage(folder).free < settings.PAT_MIN_FREE_DISK:
             return (
@@ -68,7 +68,7 @@ def warning() -> str:
 
 
 def free(experiments: Sequence[Experiment]) -> list[Freed]:
-    """Free the runs' workspaces, at once on this machine. Raises InputError, and frees none."""
+    """Free the runs' workspaces, at once on this machine, or raise InputError and free none."""
     agents = Agent.objects.filter(team__experiment__in=experiments)
     measure(agents.filter(status=AgentStatus.FINISHED))
     freed = []

@@ -1,4 +1,4 @@
-"""The record of an agent's workspace: where it is, how large, and whether anybody wants it."""
+"""These actions record where an agent's workspace is, and how large it is."""
 
 from django.db.models import QuerySet
 
@@ -15,7 +15,7 @@ def settle(lease: Lease, home: str) -> None:
 
 
 def record_size(agent: Agent, size: int) -> None:
-    """Unless it has been claimed again or freed since it was read."""
+    """Record the size, unless the agent has been claimed again or freed since it was read."""
     same = Agent.objects.filter(pk=agent.pk, epoch=agent.epoch, workspace_bytes=None)
     if same.update(workspace_bytes=size):
         events.agent_changed(agent)

@@ -1,3 +1,5 @@
+"""A snapshot keeps the source in an agent's workspace, for when its machine is lost."""
+
 from django.db import transaction
 
 from teams.actions.lifecycle.leases import Lease
@@ -6,7 +8,7 @@ from teams.models import Agent, Snapshot
 
 @transaction.atomic
 def store(lease: Lease, data: bytes, left_out: str) -> None:
-    """In place of the agent's last one."""
+    """Store the snapshot in place of the agent's last one."""
     lease.fence()
     step = Agent.objects.values_list("step_count", flat=True).get(pk=lease.agent.pk)
     Snapshot.objects.bulk_create(

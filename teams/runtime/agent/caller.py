@@ -1,4 +1,4 @@
-"""One agent's calls to its model: reserve the money, call, retry, and pause in an outage."""
+"""A caller reserves money for an agent's model call, makes it, retries, and pauses in an outage."""
 
 import random
 import time
@@ -63,10 +63,11 @@ class Caller:
     def call(
         self, body: bytes, most_tokens: int, step_number: int, *, dispensable: bool = False
     ) -> Reply:
-        """The model's reply, whose reservation is settled when it is recorded.
+        """Give the model's reply, whose reservation is settled when it is recorded.
 
-        Raises ModelError, OVERFLOW or REJECTED, if only another request can succeed. An empty
-        reply to a `dispensable` request is raised too, as a model may never have more to say.
+        This raises a ModelError of the kind OVERFLOW or REJECTED if only another request can
+        succeed. An empty reply to a `dispensable` request is raised too, as a model may never have
+        more to say.
         """
         most = Usage(most_tokens, output_tokens=self.model.output_limit)
         asked = self.thread.clock
@@ -118,7 +119,7 @@ class Caller:
         return self._trying_for_all or self.thread.may_work
 
     def _wait_for_turn(self, call: Call) -> bool:
-        """False if the run was paused first."""
+        """Wait until the call may be made, and return False if the team's clock stops first."""
         granted = Call.objects.filter(pk=call.pk, state=CallState.OPEN)
         try:
             self.thread.wait_for(lambda: not self.thread.ticking or granted.exists(), every=10)
@@ -174,7 +175,7 @@ class Caller:
         return self._others().filter(answered_at__gt=Now() - timedelta(seconds=seconds)).exists()
 
     def _accepted_within(self, seconds: float) -> bool:
-        """Whether another agent was answered on a call that it sent so recently."""
+        """Tell whether another agent was answered on a call that it sent so recently."""
         since = Now() - timedelta(seconds=seconds - RECORDING_SECONDS)
         took = ExpressionWrapper(F("seconds") * timedelta(seconds=1), DurationField())
         latest = Step.objects.filter(
@@ -187,7 +188,7 @@ class Caller:
         return REJECTIONS_AMONG_OTHERS if working.exists() else REJECTIONS_ALONE
 
     def _all_fail(self) -> bool:
-        """False while another agent's call has been in flight for long enough to be under way."""
+        """Tell whether no other call has been in flight for long enough to be under way."""
         under_way = Call.objects.filter(
             agent__in=self._users(),
             state=CallState.OPEN,

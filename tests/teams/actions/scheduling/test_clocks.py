@@ -8,6 +8,7 @@ from django.utils import timezone
 from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle import pausing
 from teams.models import Agent, Call, Team
+from teams.queries import health
 from tests.support.playing import fresh, pass_seconds
 
 
@@ -28,6 +29,7 @@ def test_a_provider_that_hangs_costs_a_team_no_more_time(start, claim):
     leases = claim(run)
     made = wait_for_replies(leases, 30)
     stand_for(run, 500)
+    assert "has not answered" in health.warnings(fresh(run))[0].text
     calls.fail(leases[0], made[0], "timeout", "", billed=True)
     model = run.arms.get().saved_model_id
     pausing.await_model(run.pk, model, "No reply in 600 s", 0)
