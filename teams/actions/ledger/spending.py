@@ -5,8 +5,8 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import Count, F, QuerySet, Sum
-from django.db.models.functions import Least
+from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models.functions import Greatest, Least
 
 from teams.actions import locks
 from teams.actions.lifecycle import control
@@ -15,6 +15,7 @@ from teams.models.teams import MAX_TICK, clock
 
 # Time is paid for after it has passed, so this much of it is kept back under a cap.
 SECONDS_AHEAD = 2 * MAX_TICK
+_CHARGEABLE = Least(clock("team__"), "team__arm__time_limit")  # the seconds that an agent pays for
 
 
 class RemainingBudget:
@@ -24,8 +25,8 @@ class RemainingBudget:
         self._experiment = experiment
         in_flight = experiment.calls.filter(state=CallState.OPEN)
         self._promised: Decimal = in_flight.aggregate(total=Sum("reserved", default=0))["total"]
-        self._time_ahead = _time_ahead(experiment)
-        self._left = Decimal(str(experiment.max_cost)) - experiment.cost - self._time_ahead
+        owed, self._time_ahead = _unpaid_time(experiment)
+        self._left = Decimal(str(experiment.max_cost)) - experiment.cost - owed - self._time_ahead
         self._refused: Decimal | None = None
 
     @property
@@ -77,9 +78,8 @@ def hourly_rate(arm: Arm) -> Decimal:
 def charge_time(arm: Arm, agents: QuerySet[Agent]) -> None:
     """Charge these agents of an arm with a price by the hour, up to their teams' clocks."""
     free = agents.select_for_update(no_key=True, skip_locked=True, of=["self"])
-    now = Least(clock("team__"), "team__arm__time_limit")
     due = defaultdict(list)
-    for pk, charged, seconds in free.values_list("pk", "charged_seconds", now):
+    for pk, charged, seconds in free.values_list("pk", "charged_seconds", _CHARGEABLE):
         due[charged, round(seconds, 2)].append(pk)
     total = Decimal(0)
     for (charged, seconds), ids in due.items():
@@ -93,11 +93,20 @@ def charge_time(arm: Arm, agents: QuerySet[Agent]) -> None:
         RemainingBudget(capped).end_run_if_spent()
 
 
-def _time_ahead(experiment: Experiment) -> Decimal:
+def _unpaid_time(experiment: Experiment) -> tuple[Decimal, Decimal]:
+    """Give the cost of the time that has passed but is not yet charged, and of the time ahead.
+
+    A silent worker charges nothing, while its agents' teammates keep their clocks running.
+    """
     rates = {arm.pk: rate for arm in experiment.arms.all() if (rate := hourly_rate(arm))}
-    if not rates:
-        return Decimal(0)
-    working = Agent.objects.filter(team__arm__in=rates, status__in=Agent.BUSY)
-    counts = working.values_list("team__arm").annotate(Count("pk")).order_by()
-    per_hour = sum(rates[arm_id] * count for arm_id, count in counts)
-    return per_hour * Decimal(SECONDS_AHEAD) / 3600
+    owed = ahead = Decimal(0)
+    if rates:
+        unended = Agent.objects.filter(team__arm__in=rates, stop_reason="")
+        by_arm = unended.values_list("team__arm").annotate(
+            seconds=Sum(Greatest(_CHARGEABLE - F("charged_seconds"), 0.0)),
+            working=Count("pk", filter=Q(status__in=Agent.BUSY)),
+        )
+        for arm_id, seconds, working in by_arm.order_by():
+            owed += rates[arm_id] * Decimal(seconds) / 3600
+            ahead += rates[arm_id] * Decimal(working * SECONDS_AHEAD) / 3600
+    return owed, ahead

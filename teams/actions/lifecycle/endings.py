@@ -37,8 +37,9 @@ def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
     """End the agent. If its limit has just been raised, LeaseLost is raised so that it goes on."""
     agent = Agent.objects.filter(pk=lease.agent.pk)
     arm = Arm.objects.select_related("experiment").select_for_update(no_key=True, of=["self"])
-    arm_now, at = arm.get(pk=lease.agent.team.arm_id), lease.clock()
+    arm_now, at = arm.filter(pk=lease.agent.team.arm_id).first(), lease.clock()
     lease.fence()
+    assert arm_now, "the run of an agent that is held has not been deleted"
     AgentMove.END.apply(agent, stop_reason=reason, ended_at=at, detail=storable_text(detail))
     has_time = reason is AgentStop.TIME_LIMIT and at < arm_now.time_limit
     has_steps = reason is AgentStop.MAX_STEPS and agent.get().step_count < (arm_now.max_steps or 0)

@@ -15,7 +15,7 @@ from teams.actions.lifecycle import control
 from teams.actions.lifecycle.launch import add_teams
 from teams.actions.lifecycle.moves import AgentMove, ExperimentMove, TeamMove
 from teams.actions.messages import log
-from teams.actions.scheduling import admission, dispatch
+from teams.actions.scheduling import admission, clocks, dispatch
 from teams.actions.scoring import ranking
 from teams.models import (
     Agent,
@@ -114,15 +114,13 @@ def _revive_agents(experiment: Experiment) -> None:
     )
     revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
     waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)
-    team_clock = Team.objects.filter(pk=OuterRef("team")).values_list(clock())
-    AgentMove.REVIVE.apply(
-        revived,
-        idle_seconds=F("idle_seconds") + waited,
-        idle_since=None,
-        charged_seconds=Subquery(team_clock),  # it is not charged for the time that it had ended
-    )
+    AgentMove.REVIVE.apply(revived, idle_seconds=F("idle_seconds") + waited, idle_since=None)
     rejoining = revived.filter(team__in=experiment.teams.filter(status__in=Team.ACTIVE))
     AgentMove.DISPATCH.apply(rejoining)
+    # Their teams are not whole until they are back, and they pay nothing for the time between.
+    clocks.tick(set(rejoining.values_list("team", flat=True)))
+    team_clock = Team.objects.filter(pk=OuterRef("team")).values_list(clock())
+    revived.update(charged_seconds=Subquery(team_clock))
     dispatch.run_agents(rejoining.values_list("pk", flat=True))
     TeamMove.REVIVE.apply(Team.objects.filter(pk__in=revived.values("team")))
     if experiment.problem.at_deadline:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
-from teams.actions.ledger import calls
+from teams.actions.ledger import calls, spending
 from teams.actions.lifecycle.moves import AgentMove
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
@@ -62,6 +62,8 @@ def _take_back(candidates: QuerySet[Agent]) -> bool:
             detail=f"Its worker dropped it {drops} times in a row before it could take a step. "
             "The workers' logs may say why.",
         )
+    if spending.hourly_rate(agent.team.arm):
+        spending.charge_time(agent.team.arm, row)
     calls.abandon(agent, "interrupted")
     events.agent_changed(agent)
     return True

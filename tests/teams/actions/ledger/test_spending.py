@@ -2,11 +2,13 @@ import random
 from decimal import Decimal
 
 import pytest
+from django.db.models import F
 
 from llm.completion import Usage
-from teams.actions.ledger import calls, steps
-from teams.actions.lifecycle import endings, extending
-from teams.models import AgentStop, Call, Team
+from teams.actions.ledger import calls, spending, steps
+from teams.actions.lifecycle import endings, extending, recovery
+from teams.actions.scheduling import clocks
+from teams.models import Agent, AgentStop, Call, Experiment, Team
 from teams.spec.schema import Extension
 from tests.support.playing import end_all, fresh, pass_seconds, promised
 
@@ -67,3 +69,42 @@ def test_a_revived_agent_pays_nothing_for_the_time_that_it_had_ended(start, clai
     claim(run)
     pass_seconds(run, 1)
     assert 1 <= fresh(early.agent).cost - before < 100
+
+
+def beat_for(lease, seconds):
+    """Take the heartbeats of a worker that holds this agent, and none of its teammates."""
+    for _ in range(seconds):
+        Team.objects.exclude(ticked_at=None).update(elapsed=F("elapsed") + 1)
+        clocks.tick([lease.agent.team_id])
+        spending.charge_time(lease.agent.team.arm, Agent.objects.filter(pk=lease.agent.pk))
+
+
+def test_the_cap_allows_for_time_that_a_silent_worker_has_not_charged(start, claim):
+    run = start((4, 1), model=hourly(36), max_cost=0.5)
+    awake, *silent = claim(run)
+    beat_for(awake, 14)
+    end_all([awake, *silent])
+    assert fresh(run).cost <= 0.5
+
+
+def test_an_agent_that_is_taken_back_has_paid_for_its_time(start, claim):
+    run = start((2, 1), model=hourly(36))
+    awake, silent = claim(run)
+    beat_for(awake, 14)
+    recovery.take_back_agents(Agent.objects.filter(pk=silent.agent.pk))
+    assert fresh(silent.agent).cost >= Decimal("0.14")
+
+
+def test_agents_that_rejoin_a_team_are_not_charged_past_the_cap(start, claim):
+    run = start((20, 1), model=hourly(36), max_steps=1, max_cost=100)
+    last, *early = claim(run)
+    for lease in early:
+        steps.record_reply(lease, 1, steps.Reply())
+        endings.end_agent(lease, AgentStop.MAX_STEPS)
+    pass_seconds(run, 1)
+    cap = float(fresh(run).cost) + 0.1
+    Experiment.objects.update(max_cost=cap)
+    extending.extend(run, Extension(steps=1))
+    Team.objects.exclude(ticked_at=None).update(elapsed=F("elapsed") + 1)
+    end_all([last, *claim(run)])
+    assert fresh(run).cost <= cap

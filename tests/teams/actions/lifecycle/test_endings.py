@@ -3,6 +3,7 @@ import uuid
 import pytest
 
 from teams.actions.lifecycle import control, deleting, endings
+from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.scoring import evaluating
 from teams.models import AgentStop, Experiment, ExperimentStop, ProblemVersion, Worker
 from teams.queries.leaderboard import leaderboard
@@ -78,3 +79,12 @@ def test_each_lost_team_is_counted_under_its_own_cause(start, claim, causes, sai
         endings.end_agent(lease, AgentStop.ERROR, f"{cause}.")
     endings.wind_up(run.pk)
     assert fresh(run).detail == f"{len(causes)} of {len(causes)} teams were lost. {said}"
+
+
+def test_an_agent_whose_run_was_deleted_has_only_lost_its_lease(start, claim):
+    run = start((1, 1))
+    (lease,) = claim(run)
+    end_all([lease])
+    deleting.delete(run)
+    with pytest.raises(LeaseLost):
+        endings.end_agent(lease, AgentStop.STUCK)
