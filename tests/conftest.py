@@ -31,6 +31,9 @@ django.setup()
 del os.environ["DJANGO_SETTINGS_MODULE"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.register_profile(
+    "wide", derandomize=False, deadline=None, database=None, max_examples=1_000
+)
 hypothesis.settings.load_profile("seeded")
 
 

@@ -18,7 +18,7 @@ class Move:
     """A move takes rows from any of its `sources` to its `target`, and sets the given columns."""
 
     def __init__(self, sources: tuple[str, ...], target: str, *only_if: Q, **sets: Any) -> None:
-        self.target = target
+        self.sources, self.target = sources, target
         self.condition = Q(*only_if, status__in=sources)
         self.changes = sets
 
