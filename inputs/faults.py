@@ -18,10 +18,13 @@ class Fault:
 
 
 class InputError(Exception):
-    """The input can't be used. The error's text has a line for each fault."""
+    """The input can't be used. The error's text has a line for each fault.
 
-    def __init__(self, faults: Iterable[Fault]) -> None:
-        self.faults = list(faults)
+    A single fault can be given as its message, with the `field` that it is about.
+    """
+
+    def __init__(self, faults: str | Iterable[Fault], *, field: str = "") -> None:
+        self.faults = [Fault(field, faults)] if isinstance(faults, str) else list(faults)
         super().__init__(self.faults)
 
     def __str__(self) -> str:

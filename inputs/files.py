@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.text import decode
 
 MAX_TEXT_BYTES = 1_000_000
@@ -17,9 +17,9 @@ def read_text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
     except OSError as error:
-        raise InputError([Fault("", f"{path} can't be read: {error.strerror}")]) from None
+        raise InputError(f"{path} can't be read: {error.strerror}") from None
     if len(data) > MAX_TEXT_BYTES:
-        raise InputError([Fault("", f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")])
+        raise InputError(f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")
     return decode(data)
 
 
@@ -34,7 +34,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         message = _syntax_fault(path, text, str(error))
     except (RecursionError, ValueError):
         message = f"{path} holds a value that is too long or nested too deeply"
-    raise InputError([Fault("", message)])
+    raise InputError(message)
 
 
 def _plain_spaces(match: re.Match[str]) -> str:

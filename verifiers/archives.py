@@ -39,7 +39,7 @@ def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
             place(folder, files)
             yield folder
         except FilesError as error:
-            raise _refusal(f"{name} can't be unpacked. {error}") from None
+            raise InputError(f"{name} can't be unpacked. {error}") from None
         except InputError as error:
             told = (Fault(f.field, f.message.replace(str(folder), name)) for f in error.faults)
             raise InputError(told) from None
@@ -52,7 +52,7 @@ def _tops(files: Files) -> set[str]:
 
 
 def _files(source: IO[bytes], name: str) -> Files:
-    too_large = _refusal(f"{name} is too large: the limit is {LIMIT} and {MAX_FILES:,} files.")
+    too_large = InputError(f"{name} is too large: the limit is {LIMIT} and {MAX_FILES:,} files.")
     if source.seek(0, 2) > MAX_ZIP_BYTES:
         raise too_large
     try:
@@ -69,7 +69,7 @@ def _files(source: IO[bytes], name: str) -> Files:
     except InputError:
         raise
     except _UNREADABLE as error:
-        raise _refusal(f"{name} is not a zip that can be read: {error}.") from None
+        raise InputError(f"{name} is not a zip that can be read: {error}.") from None
 
 
 def _path(member: zipfile.ZipInfo, name: str) -> str | None:
@@ -77,7 +77,7 @@ def _path(member: zipfile.ZipInfo, name: str) -> str | None:
     written = member.filename.replace("\\", "/")
     path = PurePosixPath(written)
     if path.is_absolute() or ".." in path.parts or written[1:3] == ":/":
-        raise _refusal(f"{name} has a path that reaches outside it: {shown(member.filename)}.")
+        raise InputError(f"{name} has a path that reaches outside it: {shown(member.filename)}.")
     if written.endswith("/") or IGNORED & set(path.parts) or path.name.startswith("._"):
         return None
     if ".env" in path.parts[:-1]:
@@ -85,9 +85,5 @@ def _path(member: zipfile.ZipInfo, name: str) -> str | None:
     if stat.S_ISLNK(member.external_attr >> 16):
         if secret_part(path.as_posix()):
             return None
-        raise _refusal(f"{name} holds a link, {shown(written)}. Put a plain copy in its place.")
+        raise InputError(f"{name} holds a link, {shown(written)}. Put a plain copy in its place.")
     return path.as_posix()
-
-
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])

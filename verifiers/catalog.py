@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inputs.faults import Fault, InputError, nearest, shown
+from inputs.faults import InputError, nearest, shown
 from sandbox.files import FilesError, place, remove
 from sandbox.protocol import ProgressCallback, silent
 from verifiers import differences, secret_files, timed
@@ -63,7 +63,7 @@ class Catalog:
             f"{shown(name)} is neither a known problem nor a folder.{suggestion} "
             f"Known problems: {', '.join(known)}"
         )
-        raise InputError([Fault("problem", message)])
+        raise InputError(message, field="problem")
 
     def add(self, problem: Problem, checker: Checker, progress: ProgressCallback = silent) -> bool:
         """Keep a copy of the problem under its slug, and return whether it replaced one.
@@ -73,7 +73,7 @@ class Catalog:
         """
         if self._means_a_bundled_one(problem.slug):
             taken = f'"{problem.slug}" is the name of a bundled problem. Give yours another name.'
-            raise InputError([Fault("", taken)])
+            raise InputError(taken)
         given = problem
         if not checker.lacking(problem):
             problem = checker.prepared(problem, progress)
@@ -97,7 +97,7 @@ class Catalog:
             finally:
                 remove(draft)
         except (OSError, FilesError) as error:
-            raise InputError([Fault("", f"{problem.slug} could not be stored: {error}")]) from None
+            raise InputError(f"{problem.slug} could not be stored: {error}") from None
         return replaced
 
     def _means_a_bundled_one(self, slug: str) -> bool:
@@ -125,14 +125,14 @@ class Catalog:
             f"{how}. Write {written} for the folder, or {SAVED}{slug} for the {kind} one. "
             f"{remedy}"
         )
-        raise InputError([Fault("problem", message)])
+        raise InputError(message, field="problem")
 
 
 def bundled(slug: str) -> Problem:
     """Return the bundled problem with that slug, or raise InputError."""
     if slug not in (slugs := sorted(folder.name for folder in BUNDLED.iterdir())):
         message = f"{shown(slug)} is no bundled problem. Those are: {', '.join(slugs)}"
-        raise InputError([Fault("", message)])
+        raise InputError(message)
     return load(BUNDLED / slug)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import File, place, remove
 from verifiers.config import StarterConfig
 
@@ -109,4 +109,4 @@ def _git(
 
 
 def _refusal(message: str) -> InputError:
-    return InputError([Fault("starter", message)])
+    return InputError(message, field="starter")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import File, Files
 
 MAX_FOLDER_BYTES = 200 * 10**6
@@ -29,11 +29,13 @@ def read_tree(
         path = root / name
         try:
             if path.is_symlink() or not path.is_file():
-                raise _refusal(f"{path} is a link or a special file; put a plain copy in its place")
+                raise InputError(
+                    f"{path} is a link or a special file; put a plain copy in its place"
+                )
             status = path.stat()
             room -= status.st_size
             if room < 0 or len(files) == MAX_FILES:
-                raise _refusal(
+                raise InputError(
                     f"{root} is over the limit of {MAX_FOLDER_BYTES // 10**6} MB and "
                     f"{MAX_FILES:,} files; move out what it doesn't need, or mount it with [data]"
                 )
@@ -62,8 +64,4 @@ def _walk(path: Path, without: Collection[Path]) -> Iterator[Path]:
 
 
 def _unreadable(error: OSError) -> InputError:
-    return _refusal(f"{error.filename} can't be read: {error.strerror}")
-
-
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])
+    return InputError(f"{error.filename} can't be read: {error.strerror}")

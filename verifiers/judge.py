@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import Files, FilesError, collect, place, remove
 from sandbox.packages import Packages
 from sandbox.protocol import CORE, ProgressCallback, Sandbox, SandboxError, silent
@@ -291,7 +291,7 @@ def floor_given(problem: Problem, starter: Judgement) -> float:
         )
     else:
         return floor
-    raise InputError([Fault("problem", message)])
+    raise InputError(message, field="problem")
 
 
 def _is_svg(picture: bytes) -> bool:

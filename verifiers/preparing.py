@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import File, Files, FilesError, place
 from sandbox.protocol import Command, ProgressCallback, Sandbox
 from verifiers import commits, secret_files
@@ -41,9 +41,7 @@ def prepared(
         try:
             place(folder, files)
         except FilesError as error:
-            raise InputError(
-                [Fault("problem", f"{problem.slug} can't be copied. {error}")]
-            ) from None
+            raise InputError(f"{problem.slug} can't be copied. {error}", field="problem") from None
         if origin:
             commits.export(origin, sources.commit, folder)
         if secrets:
@@ -70,13 +68,13 @@ def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
             data[name] = dataset(name, path, cache_dir)
         except DataError as error:
             remedy = "Correct its path in problem.toml."
-            raise InputError([Fault("data", f"{error} {remedy}")]) from None
+            raise InputError(f"{error} {remedy}", field="data") from None
         try:
             exposed = set(wanted.visible_to) - {"score"}
             if exposed and (secrets := secrets_in(name, path, problem.config.not_secret)):
                 covered[name] = secrets
         except DataError as error:
-            raise InputError([Fault("data", str(error))]) from None
+            raise InputError(str(error), field="data") from None
     return sources.but(data=data, left_out_of_data=covered)
 
 
@@ -90,7 +88,7 @@ def _require_apart(problem: Problem) -> None:
             unasked = sorted({*outer.visible_to} - {*readers, "score"})
             if unasked and path.is_relative_to(problem.data_path(name)):
                 message = f'holds {what}, which is hidden from "{unasked[0]}". Move one of them'
-                raise InputError([Fault(f"data.{name}.path", message)])
+                raise InputError(message, field=f"data.{name}.path")
 
 
 def run_prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
@@ -109,7 +107,7 @@ def run_prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
     outcome = sandbox.run(command)
     if outcome.exit_code != 0:
         cause = f"{failure(outcome, command.limits, step.timeout)}.\n{outcome.output}"
-        raise InputError([Fault("problem", with_remedy(f"[prepare] of {problem.slug} {cause}"))])
+        raise InputError(with_remedy(f"[prepare] of {problem.slug} {cause}"), field="problem")
     # The folder had no secrets, so a file with such a name is one that the command made.
     kept = (*problem.sources.kept, *replace(problem, stored=False).secrets())
     problem = with_its_sample(replace(problem, sources=problem.sources.but(kept=kept)))

@@ -197,7 +197,7 @@ class Problem:
         try:
             matching = self._matching(self.folder / "starter")
         except FilesError as error:
-            raise _refusal(f"The starter of {self.slug} can't be handed in. {error}") from None
+            raise InputError(f"The starter of {self.slug} can't be handed in. {error}") from None
         return {path: file for path, file in starter.items() if path in matching}
 
     def snapshot(self) -> Files:
@@ -290,7 +290,7 @@ def with_its_sample(problem: Problem) -> Problem:
 
 def _settings(folder: Path) -> dict[str, Any]:
     if not os.path.isfile(folder / CONFIG_FILE):  # noqa: PTH113 - is_file can raise
-        raise _refusal(f"{folder} is not a problem folder: it has no {CONFIG_FILE}")
+        raise InputError(f"{folder} is not a problem folder: it has no {CONFIG_FILE}")
     return read_toml(folder / CONFIG_FILE)
 
 
@@ -302,15 +302,15 @@ def _problem(folder: Path, settings: dict[str, Any], slug: str | None) -> Proble
         raise InputError(Fault(f.field, f"{f.message} {where}") for f in error.faults) from None
     statement = read_text(folder / "statement.md").replace("\0", "")
     if not statement.strip():
-        raise _refusal(f"{folder / 'statement.md'} is empty; it is what the agents are told")
+        raise InputError(f"{folder / 'statement.md'} is empty; it is what the agents are told")
     if config.picture and config.run and config.run.interactive:
-        raise _refusal(f"{folder} is interactive, so it has no output for [picture] to draw")
+        raise InputError(f"{folder} is interactive, so it has no output for [picture] to draw")
     if config.search and not (folder / "search").is_dir():
-        raise _refusal(f"{folder} has no search/ folder, which [search] needs for its move")
+        raise InputError(f"{folder} has no search/ folder, which [search] needs for its move")
     wanted = config.environment
     packages = wanted.pip or wanted.conda or wanted.allow_install
     if (folder / DOCKERFILE).is_file() + bool(wanted.image) + bool(packages) > 1:
-        raise _refusal(
+        raise InputError(
             f"{folder} must have only one of a Dockerfile, [environment] image, and packages "
             "(pip, conda, allow_install). Install the packages in the image"
         )
@@ -319,7 +319,3 @@ def _problem(folder: Path, settings: dict[str, Any], slug: str | None) -> Proble
 
 def slug_of(name: str) -> str:
     return re.sub(r"[\W_]+", "-", name.lower())[:50].strip("-") or "problem"
-
-
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])

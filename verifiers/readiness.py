@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.packages import Packages
 from sandbox.protocol import ProgressCallback, silent
 from verifiers import preparing, timed
@@ -65,7 +65,7 @@ def ready(problem: Problem, checker: Checker, progress: ProgressCallback = silen
         return ReadyProblem(problem.on(packages), floor)
     if problem.config.floor == "starter":
         elsewhere = "is scored on another machine, so give its floor as a number"
-        raise InputError([Fault("problem", elsewhere)])
+        raise InputError(elsewhere, field="problem")
     timed.require_stated_check(problem)
     copy = preparing.prepared(problem, checker.run_prepare, checker.cache_dir, progress)
     return ReadyProblem(copy, problem.config.floor)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.schemas import validate
 from sandbox.files import File, Files
 from verifiers import commits
@@ -65,7 +65,7 @@ def from_repository(path: Path, ref: str, given: Commands, protect: Sequence[str
         # That target builds a program, and does not run it.
         steps |= {"build": given.build or f"make && make {timed}", "command": f"./{timed}"}
     if not steps["command"]:
-        raise InputError([Fault("--command", 'is required: what to time, such as "./bench"')])
+        raise InputError('is required: what to time, such as "./bench"', field="--command")
     steps = {name: command for name, command in steps.items() if command}
     conda = [tool for sign, tool in _TOOLS.items() if any(re.search(sign, n) for n in names)]
     protected = [*_USUALLY_PROTECTED, *_BUILD_FILES, *(_PYTEST_FILES if pytest else ()), *protect]

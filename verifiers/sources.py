@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.schemas import Strict
 from sandbox.files import File, Files
 from verifiers.data import Dataset
@@ -46,4 +46,4 @@ def sources_in(folder: Path) -> Sources:
         return Sources.model_validate_json(path.read_bytes()) if path.exists() else Sources()
     except (OSError, ValueError):
         damaged = f"{path} is pat's own record, and can't be read. Delete it"
-        raise InputError([Fault("", damaged)]) from None
+        raise InputError(damaged) from None

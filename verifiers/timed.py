@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.cache import build_once
 from sandbox.protocol import ProgressCallback
 from verifiers import printed
@@ -117,4 +117,4 @@ def _unchecked(problem: Problem, reason: str, remedy: str) -> InputError:
 
 
 def _refusal(message: str) -> InputError:
-    return InputError([Fault("problem", message)])
+    return InputError(message, field="problem")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import InputError
 from pat_web.cli import saving
 from pat_web.cli.report import ScoreChoice
 
@@ -52,13 +53,12 @@ def analyze(
 
 
 def _content(file: Path, most: int) -> bytes:
-    from inputs.faults import Fault, InputError
 
     try:
         with sys.stdin.buffer if file == Path("-") else file.open("rb") as source:
             return source.read(most)
     except OSError as error:
-        raise InputError([Fault("", f"{file} can't be read: {error.strerror}")]) from None
+        raise InputError(f"{file} can't be read: {error.strerror}") from None
 
 
 def _page(title: str, report: "Report") -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import InputError
 from pat_web.cli import saving
 from pat_web.cli.control import ExperimentId, opened
 
@@ -37,12 +38,11 @@ def best(
     force: saving.Force = False,
 ) -> None:
     """Save the best solution's files, or give its patch. It exits with 1 if there is none."""
-    from inputs.faults import Fault, InputError
     from pat_web.local.supervisor import say
     from verifiers.config import PATCH_FILE
 
     if sum(each is not None for each in (arm, team, submission)) > 1:
-        raise InputError([Fault("", "Give only one of --arm, --team and --submission.")])
+        raise InputError("Give only one of --arm, --team and --submission.")
     with opened(experiment_id) as experiment:
         from teams.models import Submission
         from teams.queries.leaderboard import leaderboard
@@ -57,7 +57,7 @@ def best(
             raise typer.Exit(1)
         chosen = Submission.objects.get(pk=entry.submission_id)
         if as_patch and not patches.is_patch(chosen):
-            raise InputError([Fault("--patch", "needs a problem whose starter is a repository")])
+            raise InputError("needs a problem whose starter is a repository", field="--patch")
         files = chosen.blob.files()
         if as_patch and not files[PATCH_FILE].content:
             say(f"Submission {chosen.pk} is the starter itself, so there is no patch.")
@@ -82,12 +82,11 @@ def _chosen(
     submission_id: int | None,
 ) -> tuple["Entry | None", str]:
     """Return the chosen entry, and a name for where it was sought. Mention a replaced winner."""
-    from inputs.faults import Fault, InputError
     from pat_web.local.supervisor import say
     from teams.models import Submission
 
     def absent(option: str, what: str) -> InputError:
-        return InputError([Fault(option, f"experiment {experiment.pk} has no {what}")])
+        return InputError(f"experiment {experiment.pk} has no {what}", field=option)
 
     if submission_id:
         found = Submission.objects.filter(pk=submission_id, team__experiment=experiment).first()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from pat_web import config
 from sandbox import open_sandbox
 from verifiers.archives import unzipped
@@ -50,7 +50,7 @@ def found(name: str) -> Iterator[Problem]:
     try:
         source = Path(name).open("rb")  # noqa: SIM115 - only opening it is bad input
     except OSError as error:
-        raise InputError([Fault("", f"{name} can't be read: {error.strerror}")]) from None
+        raise InputError(f"{name} can't be read: {error.strerror}") from None
     with source, unzipped(source, Path(name).name) as folder:
         yield load_any(folder, _settings().cache_dir)
 

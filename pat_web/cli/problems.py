@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from inputs.faults import InputError
+
 app = typer.Typer(help="Work with problems.", no_args_is_help=True, rich_markup_mode=None)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -61,7 +63,6 @@ def new(
     protect: Annotated[list[str] | None, typer.Option(help="Paths that may not change.")] = None,
 ) -> None:
     """Write a small working problem to change into your own, or one for a repository."""
-    from inputs.faults import Fault, InputError
     from sandbox.files import FilesError, place
     from verifiers import scaffold, secret_files
     from verifiers.catalog import TEMPLATE, bundled
@@ -69,19 +70,19 @@ def new(
 
     commands = scaffold.Commands(build, check, command)
     if from_repo and like:
-        raise InputError([Fault("--like", "can't be given beside --from-repo")])
+        raise InputError("can't be given beside --from-repo", field="--like")
     if from_repo:
         files = scaffold.from_repository(from_repo, ref, commands, protect or [])
     elif commands != scaffold.Commands() or protect:
-        raise InputError([Fault("--from-repo", "is required for those options")])
+        raise InputError("is required for those options", field="--from-repo")
     else:
         files = (load(TEMPLATE) if like is None else bundled(like)).snapshot()
     try:
         if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError([Fault("DIR", f"{folder} is in use. Name a new or empty folder")])
+            raise InputError(f"{folder} is in use. Name a new or empty folder", field="DIR")
         place(folder, files)
     except (OSError, FilesError) as error:
-        raise InputError([Fault("DIR", f"{folder} can't be written: {error}")]) from None
+        raise InputError(f"{folder} can't be written: {error}", field="DIR") from None
     if from_repo and (left_out := scaffold.left_out(from_repo, ref)):
         print(secret_files.notice(left_out))
     print(f"Wrote {folder}. Edit it, and try it with: pat problems check {folder.resolve()}")

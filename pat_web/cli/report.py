@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import InputError, shown
 from pat_web.cli import report_seal, saving
 
 if TYPE_CHECKING:
@@ -125,7 +126,6 @@ def publish(
 
 
 def _rates(given: list[str]) -> dict[str, str]:
-    from inputs.faults import Fault, InputError, shown
     from teams.reporting.options import PRICE_PREFIX
 
     rates = {}
@@ -133,6 +133,6 @@ def _rates(given: list[str]) -> dict[str, str]:
         key, _, dollars = text.rpartition("=")
         if "." not in key or not dollars.strip():
             form = f"must be RATE.MODEL=DOLLARS, such as output.qwen3=2.5, not {shown(text)}"
-            raise InputError([Fault("--price", form)])
+            raise InputError(form, field="--price")
         rates[PRICE_PREFIX + key.strip()] = dollars.strip().removeprefix("$")
     return rates

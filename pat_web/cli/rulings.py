@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from inputs.faults import InputError
 from pat_web.cli.control import ExperimentId, opened
 
 
@@ -13,7 +14,6 @@ def disqualify(
     undo: Annotated[bool, typer.Option("--undo", help="Let it count again.")] = False,
 ) -> None:
     """Take a submission, and all others of the same files, out of its experiment's rankings."""
-    from inputs.faults import Fault, InputError
     from pat_web.cli import following
     from pat_web.local import deployment
 
@@ -26,7 +26,7 @@ def disqualify(
 
         submission = Submission.objects.filter(pk=submission_id).first()
         if submission is None:
-            raise InputError([Fault("SUBMISSION", f"there is no submission {submission_id}")])
+            raise InputError(f"there is no submission {submission_id}", field="SUBMISSION")
         if undo:
             rulings.reinstate(submission, accounts.local_owner())
         else:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import InputError
+
 if TYPE_CHECKING:
     from teams.models import Experiment
     from teams.planning.estimates import Estimate
@@ -120,9 +122,7 @@ def _require_room(spec: "ExperimentSpec") -> None:
     """Refuse a team that is too large for this command's own workers, as no others will come."""
     from django.conf import settings
 
-    from inputs.faults import Fault, InputError
-
     size, slots = max(arm.team_size for arm in spec.arms), settings.PAT_AGENT_SLOTS
     if size > slots:
         too_large = f"a team of {size} needs more than {slots} slots. Set PAT_AGENT_SLOTS={size}"
-        raise InputError([Fault("team_size", too_large)])
+        raise InputError(too_large, field="team_size")

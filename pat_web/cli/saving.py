@@ -14,6 +14,8 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import InputError
+
 if TYPE_CHECKING:
     from sandbox.files import Files
 
@@ -59,17 +61,17 @@ def check_folder(folder: Path, names: Iterable[str], *, replaceable: Collection[
     with _explained(folder):
         nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
         if not nearest.is_dir():
-            raise _refusal(f"{nearest} is not a folder. Name another place.")
+            raise InputError(f"{nearest} is not a folder. Name another place.")
         if not os.access(nearest, os.W_OK | os.X_OK):
-            raise _refusal(f"You may not write in {nearest.absolute()}. Name another place.")
+            raise InputError(f"You may not write in {nearest.absolute()}. Name another place.")
         taken = []
         for name in names:
             for parent in (folder / each for each in Path(name).parents[:-1]):
                 if parent.is_symlink() or (parent.exists() and not parent.is_dir()):
-                    raise _refusal(f"{parent} is not a folder. Move it, or name another place.")
+                    raise InputError(f"{parent} is not a folder. Move it, or name another place.")
             path = folder / name
             if path.exists() and not path.is_file():
-                raise _refusal(f"{path} is not a file. Move it, or name another place.")
+                raise InputError(f"{path} is not a file. Move it, or name another place.")
             if os.path.lexists(path) and name not in replaceable:
                 taken.append(path)
     if taken:
@@ -147,21 +149,15 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _refusal(f"{path} can't be written: {error.strerror}.") from None
+        raise InputError(f"{path} can't be written: {error.strerror}.") from None
 
 
-def _exists(paths: list[Path]) -> Exception:
+def _exists(paths: list[Path]) -> InputError:
     named = ", ".join(map(str, paths[:_MAX_NAMED]))
     if len(paths) > _MAX_NAMED:
         named += f" and {len(paths) - _MAX_NAMED:,} more"
     exist, them = ("exists", "it") if len(paths) == 1 else ("exist", "them")
-    return _refusal(
+    return InputError(
         f"{named} {exist}, so nothing was written. "
         f"Name another place, or add --force to replace {them}."
     )
-
-
-def _refusal(message: str) -> Exception:
-    from inputs.faults import Fault, InputError
-
-    return InputError([Fault("", message)])

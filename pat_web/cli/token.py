@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import Fault, InputError
+
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
@@ -33,13 +35,12 @@ def token(
     ] = None,
 ) -> None:
     """Print a new API token, or list or revoke tokens."""
-    from inputs.faults import Fault, InputError
     from inputs.schemas import validate
     from pat_web.local import database
 
     if sum([listing, bool(revoke), name is not None or expires is not None]) > 1:
         one = "Do one thing at a time: --list, --revoke, or a new token with --name and --expires."
-        raise InputError([Fault("", one)])
+        raise InputError(one)
     with database():
         from teams.actions import accounts
 
@@ -79,7 +80,6 @@ def _moment(at: datetime | None) -> str:
 
 
 def _revoke(ids: list[int], person: "User | None") -> None:
-    from inputs.faults import Fault, InputError
     from teams.actions import accounts
 
     faults = []

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inputs.faults import InputError
+
 if TYPE_CHECKING:
     from verifiers.verdict import Judgement, Phase
 
@@ -38,7 +40,6 @@ def verify(
 
     It exits with 0 if the solution is valid or every winner's scores agree, and with 1 if not.
     """
-    from inputs.faults import Fault, InputError
     from pat_web.cli.judging import harmless
     from teams.reporting.export_reader import is_export
     from verifiers.verdict import Phase, Verdict
@@ -47,14 +48,14 @@ def verify(
         signs = (Path(given, name) for name in ("manifest.json", "experiment.jsonl"))
         if all(map(os.path.isfile, signs)):
             message = f"{given} is an unpacked export. Give its zip, or zip this folder again."
-            raise InputError([Fault("", message)])
+            raise InputError(message)
 
     if is_export(Path(problem)):
         from pat_web.cli.verify_export import verify_export
 
         if confirm or seed is not None:
             message = "has no meaning for an export, which gives each phase and seed. Leave it out."
-            raise InputError([Fault("--confirm" if confirm else "--seed", message)])
+            raise InputError(message, field="--confirm" if confirm else "--seed")
         raise typer.Exit(0 if verify_export(Path(problem), second, as_json=as_json) else 1)
 
     folder = None if second is None else Path(second)
@@ -64,7 +65,6 @@ def verify(
 
 
 def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgement":
-    from inputs.faults import Fault, InputError
     from pat_web.cli import judging
     from sandbox.files import FilesError
     from sandbox.protocol import SandboxError
@@ -75,7 +75,7 @@ def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgem
         if folder and not os.path.isdir(folder):  # noqa: PTH112 - is_dir can raise
             wanted = ", ".join(problem.config.solution)
             message = f"{folder} is not a folder. Give one that holds {wanted}."
-            raise InputError([Fault("DIR", message)])
+            raise InputError(message, field="DIR")
         try:
             judge = judging.judge()
             problem = judge.prepared(problem, judging.progress)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from inputs.faults import Fault, InputError, shown
+from inputs.faults import InputError, shown
 from pat_web.cli import judging
 from pat_web.cli.progress import printable
 from pat_web.cli.report_text import aligned
@@ -48,7 +48,7 @@ def verify_export(path: Path, problem_name: str | None, *, as_json: bool) -> boo
     try:
         findings = _findings(path, problem_name)
     except InputError as error:  # either may quote the export
-        raise InputError([Fault("", judging.harmless(str(error)))]) from None
+        raise InputError(judging.harmless(str(error))) from None
     except SandboxError as error:
         raise SandboxError(judging.harmless(str(error))) from None
     print(_as_json(findings) if as_json else "\n".join(map(printable, _lines(findings))))
@@ -128,7 +128,7 @@ def _given(name: str, export: Export, judge: Judge, stack: ExitStack) -> Problem
     other = stack.enter_context(open_export(Path(name)))
     if not exported_problem.holds_whole_problem(other):
         message = f"{name} is a plain export, which has no scorer. Give the private one."
-        raise InputError([Fault("PROBLEM", message)])
+        raise InputError(message, field="PROBLEM")
     stored = Record.of(other).problem
     return stack.enter_context(exported_problem.unpacked(other, stored, judge.cache_dir))
 
@@ -147,7 +147,7 @@ def _known(export: Export, record: Record, judge: Judge) -> Problem:
         f"{export.name} is a plain export, which has no scorer, and {cause}. Give the problem's "
         f"slug, folder or zip, or the private export: pat verify {export.name} PROBLEM"
     )
-    raise InputError([Fault("", message)])
+    raise InputError(message)
 
 
 def _progress(line: str) -> None:

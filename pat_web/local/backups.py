@@ -16,7 +16,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
 from psycopg import sql
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from pat_web.config import Config
 from pat_web.local import servers
 from pat_web.local.installation import model_tables
@@ -63,12 +63,12 @@ def write(config: Config, file: IO[bytes]) -> None:
 def restore(config: Config, path: Path) -> None:
     """Restore a backup into an installation that has nothing to lose, or raise InputError."""
     if held := _what_would_be_lost():
-        raise _refusal(
+        raise InputError(
             f"This installation has {' and '.join(held)}, which a restore would erase. Restore "
             "into a new PAT_DATA_DIR, and into an empty database if you set DATABASE_URL."
         )
     if Worker.objects.alive().exists():
-        raise _refusal("pat is running on this database. Stop it, and restore then.")
+        raise InputError("pat is running on this database. Stop it, and restore then.")
     try:
         with zipfile.ZipFile(path) as archive, transaction.atomic():
             _check_added_problems(config, archive)
@@ -76,7 +76,7 @@ def restore(config: Config, path: Path) -> None:
             _check_key(config, archive)
             _unpack(config, archive)
     except (OSError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise _refusal(f"{path} is not a whole backup of pat: {error}") from None
+        raise InputError(f"{path} is not a whole backup of pat: {error}") from None
     servers.migrate(config)
     # The original may still be running them, and spending.
     for experiment in Experiment.objects.filter(status__in=Experiment.LIVE, stop_reason=""):
@@ -96,7 +96,7 @@ def _what_would_be_lost() -> list[str]:
 def _check_added_problems(config: Config, archive: zipfile.ZipFile) -> None:
     slugs = {name.split("/")[1] for name in archive.namelist() if name.startswith("added/")}
     if taken := sorted(slug for slug in slugs if (config.added_problems / slug).exists()):
-        raise _refusal(
+        raise InputError(
             f"The backup would replace the added problems {', '.join(taken)}. Restore into a new "
             f"PAT_DATA_DIR, or move them out of {config.added_problems}."
         )
@@ -108,7 +108,7 @@ def _load(archive: zipfile.ZipFile) -> None:
         raise ValueError(f"it is a {manifest['format']}")
     migrations = [(app, name) for app, name in manifest["migrations"]]
     if not set(migrations) <= MigrationExecutor(connection).loader.graph.nodes.keys():
-        raise _refusal("That backup was made by a newer pat. Upgrade this one first.")
+        raise InputError("That backup was made by a newer pat. Upgrade this one first.")
     with connection.cursor() as cursor:
         # The tables are made again as they were then, and brought up to date afterwards.
         everything = ", ".join(
@@ -133,7 +133,7 @@ def _check_key(config: Config, archive: zipfile.ZipFile) -> None:
     theirs = archive.read("secret_key").decode() if "secret_key" in archive.namelist() else None
     differs = theirs and config.given_secret_key and theirs.strip() != config.secret_key
     if differs and SavedModel.objects.exclude(sealed_key="").exists():
-        raise _refusal(
+        raise InputError(
             "This PAT_SECRET_KEY can't read the backup's model keys. Set it to the text of the "
             "file secret_key in the backup, and restore again."
         )
@@ -153,7 +153,3 @@ def _unpack(config: Config, archive: zipfile.ZipFile) -> None:
 def _listed(table: str, columns: list[str]) -> str:
     names = (sql.Identifier(name).as_string() for name in (table, *columns))
     return f"{next(names)} ({', '.join(names)})"
-
-
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])

@@ -66,12 +66,12 @@ def local_owner() -> User:
 def save_person(person: Person, *, new: bool = False) -> User:
     """Add the person or change what they may do. This raises InputError if that is refused."""
     if person.name == OWNER:
-        raise InputError([Fault("name", "is the local owner, who is always an administrator")])
+        raise InputError("is the local owner, who is always an administrator", field="name")
     user, made = User.objects.get_or_create(
         username=person.name, defaults={"password": make_password(None)}
     )
     if new and not made:
-        raise InputError([Fault("name", "is taken")])
+        raise InputError("is taken", field="name")
     user.is_superuser, user.is_active = person.role is Rank.ADMINISTRATOR, person.active
     if not person.active:  # so that unlocking revives no session
         user.set_unusable_password()
@@ -88,7 +88,7 @@ def named(name: str) -> User:
     """Find the person of that name, or raise InputError."""
     found = local_owner() if name == OWNER else User.objects.filter(username=name.lower()).first()
     if found is None:
-        raise InputError([Fault("name", f"there is nobody called {shown(name)}")])
+        raise InputError(f"there is nobody called {shown(name)}", field="name")
     return found
 
 
@@ -99,7 +99,7 @@ def set_password(user: User, password: str) -> None:
     This raises InputError if the password is refused.
     """
     if len(password) > MAX_PASSWORD:
-        raise InputError([Fault("password", f"must be at most {MAX_PASSWORD:,} characters")])
+        raise InputError(f"must be at most {MAX_PASSWORD:,} characters", field="password")
     try:
         validate_password(password, user)
     except ValidationError as error:
@@ -174,7 +174,7 @@ def _cancel_link(user: User) -> None:
 def _hold_unlocked(user: User) -> None:
     """Keep the person from being locked until the transaction ends, or raise InputError."""
     if not User.objects.select_for_update(no_key=True).filter(pk=user.pk, is_active=True).exists():
-        raise InputError([Fault("", f"{user} is locked. Make them active on the People page.")])
+        raise InputError(f"{user} is locked. Make them active on the People page.")
 
 
 def note_attempt(address: str, username: str = "") -> SignInAttempt | None:

@@ -2,7 +2,7 @@
 
 import secrets
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.text import storable_text
 from teams.actions.messages import events
 from teams.models import Experiment
@@ -14,7 +14,7 @@ def write_notes(experiment: Experiment, notes: str) -> None:
     """Replace the run's notes. This raises InputError if they are too long."""
     notes = storable_text(notes).replace("\r\n", "\n").strip()
     if len(notes) > MAX_NOTES:
-        raise InputError([Fault("notes", f"must be at most {MAX_NOTES:,} characters")])
+        raise InputError(f"must be at most {MAX_NOTES:,} characters", field="notes")
     Experiment.objects.filter(pk=experiment.pk).update(notes=notes)
     events.experiment_changed(experiment.pk)
 

@@ -2,7 +2,7 @@
 
 from django.db import IntegrityError, transaction
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.fields import Name
 from inputs.schemas import Strict, validate
 from llm.model import ModelSpec
@@ -26,7 +26,7 @@ def save_model(
     label = validate(_Label, {"label": label}).label
     if key is None and model.sealed_key and model.spec.base_url != spec.base_url:
         again = "must be entered again: a key goes only to the address that it was saved with"
-        raise InputError([Fault("key", again)])
+        raise InputError(again, field="key")
     model.label = label
     model.config = spec.model_dump(mode="json")
     if key is not None:
@@ -35,7 +35,7 @@ def save_model(
         with transaction.atomic():
             model.save()
     except IntegrityError:
-        raise InputError([Fault("label", f'"{label}" is taken by another saved model')]) from None
+        raise InputError(f'"{label}" is taken by another saved model', field="label") from None
     return model
 
 
@@ -46,7 +46,7 @@ def remove_model(model: SavedModel) -> None:
     Past runs keep their settings.
     """
     if model.arms.filter(experiment__ended_at=None).exists():
-        raise InputError([Fault("", f'"{model.label}" is in use by a run that has not ended')])
+        raise InputError(f'"{model.label}" is in use by a run that has not ended')
     if model.arms.exists():
         SavedModel.objects.filter(pk=model.pk).update(listed=False, sealed_key="")
     else:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from teams.analysis import normal
 from teams.analysis.best_of import Floats, Ranks
 from teams.analysis.gaps import Yardstick
@@ -216,7 +216,7 @@ def _confirmed_floor(comparison: Comparison, yardstick: Yardstick) -> float | No
 
 def _check(pool: Pool, comparison: Comparison) -> None:
     def refuse(message: str) -> InputError:
-        return InputError([Fault("", f"“{pool.name}” on “{comparison.name}” {message}")])
+        return InputError(f"“{pool.name}” on “{comparison.name}” {message}")
 
     if comparison.floor is None and any(attempt.score is None for attempt in pool.attempts):
         raise refuse("has a team with no score. Give a floor for it to count as.")
@@ -250,17 +250,17 @@ def check_score(asked: Score | None, comparisons: Sequence[Comparison]) -> None:
         return
     cut = any(attempt.superseded for each in comparisons for attempt in each.attempts)
     cause = SUPERSEDED if cut else "no team has a confirmed score"
-    raise InputError([Fault("score", f"can't be confirmed, as {cause}. Use search instead.")])
+    raise InputError(f"can't be confirmed, as {cause}. Use search instead.", field="score")
 
 
 def check_budget(budget: float | None, axis: Axis, samples: Sequence[Sample]) -> None:
     """Raise InputError unless the budget and its axis can be used on some of the samples."""
     if budget is not None and not 0 < budget <= LARGEST_BUDGET:
-        raise InputError([Fault("budget", f"must be more than 0 and at most {LARGEST_BUDGET:g}")])
+        raise InputError(f"must be more than 0 and at most {LARGEST_BUDGET:g}", field="budget")
     if any(s.size for s in samples) and not any(s.cost(axis) for s in samples):
         unit = axis.replace("_", "-")
         message = f"no arm has a known spend in {unit} above 0. Count the budget in agents instead."
-        raise InputError([Fault("axis", message)])
+        raise InputError(message, field="axis")
 
 
 def common_budget(samples: Sequence[Sample], axis: Axis) -> float | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.text import decode
 from teams.analysis.warning import RunWarning, WarningKind
 
@@ -33,10 +33,6 @@ class Sheet:
     warnings: tuple[RunWarning, ...] = ()
 
 
-def refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])
-
-
 def column_name(heading: object) -> str:
     """Normalise a heading: `Team Size`, `teamSize` and `team-size (agents)` give `team_size`."""
     words = re.findall(r"[^\W_]+", re.sub(r"\(.*\)|\[.*\]", "", str(heading)[:200]).lower())
@@ -49,9 +45,9 @@ def sheet(data: bytes, name: str) -> Sheet:
         return _workbook(data, name)
     text = decode(data)
     if "\0" in text or text.startswith("%PDF"):
-        raise refusal(f"{name} is not a table that pat reads. Save it as CSV or as xlsx.")
+        raise InputError(f"{name} is not a table that pat reads. Save it as CSV or as xlsx.")
     if not text.strip():
-        raise refusal(f"{name} is empty.")
+        raise InputError(f"{name} is empty.")
     if re.match(r"""\s*(\[\s*)?\{\s*["']""", text):
         return _json(text, name)
     for delimiter in ",;\t|":
@@ -62,7 +58,7 @@ def sheet(data: bytes, name: str) -> Sheet:
 
 
 def _no_header(name: str, more: str = "") -> InputError:
-    return refusal(f"{name} needs a header row with the columns team_size and score.{more}")
+    return InputError(f"{name} needs a header row with the columns team_size and score.{more}")
 
 
 def _from_header(rows: Iterator[Row], name: str) -> Sheet | None:
@@ -84,7 +80,9 @@ def _filled(rows: Iterable[Row], name: str) -> Iterator[Row]:
             count += 1
             yield row
         if count > MAX_ROWS or cells > MAX_CELLS:
-            raise refusal(f"{name} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells.")
+            raise InputError(
+                f"{name} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
+            )
 
 
 def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
@@ -98,7 +96,7 @@ def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
             remark = len(cells) == 1 and cells[0].startswith("#")
             yield number, [] if remark else [cell.strip(" \t\n\xa0\ufeff\x1a") for cell in cells]
     except csv.Error as error:
-        raise refusal(f"{name}, line {start}, can't be read: {error}.") from None
+        raise InputError(f"{name}, line {start}, can't be read: {error}.") from None
 
 
 def _json(text: str, name: str) -> Sheet:
@@ -107,10 +105,10 @@ def _json(text: str, name: str) -> Sheet:
     def rows() -> Iterator[Row]:
         for number, record in _records(text, name):
             if not isinstance(record, dict):
-                raise refusal(f'Row {number} must be like {{"team_size": 1, "score": 2.5}}.')
+                raise InputError(f'Row {number} must be like {{"team_size": 1, "score": 2.5}}.')
             named = {column_name(key): _cell(value) for key, value in record.items()}
             if len(named) < len(record) or not all(column in named for column in REQUIRED):
-                raise refusal(
+                raise InputError(
                     f"Row {number} needs the keys team_size and score, and no key twice. "
                     'For a team with no valid submission, write "score": null.'
                 )
@@ -132,7 +130,7 @@ def _records(text: str, name: str) -> Iterator[tuple[int, object]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            raise refusal(f"{name}, row {line}, is not valid JSON: {error}") from None
+            raise InputError(f"{name}, row {line}, is not valid JSON: {error}") from None
         yield from enumerate(value, 1) if isinstance(value, list) else [(line, value)]
 
 
@@ -148,7 +146,7 @@ def _workbook(data: bytes, name: str) -> Sheet:
             # zipfile never gives more of a member than the size that it declares.
             unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > MAX_UNPACKED_BYTES:
-            raise refusal(
+            raise InputError(
                 f"{name} unpacks to {unpacked:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}. "
                 "Save its scores as CSV."
             )
@@ -157,7 +155,9 @@ def _workbook(data: bytes, name: str) -> Sheet:
     except InputError:
         raise
     except Exception:  # openpyxl lets the errors of zip, XML and its own code through alike
-        raise refusal(f"{name} is damaged, or no xlsx workbook. Save it as CSV or xlsx.") from None
+        raise InputError(
+            f"{name} is damaged, or no xlsx workbook. Save it as CSV or xlsx."
+        ) from None
 
 
 def _first_table(data: bytes, name: str) -> Sheet:

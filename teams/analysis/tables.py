@@ -9,7 +9,7 @@ from pathlib import PurePath
 from inputs.faults import Fault, InputError
 from teams.analysis import numerals
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
-from teams.analysis.sheets import REQUIRED, Cell, Sheet, refusal, sheet
+from teams.analysis.sheets import REQUIRED, Cell, Sheet, sheet
 from teams.analysis.warning import RunWarning, WarningKind
 from verifiers.config import Direction
 
@@ -38,17 +38,17 @@ def read(
 ) -> list[Comparison]:
     """Return a comparison for each problem, or raise an InputError that names the bad cells."""
     if len(data) > MAX_BYTES:
-        raise refusal(f"{name} is over the limit of {MAX_BYTES:,} bytes. Drop unused columns.")
+        raise InputError(f"{name} is over the limit of {MAX_BYTES:,} bytes. Drop unused columns.")
     if floor is not None and not abs(floor) <= numerals.LARGEST:
-        raise InputError([Fault("floor", f"must be a finite number, not {floor}")])
+        raise InputError(f"must be a finite number, not {floor}", field="floor")
     table = _Table(sheet(data, name))
     if not table.rows:
-        raise refusal(f"{name} has a header, but no rows under it.")
+        raise InputError(f"{name} has a header, but no rows under it.")
     unnamed = PurePath(name).stem or "scores"
     goals, floors = _terms(table, unnamed, minimize, floor)
     problems = _attempts(table, unnamed, floors, score)
     if len(problems) > MAX_PROBLEMS or max(map(len, problems.values())) > MAX_ARMS:
-        raise refusal(
+        raise InputError(
             f"{name} is over the limit of {MAX_PROBLEMS} problems, or of {MAX_ARMS} arms in one. "
             "Teams that were run alike must share one name in the column arm."
         )
@@ -74,7 +74,7 @@ class _Table:
         self.faults: list[tuple[int, str, str]] = []
         for column in (*REQUIRED, *SPENDING, *LABELS, *DETAILS, *TERMS):
             if self.columns.count(column) > 1:
-                raise refusal(f"The header has the column {column} twice. Rename or delete one.")
+                raise InputError(f"The header has the column {column} twice. Rename or delete one.")
         width = max(place for place, column in enumerate(self.columns, 1) if column)
         for number, cells in self.rows if self.delimiter else ():
             if any(cells[width if self.delimiter == "," else len(self.columns) :]):
@@ -276,7 +276,7 @@ def _floor_warnings(
             f"{floor:g} is better than every score of {problem}, so failing would win. "
             "Give a worse one, or check whether lower scores are better (--minimize)"
         )
-        raise InputError([Fault("floor", message)])
+        raise InputError(message, field="floor")
     return [
         RunWarning(
             WarningKind.FLOOR,

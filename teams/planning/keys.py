@@ -5,7 +5,7 @@ import re
 
 from django.conf import settings
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from llm.model import MAX_KEY_LENGTH
 
 
@@ -14,7 +14,7 @@ def clean_key(key: str, field: str) -> str:
     key = key.strip()
     if len(key) > MAX_KEY_LENGTH or not re.fullmatch(r"[!-~]*", key):
         rule = f"must give a key of up to {MAX_KEY_LENGTH:,} ASCII characters, with no spaces"
-        raise InputError([Fault(field, rule)])
+        raise InputError(rule, field=field)
     return key
 
 

@@ -74,7 +74,7 @@ def ready_for(
         f"{problem.slug} could not be prepared, or its starter could not be scored. "
         f"An administrator can read the cause with `pat problems check {problem.slug}`."
     )
-    raise InputError([Fault("problem", failed)])
+    raise InputError(failed, field="problem")
 
 
 def _starting_solution(spec: ExperimentSpec, problem: Problem) -> str | None:
@@ -83,14 +83,14 @@ def _starting_solution(spec: ExperimentSpec, problem: Problem) -> str | None:
         return None
     found = Submission.objects.filter(pk=spec.start_from, score__isnull=False).first()
     if found is None:
-        raise InputError([Fault("start_from", "must be the number of a valid submission")])
+        raise InputError("must be the number of a valid submission", field="start_from")
     commit = problem.sources.commit
     if problem.config.starter and not commit:  # only a prepared copy records it
         _, commit = commits.resolve(problem.config.starter, problem.folder)
     theirs = unpacked(found.team.experiment.problem)
     if (theirs.slug, theirs.sources.commit) != (problem.slug, commit):
         other = f"is a solution to {theirs.slug} {theirs.sources.commit[:12]}".strip()
-        raise InputError([Fault("start_from", f"{other}, and not to this problem as it is now")])
+        raise InputError(f"{other}, and not to this problem as it is now", field="start_from")
     return found.blob_id
 
 
@@ -182,7 +182,7 @@ def _in_study(fault: Fault, field: str, count: int) -> Fault:
 def find_problem(name: str, owner: User, relative_to: Path | None = None) -> Problem:
     """`relative_to` is the folder of the user's file. A request to the server has none."""
     if not owner.is_superuser and name.removeprefix(SAVED) not in catalog().folders():
-        raise InputError([Fault("problem", f"is no known problem. A folder {ADMINISTRATORS_ONLY}")])
+        raise InputError(f"is no known problem. A folder {ADMINISTRATORS_ONLY}", field="problem")
     return catalog().find(name, relative_to)
 
 
@@ -200,18 +200,16 @@ def _model(given: str | ModelSpec, field: str, owner: User) -> SavedModel:
         if found := listed.filter(label=given).first():
             return found
         known = ", ".join(model.label for model in listed) or "none yet; add one on the Models page"
-        raise InputError([Fault(field, f'"{given}" is not a saved model. Saved models: {known}')])
+        raise InputError(f'"{given}" is not a saved model. Saved models: {known}', field=field)
     if not owner.is_superuser:
-        raise InputError(
-            [Fault(field, f"must name a saved model. An address {ADMINISTRATORS_ONLY}")]
-        )
+        raise InputError(f"must name a saved model. An address {ADMINISTRATORS_ONLY}", field=field)
     model = SavedModel(label=given.name, listed=False, config=given.model_dump(mode="json"))
     if given.api_key_env:
         field = f"{field}.api_key_env"
         key = key_in(given.api_key_env, field)
         if not key:
             unset = "names a variable that is not set. Set it, or leave this out if there is no key"
-            raise InputError([Fault(field, unset)])
+            raise InputError(unset, field=field)
         model.seal(key)
     return model
 

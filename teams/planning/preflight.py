@@ -46,7 +46,7 @@ def _budgets(models: list[SavedModel], cap: float | None) -> list[Decimal | None
             f"must be at least ${sum(first_calls):,.4f}, the most that the check before launch "
             "can cost. Raise it, or set preflight = false"
         )
-        raise InputError([Fault("max_cost", small)])
+        raise InputError(small, field="max_cost")
     return [first + spare / len(models) for first in first_calls]
 
 

@@ -2,7 +2,7 @@
 
 from django.contrib.auth.models import User
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.protocol import SandboxError
 from teams.models import Evaluation, Experiment
 from teams.planning.plans import ready_for
@@ -25,7 +25,7 @@ def require_packages(experiment: Experiment, checker: Checker) -> None:
         if not checker.lacking(problem):
             checker.require_environment(problem)
     except SandboxError as error:
-        raise InputError([Fault("", f"Experiment {experiment.pk} can't go on. {error}")]) from None
+        raise InputError(f"Experiment {experiment.pk} can't go on. {error}") from None
 
 
 def correction(
@@ -37,12 +37,12 @@ def correction(
     """
     require_rescorable(experiment, corrected)
     if reason := unavailable(corrected):
-        raise InputError([Fault("problem", f"is unavailable: {reason}")])
+        raise InputError(f"is unavailable: {reason}", field="problem")
     earlier = problem_of(Experiment.objects.select_related("problem").get(pk=experiment.pk))
     lacking = checker.lacking(corrected)
     if lacking and earlier.packages and not corrected.asks_the_same_as(earlier):
         elsewhere = f"asks for other packages, so rescore on a machine that can score it: {lacking}"
-        raise InputError([Fault("problem", elsewhere)])
+        raise InputError(elsewhere, field="problem")
     ready = ready_for(user, corrected.succeeding(earlier, checker.nearest_packages), checker)
     if earlier.packages and not ready.problem.asks_the_same_as(earlier):
         return ready
@@ -58,11 +58,11 @@ def require_rescorable(experiment: Experiment, corrected: Problem) -> None:
     )
     evaluations = Evaluation.objects.filter(submission__team__experiment=experiment)
     if experiment.live:
-        raise InputError([Fault("", f"{name} has not ended. Wait for that, or stop it.")])
+        raise InputError(f"{name} has not ended. Wait for that, or stop it.")
     if evaluations.filter(progress__in=Evaluation.PENDING).exists():
-        raise InputError([Fault("", f"{name} is confirming a new winner. Try again after that.")])
+        raise InputError(f"{name} is confirming a new winner. Try again after that.")
     if not evaluations.exists():
-        raise InputError([Fault("", f"{name} has no submission to score.")])
+        raise InputError(f"{name} has no submission to score.")
     for key in ("direction", "scoring", "solution"):
         if getattr(now, key) != getattr(was, key):
-            raise InputError([Fault("problem", f"must keep its {key}, as the agents worked to it")])
+            raise InputError(f"must keep its {key}, as the agents worked to it", field="problem")

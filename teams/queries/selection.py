@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
-from inputs.faults import Fault, InputError, nearest, shown
+from inputs.faults import InputError, nearest, shown
 from inputs.text import storable_text
 from teams.models import Experiment
 
@@ -25,7 +25,7 @@ def numbered(number: int) -> Experiment:
     """Return the experiment with this number, or raise InputError."""
     if found := _experiments().filter(pk=number).first():
         return found
-    raise InputError([Fault("ID", f"there is no experiment {number}")])
+    raise InputError(f"there is no experiment {number}", field="ID")
 
 
 def named(words: Iterable[str]) -> list[Experiment]:
@@ -36,7 +36,7 @@ def named(words: Iterable[str]) -> list[Experiment]:
     found = {each.pk: each for word in words for each in _named(word.strip())}
     if len(found) > MAX_EXPERIMENTS:
         many = f"names {len(found):,} experiments; a report takes {MAX_EXPERIMENTS} at most"
-        raise InputError([Fault("ID", many)])
+        raise InputError(many, field="ID")
     return [found[pk] for pk in sorted(found)]
 
 
@@ -53,4 +53,4 @@ def _named(word: str) -> list[Experiment]:
     meant = nearest(word, studies)
     suggestion = f" Did you mean {shown(meant)}?" if meant else ""
     message = f"{shown(word)} is neither an experiment's number nor a study's name.{suggestion}"
-    raise InputError([Fault("ID", message)])
+    raise InputError(message, field="ID")

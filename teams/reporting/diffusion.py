@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from django.db.models import Max, QuerySet
 
 from forum.models import PERSON, Post, Read
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.quantities import parse_duration
 from sandbox.files import pack
 from teams.analysis import diffusion
@@ -35,7 +35,7 @@ def window_of(text: str) -> float:
     try:
         return parse_duration(text) if text.strip() else DEFAULT_WINDOW
     except ValueError as error:
-        raise InputError([Fault("window", str(error))]) from None
+        raise InputError(str(error), field="window") from None
 
 
 def of_team(team: Team, window: float) -> diffusion.TeamDiffusion:

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from inputs.faults import Fault, InputError, shown
+from inputs.faults import InputError, shown
 from sandbox.files import File, Files
 from teams.reporting.export_format import FORMAT, FORMAT_VERSION
 
@@ -48,7 +48,7 @@ class Export:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         if MANIFEST not in self._members:
-            raise _refusal(f"{self.name} is not an export of pat: it has no {MANIFEST}.")
+            raise InputError(f"{self.name} is not an export of pat: it has no {MANIFEST}.")
         return self._object(self.text(MANIFEST), MANIFEST)
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
@@ -61,7 +61,7 @@ class Export:
                 self._require_within(len(line), MAX_TEXT_BYTES, where)
                 yield self._object(line, where)
         if count < (stated := self.manifest["rows"].get(table, 0)):
-            raise _refusal(
+            raise InputError(
                 f"{self.name} is incomplete: {path} has {count:,} of the {stated:,} rows that "
                 f"its {MANIFEST} lists."
             )
@@ -90,18 +90,18 @@ class Export:
     @contextmanager
     def _opened(self, path: str, limit: int) -> Iterator[IO[bytes]]:
         if (member := self._members.get(path)) is None:
-            raise _refusal(f"{self.name} is incomplete: it has no {shown(path)}.")
+            raise InputError(f"{self.name} is incomplete: it has no {shown(path)}.")
         self._require_within(member.file_size, limit, shown(path))
         try:
             with self._archive.open(member) as stream:
                 yield stream
         except _DAMAGE as error:
             cause = str(error) or "it ends too soon"
-            raise _refusal(f"{self.name} is damaged, at {shown(path)}: {cause}.") from None
+            raise InputError(f"{self.name} is damaged, at {shown(path)}: {cause}.") from None
 
     def _require_within(self, size: int, limit: int, what: str) -> None:
         if size > limit:
-            raise _refusal(f"In {self.name}, {what} is over the limit of {limit // 10**6:,} MB.")
+            raise InputError(f"In {self.name}, {what} is over the limit of {limit // 10**6:,} MB.")
 
     def _object(self, text: str | bytes, where: str) -> dict[str, Any]:
         try:
@@ -109,7 +109,7 @@ class Export:
         except (ValueError, RecursionError):
             value = None
         if not isinstance(value, dict):
-            raise _refusal(f"{self.name} is damaged: {where} is not a JSON object.")
+            raise InputError(f"{self.name} is damaged: {where} is not a JSON object.")
         return value
 
 
@@ -136,12 +136,12 @@ def _zip(path: Path) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(path, metadata_encoding="utf-8")
     except OSError as error:
-        raise _refusal(f"{path} can't be read: {error.strerror}.") from None
+        raise InputError(f"{path} can't be read: {error.strerror}.") from None
     except (*_DAMAGE, ValueError):
         if _start_of(path).startswith(_ZIP_MAGIC):
             cause = "is cut off, or damaged at its end. Download or copy it again"
-            raise _refusal(f"{path} {cause}.") from None
-        raise _refusal(f"{path} is not a zip. Give the file that `pat export` wrote.") from None
+            raise InputError(f"{path} {cause}.") from None
+        raise InputError(f"{path} is not a zip. Give the file that `pat export` wrote.") from None
 
 
 def _start_of(path: Path) -> bytes:
@@ -180,16 +180,16 @@ def _safe_members(archive: zipfile.ZipFile, name: str) -> dict[str, zipfile.ZipI
     members = {}
     for path, member in _listed(archive):
         if {"", ".", ".."} & set(path.split("/")):
-            raise _refusal(f"{name} has a path that leaves its folder: {shown(member.filename)}.")
+            raise InputError(f"{name} has a path that leaves its folder: {shown(member.filename)}.")
         if member.flag_bits & _ENCRYPTED:
-            raise _refusal(f"{name} is encrypted. Unpack it, and zip it again with no password.")
+            raise InputError(f"{name} is encrypted. Unpack it, and zip it again with no password.")
         # zipfile sets no bound on the memory that its other methods take.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise _refusal(f"{name} has an unusual compression. Zip it again with Deflate.")
+            raise InputError(f"{name} has an unusual compression. Zip it again with Deflate.")
         if stat.S_ISLNK(member.external_attr >> 16):
-            raise _refusal(f"{name} holds a link, {shown(path)}, which no export does.")
+            raise InputError(f"{name} holds a link, {shown(path)}, which no export does.")
         if path in members:
-            raise _refusal(f"{name} is damaged: it holds {shown(path)} twice.")
+            raise InputError(f"{name} is damaged: it holds {shown(path)} twice.")
         members[path] = member
     return members
 
@@ -197,18 +197,14 @@ def _safe_members(archive: zipfile.ZipFile, name: str) -> dict[str, zipfile.ZipI
 def _require_known_format(export: Export) -> None:
     name, manifest = export.name, export.manifest
     if manifest.get("format") != FORMAT:
-        raise _refusal(f'{name} is not an export of pat: its {MANIFEST} does not say "{FORMAT}".')
+        raise InputError(f'{name} is not an export of pat: its {MANIFEST} does not say "{FORMAT}".')
     version, counts = manifest.get("format_version"), manifest.get("rows")
     if not isinstance(version, int) or version < 1:
-        raise _refusal(f"{name} is damaged: its {MANIFEST} gives no format_version.")
+        raise InputError(f"{name} is damaged: its {MANIFEST} gives no format_version.")
     if version > FORMAT_VERSION:
-        raise _refusal(
+        raise InputError(
             f"{name} has format {version}, and this pat reads up to format {FORMAT_VERSION}. "
             "Upgrade pat."
         )
     if not isinstance(counts, dict) or not all(isinstance(n, int) for n in counts.values()):
-        raise _refusal(f"{name} is damaged: its {MANIFEST} does not count the tables' rows.")
-
-
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])
+        raise InputError(f"{name} is damaged: its {MANIFEST} does not count the tables' rows.")

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 
 from forum.models import PERSON
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from llm.completion import Usage
 from llm.model import ModelSpec
 from sandbox.packages import Packages
@@ -49,7 +49,7 @@ def record(path: Path, options: Options) -> Record:
         except (LookupError, TypeError, ValueError, ValidationError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:300]
             message = f"{export.name} is damaged, as its tables don't fit together: {cause}"
-            raise InputError([Fault("", message)]) from None
+            raise InputError(message) from None
 
 
 def _record(export: Export, options: Options) -> Record:

@@ -29,7 +29,7 @@ def price(arm: Arm, options: Options) -> Price | None:
     except InputError as error:
         half = f"the price of {shown(priced_as(arm))} {error.faults[0].message}"
         missing = "output" if "input" in rates else "input"
-        raise InputError([Fault(price_key(priced_as(arm), missing), half)]) from None
+        raise InputError(half, field=price_key(priced_as(arm), missing)) from None
 
 
 def check(arms: Sequence[Arm], options: Options) -> None:

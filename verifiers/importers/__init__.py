@@ -6,7 +6,7 @@ Nothing in a task's folder is run or imported here. `grading/` does that, in the
 import os
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import FilesError, place
 from sandbox.protocol import SandboxError
 from verifiers.copies import IMPORTED, cached
@@ -29,7 +29,7 @@ def load_any(folder: Path, cache_dir: Path) -> Problem:
     if peer is None:
         signs = ", ".join(f"{each.SIGN} ({each.NAME})" for each in FORMATS)
         message = f"{folder} is not a problem folder: it has no {CONFIG_FILE}, and none of {signs}"
-        raise InputError([Fault("", message)])
+        raise InputError(message)
     try:
         given = read_folder(folder)
         files = problem_files(peer.read, given, folder.name)
@@ -38,4 +38,4 @@ def load_any(folder: Path, cache_dir: Path) -> Problem:
         )
     except (Unsupported, FilesError, SandboxError) as error:
         message = f"The {peer.NAME} task in {folder} can't be imported. {error}"
-        raise InputError([Fault("", message)]) from None
+        raise InputError(message) from None

@@ -9,7 +9,7 @@ from django.db import transaction
 from forum import actions as forum
 from forum import queries
 from forum.models import PERSON, Post
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.quantities import format_duration
 from inputs.text import storable_text
 from teams.actions.lifecycle.leases import Lease
@@ -58,7 +58,7 @@ def read(lease: Lease, key: str, number: int) -> Post:
 def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
     """Make a post that is marked as a person's, or raise InputError."""
     if not team.arm.has_forum or team.status not in Team.LIVE:
-        raise InputError([Fault("", f"{team.name} has no forum that anyone will read.")])
+        raise InputError(f"{team.name} has no forum that anyone will read.")
     author = forum.Member(team.forum_id, PERSON, f"{person.username[:50]} (a person)")
     at = Team.objects.values_list(clock(), flat=True).get(pk=team.pk)
     events.changed(events.group("team", team.pk), events.group("experiment", team.experiment_id))
@@ -67,7 +67,7 @@ def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
             author, storable_text(title), storable_text(body), key=uuid.uuid4().hex, at=at
         )
     except forum.ForumError as error:
-        raise InputError([Fault("", str(error))]) from None
+        raise InputError(str(error)) from None
     events.posted(team.pk, made.number)
     return made
 

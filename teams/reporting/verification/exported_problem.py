@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import Files, FilesError, place
 from teams.reporting.export_reader import Export
 from teams.reporting.verification.record import ProblemRow, as_stored
@@ -49,12 +49,12 @@ def unpacked(export: Export, stored: ProblemRow, cache_dir: Path) -> Iterator[Pr
             problem = load_stored(folder, slug_of(stored.slug))
         except (FilesError, InputError) as error:
             cause = str(error).replace(str(folder), FOLDER)
-            raise _refusal(f"The problem in {export.name} can't be used. {cause}") from None
+            raise InputError(f"The problem in {export.name} can't be used. {cause}") from None
         sources = problem.sources
         if not re.fullmatch(r"[0-9a-f]*", sources.commit + sources.clean_commit):
-            raise _refusal(f"{export.name} is damaged: its problem names no valid commit.")
+            raise InputError(f"{export.name} is damaged: its problem names no valid commit.")
         if names := ", ".join(problem.config.data):
-            raise _refusal(
+            raise InputError(
                 f"The problem in {export.name} reads data that no export holds ({names}), and pat "
                 "mounts no path that an export names. Give PROBLEM: the problem's folder or slug "
                 "on this machine, with [data] paths that you have checked."
@@ -116,7 +116,7 @@ def _recorded_sources(export: Export) -> Sources:
     try:
         return Sources.model_validate_json(export.text(path)) if export.has(path) else Sources()
     except ValueError:
-        raise _refusal(f"{export.name} is damaged: {SOURCES_FILE} can't be read.") from None
+        raise InputError(f"{export.name} is damaged: {SOURCES_FILE} can't be read.") from None
 
 
 def _files(export: Export, stored: ProblemRow) -> Files:
@@ -141,7 +141,3 @@ def _unlike(given: Problem, what: str) -> Likeness:
     return Likeness(
         False, f"This {given.slug} is not the version that the run used. It differs in {what}."
     )
-
-
-def _refusal(message: str) -> InputError:
-    return InputError([Fault("", message)])

@@ -8,7 +8,7 @@ from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.files import File, Files, FilesError, pack
 from sandbox.packages import Packages
 from teams.reporting.export_reader import Export
@@ -141,4 +141,4 @@ def _only(export: Export, table: str, kind: type[Kind]) -> Kind:
 
 
 def _damaged(export: Export, cause: str) -> InputError:
-    return InputError([Fault("", f"{export.name} is damaged: {cause}.")])
+    return InputError(f"{export.name} is damaged: {cause}.")

@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.files import MAX_TEXT_BYTES
 from inputs.schemas import Strict
 from inputs.text import decode
@@ -33,11 +33,11 @@ def takes(schema: type[Strict]) -> dict[str, Any]:
 def body(request: HttpRequest) -> object:
     data = request.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
-        raise InputError([Fault("", f"The body is over the limit of {MAX_TEXT_BYTES:,} bytes.")])
+        raise InputError(f"The body is over the limit of {MAX_TEXT_BYTES:,} bytes.")
     try:
         return json.loads(decode(data))
     except (ValueError, RecursionError) as error:
-        raise InputError([Fault("", f"The body is not valid JSON: {error}")]) from None
+        raise InputError(f"The body is not valid JSON: {error}") from None
 
 
 def caller(request: HttpRequest) -> User:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import User
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.quantities import format_duration, parse_duration
 from teams.models import Arm, Experiment
 from teams.planning import plans
@@ -198,7 +198,7 @@ def _zoned(settings: dict[str, str]) -> dict[str, str]:
         zoned = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone))
     except (KeyError, ValueError, OSError):
         unknown = "is in a time zone that this server does not know. Use a time limit instead"
-        raise InputError([Fault("finish_by", unknown)]) from None
+        raise InputError(unknown, field="finish_by") from None
     return settings | {"finish_by": zoned.isoformat()}
 
 

@@ -52,7 +52,7 @@ def spec_of(values: Mapping[str, str]) -> ModelSpec:
     given = filled(values)
     given.pop("label", None)
     if "api_key_env" in given:
-        raise InputError([Fault("api_key_env", "is for experiment files. Enter the key itself")])
+        raise InputError("is for experiment files. Enter the key itself", field="api_key_env")
     price = {name.removeprefix("price."): given.pop(name) for name in PRICE_FIELDS if name in given}
     data: dict[str, object] = {"price": price or None, **given}
     if "params" in given:

@@ -4,7 +4,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 from pydantic import Field
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.schemas import Strict, validate
 from teams.analysis import tables
 from teams.analysis.pools import Axis, Score
@@ -57,9 +57,9 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def _report(table: "UploadedFile[bytes] | None", choices: Choices) -> Report:
     if table is None:
-        raise InputError([Fault("", "Choose a file.")])
+        raise InputError("Choose a file.")
     if (table.size or 0) > tables.MAX_BYTES:
-        raise InputError([Fault("", TOO_LARGE)])
+        raise InputError(TOO_LARGE)
     found = tables.read(
         table.read(),
         table.name or "table",

@@ -39,7 +39,7 @@ def account(request: HttpRequest) -> HttpResponse:
     elif "password" in request.POST:
         try:
             if asks_old and not user.check_password(request.POST.get("old", "")):
-                raise InputError([Fault("", "The current password is wrong.")])
+                raise InputError("The current password is wrong.")
             accounts.set_password(user, request.POST["password"])
         except InputError as error:
             context["faults"] = error.faults

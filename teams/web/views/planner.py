@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from teams.analysis import figures
 from teams.analysis.planner import advise
 from teams.analysis.pools import Axis
@@ -64,7 +64,7 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 def _plans(pilots: list[Experiment], options: Options) -> list[Plan]:
     if options.budget is None:
-        raise InputError([Fault("budget", "is required, such as 500")])
+        raise InputError("is required, such as 500", field="budget")
     sections = stored.pooled(pilots, options).sections
     origins, plans = gather.origins(sections), []
     for pilot in gather.comparisons(sections, options):

@@ -46,7 +46,7 @@ def page(request: HttpRequest) -> HttpResponse:
 def _upload(request: HttpRequest) -> str:
     upload, name = request.FILES.get("zip"), request.POST.get("name", "").strip()
     if upload is None:
-        raise InputError([Fault("", "Choose a zip of the problem's folder.")])
+        raise InputError("Choose a zip of the problem's folder.")
     with archives.unzipped(upload, upload.name or "problem.zip") as folder:
         problem = load_any(folder, catalog().cache_dir)
         problem = replace(problem, slug=slug_of(name or folder.name))

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from sandbox.protocol import SandboxError
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.scoring import rulings
@@ -39,7 +39,7 @@ def rescore(request: HttpRequest, pk: int) -> HttpResponse:
         experiment = get_object_or_404(Experiment, pk=pk)
         if not experiment.launched_by_slug:
             message = f"This run's problem was a folder. Run `pat rescore {pk} FOLDER`."
-            raise InputError([Fault("", message)])
+            raise InputError(message)
         corrected = plans.find_problem(experiment.problem.slug, user)
         rulings.rescore(experiment, reruns.correction(experiment, user, corrected, WorkerChecker()))
     return redirect("experiment", pk)
