@@ -75,7 +75,7 @@ def finish(prefix: Path, requirements: list[str], *pip_options: str) -> None:
         if not (prefix / "bin" / alias).exists():
             (prefix / "bin" / alias).symlink_to(program)
     if requirements:
-        _pip_install(prefix, requirements, pip_options)
+        _add_wheels(prefix, requirements, pip_options)
     _compile_bytecode(prefix)
 
 
@@ -89,15 +89,36 @@ def activation(environment: Path) -> dict[str, str]:
 
 def unpack_wheel(requirement: str, folder: Path, cache_dir: Path) -> None:
     """Fetch one package into a folder without its dependencies, or raise SandboxError."""
-    install = ("install", "--only-binary=:all:", "--no-deps", "--no-input", "--no-user")
-    result = run_python(
-        prepare(cache_dir), "-m", "pip", *install, f"--target={folder}", requirement
+    pip_install(
+        prepare(cache_dir),
+        ["--no-deps", f"--target={folder}", requirement],
+        f"Could not fetch {requirement}:",
+        remedy="Check that this machine can reach PyPI.",
     )
-    if result.returncode != 0:
-        raise SandboxError(
-            f"Could not fetch {requirement}: {result.stderr.strip()[-1000:]}\n"
-            "Check that this machine can reach PyPI."
-        )
+
+
+def pip_install(
+    prefix: Path,
+    arguments: Sequence[str],
+    failure: str,
+    *,
+    remedy: str = "",
+    refusal: type[Exception] = SandboxError,
+) -> str:
+    """Run `pip install` for wheels only, and return what it printed.
+
+    It raises SandboxError if the index can't be reached, and `refusal` on any other failure. The
+    message is `failure`, pip's errors without their addresses, and `remedy`.
+    """
+    options = ("--quiet", "--only-binary=:all:", "--no-input", "--no-user")
+    done = _run_python(prefix, "-m", "pip", "install", *options, *arguments)
+    if done.returncode != 0:
+        # Show only pip's errors: its other lines may hold the address of an index, with a key.
+        errors = [line for line in done.stderr.splitlines() if line.startswith("ERROR")]
+        cause = re.sub(r"\w+://\S+", "…", " ".join(errors))[-500:]
+        unreachable = "Retrying" in done.stderr or "OSError" in done.stderr
+        raise (SandboxError if unreachable else refusal)(f"{failure} {cause}\n{remedy}".strip())
+    return done.stdout
 
 
 def _with_base(conda: Sequence[str]) -> list[str]:
@@ -125,7 +146,7 @@ def _satisfies(environment: Path, requirements: list[str]) -> bool:
 
     def ask(folder: Path) -> None:
         check = ("install", "--isolated", "--dry-run", "--no-index", "--only-binary=:all:")
-        answer = run_python(environment, "-m", "pip", *check, *requirements)
+        answer = _run_python(environment, "-m", "pip", *check, *requirements)
         if answer.returncode == 0 and "Would install" not in answer.stdout:
             (folder / "satisfied").touch()
 
@@ -133,16 +154,15 @@ def _satisfies(environment: Path, requirements: list[str]) -> bool:
     return (build_once(environment.with_name(name), ask) / "satisfied").exists()
 
 
-def _pip_install(prefix: Path, requirements: list[str], options: Sequence[str]) -> None:
+def _add_wheels(prefix: Path, requirements: list[str], options: Sequence[str]) -> None:
     before = {script: script.lstat().st_ctime_ns for script in (prefix / "bin").iterdir()}
-    install = ("install", "--only-binary=:all:", "--no-compile", "--no-input", "--no-user")
-    result = run_python(prefix, "-m", "pip", *install, *options, *requirements)
-    if result.returncode != 0:
-        raise SandboxError(
-            f"Could not install {', '.join(requirements)}: {result.stderr.strip()[-1000:]}\n"
-            "Check the names and versions, and that this machine can reach PyPI. "
-            "Only wheels are installed: ask for a package that has none from conda-forge."
-        )
+    pip_install(
+        prefix,
+        ["--no-compile", *options, *requirements],
+        f"Could not install {', '.join(requirements)}:",
+        remedy="Check the names and versions, and that this machine can reach PyPI. "
+        "Only wheels are installed: ask for a package that has none from conda-forge.",
+    )
     # pip starts each script with the path of the Python that ran it, which is the host's.
     for script in (prefix / "bin").iterdir():
         if before.get(script) != script.lstat().st_ctime_ns and not script.is_symlink():
@@ -157,10 +177,10 @@ def _compile_bytecode(prefix: Path) -> None:
     # The exit status says nothing: some packages ship files that aren't meant to compile.
     options = ("-qq", "-j0", "-x", r"/(tests|idlelib)/")
     # Without -S, the .pth files of the wheels just installed would run outside the sandbox.
-    run_python(prefix, "-S", "-m", "compileall", *options, *libraries)
+    _run_python(prefix, "-S", "-m", "compileall", *options, *libraries)
 
 
-def run_python(prefix: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+def _run_python(prefix: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         [prefix / "bin" / "python", "-I", *arguments],
         cwd=prefix,

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sandbox.cache import build_once, fingerprint
-from sandbox.environments import ARCHIVE, run_python
+from sandbox.environments import ARCHIVE, pip_install
 from sandbox.files import FilesError
 from sandbox.protocol import SandboxError
 
@@ -58,13 +58,5 @@ def overlay(
 
 
 def _pip(base: Path, *arguments: str) -> str:
-    options = ("--quiet", "--only-binary=:all:", "--no-input", "--no-user")
-    done = run_python(base, "-m", "pip", "install", *options, *arguments)
-    if done.returncode != 0:
-        # Show only pip's errors: its other lines may hold the address of an index, with a key.
-        errors = [line for line in done.stderr.splitlines() if line.startswith("ERROR")]
-        cause = re.sub(r"\w+://\S+", "…", " ".join(errors))[-500:]
-        unreachable = "Retrying" in done.stderr or "OSError" in done.stderr
-        error_type = SandboxError if unreachable else FilesError
-        raise error_type(f"pip could not install that from wheels. {cause}")
-    return done.stdout
+    failure = "pip could not install that from wheels."
+    return pip_install(base, arguments, failure, refusal=FilesError)

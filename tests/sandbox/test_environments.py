@@ -1,5 +1,6 @@
 import pytest
 
+from sandbox import environments
 from sandbox.environments import prepare
 from sandbox.protocol import Command, SandboxError
 
@@ -40,3 +41,27 @@ def test_added_packages_work_from_a_cache_with_a_space(sandbox, cache_dir, tmp_p
 def test_a_requirement_that_cannot_be_met_gets_the_remedy(cache_dir):
     with pytest.raises(SandboxError, match=r"(?s)numpy==9999.*Check the names"):
         prepare(cache_dir, pip=["numpy==9999"])
+
+
+@pytest.mark.parametrize("whole_environment", [True, False])
+def test_a_failure_of_pip_does_not_show_the_address_of_its_index(
+    whole_environment, tmp_path, monkeypatch
+):
+    python = tmp_path / "bin" / "python"
+    python.parent.mkdir()
+    python.write_text(
+        "#!/bin/sh\n"
+        'echo "WARNING: Retrying after connection broken: /the-key/simple/absent/" >&2\n'
+        "echo 'ERROR: HTTP error 403 while getting https://index.invalid/the-key/a.whl' >&2\n"
+        "exit 1\n"
+    )
+    python.chmod(0o755)
+    monkeypatch.setattr(environments, "prepare", lambda cache_dir: tmp_path)
+
+    with pytest.raises(SandboxError, match=r"absent.*HTTP error 403") as caught:
+        if whole_environment:
+            environments.finish(tmp_path, ["absent"])
+        else:
+            environments.unpack_wheel("absent", tmp_path / "wheel", tmp_path)
+
+    assert "the-key" not in str(caught.value)
