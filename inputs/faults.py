@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -44,3 +44,9 @@ def shown(value: object) -> str:
 def nearest(word: str, allowed: Iterable[str]) -> str | None:
     """Return the allowed word that was probably meant, or None if none is close."""
     return next(iter(difflib.get_close_matches(word[:100].lower(), list(allowed), n=1)), None)
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """List the first `most` names, and say how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

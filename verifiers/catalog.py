@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inputs.faults import InputError, nearest, shown
+from inputs.faults import InputError, nearest, shown, some_of
 from sandbox.files import FilesError, place, remove
 from sandbox.protocol import ProgressCallback, silent
 from verifiers import differences, secret_files, timed
@@ -111,8 +111,7 @@ class Catalog:
         else:
             if not found:
                 return
-            more = f" and {len(found) - MOST_NAMED:,} more" * (len(found) > MOST_NAMED)
-            how = f"which differs in {', '.join(found[:MOST_NAMED])}{more}"
+            how = f"which differs in {some_of(found, MOST_NAMED)}"
         slug, add = saved.slug, f"pat problems add {shlex.quote(str(folder))}"
         if self._means_a_bundled_one(slug):
             kind, remedy = "bundled", f"To save the folder under another name: {add} --name NAME"

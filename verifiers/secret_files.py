@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Iterable, Sequence
 
+from inputs.faults import some_of
 from inputs.text import storable_text
 from sandbox.files import matches
 
@@ -57,9 +58,8 @@ def listed(paths: Iterable[str]) -> tuple[str, ...]:
 
 def notice(left_out: Sequence[str]) -> str:
     """Return one line that tells a terminal's user which secrets were left out."""
-    names = "".join(c if c.isprintable() else "\ufffd" for c in ", ".join(left_out[:MOST_LISTED]))
-    more = f" and {len(left_out) - MOST_LISTED:,} more" * (len(left_out) > MOST_LISTED)
+    names = "".join(c if c.isprintable() else "\ufffd" for c in some_of(left_out, MOST_LISTED))
     return (
-        f"Left out, as such files usually hold secrets: {names}{more}. "
+        f"Left out, as such files usually hold secrets: {names}. "
         "To keep one, list it in not_secret in problem.toml."
     )

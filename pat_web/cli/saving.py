@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from inputs.faults import InputError
+from inputs.faults import InputError, some_of
 
 if TYPE_CHECKING:
     from sandbox.files import Files
@@ -153,9 +153,7 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _exists(paths: list[Path]) -> InputError:
-    named = ", ".join(map(str, paths[:_MAX_NAMED]))
-    if len(paths) > _MAX_NAMED:
-        named += f" and {len(paths) - _MAX_NAMED:,} more"
+    named = some_of([str(path) for path in paths], _MAX_NAMED)
     exist, them = ("exists", "it") if len(paths) == 1 else ("exist", "them")
     return InputError(
         f"{named} {exist}, so nothing was written. "

@@ -13,6 +13,7 @@ from django.apps import apps
 from django.db import connection, transaction
 from django.utils import timezone
 
+from inputs.faults import some_of
 from pat_web.config import Config, SettingError
 
 TABLE = "pat_installation"
@@ -75,8 +76,8 @@ def _require_only_our_tables(config: Config, tables: set[str]) -> None:
     if others := sorted(tables - ours):
         raise SettingError(
             f"There are tables in {_database(config)} that this pat did not make: "
-            f"{_some_of(others)}. Nothing was changed. Set DATABASE_URL to an empty database, "
-            "or unset it to use a private one."
+            f"{some_of(others, MOST_NAMED)}. Nothing was changed. Set DATABASE_URL to an empty "
+            "database, or unset it to use a private one."
         )
 
 
@@ -145,8 +146,3 @@ def _database(config: Config) -> str:
     if not config.external_database_url:
         return "the private database"
     return f'the database "{connection.settings_dict["NAME"]}"'
-
-
-def _some_of(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from inputs.faults import some_of
 from inputs.quantities import format_duration
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.report import build
@@ -64,9 +65,7 @@ def title(experiments: Iterable[Experiment]) -> str:
     studies = {each.study for each in chosen}
     if len(chosen) > 1 and len(studies) == 1 and chosen[0].study:
         return chosen[0].study
-    names = list(dict.fromkeys(each.name for each in chosen))
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + more
+    return some_of(list(dict.fromkeys(each.name for each in chosen)), 3)
 
 
 def notes(sections: Sequence[Section], options: Options) -> list[str]:

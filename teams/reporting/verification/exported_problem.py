@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inputs.faults import InputError
+from inputs.faults import InputError, some_of
 from sandbox.files import Files, FilesError, place
 from teams.reporting.export_reader import Export
 from teams.reporting.verification.record import ProblemRow, as_stored
@@ -86,8 +86,7 @@ def likeness(given: Problem, export: Export, stored: ProblemRow) -> Likeness:
     changed = sorted(path for path in shown if _content(ours, path) != _content(theirs, path))
     changed += _changed_sources(given.sources, sources)
     if changed:
-        more = f" and {len(changed) - MOST_NAMED:,} more" if len(changed) > MOST_NAMED else ""
-        return _unlike(given, f"{', '.join(changed[:MOST_NAMED])}{more}")
+        return _unlike(given, some_of(changed, MOST_NAMED))
     # The stored digest also covers what was noted on the run's machine, such as the data's path.
     noted = sources if whole else sources.but(data=given.sources.data)
     if as_stored({**ours, **noted.files()}, stored.digest) is not None:
