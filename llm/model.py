@@ -34,17 +34,19 @@ class ToolCalls(StrEnum):
 Rate = Annotated[float, Field(ge=0, le=100_000)]
 
 
-class Price(Strict):
-    """A price is in US dollars per million tokens, or per hour of an agent's clock, or both.
-
-    Cached and cache-write tokens default to the input price.
-    """
-
+class Rates(Strict):
     input: Rate | None = None
     cached_input: Rate | None = None
     cache_write: Rate | None = None
     output: Rate | None = None
     per_agent_hour: Rate | None = None
+
+
+class Price(Rates):
+    """A price is in US dollars per million tokens, or per hour of an agent's clock, or both.
+
+    Cached and cache-write tokens default to the input price.
+    """
 
     @model_validator(mode="after")
     def _whole(self) -> Self:

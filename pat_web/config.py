@@ -96,10 +96,8 @@ class Config:
                 draft.write(secrets.token_urlsafe(48))
                 draft.flush()
                 os.fsync(draft.fileno())
-                try:
+                with suppress(FileExistsError):
                     os.link(draft.name, path)
-                except FileExistsError:
-                    return path.read_text().strip()
         return path.read_text().strip()
 
     def make_data_dir(self) -> None:

@@ -22,6 +22,7 @@ from sandbox import docker_images, docker_layout, images, kernel_limits, layout,
 from sandbox.cache import build_once, fingerprint
 from sandbox.docker_engine import Engine
 from sandbox.protocol import Command, Ending, Outcome, ProgressCallback, SandboxError, silent
+from sandbox.resources import try_lock
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
 
@@ -292,11 +293,6 @@ def _remove(api: APIClient, container: str) -> None:
 
 
 def _is_held(script: Path) -> bool:
-    try:
-        with script.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        return False
+    with suppress(FileNotFoundError), script.open() as file:
+        return not try_lock(file, fcntl.LOCK_SH)
     return False

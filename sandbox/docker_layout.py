@@ -10,7 +10,7 @@ from typing import Any
 from sandbox import images, kernel_limits, layout, priorities, seccomp
 from sandbox.docker_engine import Engine
 from sandbox.environments import MOUNT_POINT
-from sandbox.files import MAX_DEPTH
+from sandbox.files import FOLDER, MAX_DEPTH, opened
 from sandbox.protocol import GPU, Command
 
 SCRIPT = "/run/command"
@@ -109,8 +109,7 @@ def container(
 
 def hand_over(folder: str | Path, parent: int | None = None, depth: int = 0) -> None:
     """Give the sandbox's user what root has put in a writable folder, following no link."""
-    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-    try:
+    with opened(folder, FOLDER, parent) as handle:
         os.fchown(handle, *user())
         with os.scandir(handle) as entries:
             for entry in entries:
@@ -119,8 +118,6 @@ def hand_over(folder: str | Path, parent: int | None = None, depth: int = 0) -> 
                         hand_over(entry.name, handle, depth + 1)
                     elif entry.stat(follow_symlinks=False).st_uid == 0:
                         os.chown(entry.name, *user(), dir_fd=handle, follow_symlinks=False)
-    finally:
-        os.close(handle)
 
 
 def _variables(command: Command, of_image: list[str]) -> list[str]:

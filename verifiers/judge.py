@@ -5,9 +5,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -63,7 +62,7 @@ class Judge:
 
     def try_output(self, problem: Problem) -> Unfit | None:
         problem.environment(self.cache_dir)
-        return timed.tried(problem, self._examining_the_starter(problem))
+        return timed.tried(problem, self._examining(problem, problem.starter_solution()))
 
     def try_starter(self, problem: Problem) -> tuple[float, Packages]:
         problem.environment(self.cache_dir)  # or its failure would be blamed on the starter
@@ -119,7 +118,17 @@ class Judge:
         If the scorer crashes, it is given the starter. If it scores the starter and then crashes on
         these files again, they are invalid.
         """
-        attempt = partial(self._attempt, problem, phase=phase, seed=seed, cancel=cancel)
+
+        def attempt(solution: Files) -> Judgement:
+            started = time.monotonic()
+            try:
+                with self._examining(problem, solution, phase, seed, cancel) as examination:
+                    started = time.monotonic()  # the wait for a resource is not the evaluation's
+                    judgement = _verdict(examination)
+            except NoScore as ended:
+                judgement = Judgement(ended.verdict, feedback=str(ended), withheld=ended.withheld)
+            return replace(judgement, seconds=time.monotonic() - started)
+
         first = attempt(files)
         if not is_scorers_crash(first.verdict, first.feedback):
             return first
@@ -147,7 +156,7 @@ class Judge:
         """Return why these files fail on the problem's sample, or "" if they don't."""
         assert problem.config.run
         try:
-            with self._examining(problem, files, Phase.SEARCH, 0, None) as examination:
+            with self._examining(problem, files) as examination:
                 examination.rehearse(problem.config.run, run=True)
         except (CommandFailed, NoScore) as failed:
             return str(failed)
@@ -156,7 +165,7 @@ class Judge:
     def starters_output(self, problem: Problem) -> str:
         """Return what the starter prints, or raise CommandFailed or NoScore."""
         assert problem.config.run
-        with self._examining_the_starter(problem) as examination:
+        with self._examining(problem, problem.starter_solution()) as examination:
             return next(examination.trials(problem.config.run, 1)).output
 
     def draw(self, problem: Problem, files: Files) -> bytes | None:
@@ -164,7 +173,7 @@ class Judge:
         if problem.config.picture is None:
             return None
         try:
-            with self._examining(problem, files, Phase.SEARCH, 0, None) as examination:
+            with self._examining(problem, files) as examination:
                 outcome = examination.in_turn(problem.config.picture)
         except (CommandFailed, NoScore):
             return None
@@ -173,24 +182,6 @@ class Judge:
             return picture
         logger.info("%s drew no picture: %s", problem.slug, outcome.errors[-500:])
         return None
-
-    def _attempt(
-        self,
-        problem: Problem,
-        files: Files,
-        *,
-        phase: Phase,
-        seed: int,
-        cancel: threading.Event | None,
-    ) -> Judgement:
-        started = time.monotonic()
-        try:
-            with self._examining(problem, files, phase, seed, cancel) as examination:
-                started = time.monotonic()  # the wait for a resource is not the evaluation's
-                judgement = _verdict(examination)
-        except NoScore as ended:
-            judgement = Judgement(ended.verdict, feedback=str(ended), withheld=ended.withheld)
-        return replace(judgement, seconds=time.monotonic() - started)
 
     def _repository(self, problem: Problem) -> Repository | None:
         if not problem.config.starter:
@@ -206,17 +197,14 @@ class Judge:
             problem.config.not_secret,
         )
 
-    def _examining_the_starter(self, problem: Problem) -> AbstractContextManager[Examination]:
-        return self._examining(problem, problem.starter_solution(), Phase.SEARCH, 0, None)
-
     @contextmanager
     def _examining(
         self,
         problem: Problem,
         files: Files,
-        phase: Phase,
-        seed: int,
-        cancel: threading.Event | None,
+        phase: Phase = Phase.SEARCH,
+        seed: int = 0,
+        cancel: threading.Event | None = None,
     ) -> Iterator[Examination]:
         needed = problem.config.resources
         with self._scratch() as scratch:

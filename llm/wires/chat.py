@@ -14,7 +14,7 @@ FAILED = re.compile("error|abort|insufficient_system_resource|malformed_function
 CUT_OFF = ("length", "max_tokens", "model_length")
 
 
-class Chat:
+class Chat(Envelope):
     path = "/chat/completions"
 
     def __init__(self, model: ModelSpec, tools: list[Item], schema: Item | None = None) -> None:
@@ -28,18 +28,7 @@ class Chat:
         if tools:
             settings["tools"] = [{"type": "function", "function": tool} for tool in tools]
         form = {"type": "json_schema", "json_schema": schema}
-        self._envelope = Envelope(
-            "messages",
-            settings,
-            acting={"response_format": form} if schema else {},
-            plain={"tool_choice": "none"} if tools else {},
-        )
-
-    def body(self, messages: list[str], *, plain: bool = False) -> bytes:
-        return self._envelope.around(messages, plain=plain)
-
-    def user(self, text: str) -> Item:
-        return {"role": "user", "content": text}
+        super().__init__("messages", settings, acting={"response_format": form} if schema else {})
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         return [

@@ -9,18 +9,22 @@ TOOL_PARAMS = ("tool_choice", "parallel_tool_calls")
 
 
 class Envelope:
-    """Every request holds `settings`, and the conversation under the key `field`.
+    """Every request of this wire holds `settings`, and the conversation under the key `field`.
 
-    A request for plain text adds the settings in `plain`, and any other adds those in `acting`.
+    A request for plain text forbids tool calls, and any other adds the settings in `acting`.
     """
 
-    def __init__(self, field: str, settings: Item, *, acting: Item, plain: Item) -> None:
+    def __init__(self, field: str, settings: Item, *, acting: Item) -> None:
+        plain = {"tool_choice": "none"} if "tools" in settings else {}
         self._acting, self._plain = (
             f'{json.dumps(settings | more)[:-1]}, "{field}": [' for more in (acting, plain)
         )
 
-    def around(self, messages: list[str], *, plain: bool) -> bytes:
+    def body(self, messages: list[str], *, plain: bool = False) -> bytes:
         return f"{self._plain if plain else self._acting}{', '.join(messages)}]}}".encode()
+
+    def user(self, text: str) -> Item:
+        return {"role": "user", "content": text}
 
 
 def params_of(model: ModelSpec, tools: list[Item]) -> Item:

@@ -10,7 +10,7 @@ from llm.wires.wire import Item
 ENCRYPTED_REASONING = "reasoning.encrypted_content"
 
 
-class Responses:
+class Responses(Envelope):
     path = "/responses"
 
     def __init__(self, model: ModelSpec, tools: list[Item], schema: Item | None = None) -> None:
@@ -26,18 +26,8 @@ class Responses:
         if tools:  # Strict is this API's default, and would make optional arguments required.
             settings["tools"] = [{"type": "function", **tool, "strict": False} for tool in tools]
         self._output_limit = model.output_limit
-        self._envelope = Envelope(
-            "input",
-            settings,
-            acting={"text": text | {"format": {"type": "json_schema", **schema}}} if schema else {},
-            plain={"tool_choice": "none"} if tools else {},
-        )
-
-    def body(self, messages: list[str], *, plain: bool = False) -> bytes:
-        return self._envelope.around(messages, plain=plain)
-
-    def user(self, text: str) -> Item:
-        return {"role": "user", "content": text}
+        acting = {"text": text | {"format": {"type": "json_schema", **schema}}} if schema else {}
+        super().__init__("input", settings, acting=acting)
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         return [

@@ -8,21 +8,11 @@ from pydantic import Field, field_validator
 from inputs.fields import Name
 from inputs.quantities import Duration
 from inputs.schemas import Strict, validate
-from llm.model import Rate
+from llm.model import Rate, Rates
 from teams.analysis.pools import Axis, Score
 
 MAX_PRICED_MODELS = 100
 PRICE_PREFIX = "price."
-
-
-class Repricing(Strict):
-    """These rates replace a model's. A rate that is left out stays as it was at the launch."""
-
-    input: Rate | None = None
-    cached_input: Rate | None = None
-    cache_write: Rate | None = None
-    output: Rate | None = None
-    per_agent_hour: Rate | None = None
 
 
 class Options(Strict):
@@ -30,7 +20,8 @@ class Options(Strict):
     budget: float | None = Field(None, gt=0, le=1e15, description="In the unit of the axis.")
     score: Score | None = Field(None, description="By default confirmed, where teams have one.")
     cut: Duration | None = Field(None, description="Count only this much of each team's clock.")
-    prices: dict[Name, Repricing] = Field({}, max_length=MAX_PRICED_MODELS)  # by model name
+    # These are by model name. A rate that is left out stays as it was at the launch.
+    prices: dict[Name, Rates] = Field({}, max_length=MAX_PRICED_MODELS)
     evaluation_price: Rate | None = Field(None, description="Dollars for an hour of scoring.")
     pool_unlike: bool = Field(False, description="Pool across problem versions and prompts.")
 

@@ -8,10 +8,12 @@ from inputs.text import storable_text
 from llm.errors import ErrorKind, ModelError
 from teams.actions.ledger.steps import Reply
 from teams.models import AgentStop
+from teams.queries.assignments import current_assignment
 from teams.runtime import prompts
 from teams.runtime.agent.context import TOKENS_PER_MESSAGE, Context, Start, Turn
 from teams.runtime.agent.shortening import SHORTEST, shorten, size
-from teams.runtime.agent.thread import AgentEnds
+from teams.runtime.agent.thread import AgentEnds, AgentThread
+from teams.runtime.workspaces import best_files
 
 # Shares of the context's room.
 SUMMARY = 0.25
@@ -75,6 +77,19 @@ def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | 
     )
     wire = json.dumps(start.model_dump())
     return replace(reply, calls=[], notice=handover(summary), wire=wire, compaction=True)
+
+
+def handover_text(thread: AgentThread, best: best_files.BestFiles, summary: str) -> str:
+    """Return what follows the prompt when an agent's context starts anew."""
+    best.refresh()  # the start's verdict comes with no step
+    return prompts.render(
+        "handover",
+        summary=summary,
+        best=best.submission,
+        folder=best_files.MOUNT,
+        assignment=current_assignment(thread.agent),
+        time_left=thread.time_left,
+    )
 
 
 def _give_up(error: ModelError) -> AgentEnds:

@@ -1,7 +1,7 @@
 """The builtin harness runs pat's own tool loop against any OpenAI-compatible server."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import NoReturn
 from llm.errors import ModelError
 from teams.actions.ledger.steps import Reply
 from teams.models import Step
-from teams.queries.assignments import current_assignment
 from teams.runtime import prompts, tools
 from teams.runtime.agent import compaction, loop
 from teams.runtime.agent.caller import Caller
@@ -45,12 +44,13 @@ class Builtin:
             self.thread.sleep(detector.pause)
         ask = partial(self.caller.call, step_number=previous.number + 1 if previous else 1)
         ask_for_summary = partial(ask, dispensable=True)
+        handover = partial(compaction.handover_text, self.thread, self.best)
         if context.full:
-            return compaction.compact(context, ask_for_summary, self._handover, None)
+            return compaction.compact(context, ask_for_summary, handover, None)
         try:
             reply = ask(context.body(), context.most_tokens)
         except ModelError as error:
-            return compaction.compact(context, ask_for_summary, self._handover, error)
+            return compaction.compact(context, ask_for_summary, handover, error)
         return replace(reply, notice=self._notice(reply, detector))
 
     def _catch_up(self, previous: Step | None) -> tuple[Context, RepeatDetector]:
@@ -70,17 +70,6 @@ class Builtin:
             self.best.refresh()
         return self._memory
 
-    def _handover(self, summary: str) -> str:
-        self.best.refresh()  # the start's verdict comes with no step
-        return prompts.render(
-            "handover",
-            summary=summary,
-            best=self.best.submission,
-            folder=best_files.MOUNT,
-            assignment=current_assignment(self.thread.agent),
-            time_left=self.thread.time_left,
-        )
-
     def _notice(self, reply: Reply, detector: RepeatDetector) -> str:
         notices = []
         if reply.cut_off:
@@ -95,9 +84,8 @@ class Builtin:
 @contextmanager
 def open_harness(thread: AgentThread, problem: Problem) -> Iterator[Builtin]:
     definitions = [tool.definition() for tool in tools.offered(thread.agent)]
-    caller = Caller(thread, definitions)
-    try:
-        with best_files.open_best_files(thread.lease) as best:
-            yield Builtin(thread, problem, caller, best)
-    finally:
-        caller.close()
+    with (
+        closing(Caller(thread, definitions)) as caller,
+        best_files.open_best_files(thread.lease) as best,
+    ):
+        yield Builtin(thread, problem, caller, best)

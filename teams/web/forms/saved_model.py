@@ -6,17 +6,11 @@ from collections.abc import Mapping
 from inputs.faults import Fault, InputError
 from inputs.quantities import format_duration
 from inputs.schemas import validate
-from llm.model import Api, ModelSpec, ToolCalls
+from llm.model import Api, ModelSpec, Rates, ToolCalls
 from teams.models import SavedModel
 from teams.web.forms.fields import as_typed, filled
 
-PRICE_FIELDS = (
-    "price.input",
-    "price.cached_input",
-    "price.cache_write",
-    "price.output",
-    "price.per_agent_hour",
-)
+PRICE_FIELDS = tuple(f"price.{name}" for name in Rates.model_fields)
 PLAIN_FIELDS = (
     "name",
     "base_url",

@@ -21,8 +21,8 @@ from llm.errors import ErrorKind, ModelError
 from sandbox.protocol import Ending, Outcome, SandboxError
 from teams.actions.ledger import steps
 from teams.models import AgentStop, Step, ToolResult
-from teams.queries.assignments import current_assignment
 from teams.runtime import prompts, tools
+from teams.runtime.agent import compaction
 from teams.runtime.agent.shortening import shorten
 from teams.runtime.agent.stuck import RepeatDetector
 from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
@@ -121,7 +121,8 @@ class CliAgent:
     ) -> Outcome:
         opening = self.prompt + orchestrated.briefing(self.thread)
         if self.step:  # a new conversation must hear of lost files too
-            opening += f"\n\n{self._handover()}\n\n{self.step.notice}"
+            handover = compaction.handover_text(self.thread, self.best, summary="")
+            opening += f"\n\n{handover}\n\n{self.step.notice}"
         with (
             closing(Channel(self.thread, process.kit)) as channel,
             process.turn(opening, resuming, spare_disk=spare_disk) as running,
@@ -134,17 +135,6 @@ class CliAgent:
                 return running.result()
             except SandboxError as error:  # as when the machine runs out of memory
                 return Outcome(Ending.CANCELLED, None, str(error), "", 0)
-
-    def _handover(self) -> str:
-        self.best.refresh()  # the start's verdict comes with no step
-        return prompts.render(
-            "handover",
-            summary="",
-            best=self.best.submission,
-            folder=best_files.MOUNT,
-            assignment=current_assignment(self.thread.agent),
-            time_left=self.thread.time_left,
-        )
 
     def _serve(self, workspace: Workspace, message: Message) -> bytes:
         if message.kind != "model":

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from django.db import connection
 
+from sandbox.files import opened
 from teams.runtime.agent.thread import AgentThread
 
 MAX_MESSAGE_BYTES = 32_000_000
@@ -33,11 +34,9 @@ class Channel:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.settimeout(TICK_SECONDS)
         (folder / "socket").unlink(missing_ok=True)
-        handle = os.open(folder, os.O_PATH)
-        try:  # A socket's path may have 107 bytes, and the folder's may have more.
+        # A socket's path may have 107 bytes, and the folder's may have more.
+        with opened(folder, os.O_PATH) as handle:
             self._listener.bind(f"/proc/self/fd/{handle}/socket")
-        finally:
-            os.close(handle)
         (folder / "socket").chmod(0o666)  # a sandbox may be another user
         self._listener.listen()
 
