@@ -18,15 +18,13 @@ from sandbox.environments import Wishes, prepare
 from sandbox.files import File, Files, FilesError, collect, pack
 from sandbox.packages import Packages
 from sandbox.protocol import Limits, ProgressCallback, Sandbox, silent
-from verifiers.config import PATCH_FILE, Direction, ProblemConfig, Reader
+from verifiers.config import PATCH_FILE, ProblemConfig, Reader
 from verifiers.data import blank_like
 from verifiers.folders import MAX_FILES, paths_in, read_tree
 from verifiers.packages import PINS_FILE
 from verifiers.secret_files import is_secret, listed
 from verifiers.sources import SOURCES_FILE, Sources, sources_in
 from verifiers.verdict import within_limit
-
-__all__ = ["CONFIG_FILE", "Direction", "Problem", "load", "load_stored"]
 
 CONFIG_FILE = "problem.toml"
 DOCKERFILE, IMAGE_FOLDER = "Dockerfile", "image"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from django.core.cache import cache
 from django.db.models import Avg, Count, F, Max, Q, Sum
@@ -61,29 +61,25 @@ class Queue:
 
 
 @dataclass(frozen=True)
-class Health:
+class _Totals:
+    estimated_cost: Decimal  # replies with no usage
+    evaluation_queue: Queue
+    scorer_errors: int
+    scorer_message: str
+
+
+@dataclass(frozen=True)
+class Health(_Totals):
     states: list[tuple[str, int]]
     stops: list[tuple[str, int]]
     errors: list[Errors]
     retries: int
     restarts: int
-    scorer_errors: int
-    scorer_message: str
     team_queue: Queue
     model_queue: Queue
-    evaluation_queue: Queue
-    estimated_cost: Decimal  # replies with no usage
     lost_cost: Decimal  # calls with no reply, counted at their reservation
     log: list[LogEntry]  # the newest first
     warnings: list[RunWarning]
-
-
-@dataclass(frozen=True)
-class _Totals:
-    estimated_cost: Decimal
-    evaluation_queue: Queue
-    scorer_errors: int
-    scorer_message: str
 
 
 def health(experiment: Experiment) -> Health:
@@ -99,20 +95,17 @@ def health(experiment: Experiment) -> Health:
         if group.stop_reason:
             stops[AgentStop(group.stop_reason).label] += group.count
     return Health(
+        **vars(totals),
         states=sorted(states.items()),
         stops=sorted(stops.items()),
         errors=errors,
         retries=sum(each.count for each in errors if not each.ours),
         restarts=sum(group.restarted for group in groups),
-        scorer_errors=totals.scorer_errors,
-        scorer_message=totals.scorer_message,
         team_queue=_team_queue(experiment),
         model_queue=Queue(
             sum(group.count for group in groups if group.activity == Activity.WAITING),
             sum(group.queued for group in groups) / max(steps, 1),
         ),
-        evaluation_queue=totals.evaluation_queue,
-        estimated_cost=totals.estimated_cost,
         lost_cost=lost_cost,
         log=list(experiment.log.order_by("-pk")[:LOG_LENGTH]),
         warnings=_warnings(experiment, groups),
@@ -188,11 +181,7 @@ def _seconds(span: timedelta | None) -> float:
 def _recent_totals(experiment: Experiment) -> _Totals:
     """Return totals from a cache, as they read every step and open pages refresh often."""
     key = f"health:{experiment.pk}:{experiment.status}"
-    totals: _Totals | None = cache.get(key)
-    if totals is None:
-        totals = _totals(experiment)
-        cache.set(key, totals, LARGE_RUN_SECONDS)
-    return totals
+    return cast(_Totals, cache.get_or_set(key, lambda: _totals(experiment), LARGE_RUN_SECONDS))
 
 
 def _totals(experiment: Experiment) -> _Totals:

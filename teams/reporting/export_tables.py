@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import F, Model, Q, QuerySet
 
-from forum.models import Forum, Post, Read
+from forum.models import Post, Read
 from teams import models
 from teams.models.submissions import SCORER_CRASHED, SCORERS_ERROR
 from teams.queries import privacy
@@ -16,16 +16,6 @@ from teams.reporting.redaction import published_model, published_spec
 IDS_AT_ONCE = 20_000
 ROWS_AT_ONCE = 100
 
-LEFT_OUT_TABLES: Mapping[type[Model], str] = {
-    **dict.fromkeys((models.Account, models.ApiToken, models.SignInAttempt), "of people"),
-    models.Snapshot: "a spare copy of a workspace",
-    **dict.fromkeys((models.Cargo, models.CargoPart), "a workspace on its way to another machine"),
-    models.SavedModel: "holds the key; an arm has its own copy of the rest",
-    models.Worker: "of this installation, not of the experiment",
-    models.Check: "a question from the web server to a worker",
-    models.Blob: "exported as files",
-    Forum: "only counters",
-}
 LEFT_OUT_COLUMNS = {
     "webhook": "any part of the address may be its secret",
     **dict.fromkeys(("report_key", "collect_key"), "steers workers"),

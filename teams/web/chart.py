@@ -12,7 +12,7 @@ from teams.models.teams import clock
 from teams.queries.replay import handed_in, ranked, rewind_bests
 from teams.queries.standings import best_first
 from teams.web.filters import colour
-from verifiers.problem import Direction
+from verifiers.config import Direction
 
 MOST_LINES = 100
 MOST_POINTS = 200

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from verifiers.problem import Direction
+from verifiers.config import Direction
 
 DIGITS = 7
 MOST_DIGITS = 17  # tells any two floats apart

@@ -1,10 +1,10 @@
 """Each route says who may use it. One that does not is for administrators only."""
 
 from django.contrib.auth.decorators import login_not_required
-from django.urls import path, re_path
+from django.urls import URLPattern, path, re_path
 
 from teams.web import healthz
-from teams.web.access import needs, of_run, readable
+from teams.web.access import View, needs, of_run, readable
 from teams.web.api import api
 from teams.web.permissions import ADMINISTER, LAUNCH, READ
 from teams.web.views import (
@@ -30,6 +30,12 @@ from teams.web.views import (
     workers,
 )
 
+
+def run_path(kind: str, ending: str, view: View, name: str, *, shared: bool = True) -> URLPattern:
+    """Route an address under a part of a run, such as /teams/1/posts, with that run's rights."""
+    return path(f"{kind}s/<int:pk>{ending}", of_run(kind, view, shared=shared), name=name)
+
+
 urlpatterns = [
     path("", readable(runs.home), name="home"),
     path("api/", api.urls),
@@ -45,33 +51,6 @@ urlpatterns = [
     path("launch", needs(LAUNCH, launch.page), name="launch"),
     path("launch/estimate", needs(LAUNCH, launch.estimate), name="estimate"),
     path("experiments", readable(runs.page), name="runs"),
-    path("experiments/<int:pk>", of_run("experiment", experiment.page), name="experiment"),
-    path("experiments/<int:pk>/chart", of_run("experiment", experiment.chart_lines), name="chart"),
-    path("experiments/<int:pk>/pause", of_run("experiment", controls.pause), name="pause"),
-    path("experiments/<int:pk>/resume", of_run("experiment", controls.resume), name="resume"),
-    path("experiments/<int:pk>/extend", of_run("experiment", controls.extend), name="extend"),
-    path("experiments/<int:pk>/stop", of_run("experiment", controls.stop), name="stop"),
-    path("experiments/<int:pk>/forums", of_run("experiment", wall.page), name="wall"),
-    path("experiments/<int:pk>/search", of_run("experiment", search.page), name="run-search"),
-    path("experiments/<int:pk>/notes", of_run("experiment", controls.notes), name="notes"),
-    path("experiments/<int:pk>/archive", of_run("experiment", controls.archive), name="archive"),
-    path("experiments/<int:pk>/share", of_run("experiment", controls.share), name="share"),
-    path("experiments/<int:pk>/clean", of_run("experiment", controls.clean), name="clean"),
-    path("experiments/<int:pk>/delete", of_run("experiment", controls.delete), name="delete"),
-    path("experiments/<int:pk>/report", of_run("experiment", report.page), name="report"),
-    path(
-        "experiments/<int:pk>/plan", of_run("experiment", planner.page, shared=False), name="plan"
-    ),
-    path(
-        "experiments/<int:pk>/diffusion",
-        of_run("experiment", diffusion.experiment_page),
-        name="diffusion",
-    ),
-    path(
-        "experiments/<int:pk>/export",
-        of_run("experiment", export.download, shared=False),
-        name="export",
-    ),
     path("report", readable(report.page), name="pooled-report"),
     re_path(
         r"^report/(report\.html|scores\.csv|methods\.md)$",
@@ -82,30 +61,6 @@ urlpatterns = [
     path("compare", readable(runs.compare), name="compare"),
     path("search", readable(search.page), name="search"),
     path("analyze", needs(READ, analyze.page), name="analyze"),
-    path("teams/<int:pk>", of_run("team", team.page), name="team"),
-    path("teams/<int:pk>/submissions", of_run("team", team.submissions), name="submissions"),
-    path("teams/<int:pk>/posts", of_run("team", team.filtered_posts), name="posts"),
-    path("teams/<int:pk>/timeline", of_run("team", team.timeline_page), name="timeline"),
-    path("teams/<int:pk>/hint", of_run("team", team.post_as_person), name="post-as-person"),
-    path("teams/<int:pk>/diffusion", of_run("team", diffusion.team_page), name="team-diffusion"),
-    path("agents/<int:pk>", of_run("agent", agent.page), name="agent"),
-    path("submissions/<int:pk>", of_run("submission", submission.page), name="submission"),
-    path(
-        "submissions/<int:pk>/download", of_run("submission", submission.download), name="download"
-    ),
-    path("submissions/<int:pk>/compare", of_run("submission", submission.compare), name="diff"),
-    path("submissions/<int:pk>/patch", of_run("submission", submission.patch), name="patch"),
-    path("submissions/<int:pk>/file", of_run("submission", submission.file), name="file"),
-    path("submissions/<int:pk>/picture", of_run("submission", submission.picture), name="picture"),
-    path(
-        "submissions/<int:pk>/disqualify",
-        of_run("submission", rulings.disqualify),
-        name="disqualify",
-    ),
-    path(
-        "submissions/<int:pk>/reinstate", of_run("submission", rulings.reinstate), name="reinstate"
-    ),
-    path("experiments/<int:pk>/rescore", of_run("experiment", rulings.rescore), name="rescore"),
     path("problems", readable(problems.page), name="problems"),
     path("problems/<str:slug>", readable(problems.problem_page), name="problem"),
     path("models", readable(saved_models.page), name="models"),
@@ -113,4 +68,37 @@ urlpatterns = [
     path("models/<int:pk>", needs(ADMINISTER, saved_models.edit), name="model"),
     path("models/<int:pk>/test", needs(ADMINISTER, saved_models.test), name="test-model"),
     path("models/<int:pk>/remove", needs(ADMINISTER, saved_models.remove), name="remove-model"),
+    run_path("experiment", "", experiment.page, "experiment"),
+    run_path("experiment", "/chart", experiment.chart_lines, "chart"),
+    run_path("experiment", "/pause", controls.pause, "pause"),
+    run_path("experiment", "/resume", controls.resume, "resume"),
+    run_path("experiment", "/extend", controls.extend, "extend"),
+    run_path("experiment", "/stop", controls.stop, "stop"),
+    run_path("experiment", "/forums", wall.page, "wall"),
+    run_path("experiment", "/search", search.page, "run-search"),
+    run_path("experiment", "/notes", controls.notes, "notes"),
+    run_path("experiment", "/archive", controls.archive, "archive"),
+    run_path("experiment", "/share", controls.share, "share"),
+    run_path("experiment", "/clean", controls.clean, "clean"),
+    run_path("experiment", "/delete", controls.delete, "delete"),
+    run_path("experiment", "/report", report.page, "report"),
+    run_path("experiment", "/plan", planner.page, "plan", shared=False),
+    run_path("experiment", "/diffusion", diffusion.experiment_page, "diffusion"),
+    run_path("experiment", "/export", export.download, "export", shared=False),
+    run_path("experiment", "/rescore", rulings.rescore, "rescore"),
+    run_path("team", "", team.page, "team"),
+    run_path("team", "/submissions", team.submissions, "submissions"),
+    run_path("team", "/posts", team.filtered_posts, "posts"),
+    run_path("team", "/timeline", team.timeline_page, "timeline"),
+    run_path("team", "/hint", team.post_as_person, "post-as-person"),
+    run_path("team", "/diffusion", diffusion.team_page, "team-diffusion"),
+    run_path("agent", "", agent.page, "agent"),
+    run_path("submission", "", submission.page, "submission"),
+    run_path("submission", "/download", submission.download, "download"),
+    run_path("submission", "/compare", submission.compare, "diff"),
+    run_path("submission", "/patch", submission.patch, "patch"),
+    run_path("submission", "/file", submission.file, "file"),
+    run_path("submission", "/picture", submission.picture, "picture"),
+    run_path("submission", "/disqualify", rulings.disqualify, "disqualify"),
+    run_path("submission", "/reinstate", rulings.reinstate, "reinstate"),
 ]

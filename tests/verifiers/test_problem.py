@@ -4,8 +4,9 @@ import pytest
 
 from inputs.faults import InputError
 from sandbox.files import File, FilesError, pack, place, unpack
+from verifiers.config import Direction
 from verifiers.folders import MAX_FOLDER_BYTES
-from verifiers.problem import Direction, load, load_stored
+from verifiers.problem import load, load_stored
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from django.apps import apps
 
+from forum.models import Forum
 from inputs.schemas import validate
 from llm.parameters import LISTED
+from teams import models
 from teams.reporting import export
-from teams.reporting.export_tables import LEFT_OUT_TABLES, TABLES
+from teams.reporting.export_tables import TABLES
 from teams.reporting.public_problem import public_part
 from teams.reporting.redaction import published_params
 from tests.support.records import MODEL, arm, experiment, members, post, read, submit
@@ -20,6 +22,16 @@ from verifiers.config import ProblemConfig
 from verifiers.problem import load
 
 DOCS = (Path(__file__).parents[3] / "docs" / "export.md").read_text()
+LEFT_OUT_TABLES = {
+    **dict.fromkeys((models.Account, models.ApiToken, models.SignInAttempt), "of people"),
+    models.Snapshot: "a spare copy of a workspace",
+    **dict.fromkeys((models.Cargo, models.CargoPart), "a workspace on its way to another machine"),
+    models.SavedModel: "holds the key; an arm has its own copy of the rest",
+    models.Worker: "of this installation, not of the experiment",
+    models.Check: "a question from the web server to a worker",
+    models.Blob: "exported as files",
+    Forum: "only counters",
+}
 
 
 def test_an_export_holds_its_own_runs_record_and_no_secret(db):

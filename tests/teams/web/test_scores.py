@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from teams.web.scores import LEADERS, digits_for, written
-from verifiers.problem import Direction
+from verifiers.config import Direction
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 
