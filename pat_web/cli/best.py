@@ -8,6 +8,7 @@ import typer
 from inputs.faults import InputError
 from pat_web.cli import saving
 from pat_web.cli.control import ExperimentId, opened
+from pat_web.terminal import say
 
 if TYPE_CHECKING:
     from teams.models import Experiment
@@ -38,7 +39,6 @@ def best(
     force: saving.Force = False,
 ) -> None:
     """Save the best solution's files, or give its patch. It exits with 1 if there is none."""
-    from pat_web.local.supervisor import say
     from verifiers.config import PATCH_FILE
 
     if sum(each is not None for each in (arm, team, submission)) > 1:
@@ -82,7 +82,6 @@ def _chosen(
     submission_id: int | None,
 ) -> tuple["Entry | None", str]:
     """Return the chosen entry, and a name for where it was sought. Mention a replaced winner."""
-    from pat_web.local.supervisor import say
     from teams.models import Submission
 
     def absent(option: str, what: str) -> InputError:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from inputs.faults import InputError
-from pat_web.cli.progress import Show, display, printable
-from pat_web.local.supervisor import say
+from pat_web.cli.progress import Show, display
+from pat_web.terminal import printable, say
 
 if TYPE_CHECKING:
     from teams.queries.results import ArmResult, Result

@@ -1,12 +1,12 @@
 """This module gives the catalog and the judge to commands that need no database."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from inputs.faults import InputError
 from pat_web import config
+from pat_web.terminal import say
 from sandbox import open_sandbox
 from verifiers.archives import unzipped
 from verifiers.catalog import Catalog
@@ -24,7 +24,7 @@ def catalog() -> Catalog:
 def judge() -> Judge:
     """Return a judge with this machine's sandbox, or raise SandboxError."""
     settings = _settings()
-    sandbox = open_sandbox(settings.require_sandbox(), settings.cache_dir, progress)
+    sandbox = open_sandbox(settings.require_sandbox(), settings.cache_dir, say)
     return Judge(sandbox, settings.cache_dir, settings.resources)
 
 
@@ -53,15 +53,6 @@ def found(name: str) -> Iterator[Problem]:
         raise InputError(f"{name} can't be read: {error.strerror}") from None
     with source, unzipped(source, Path(name).name) as folder:
         yield load_any(folder, _settings().cache_dir)
-
-
-def progress(line: str) -> None:
-    print(line, file=sys.stderr)
-
-
-def harmless(text: str) -> str:
-    """Replace control characters, so that a candidate's output can't drive the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)
 
 
 def _settings() -> config.Config:

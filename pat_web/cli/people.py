@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pat_web.terminal import say
+
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
 
@@ -39,7 +41,6 @@ def link(name: Annotated[str, typer.Argument()] = "owner") -> None:
 
 
 def _print_link(user: "User") -> None:
-    from pat_web.local.supervisor import say
     from teams.actions import accounts
 
     print(_site() + accounts.issue_link(user), flush=True)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from inputs.faults import InputError
+from pat_web.terminal import printable_lines, say
 
 app = typer.Typer(help="Work with problems.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -44,7 +45,7 @@ def list_problems(as_json: AsJson = False) -> None:
     print(f"{'PROBLEM':{width}}  DIRECTION  TITLE")
     for problem, reason in listed:
         title = problem.config.title + (f" (unavailable: {reason})" if reason else "")
-        print(judging.harmless(f"{problem.slug:{width}}  {problem.config.direction:9}  {title}"))
+        print(printable_lines(f"{problem.slug:{width}}  {problem.config.direction:9}  {title}"))
 
 
 @app.command("new")
@@ -99,13 +100,13 @@ def check(
 
     with judging.found(name) as given:
         judge = judging.judge()
-        problem = judge.prepared(given, judging.progress)
+        problem = judge.prepared(given, say)
     findings = []
     for finding in checking.check(judge, problem):
         findings.append(finding)
         took = "" if finding.seconds is None else f" ({finding.seconds:.1f} s)"
         line = f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}{took}: {finding.detail}"
-        (judging.progress if as_json else print)(judging.harmless(line))
+        (say if as_json else print)(printable_lines(line))
     ok = all(finding.ok for finding in findings)
     if as_json:
         print(json.dumps({"problem": problem.slug, "ok": ok, "checks": [*map(asdict, findings)]}))
@@ -128,7 +129,7 @@ def add(
         database() if judging.asks_workers() else nullcontext(),
     ):
         problem = replace(given, slug=slug_of(name)) if name else given
-        replaced = judging.catalog().add(problem, judging.checker(), judging.progress)
+        replaced = judging.catalog().add(problem, judging.checker(), say)
     print(f"{'Replaced' if replaced else 'Added'} {problem.slug}.")
     if replaced:
-        judging.progress(f"The earlier copy is in {judging.catalog().added / REPLACED}.")
+        say(f"The earlier copy is in {judging.catalog().added / REPLACED}.")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pat_web.terminal import printable, say
+
 if TYPE_CHECKING:
     from rich.table import Table
 
@@ -55,7 +57,6 @@ class _Lines:
         self._said = ""
 
     def __call__(self, results: list["Result"]) -> None:
-        from pat_web.local.supervisor import say
 
         lines = [
             (f"{each.problem}  " if len(results) > 1 else "") + _line(each) for each in results
@@ -104,8 +105,3 @@ def _counts(teams: list["TeamResult"]) -> tuple[int, int, int]:
     agents = [agent for team in teams for agent in team.agents]
     at_work = sum(agent.status == "running" for agent in agents)
     return at_work, sum(agent.steps for agent in agents), sum(team.posts for team in teams)
-
-
-def printable(text: str) -> str:
-    """Replace control characters, so that other people's text can't drive the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

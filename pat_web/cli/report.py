@@ -7,6 +7,7 @@ import typer
 
 from inputs.faults import InputError, shown
 from pat_web.cli import report_seal, saving
+from pat_web.terminal import say
 
 if TYPE_CHECKING:
     from teams.reporting.options import Options
@@ -98,7 +99,6 @@ def publish(
     from django.utils.text import slugify
 
     from pat_web.cli.report_text import describe
-    from pat_web.local.supervisor import say
     from sandbox.files import File
     from teams.reporting.gather import PooledRuns
     from teams.reporting.methods import methods

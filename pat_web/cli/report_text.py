@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pat_web.cli.progress import printable
+from pat_web.terminal import aligned, printable
 from teams.analysis.phrases import amount
 from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Problem, Report
@@ -51,8 +51,3 @@ def _rows(problem: Problem, axis: Axis) -> Iterator[Sequence[str]]:
 
 def _number(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

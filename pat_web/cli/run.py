@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError
+from pat_web.terminal import say
 
 if TYPE_CHECKING:
     from teams.models import Experiment
@@ -28,7 +29,6 @@ def run(
     from inputs.files import read_toml
     from pat_web.cli import following
     from pat_web.local import deployment
-    from pat_web.local.supervisor import say
     from teams.spec.schema import parse
 
     spec = parse(read_toml(file))
@@ -56,7 +56,6 @@ def run(
 
 def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
     from pat_web.cli import judging
-    from pat_web.local.supervisor import say
     from teams.actions import accounts
     from teams.actions.lifecycle import launch
     from teams.planning import plans, preflight

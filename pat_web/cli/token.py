@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import Fault, InputError
+from pat_web.terminal import aligned, printable
 
 if TYPE_CHECKING:
     from django.contrib.auth.models import User
@@ -62,13 +63,10 @@ def _list(person: "User | None") -> None:
 
     rows = [("ID", "Person", "Name", "Made (UTC)", "Expires (UTC)")]
     rows += map(_row, people.tokens(person))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print("\n".join(aligned(rows)))
 
 
 def _row(each: "ApiToken") -> tuple[str, str, str, str, str]:
-    from pat_web.cli.progress import printable
 
     name = printable(each.name)  # anyone with an account chooses names
     expires = _moment(each.expires_at) + (" (expired)" if each.expired else "")

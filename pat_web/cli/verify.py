@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError
+from pat_web.terminal import printable_lines, say
 
 if TYPE_CHECKING:
     from verifiers.verdict import Judgement, Phase
@@ -40,7 +41,6 @@ def verify(
 
     It exits with 0 if the solution is valid or every winner's scores agree, and with 1 if not.
     """
-    from pat_web.cli.judging import harmless
     from teams.reporting.export_reader import is_export
     from verifiers.verdict import Phase, Verdict
 
@@ -60,7 +60,7 @@ def verify(
 
     folder = None if second is None else Path(second)
     judgement = _judge(problem, folder, Phase.CONFIRM if confirm else Phase.SEARCH, seed or 0)
-    print(json.dumps(asdict(judgement)) if as_json else harmless(_in_words(judgement)))
+    print(json.dumps(asdict(judgement)) if as_json else printable_lines(_in_words(judgement)))
     raise typer.Exit(0 if judgement.verdict is Verdict.VALID else 1)
 
 
@@ -78,7 +78,7 @@ def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgem
             raise InputError(message, field="DIR")
         try:
             judge = judging.judge()
-            problem = judge.prepared(problem, judging.progress)
+            problem = judge.prepared(problem, say)
             files = (
                 judge.solution_in(problem, folder.resolve())
                 if folder

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from inputs.faults import InputError, shown
 from pat_web.cli import judging
-from pat_web.cli.progress import printable
-from pat_web.cli.report_text import aligned
 from pat_web.local.servers import set_up_django
+from pat_web.terminal import aligned, printable, printable_lines, say
 from sandbox.packages import Packages
 from sandbox.protocol import SandboxError
 from teams.reporting.export_reader import Export, is_export, open_export
@@ -48,9 +47,9 @@ def verify_export(path: Path, problem_name: str | None, *, as_json: bool) -> boo
     try:
         findings = _findings(path, problem_name)
     except InputError as error:  # either may quote the export
-        raise InputError(judging.harmless(str(error))) from None
+        raise InputError(printable_lines(str(error))) from None
     except SandboxError as error:
-        raise SandboxError(judging.harmless(str(error))) from None
+        raise SandboxError(printable_lines(str(error))) from None
     print(_as_json(findings) if as_json else "\n".join(map(printable, _lines(findings))))
     return findings.agrees
 
@@ -151,7 +150,7 @@ def _known(export: Export, record: Record, judge: Judge) -> Problem:
 
 
 def _progress(line: str) -> None:
-    judging.progress(printable(line))
+    say(printable(line))
 
 
 def _as_json(findings: Findings) -> str:

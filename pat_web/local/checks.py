@@ -11,7 +11,8 @@ from pathlib import Path
 from pat_web import env_file
 from pat_web.config import NO_SANDBOX, Config, SetupError
 from pat_web.local import address, folder, postgres, redis, servers
-from pat_web.local.supervisor import say, tethered
+from pat_web.local.supervisor import tethered
+from pat_web.terminal import say
 from sandbox import environments, open_sandbox
 from sandbox.protocol import Command, SandboxError
 

@@ -22,7 +22,7 @@ from pat_web import config as configuration
 from pat_web.config import Config, SettingError, SetupError
 from pat_web.local import folder, host, postgres, redis, servers
 from pat_web.local.folder import Record, Service
-from pat_web.local.supervisor import say
+from pat_web.terminal import say
 from sandbox.resources import try_lock
 
 

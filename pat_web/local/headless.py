@@ -5,7 +5,7 @@ import sys
 
 from pat_web import config
 from pat_web.local import folder, host
-from pat_web.local.supervisor import say
+from pat_web.terminal import say
 from sandbox.protocol import SandboxError
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from dataclasses import replace
 from pat_web.config import Config, SettingError
 from pat_web.local import address, folder, servers
 from pat_web.local.folder import Record, Service
-from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor, say
+from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor
+from pat_web.terminal import say
 from sandbox import environments, open_sandbox
 from sandbox.resources import try_lock
 

@@ -13,8 +13,9 @@ from django.db.migrations.executor import MigrationExecutor
 
 from pat_web.config import Config, SettingError, SetupError
 from pat_web.local import installation, postgres, redis
-from pat_web.local.supervisor import Supervisor, say
+from pat_web.local.supervisor import Supervisor
 from pat_web.postgres import database_settings
+from pat_web.terminal import say
 
 MIGRATION_LOCK = int.from_bytes(b"pat-migr")
 

@@ -16,6 +16,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from pat_web.config import SetupError
+from pat_web.terminal import say
 
 LOG_BYTES = 5_000_000  # for each child, which also keeps one older file
 LONGEST_LINE = 16_000
@@ -210,9 +211,3 @@ def ask_for_time(progress: str) -> None:
     """Tell the supervisor how far this child has got in stopping, which puts off its kill."""
     with suppress(OSError):
         os.write(1, f"{STILL_STOPPING}{progress}\n".encode())  # one write, so that it stays a line
-
-
-def say(message: str) -> None:
-    """Progress and warnings go to stderr. A closed terminal must not stop the work."""
-    with suppress(OSError):
-        print(message, file=sys.stderr, flush=True)
