@@ -52,7 +52,7 @@ class ErrorKind(StrEnum):
     REJECTED = "rejected"
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Return whether the same request may succeed in a moment, with nobody stepping in."""
         return self not in (
             ErrorKind.KEY,

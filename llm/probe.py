@@ -97,7 +97,7 @@ def _pause_before_retry(outcome: Completion | ModelError, elapsed: float) -> flo
         return None if outcome.calls else 0
     if outcome.kind == ErrorKind.UNREACHABLE and elapsed > 2:
         return None
-    soon = outcome.kind.passing and outcome.retry_after <= LONGEST_RETRY_AFTER
+    soon = outcome.kind.transient and outcome.retry_after <= LONGEST_RETRY_AFTER
     return max(outcome.retry_after, PAUSE) if soon else None
 
 

@@ -26,14 +26,14 @@ EXPORTED_PATH = re.compile(r'(?m)^export (\w+)="?\$\{?CONDA_PREFIX\}?([\w./-]*)"
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """These are the packages asked of an environment, sorted so that equal requests are equal."""
+class PackageRequest:
+    """A request lists the packages for an environment, sorted so that equal requests are equal."""
 
     conda: list[str]
     pip: list[str]
 
     @classmethod
-    def of(cls, *, pip: Sequence[str] = (), conda: Sequence[str] = ()) -> "Wishes":
+    def of(cls, *, pip: Sequence[str] = (), conda: Sequence[str] = ()) -> "PackageRequest":
         """Add these packages to the base. Raise SandboxError for a bad pip requirement."""
         return cls(_with_base(conda), checked(pip))
 
@@ -49,8 +49,8 @@ def prepare(
 
     It is built once, and pip installs only wheels. A failure raises SandboxError.
     """
-    wishes = Wishes.of(pip=pip, conda=conda)
-    specs, requirements = wishes.conda, wishes.pip
+    request = PackageRequest.of(pip=pip, conda=conda)
+    specs, requirements = request.conda, request.pip
     plain = _environment(cache_dir, specs, [], progress)
     if not requirements or _satisfies(plain, requirements):
         return plain

@@ -8,11 +8,11 @@ from importlib.metadata import Distribution
 from pathlib import Path
 
 from sandbox.cache import COMPLETE
-from sandbox.environments import Wishes
+from sandbox.environments import PackageRequest
 from sandbox.overlays import Pins, canonical
 from sandbox.packages import Packages, this_platform
 
-_PLAIN_WISH = re.compile(r"([\w.-]+)(?:==?([\w.]+))?")
+_PLAIN_SPEC = re.compile(r"([\w.-]+)(?:==?([\w.]+))?")
 
 
 def installed(environment: Path) -> Packages:
@@ -22,7 +22,7 @@ def installed(environment: Path) -> Packages:
 
 def cached_with(packages: Packages, cache_dir: Path) -> Path | None:
     """Return a cached environment that holds exactly these packages, if there is one."""
-    wanted = packages.but(image="") if packages.image else packages
+    wanted = packages.replace(image="") if packages.image else packages
     for records in sorted(cache_dir.absolute().glob("environments/*/conda-meta")):
         environment = records.parent
         if (environment / COMPLETE).exists() and installed(environment) == wanted:
@@ -30,16 +30,16 @@ def cached_with(packages: Packages, cache_dir: Path) -> Path | None:
     return None
 
 
-def holds_just(environment: Path, wishes: Wishes) -> bool:
-    """Return whether the environment has the wished packages, their dependencies, and no more.
+def holds_just(environment: Path, request: PackageRequest) -> bool:
+    """Return whether the environment has the requested packages, their needs, and no more.
 
     It returns False too where only a solver could tell, as for a range of versions.
     """
     packages = installed(environment)
     held = {canonical(name): version for name, version in packages.versions.items()}
     reached = []
-    for wish in (*wishes.conda, *wishes.pip):
-        plain = _PLAIN_WISH.fullmatch(wish)
+    for spec in (*request.conda, *request.pip):
+        plain = _PLAIN_SPEC.fullmatch(spec)
         version = plain and held.get(canonical(plain[1]))
         if not (plain and version and f"{version}.".startswith(f"{plain[2] or version}.")):
             return False

@@ -51,7 +51,7 @@ class Packages(BaseModel):
                 changes.append(f"{name} {old or new} was {'removed' if old else 'added'}")
         return changes
 
-    def but(self, **changes: object) -> "Packages":
+    def replace(self, **changes: object) -> "Packages":
         return Packages.model_validate(self.model_dump() | changes)
 
 

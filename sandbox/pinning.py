@@ -1,4 +1,4 @@
-"""This module rebuilds an environment's packages exactly, or as nearly as new wishes allow."""
+"""This module rebuilds an environment's packages exactly, or as nearly as a new request allows."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sandbox import conda, environments, inventory, overlays
 from sandbox.cache import build_once, fingerprint
-from sandbox.environments import MOUNT_POINT, Wishes
+from sandbox.environments import MOUNT_POINT, PackageRequest
 from sandbox.files import FilesError
 from sandbox.packages import Packages, this_platform
 from sandbox.protocol import ProgressCallback, SandboxError, silent
@@ -20,28 +20,34 @@ Pin = tuple[str, str]  # a name, and a version or `version=build`
 
 
 def reproduce(
-    packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback = silent
+    packages: Packages,
+    request: PackageRequest,
+    cache_dir: Path,
+    progress: ProgressCallback = silent,
 ) -> Path:
     """Return an environment with exactly these packages, or raise SandboxError.
 
-    On another platform it has the same versions in that platform's builds, and the wishes say which
-    packages are needed there.
+    On another platform it has the same versions in that platform's builds, and the request says
+    which packages are needed there.
     """
     if packages.platform != this_platform():
-        packages = _ported(packages, wishes, cache_dir, progress)
+        packages = _ported(packages, request, cache_dir, progress)
     return _exactly(packages, cache_dir, progress)
 
 
 def nearest(
-    packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback = silent
+    packages: Packages,
+    request: PackageRequest,
+    cache_dir: Path,
+    progress: ProgressCallback = silent,
 ) -> Packages:
-    """Meet the wishes while keeping each version that still fits, or raise SandboxError."""
+    """Meet the request while keeping each version that still fits, or raise SandboxError."""
     pins = _by_rank(packages.pip | packages.conda_versions)
     if packages.platform == this_platform():
         pins += _by_rank(packages.conda)  # the builds too, once the versions are settled
-    solved = _with_all_that_fit(conda.solver(wishes.conda, cache_dir), pins, conda.Unsolvable)
+    solved = _with_all_that_fit(conda.solver(request.conda, cache_dir), pins, conda.Unsolvable)
     found = Packages(platform=this_platform(), conda=solved)
-    return found.but(pip=_nearest_pip(packages, found, wishes.pip, cache_dir, progress))
+    return found.replace(pip=_nearest_pip(packages, found, request.pip, cache_dir, progress))
 
 
 def _nearest_pip(
@@ -100,12 +106,12 @@ def _exactly(packages: Packages, cache_dir: Path, progress: ProgressCallback) ->
 
 
 def _ported(
-    packages: Packages, wishes: Wishes, cache_dir: Path, progress: ProgressCallback
+    packages: Packages, request: PackageRequest, cache_dir: Path, progress: ProgressCallback
 ) -> Packages:
     """Return the same versions for this platform. The answer is cached, so it never changes."""
 
     def port(folder: Path) -> None:
-        found = nearest(packages, wishes, cache_dir, progress)
+        found = nearest(packages, request, cache_dir, progress)
         had, has = packages.versions, found.versions
         if lost := [
             f"{n} {version}" for n, version in had.items() if has.get(n, version) != version
@@ -119,8 +125,8 @@ def _ported(
     recipe = (
         sorted(packages.conda.items()),
         sorted(packages.pip.items()),
-        wishes.conda,
-        wishes.pip,
+        request.conda,
+        request.pip,
     )
     folder = build_once(cache_dir / "environments" / f"ported-{fingerprint(*recipe)}", port)
     return Packages.model_validate_json((folder / "packages.json").read_text())

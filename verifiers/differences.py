@@ -50,7 +50,9 @@ def _problem_in(folder: Path, saved: Problem, cache_dir: Path) -> Problem | None
     if (folder / CONFIG_FILE).is_file():
         # Read the folder by the same rules as the copy, keeping the same secret files.
         given = load_stored(folder)
-        return replace(given, stored=False, sources=given.sources.but(kept=(*saved.snapshot(),)))
+        return replace(
+            given, stored=False, sources=given.sources.replace(kept=(*saved.snapshot(),))
+        )
     try:
         return load_any(folder, cache_dir)
     except InputError:

@@ -70,7 +70,7 @@ class Judge:
 
     def nearest_packages(self, problem: Problem) -> Packages:
         assert problem.packages
-        nearest = problem.near(problem.packages, self.cache_dir).packages
+        nearest = problem.pinned_near(problem.packages, self.cache_dir).packages
         assert nearest
         return nearest
 

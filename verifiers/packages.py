@@ -16,12 +16,12 @@ MAX_PINS_BYTES = 20_000
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 _PIN = re.compile(rf"({_NAME})==([A-Za-z0-9.!+]{{1,50}})")
-_WISH = re.compile(rf"({_NAME})\s*((?:[<>=!~]=|[<>])\s*[\w.*+,<>=!~ ]{{1,100}})?", re.ASCII)
+_REQUIREMENT = re.compile(rf"({_NAME})\s*((?:[<>=!~]=|[<>])\s*[\w.*+,<>=!~ ]{{1,100}})?", re.ASCII)
 
 
-def added(config: EnvironmentConfig, pins: bytes, wish: str, base: Path) -> bytes:
+def added(config: EnvironmentConfig, pins: bytes, package: str, base: Path) -> bytes:
     """Add a package and its dependencies to the pins, or raise FilesError or SandboxError."""
-    parsed = _WISH.fullmatch(wish.strip())
+    parsed = _REQUIREMENT.fullmatch(package.strip())
     if not parsed:
         raise FilesError('Name one package on PyPI, such as "networkx" or "networkx==3.4".')
     if not _allows(config, name := canonical(parsed[1])):
@@ -65,8 +65,9 @@ def _allows(config: EnvironmentConfig, name: str) -> bool:
 
 def _bounds(config: EnvironmentConfig, names: list[str]) -> list[str]:
     """Return the version bounds that `allow_install` puts on these packages."""
-    wishes = map(_WISH.fullmatch, () if config.allow_install == "*" else config.allow_install)
-    return [wish[0] for wish in wishes if wish and wish[2] and canonical(wish[1]) in names]
+    allowed = () if config.allow_install == "*" else config.allow_install
+    parsed = filter(None, map(_REQUIREMENT.fullmatch, allowed))
+    return [each[0] for each in parsed if each[2] and canonical(each[1]) in names]
 
 
 def _read(pins: bytes) -> Pins:

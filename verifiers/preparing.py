@@ -31,10 +31,10 @@ def prepared(
             tracked = commits.exported(problem.folder, sources.starting_commit)
         else:
             origin, commit = commits.resolve(starter, problem.folder)
-            sources, tracked = sources.but(commit=commit), commits.tracked(origin, commit)
+            sources, tracked = sources.replace(commit=commit), commits.tracked(origin, commit)
         secrets = [p for p in tracked if secret_files.is_secret(p, problem.config.not_secret)]
         found = secret_files.listed([*sources.left_out_of_commit, *secrets])
-        sources = sources.but(left_out_of_commit=found)
+        sources = sources.replace(left_out_of_commit=found)
     files |= sources.files()
 
     def build(folder: Path) -> None:
@@ -46,17 +46,17 @@ def prepared(
             commits.export(origin, sources.commit, folder)
         if secrets:
             clean = commits.leave_out(folder, sources.starting_commit, secrets)
-            place(folder, sources.but(clean_commit=clean).files())
+            place(folder, sources.replace(clean_commit=clean).files())
         if origin:
             load_stored(folder).snapshot()  # it must be within the limits
         if problem.config.prepare and MARK not in files:
             progress(f"Preparing the data of {problem.slug} (first time only)")
-            run(load_stored(folder, problem.slug).on(problem.packages))
+            run(load_stored(folder, problem.slug).pinned_to(problem.packages))
 
     copy = cached(cache_dir / PREPARED, files, build, problem.slug)
     if left_out := copy.left_out:
         progress(secret_files.notice(left_out))
-    return copy.on(problem.packages)
+    return copy.pinned_to(problem.packages)
 
 
 def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
@@ -75,7 +75,7 @@ def _with_data(problem: Problem, sources: Sources, cache_dir: Path) -> Sources:
                 covered[name] = secrets
         except DataError as error:
             raise InputError(str(error), field="data") from None
-    return sources.but(data=data, left_out_of_data=covered)
+    return sources.replace(data=data, left_out_of_data=covered)
 
 
 def _require_apart(problem: Problem) -> None:
@@ -110,7 +110,7 @@ def run_prepare(problem: Problem, sandbox: Sandbox, environment: Path) -> None:
         raise InputError(with_remedy(f"[prepare] of {problem.slug} {cause}"), field="problem")
     # The folder had no secrets, so a file with such a name is one that the command made.
     kept = (*problem.sources.kept, *replace(problem, stored=False).secrets())
-    problem = with_its_sample(replace(problem, sources=problem.sources.but(kept=kept)))
+    problem = with_its_sample(replace(problem, sources=problem.sources.replace(kept=kept)))
     problem.snapshot()  # it must have left no link, and stayed within the limits
     place(problem.folder, problem.sources.files())
     place(problem.folder, {MARK: File(b"[prepare] has run. Delete this file to run it again.\n")})

@@ -14,7 +14,7 @@ from inputs.faults import Fault, InputError
 from inputs.files import read_text, read_toml
 from inputs.schemas import validate
 from sandbox import images, inventory, pinning
-from sandbox.environments import Wishes, prepare
+from sandbox.environments import PackageRequest, prepare
 from sandbox.files import File, Files, FilesError, collect, pack
 from sandbox.packages import Packages
 from sandbox.protocol import Limits, ProgressCallback, Sandbox, silent
@@ -40,7 +40,7 @@ class Problem:
     sources: Sources
     stored: bool = False  # a copy that pat made, in which the scorer keeps every file that it had
     in_use: object = field(default=None, compare=False)  # keeps a copy in the cache while needed
-    packages: Packages | None = None  # if None, whatever its wishes resolve to on each machine
+    packages: Packages | None = None  # if None, whatever its request resolves to on each machine
 
     @property
     def limits(self) -> Limits:
@@ -79,7 +79,7 @@ class Problem:
 
     def sources_now(self) -> Sources:
         """Return the sources, updated with the secrets now in the folder, or raise InputError."""
-        return self.sources.but(left_out=listed([*self.sources.left_out, *self.secrets()]))
+        return self.sources.replace(left_out=listed([*self.sources.left_out, *self.secrets()]))
 
     def secrets(self) -> list[str]:
         """List the secret files in the folder, less those that it names, or raise InputError."""
@@ -115,17 +115,17 @@ class Problem:
                 mounts[f"/data/{name}/{path}"] = blank_like(root / path, cache_dir)
         return mounts
 
-    def on(self, packages: Packages | None) -> "Problem":
+    def pinned_to(self, packages: Packages | None) -> "Problem":
         """Return the problem with its sandboxes pinned to these packages, or unpinned for None."""
         return replace(self, packages=packages)
 
     def environment(self, cache_dir: Path, progress: ProgressCallback = silent) -> Path:
         """Return the sandbox environment, which is built on first use, or raise SandboxError."""
-        wishes, packages = self._wishes(), self.packages
+        request, packages = self._request(), self.packages
         if packages:
-            tools = pinning.reproduce(packages, wishes, cache_dir, progress)
+            tools = pinning.reproduce(packages, request, cache_dir, progress)
         else:
-            tools = prepare(cache_dir, pip=wishes.pip, conda=wishes.conda, progress=progress)
+            tools = prepare(cache_dir, pip=request.pip, conda=request.conda, progress=progress)
         if not (image := self._image()):
             return tools
         if isinstance(image, str):
@@ -142,36 +142,38 @@ class Problem:
         """Return the packages that its sandboxes have on this machine, or raise SandboxError."""
         environment = self.environment(cache_dir)
         found = inventory.installed(images.tools_of(environment))
-        return found.but(image=sandbox.image_of(environment))
+        return found.replace(image=sandbox.image_of(environment))
 
     def asks_the_same_as(self, other: "Problem") -> bool:
         """Return whether both want the same packages and image.
 
         It raises InputError or SandboxError if that can't be read.
         """
-        return (self._wishes(), self._image()) == (other._wishes(), other._image())
+        return (self._request(), self._image()) == (other._request(), other._image())
 
     def has_cached(self, packages: Packages, cache_dir: Path) -> bool:
         """Return whether these packages are built, and are just what the problem asks for."""
         found = inventory.cached_with(packages, cache_dir)
-        return found is not None and inventory.holds_just(found, self._wishes())
+        return found is not None and inventory.holds_just(found, self._request())
 
-    def near(self, packages: Packages, cache_dir: Path) -> "Problem":
+    def pinned_near(self, packages: Packages, cache_dir: Path) -> "Problem":
         """Return the problem pinned to what it asks for, in these versions as far as they fit."""
-        nearest = pinning.nearest(packages, self._wishes(), cache_dir)
-        return self.on(nearest.but(image=packages.image))
+        nearest = pinning.nearest(packages, self._request(), cache_dir)
+        return self.pinned_to(nearest.replace(image=packages.image))
 
-    def succeeding(self, earlier: "Problem", nearest: Callable[["Problem"], Packages]) -> "Problem":
+    def pinned_like(
+        self, earlier: "Problem", nearest: Callable[["Problem"], Packages]
+    ) -> "Problem":
         """Pin the problem to the earlier one's packages where they fit.
 
         A failure raises InputError or SandboxError.
         """
         packages = earlier.packages
-        if packages and self._wishes() != earlier._wishes():
-            packages = nearest(self.on(packages))
+        if packages and self._request() != earlier._request():
+            packages = nearest(self.pinned_to(packages))
         if packages and self._image() != earlier._image():
-            packages = packages.but(image="")
-        return self.on(packages)
+            packages = packages.replace(image="")
+        return self.pinned_to(packages)
 
     def starter(self) -> Files:
         """Return the files that a new workspace holds, or raise InputError."""
@@ -224,10 +226,10 @@ class Problem:
         if size > (limit := self.config.limits.submission_size):
             raise FilesError(f"The solution is too large: {size:,} bytes, over {limit:,}.")
 
-    def _wishes(self) -> Wishes:
+    def _request(self) -> PackageRequest:
         wanted = self.config.environment
         conda = [*wanted.conda, *(["git"] if self.config.starter else [])]
-        return Wishes.of(pip=wanted.pip, conda=conda)
+        return PackageRequest.of(pip=wanted.pip, conda=conda)
 
     def _image(self) -> Files | str | None:
         """Return the files that the problem's image is built from, or its name, or None."""
@@ -283,7 +285,7 @@ def load_stored(folder: Path, slug: str | None = None) -> Problem:
 def with_its_sample(problem: Problem) -> Problem:
     """Return the problem, with its sample/ made public if it has one."""
     found = (problem.folder / SAMPLE).is_dir()
-    return replace(problem, sources=problem.sources.but(public_sample=found))
+    return replace(problem, sources=problem.sources.replace(public_sample=found))
 
 
 def _settings(folder: Path) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Checker(Protocol):
         """Score the starter, and return the floor and the packages that it was scored on."""
 
     def nearest_packages(self, problem: Problem) -> Packages:
-        """Return the packages that fit the problem's wishes and are nearest to those it is on."""
+        """Return the packages that fit the problem's request and are nearest to those it is on."""
 
     def require_environment(self, problem: Problem) -> None:
         """Make sure that the problem's packages and image can be had."""
@@ -62,7 +62,7 @@ def ready(problem: Problem, checker: Checker, progress: ProgressCallback = silen
     if not checker.lacking(problem):
         problem = checker.prepared(problem, progress)
         floor, packages = checker.try_starter(problem)
-        return ReadyProblem(problem.on(packages), floor)
+        return ReadyProblem(problem.pinned_to(packages), floor)
     if problem.config.floor == "starter":
         elsewhere = "is scored on another machine, so give its floor as a number"
         raise InputError(elsewhere, field="problem")

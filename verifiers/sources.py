@@ -29,7 +29,7 @@ class Sources(Strict):
         """Return the commit that agents start from, whose objects a prepared problem holds."""
         return self.clean_commit or self.commit
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
     def files(self) -> Files:

@@ -33,7 +33,7 @@ def checked(problem: Problem, trial: Trial, progress: ProgressCallback) -> Probl
         return problem
     unfit = _decided(problem, trial, progress)
     if unfit is None:
-        compared = problem.sources.but(same_output=True)
+        compared = problem.sources.replace(same_output=True)
         return problem if run.same_output else replace(problem, sources=compared)
     steady = "Make the command print its result, and send timings to standard error"
     if run.same_output and unfit is Unfit.UNSTABLE:

@@ -103,7 +103,9 @@ def _ready_to_score(problem: Problem, judge: Judge, recorded: Packages | None) -
         raise SandboxError(f"{problem.slug} is unavailable: {reason}.")
     if recorded:
         ready = problem.has_cached(recorded, judge.cache_dir)
-        problem = problem.on(recorded) if ready else problem.near(recorded, judge.cache_dir)
+        problem = (
+            problem.pinned_to(recorded) if ready else problem.pinned_near(recorded, judge.cache_dir)
+        )
     problem.environment(judge.cache_dir, _progress)
     return problem
 

@@ -24,17 +24,17 @@ PATIENCE = 60
 
 
 class Service(StrEnum):
-    """A service says which processes a host runs."""
+    """A service says which processes a host runs. Its value is stored in `server.json`."""
 
     DATABASE = "database"  # Postgres and Redis
     WORKERS = "workers"  # those, the workers and the reconciler
     SITE = "site"  # those and the web server: `pat up`
-    MEMBER = "member"  # workers for servers that are elsewhere: `pat worker`
+    JOINED = "member"  # workers for servers that are elsewhere: `pat worker`
 
     @property
     def lasting(self) -> bool:
         """Return whether a person started the host, so that it goes on when its guests leave."""
-        return self in (Service.SITE, Service.MEMBER)
+        return self in (Service.SITE, Service.JOINED)
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def hold(config: Config, service: Service) -> Iterator[int]:
 def _in_use(config: Config, other: Record | None) -> str:
     who = "another process"
     if other:
-        command = {Service.SITE: "pat up", Service.MEMBER: "pat worker"}.get(
+        command = {Service.SITE: "pat up", Service.JOINED: "pat worker"}.get(
             other.service, "a pat command"
         )
         who = f"{command} (pid {other.pid}{f', {other.url}' if other.url else ''})"

@@ -91,7 +91,7 @@ def serve_deployment(config: Config, roles: Sequence[str]) -> None:
     }
     if unset := [name for name, value in needed.items() if not value]:
         raise SettingError(f"Set {', '.join(unset)} as in the deployment that this worker joins.")
-    with _until_signalled(), folder.hold(config, Service.MEMBER) as children_lock:
+    with _until_signalled(), folder.hold(config, Service.JOINED) as children_lock:
         servers.check_external(config)
         servers.set_up_django()
         servers.migrate(config)
@@ -99,7 +99,7 @@ def serve_deployment(config: Config, roles: Sequence[str]) -> None:
         config.make_cache_dir()
         prepare_sandbox(config)
         with _started(config, children_lock, [_role(config, name) for name in roles]) as supervisor:
-            record = Record(os.getpid(), Service.MEMBER, folder.addresses(config), ready=True)
+            record = Record(os.getpid(), Service.JOINED, folder.addresses(config), ready=True)
             record = _publish(config, record, supervisor)
             print(f"This machine has joined, for {' and '.join(roles)}. Ctrl-C leaves.", flush=True)
             _tend(config, record, supervisor, until=lambda: supervisor.empty)

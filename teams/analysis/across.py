@@ -12,7 +12,7 @@ from teams.analysis import phrases
 from teams.analysis.answer import doubted, no_comparison
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import LEVEL
-from teams.analysis.samples import Purchase, Sample, tied
+from teams.analysis.samples import Allocation, Sample, tied
 from teams.analysis.schema import Across, Answer, Certainty, NormalisedArm, NormalisedPoint
 from verifiers.verdict import LARGEST_SCORE
 
@@ -28,7 +28,7 @@ class Case:
     comparison: Comparison
     samples: Sequence[Sample]
     budget: float | None
-    bought: Sequence[Purchase]
+    bought: Sequence[Allocation]
     asked: Score | None
 
     def doubt(self, leader: str | None) -> str:

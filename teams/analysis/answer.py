@@ -7,7 +7,7 @@ from statistics import NormalDist
 from teams.analysis import phrases
 from teams.analysis.pools import Axis
 from teams.analysis.rank_tests import LEVEL, lead_test
-from teams.analysis.samples import Purchase, Sample, tied
+from teams.analysis.samples import Allocation, Sample, tied
 from teams.analysis.schema import Answer, Certainty
 
 FEW_TEAMS = 5
@@ -21,7 +21,7 @@ def no_comparison(sentence: str, why: str) -> Answer:
 
 
 def answer(
-    samples: Sequence[Sample], bought: Sequence[Purchase], budget: float | None, axis: Axis
+    samples: Sequence[Sample], bought: Sequence[Allocation], budget: float | None, axis: Axis
 ) -> Answer:
     """Compare the leading arm with the best solos, or else with the runner-up."""
     if not any(sample.size for sample in samples):
@@ -32,7 +32,7 @@ def answer(
         return no_comparison("No arm can be judged at this budget.", "The warnings say why.")
 
     at = f"At {phrases.amount(budget, axis)}"
-    leader, *others = sorted(bought, key=lambda purchase: -purchase.value)
+    leader, *others = sorted(bought, key=lambda allocation: -allocation.value)
     if not others:
         (score,) = phrases.scores_apart(leader.sample.shown(leader.value))
         past = " This is extrapolated past the teams that ran." if leader.extrapolated else ""
@@ -69,7 +69,7 @@ def doubted(found: Answer, doubt: str) -> Answer:
 
 
 def _extrapolated(
-    sentence: str, leader: Purchase, rival: Purchase, bought: Sequence[Purchase]
+    sentence: str, leader: Allocation, rival: Allocation, bought: Sequence[Allocation]
 ) -> Answer:
     missing = {p: p.n - p.sample.size for p in (leader, rival) if p.extrapolated}
     return Answer(
@@ -83,7 +83,11 @@ def _extrapolated(
 
 
 def _tested(
-    sentence: str, leader: Purchase, rival: Purchase, second: Purchase, bought: Sequence[Purchase]
+    sentence: str,
+    leader: Allocation,
+    rival: Allocation,
+    second: Allocation,
+    bought: Sequence[Allocation],
 ) -> Answer:
     # The pair was picked by its scores, so allow for every pair that could have been.
     arms, of_teams = len(bought), sum(not p.sample.solo for p in bought)
@@ -124,7 +128,7 @@ def _tested(
     )
 
 
-def _p_value(leader: Purchase, rival: Purchase) -> float:
+def _p_value(leader: Allocation, rival: Allocation) -> float:
     if leader.extrapolated or rival.extrapolated:
         return 1.0
     evidence = lead_test(leader.sample.ranking, leader.n, rival.sample.ranking, rival.n)
@@ -139,7 +143,7 @@ def _growth(p_value: float, level: float) -> float:
     return min(max(((z(1 - level) + z(_POWER)) / z(1 - p_value)) ** 2, 1), _MOST_GROWTH)
 
 
-def _more(missing: dict[Purchase, int], bought: Sequence[Purchase]) -> str:
+def _more(missing: dict[Allocation, int], bought: Sequence[Allocation]) -> str:
     return " and ".join(
         phrases.teams_of(n, p.sample.pool.team_size).replace(" ", " more ", 1)
         + phrases.name_if_needed(p, bought)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from teams.analysis.lineage import Descent, Gain, HandIn, History, Origin, Stretch
+from teams.analysis.lineage import Contribution, Descent, Gain, History, Origin, Submission
 from teams.analysis.schema import Record
 
 SAME_SCORE_DIGITS = 9  # further digits are rounding
@@ -45,7 +45,7 @@ class TeamDiffusion(Record):
     window: float
     summary: Summary
     gains: list[Gain]
-    lineage: list[Stretch]
+    lineage: list[Contribution]
     herds: list[Herd]  # the largest share first
     times: list[float]
     held: list[int]  # at each time, how many different solutions are some member's best
@@ -84,7 +84,7 @@ def of_team(history: History, window: float, times: Sequence[float]) -> TeamDiff
     gains, lineage, herds = descent.gains(window), descent.lineage(), _herds(history, window)
     shares = [herd.share for herd in herds]
     tracks = list(descent.records.values())
-    first_seen = {each.digest: each.at for each in reversed(history.hand_ins)}
+    first_seen = {each.digest: each.at for each in reversed(history.submissions)}
     first_seen.pop(history.starter, None)
     summary = Summary(
         members=len(history.members),
@@ -143,16 +143,16 @@ def of_arm(
     )
 
 
-def _adds(part: Stretch) -> bool:
+def _adds(part: Contribution) -> bool:
     return part.origin is not Origin.COPIED or part.solutions > 1
 
 
 def _herds(history: History, window: float) -> list[Herd]:
-    by_id = {each.id: each for each in history.hand_ins}
+    by_id = {each.id: each for each in history.submissions}
     attached = {p.number: by_id[p.attachment] for p in history.posts if p.attachment in by_id}
     handed: dict[str, dict[int, float]] = defaultdict(dict)  # when each agent first did
     fetched: dict[str, dict[int, float]] = defaultdict(dict)
-    for each in history.hand_ins:
+    for each in history.submissions:
         handed[each.digest].setdefault(each.agent, each.at)
     for read in history.reads:
         if read.post in attached:
@@ -180,15 +180,15 @@ def _herds(history: History, window: float) -> list[Herd]:
     return herds
 
 
-def _team_records(history: History) -> list[HandIn]:
-    records: list[HandIn] = []
-    for each in history.hand_ins:
+def _team_records(history: History) -> list[Submission]:
+    records: list[Submission] = []
+    for each in history.submissions:
         if not records or history.goal.better(each.score, records[-1].score):
             records.append(each)
     return records
 
 
-def _on_one_score(tracks: Iterable[Sequence[HandIn]], starter: str) -> int:
+def _on_one_score(tracks: Iterable[Sequence[Submission]], starter: str) -> int:
     """Return how many tracks end on the commonest score, ignoring those that end on the starter.
 
     A track is the hand-ins that were, one after another, an agent's or a team's best.
@@ -198,7 +198,9 @@ def _on_one_score(tracks: Iterable[Sequence[HandIn]], starter: str) -> int:
     return max(counts.values(), default=0)
 
 
-def _held(tracks: Iterable[Sequence[HandIn]], times: Sequence[float], starter: str) -> list[int]:
+def _held(
+    tracks: Iterable[Sequence[Submission]], times: Sequence[float], starter: str
+) -> list[int]:
     digests: list[set[str]] = [set() for _ in times]
     for track in tracks:
         starts = [bisect_left(times, each.at) for each in track] + [len(times)]

@@ -10,8 +10,8 @@ from teams.analysis.schema import Record
 from verifiers.config import Direction
 
 
-class HandIn(NamedTuple):
-    """A hand-in is a valid submission."""
+class Submission(NamedTuple):
+    """Only valid submissions are part of a history."""
 
     id: int
     agent: int
@@ -20,16 +20,14 @@ class HandIn(NamedTuple):
     score: float
 
 
-class Offer(NamedTuple):
-    """An offer is a post, which may have a hand-in attached."""
-
+class Post(NamedTuple):
     number: int
     author: int
     at: float
-    attachment: int | None  # a hand-in's id
+    attachment: int | None  # a submission's id
 
 
-class Reading(NamedTuple):
+class Read(NamedTuple):
     post: int  # its number
     reader: int
     at: float
@@ -40,9 +38,9 @@ class History:
     """A history holds what one team did. Each sequence is in the order that it happened."""
 
     members: Mapping[int, str]  # names, by id
-    hand_ins: Sequence[HandIn]
-    posts: Sequence[Offer]
-    reads: Sequence[Reading]
+    submissions: Sequence[Submission]
+    posts: Sequence[Post]
+    reads: Sequence[Read]
     goal: Direction
     starter: str = ""  # the digest of the starter's solution, which everyone has unasked
 
@@ -69,8 +67,8 @@ class Gain(Record):
     read_at: float
 
 
-class Stretch(Record):
-    """A stretch is a part of a lineage that is one agent's work. It ends in `submission`."""
+class Contribution(Record):
+    """A contribution is a part of a lineage that is one agent's work. It ends in `submission`."""
 
     agent: str
     origin: Origin  # of its first solution; the others are OWN
@@ -83,8 +81,8 @@ class Stretch(Record):
 
 class Source(NamedTuple):
     origin: Origin
-    parent: HandIn | None = None
-    read: Reading | None = None
+    parent: Submission | None = None
+    read: Read | None = None
 
 
 class Descent:
@@ -93,23 +91,23 @@ class Descent:
     def __init__(self, history: History) -> None:
         self.history = history
         self.posts = {post.number: post for post in history.posts}
-        self.by_id = {each.id: each for each in history.hand_ins}
+        self.by_id = {each.id: each for each in history.submissions}
         self.sources: dict[int, Source] = {}
-        self.records: dict[int, list[HandIn]] = defaultdict(list)  # by agent
+        self.records: dict[int, list[Submission]] = defaultdict(list)  # by agent
         # This maps a hand-in to its agent's last read since that agent's previous best.
-        self.last_read: dict[int, Reading] = {}
-        reads: dict[int, list[Reading]] = defaultdict(list)
+        self.last_read: dict[int, Read] = {}
+        reads: dict[int, list[Read]] = defaultdict(list)
         for read in history.reads:
             if read.post in self.posts and self.posts[read.post].author != read.reader:
                 reads[read.reader].append(read)
-        for each in history.hand_ins:
+        for each in history.submissions:
             own = self.records[each.agent]
             if not own or history.goal.better(each.score, own[-1].score):
                 own.append(each)
         for agent, records in self.records.items():
             self._replay(records, reads[agent])
 
-    def _replay(self, records: Sequence[HandIn], reads: Sequence[Reading]) -> None:
+    def _replay(self, records: Sequence[Submission], reads: Sequence[Read]) -> None:
         goal = self.history.goal
         own = best = Source(Origin.START)
         fetched: dict[str, Source] = {}
@@ -158,13 +156,13 @@ class Descent:
                     found.append(gain)
         return sorted(found, key=lambda gain: gain.submission)
 
-    def lineage(self) -> list[Stretch]:
+    def lineage(self) -> list[Contribution]:
         """Return the lineage of the team's best solution, oldest first."""
         at = None
-        for each in self.history.hand_ins:
+        for each in self.history.submissions:
             if not at or self.history.goal.better(each.score, at.score):
                 at = each
-        stretches = []
+        contributions = []
         while last := at:
             solutions = 0
             while at:
@@ -172,7 +170,7 @@ class Descent:
                 solutions += 1
                 if origin is not Origin.OWN:
                     break
-            stretch = Stretch(
+            contribution = Contribution(
                 agent=self.history.members[last.agent],
                 origin=origin,
                 post=read.post if read else None,
@@ -181,5 +179,5 @@ class Descent:
                 at=last.at,
                 score=last.score,
             )
-            stretches.append(stretch)
-        return stretches[::-1]
+            contributions.append(contribution)
+        return contributions[::-1]

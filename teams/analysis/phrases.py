@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from teams.analysis.pools import Axis
-from teams.analysis.samples import Purchase, tied
+from teams.analysis.samples import Allocation, tied
 
 
 def counted(n: int, noun: str) -> str:
@@ -39,23 +39,24 @@ def p_text(p_value: float) -> str:
     return f"p = {p_value:.2g}"
 
 
-def bought(purchase: Purchase, among: Sequence[Purchase]) -> str:
+def bought(allocation: Allocation, among: Sequence[Allocation]) -> str:
     """Write a phrase like "10 teams of 10", with the arm's name if another arm has that size."""
-    return teams_of(purchase.n, purchase.sample.pool.team_size) + name_if_needed(purchase, among)
+    teams = teams_of(allocation.n, allocation.sample.pool.team_size)
+    return teams + name_if_needed(allocation, among)
 
 
-def name_if_needed(purchase: Purchase, among: Sequence[Purchase]) -> str:
-    pool = purchase.sample.pool
+def name_if_needed(allocation: Allocation, among: Sequence[Allocation]) -> str:
+    pool = allocation.sample.pool
     alike = sum(other.sample.pool.team_size == pool.team_size for other in among)
     return f" (“{pool.name}”)" if alike > 1 else ""
 
 
-def expected_to_reach(purchase: Purchase, among: Sequence[Purchase], score: str) -> str:
-    verb = "is" if purchase.n == 1 else "are"
-    return f"{bought(purchase, among)} {verb} expected to reach {named(score, purchase)}"
+def expected_to_reach(allocation: Allocation, among: Sequence[Allocation], score: str) -> str:
+    verb = "is" if allocation.n == 1 else "are"
+    return f"{bought(allocation, among)} {verb} expected to reach {named(score, allocation)}"
 
 
-def named(score: str, purchase: Purchase) -> str:
+def named(score: str, allocation: Allocation) -> str:
     """Write the score with its kind, if the problem has both search and confirmed scores."""
-    sample = purchase.sample
+    sample = allocation.sample
     return f"a {sample.score} score of {score}" if sample.labelled else score

@@ -7,11 +7,11 @@ import numpy as np
 
 from teams.analysis import normal, phrases
 from teams.analysis.best_of import Floats, all_among_lowest
-from teams.analysis.cautions import cautions
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import SEED, draws_for
-from teams.analysis.samples import Purchase, check_budget, purchases, samples_of
+from teams.analysis.samples import Allocation, allocations, check_budget, samples_of
 from teams.analysis.schema import Advice, Option
+from teams.analysis.score_warnings import score_warnings
 
 _CLOSE_CALL = 0.8
 
@@ -22,10 +22,10 @@ def advise(
     """Recommend the pilot's arm with the best expected result, or raise InputError."""
     samples = samples_of(comparison, score)
     check_budget(budget, axis, samples)
-    bought = purchases(samples, budget, axis)
+    bought = allocations(samples, budget, axis)
     options = [
-        Option(**purchase.split().model_dump(), chance_best=chance)
-        for purchase, chance in zip(bought, _chances(bought), strict=True)
+        Option(**allocation.split().model_dump(), chance_best=chance)
+        for allocation, chance in zip(bought, _chances(bought), strict=True)
     ]
     recommended = None
     if not bought:
@@ -35,7 +35,7 @@ def advise(
     elif all(p.sample.failures == p.sample.size for p in bought):
         sentence = "No team that this budget buys handed in a valid solution in the pilot."
     else:
-        best = max(bought, key=lambda purchase: purchase.value)
+        best = max(bought, key=lambda allocation: allocation.value)
         recommended = options[bought.index(best)]
         sentence = _recommend(best, recommended, bought, phrases.amount(budget, axis))
     return Advice(
@@ -47,11 +47,11 @@ def advise(
         options=options,
         recommended=recommended,
         sentence=sentence,
-        warnings=[*comparison.warnings, *cautions(samples, budget, axis)],
+        warnings=[*comparison.warnings, *score_warnings(samples, budget, axis)],
     )
 
 
-def _recommend(best: Purchase, option: Option, bought: Sequence[Purchase], budget: str) -> str:
+def _recommend(best: Allocation, option: Option, bought: Sequence[Allocation], budget: str) -> str:
     score = phrases.scores_apart(*(p.sample.shown(p.value) for p in bought))[bought.index(best)]
     expected = f"{best.sample.score} score" if best.sample.labelled else "best"
     run = phrases.bought(best, bought)
@@ -72,8 +72,8 @@ def _recommend(best: Purchase, option: Option, bought: Sequence[Purchase], budge
     return " ".join(parts)
 
 
-def _chances(bought: Sequence[Purchase]) -> list[float]:
-    """Return each purchase's chance of being best, by simulating the errors of the estimates."""
+def _chances(bought: Sequence[Allocation]) -> list[float]:
+    """Return each allocation's chance of being best, by simulating the errors of the estimates."""
     if not bought:
         return []
     random = np.random.default_rng(SEED)
@@ -91,13 +91,14 @@ def _chances(bought: Sequence[Purchase]) -> list[float]:
     return [float(share) for share in (first / first.sum(axis=0)).mean(axis=1)]
 
 
-def _errors(purchase: Purchase, draws: int, random: np.random.Generator) -> Floats:
+def _errors(allocation: Allocation, draws: int, random: np.random.Generator) -> Floats:
     """Simulate the truth less its estimate, in sample deviations, on normal pilots of this size."""
-    size, modelled = purchase.sample.size, purchase.extrapolated and purchase.sample.trusts_normal
-    n = purchase.n if modelled else min(purchase.n, size)
+    size = allocation.sample.size
+    modelled = allocation.extrapolated and allocation.sample.trusts_normal
+    n = allocation.n if modelled else min(allocation.n, size)
     if size == 1:
         return random.standard_normal(draws)
-    maximum, correlation = normal.expected_maximum(n), purchase.sample.ranking.correlation
+    maximum, correlation = normal.expected_maximum(n), allocation.sample.ranking.correlation
     errors = []
     for batch in np.array_split(np.arange(draws), 1 + draws * size // 1_000_000):
         search = np.sort(random.standard_normal((len(batch), size)))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from teams.analysis.across import Case, across, overall_answer
 from teams.analysis.answer import answer, doubted
 from teams.analysis.arms import describe
-from teams.analysis.cautions import cautions
 from teams.analysis.pools import Axis, Comparison, Score
-from teams.analysis.samples import check_budget, check_score, common_budget, purchases, samples_of
+from teams.analysis.samples import allocations, check_budget, check_score, common_budget, samples_of
 from teams.analysis.schema import Problem, Report
+from teams.analysis.score_warnings import score_warnings
 
 
 def build(
@@ -32,7 +32,7 @@ def build(
     cases = []
     for comparison, samples in zip(comparisons, sampled, strict=True):
         fixed = budget or common_budget(samples, axis)
-        bought = purchases(samples, fixed or 0, axis)
+        bought = allocations(samples, fixed or 0, axis)
         cases.append(Case(comparison, samples, fixed, bought, score))
     problems = [_problem(case, axis) for case in cases]
     budgets = {case.budget for case in cases}
@@ -62,7 +62,7 @@ def _problem(case: Case, axis: Axis) -> Problem:
         score=comparison.score(case.asked),
         budget=budget,
         answer=doubted(found, case.doubt(found.leader)),
-        warnings=[*comparison.warnings, *cautions(samples, budget, axis)],
+        warnings=[*comparison.warnings, *score_warnings(samples, budget, axis)],
         arms=[describe(sample, samples, budget, axis) for sample in samples],
-        by_size=[purchase.split() for purchase in case.bought],
+        by_size=[allocation.split() for allocation in case.bought],
     )

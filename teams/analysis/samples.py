@@ -143,8 +143,8 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
-class Purchase:
-    """A purchase is a budget spent on `n` teams of one arm."""
+class Allocation:
+    """An allocation is a budget spent on `n` teams of one arm."""
 
     sample: Sample
     n: int
@@ -278,7 +278,7 @@ def common_budget(samples: Sequence[Sample], axis: Axis) -> float | None:
     return float(step * max(1, math.floor(reach / step + 1e-9)))
 
 
-def purchases(samples: Sequence[Sample], budget: float, axis: Axis) -> list[Purchase]:
+def allocations(samples: Sequence[Sample], budget: float, axis: Axis) -> list[Allocation]:
     """Return what the budget buys of each arm that can be judged at it, in order of team size."""
     found = []
     for sample in sorted(samples, key=lambda s: s.pool.team_size):
@@ -291,7 +291,7 @@ def purchases(samples: Sequence[Sample], budget: float, axis: Axis) -> list[Purc
             value = sample.modelled(n)
         else:
             continue
-        found.append(Purchase(sample, n, n * sample.spend[axis], value))
+        found.append(Allocation(sample, n, n * sample.spend[axis], value))
     return found
 
 

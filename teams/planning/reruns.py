@@ -43,11 +43,11 @@ def correction(
     if lacking and earlier.packages and not corrected.asks_the_same_as(earlier):
         elsewhere = f"asks for other packages, so rescore on a machine that can score it: {lacking}"
         raise InputError(elsewhere, field="problem")
-    ready = ready_for(user, corrected.succeeding(earlier, checker.nearest_packages), checker)
+    ready = ready_for(user, corrected.pinned_like(earlier, checker.nearest_packages), checker)
     if earlier.packages and not ready.problem.asks_the_same_as(earlier):
         return ready
     # The record stands if nothing else was asked for, even if the checker has other builds.
-    return ReadyProblem(ready.problem.on(earlier.packages), ready.floor)
+    return ReadyProblem(ready.problem.pinned_to(earlier.packages), ready.floor)
 
 
 def require_rescorable(experiment: Experiment, corrected: Problem) -> None:

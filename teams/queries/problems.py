@@ -54,4 +54,4 @@ def _unpack(digest: str, folder: Path) -> None:
 
 @lru_cache(maxsize=64)
 def _loaded(folder: Path, slug: str, packages: Packages | None) -> Problem:
-    return load_stored(folder, slug).on(packages)
+    return load_stored(folder, slug).pinned_to(packages)

@@ -11,8 +11,8 @@ from forum.models import PERSON, Post, Read
 from inputs.faults import InputError
 from inputs.quantities import parse_duration
 from sandbox.files import pack
-from teams.analysis import diffusion
-from teams.analysis.lineage import HandIn, History, Offer, Reading
+from teams.analysis import diffusion, lineage
+from teams.analysis.lineage import History
 from teams.analysis.schema import Record
 from teams.models import Agent, Arm, Experiment, ProblemVersion, Submission, Team, TeamStatus
 from teams.queries import losses, problems
@@ -41,7 +41,7 @@ def window_of(text: str) -> float:
 def of_team(team: Team, window: float) -> diffusion.TeamDiffusion:
     problem = team.experiment.problem
     [(_, _, history)] = _histories([team], problem, team.experiment.start_id or _starter(problem))
-    until = max([team.elapsed, *(each.at for each in history.hand_ins)])
+    until = max([team.elapsed, *(each.at for each in history.submissions)])
     return diffusion.of_team(history, window, diffusion.moments(min(until, team.arm.time_limit)))
 
 
@@ -77,11 +77,13 @@ def _histories(
     forums = [team.forum_id for team in teams]
     # Last things first, so that while a team runs, whatever a row names is found too.
     reads = Read.objects.filter(forum__in=forums)
-    read = _grouped(reads, Reading, "forum_id", "post__number", "reader_id", "at")
+    read = _grouped(reads, lineage.Read, "forum_id", "post__number", "reader_id", "at")
     posts = Post.objects.filter(forum__in=forums).exclude(author_id=PERSON)
-    posted = _grouped(posts, Offer, "forum_id", "number", "author_id", "at", "attachment_id")
+    posted = _grouped(posts, lineage.Post, "forum_id", "number", "author_id", "at", "attachment_id")
     valid = Submission.objects.filter(team__in=teams, score__isnull=False)
-    handed = _grouped(valid, HandIn, "team_id", "pk", "agent_id", "at", "blob_id", "score")
+    handed = _grouped(
+        valid, lineage.Submission, "team_id", "pk", "agent_id", "at", "blob_id", "score"
+    )
     agents = Agent.objects.filter(team__in=teams)
     members = _grouped(agents, lambda pk, name: (pk, name), "team_id", "pk", "name")
     for team in teams:

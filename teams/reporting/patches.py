@@ -25,7 +25,7 @@ def posts_behind(submission: Submission) -> QuerySet[Post]:
     numbers = set(reads.order_by("-number").values_list("post__number", flat=True)[:LATEST_READS])
     if team.best_submission_id == submission.pk and numbers:
         lineage = diffusion.of_team(team, diffusion.DEFAULT_WINDOW).lineage
-        numbers |= {stretch.post for stretch in lineage if stretch.post}
+        numbers |= {contribution.post for contribution in lineage if contribution.post}
     return team.forum.posts.filter(number__in=numbers).order_by("number")
 
 

@@ -209,7 +209,7 @@ class TestProblems:
         packages = problem.installed(docker, cache_dir)
         assert packages.image == f"team/moving:1@{first}"
         publish(2)
-        pinned = judge.prepared(problem.on(packages))
+        pinned = judge.prepared(problem.pinned_to(packages))
         assert [judge.judge(each, files).score for each in (pinned, problem)] == [1, 2]
         docker_engine.images.remove(first)
         assert "lacks the recorded image" in judge.judge(pinned, files).feedback

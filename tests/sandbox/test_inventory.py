@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sandbox.cache import COMPLETE
-from sandbox.environments import Wishes
+from sandbox.environments import PackageRequest
 from sandbox.inventory import holds_just
 from tests.support.tasks import write_task
 
@@ -30,4 +30,4 @@ def test_an_environment_with_more_or_less_than_is_wished_for_is_told_apart(
         f"{SIX}/INSTALLER": "pip",
         f"{SIX}/METADATA": "Name: six\nVersion: 1.0\n",
     }
-    assert holds_just(write_task(tmp_path, files), Wishes(conda, pip)) is expected
+    assert holds_just(write_task(tmp_path, files), PackageRequest(conda, pip)) is expected

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from sandbox import conda, inventory, open_sandbox, pinning
-from sandbox.environments import Wishes
+from sandbox.environments import PackageRequest
 from sandbox.packages import Packages
 from sandbox.protocol import Command, SandboxError
 from tests.support.caches import empty_cache
@@ -15,8 +15,8 @@ OLD_NUMPY = "2.4.0"
 @pytest.fixture(scope="module")
 def older(cache_dir, environment):
     """The base as it was when NumPy was older."""
-    solve = conda.solver(Wishes.of().conda, cache_dir)
-    return inventory.installed(environment).but(conda=solve([("numpy", OLD_NUMPY)]))
+    solve = conda.solver(PackageRequest.of().conda, cache_dir)
+    return inventory.installed(environment).replace(conda=solve([("numpy", OLD_NUMPY)]))
 
 
 def fake_environment(cache, name, records, distributions=()):
@@ -51,7 +51,7 @@ def test_only_a_complete_environment_with_the_same_builds_is_used_again(tmp_path
     fake_environment(tmp_path, "b", {"numpy-2.5.0-mkl_0": ""}, [("six", "1.0", "pip")])
     (fake_environment(tmp_path, "c", {"numpy-2.5.0-mkl_0": ""}) / ".complete").unlink()
     right = fake_environment(tmp_path, "d", {"numpy-2.5.0-mkl_0": ""})
-    assert pinning.reproduce(wanted, Wishes.of(), tmp_path) == right
+    assert pinning.reproduce(wanted, PackageRequest.of(), tmp_path) == right
 
 
 @pytest.mark.parametrize(
@@ -75,8 +75,8 @@ def test_an_older_numpy_is_installed_again(older, platform, cache_dir, tmp_path,
     cache, record = empty_cache(tmp_path / "cache", cache_dir, monkeypatch), older
     if platform:
         builds = {name: f"{version}=theirs_0" for name, version in older.versions.items()}
-        record = older.but(platform=platform, conda=builds | {"only-there": "1=0"})
-    environment = pinning.reproduce(record, Wishes.of(), cache)
+        record = older.replace(platform=platform, conda=builds | {"only-there": "1=0"})
+    environment = pinning.reproduce(record, PackageRequest.of(), cache)
     script = "python -c 'import numpy; print(numpy.__version__)'"
     (tmp_path / "work").mkdir()
     command = Command(script, tmp_path / "work", environment, 60)
@@ -88,14 +88,14 @@ def test_an_older_numpy_is_installed_again(older, platform, cache_dir, tmp_path,
 
 @pytest.mark.heavy
 def test_a_version_that_this_platform_lacks_is_refused(older, cache_dir):
-    record = older.but(platform="linux-elsewhere", conda=older.conda | {"sed": "0.0.1=0"})
+    record = older.replace(platform="linux-elsewhere", conda=older.conda | {"sed": "0.0.1=0"})
     with pytest.raises(SandboxError, match=r"can't have sed 0\.0\.1\. Use a linux-elsewhere"):
-        pinning.reproduce(record, Wishes.of(), cache_dir)
+        pinning.reproduce(record, PackageRequest.of(), cache_dir)
 
 
 @pytest.mark.heavy
 def test_new_wishes_change_only_what_they_must(older, cache_dir):
-    found = pinning.nearest(older, Wishes.of(conda=["jq", "which=2.21"]), cache_dir)
+    found = pinning.nearest(older, PackageRequest.of(conda=["jq", "which=2.21"]), cache_dir)
     assert "jq" in found.conda
     moved = {name for name, pin in older.conda.items() if found.conda[name] != pin}
     assert (moved, found.versions["which"]) == ({"which"}, "2.21")
@@ -104,7 +104,7 @@ def test_new_wishes_change_only_what_they_must(older, cache_dir):
 @pytest.mark.heavy
 def test_new_pip_wishes_change_only_what_they_must(environment, cache_dir):
     pip = {"python-dateutil": "2.8.1", "six": "1.15.0", "packaging": "24.0", "unwanted": "1"}
-    before = inventory.installed(environment).but(pip=pip)
-    found = pinning.nearest(before, Wishes.of(pip=["python-dateutil==2.8.2"]), cache_dir)
+    before = inventory.installed(environment).replace(pip=pip)
+    found = pinning.nearest(before, PackageRequest.of(pip=["python-dateutil==2.8.2"]), cache_dir)
     assert found.pip == {"python-dateutil": "2.8.2", "six": "1.15.0", "packaging": "24.0"}
     assert found.conda == before.conda

@@ -11,8 +11,8 @@ from sandbox.files import FilesError, place
 from sandbox.protocol import SandboxError
 from verifiers.copies import IMPORTED, cached
 from verifiers.importers import coral, openevolve, shinka
+from verifiers.importers.foreign import Unsupported, read_folder
 from verifiers.importers.layout import problem_files
-from verifiers.importers.task import Unsupported, read_folder
 from verifiers.problem import CONFIG_FILE, Problem, load, slug_of
 
 FORMATS = (coral, openevolve, shinka)

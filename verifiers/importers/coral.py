@@ -7,8 +7,15 @@ from pydantic import BaseModel, Field, JsonValue
 
 from sandbox.files import File, Files
 from verifiers.config import Direction
+from verifiers.importers.foreign import (
+    ForeignProblem,
+    Unsupported,
+    settings,
+    toml_of,
+    under,
+    yaml_of,
+)
 from verifiers.importers.needs import requirements_in
-from verifiers.importers.task import Task, Unsupported, settings, toml_of, under, yaml_of
 
 NAME = "CORAL"
 SIGN = "task.yaml"
@@ -46,7 +53,7 @@ class Project(BaseModel):
     dependencies: list[str] = []
 
 
-def read(files: Files) -> Task:
+def read(files: Files) -> ForeignProblem:
     config = settings(Config, yaml_of(files, SIGN), SIGN)
     grader, tips = config.grader, config.task.tips
     # repo_path is relative to wherever CORAL is started, so only its last part says anything.
@@ -64,7 +71,7 @@ def read(files: Files) -> Task:
     roots = [root for path in packages for root in (f"{path}/src", path)]
     program = grader.args.get("program_file")
     solution = program if isinstance(program, str) else "**"
-    return Task(
+    return ForeignProblem(
         peer=NAME,
         title=config.task.name,
         statement=config.task.description + (f"\n\n## Tips\n\n{tips}" if tips else ""),

@@ -11,8 +11,8 @@ from inputs.schemas import Strict, validate
 from sandbox.files import File, Files
 from verifiers.config import Pattern, ProblemConfig
 from verifiers.importers import needs
+from verifiers.importers.foreign import ForeignProblem, Unsupported, toml_of
 from verifiers.importers.sources import reached, strings
-from verifiers.importers.task import Task, Unsupported, toml_of
 from verifiers.problem import CONFIG_FILE
 from verifiers.secret_files import is_secret, listed, secret_part
 from verifiers.sources import Sources
@@ -31,59 +31,59 @@ class _Named(Strict):
     not_secret: tuple[Pattern, ...]
 
 
-def problem_files(read: Callable[[Files], Task], given: Files, name: str) -> Files:
+def problem_files(read: Callable[[Files], ForeignProblem], given: Files, name: str) -> Files:
     """Lay out the task that `read` finds as a problem, less its secrets, or raise Unsupported."""
-    task = read(given)
+    foreign = read(given)
     not_secret = _not_secret(given)
-    secrets = {path for path in given if is_secret(path, not_secret) and path not in task.named}
+    secrets = {path for path in given if is_secret(path, not_secret) and path not in foreign.named}
     clean = {path: file for path, file in given.items() if path not in secrets}
-    files = _laid_out(read(clean) if secrets else task, clean, name)
+    files = _laid_out(read(clean) if secrets else foreign, clean, name)
     sources = Sources(left_out=listed(secrets), kept=tuple(filter(secret_part, files)))
     return {**files, **sources.files()}
 
 
-def _laid_out(task: Task, given: Files, name: str) -> Files:
-    grader = reached(task.private, [task.grader], task.import_roots)
-    needs.require_supported(task, grader)
+def _laid_out(foreign: ForeignProblem, given: Files, name: str) -> Files:
+    grader = reached(foreign.private, [foreign.grader], foreign.import_roots)
+    needs.require_supported(foreign, grader)
     named = {text.rpartition("/")[2] for tree in grader.values() for text in strings(tree)}
     private = {
         path: file
-        for path, file in task.private.items()
+        for path, file in foreign.private.items()
         if path in grader or path.rpartition("/")[2] in named or not _withheld(path)
     }
-    imported = reached(task.starter, task.solution, [""])
-    needed = {*task.solution, *imported}
-    starter = {p: f for p, f in task.starter.items() if p in needed or not _is_answer(p)}
+    imported = reached(foreign.starter, foreign.solution, [""])
+    needed = {*foreign.solution, *imported}
+    starter = {p: f for p, f in foreign.starter.items() if p in needed or not _is_answer(p)}
     trees = [*grader.values(), *imported.values()]
     size = sum(len(file.content) for file in starter.values())
     config = {
-        "title": " ".join((task.title or name).split())[:200],
-        "direction": task.direction.value,
+        "title": " ".join((foreign.title or name).split())[:200],
+        "direction": foreign.direction.value,
         "floor": "starter",
-        "solution": list(task.solution),
-        "imported_from": task.peer,
+        "solution": list(foreign.solution),
+        "imported_from": foreign.peer,
         "exposed_scorer": True,
         "environment": {
-            "pip": needs.pip_packages(task, trees),
-            "conda": needs.conda_packages(task),
+            "pip": needs.pip_packages(foreign, trees),
+            "conda": needs.conda_packages(foreign),
         },
         "limits": {"memory": MEMORY, "submission_size": min(10**7 + size, 200 * 10**6)},
         "score": {
             "command": "PYTHONPATH=/problem/lib python -m grading",
             # A grader that fails is tried on the starter too.
-            "timeout": 2 * task.timeout + SPARE_SECONDS,
+            "timeout": 2 * foreign.timeout + SPARE_SECONDS,
         },
     }
-    grading = {**task.grading, "timeout": task.timeout, "roots": list(task.import_roots)}
+    grading = {**foreign.grading, "timeout": foreign.timeout, "roots": list(foreign.import_roots)}
     texts = {
         CONFIG_FILE: _toml(_overridden(config, given)),
-        "statement.md": _statement(task),
+        "statement.md": _statement(foreign),
         "grading.json": json.dumps(grading, indent=2),
         **{f"lib/grading/{path.name}": path.read_text() for path in GRADING.glob("*.py")},
         **{
             f"lib/{module.replace('.', '/')}/__init__.py": f"from grading.{grading['format']} "
             "import *\n"
-            for module in task.modules
+            for module in foreign.modules
         },
     }
     return {
@@ -110,13 +110,13 @@ def _withheld(path: str) -> bool:
     return _is_answer(path) or bool(_ASIDE.fullmatch(path.rpartition("/")[2]))
 
 
-def _statement(task: Task) -> str:
-    files = "the files" if task.solution == ["**"] else f"`{task.solution[0]}`"
+def _statement(foreign: ForeignProblem) -> str:
+    files = "the files" if foreign.solution == ["**"] else f"`{foreign.solution[0]}`"
     rules = f"Improve {files} in your workspace, keeping the interface that the grader calls."
-    if any(b"EVOLVE-BLOCK-START" in file.content for file in task.starter.values()):
+    if any(b"EVOLVE-BLOCK-START" in file.content for file in foreign.starter.values()):
         rules += " Change only the code between `EVOLVE-BLOCK-START` and `EVOLVE-BLOCK-END`."
-    rules += f" Grading may take {task.timeout:g} seconds, and has no network."
-    return f"{task.statement.strip()}\n\n{rules}\n".lstrip()
+    rules += f" Grading may take {foreign.timeout:g} seconds, and has no network."
+    return f"{foreign.statement.strip()}\n\n{rules}\n".lstrip()
 
 
 def _overridden(config: dict[str, Any], given: Files) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from sandbox.files import Files
+from verifiers.importers.foreign import ForeignProblem, Unsupported, text_of
 from verifiers.importers.sources import argument_lists, imports, strings
-from verifiers.importers.task import Task, Unsupported, text_of
 
 NETWORK = "a network at scoring time"
 DOCKER = "Docker"
@@ -39,16 +39,16 @@ TOOLCHAINS = {
 }
 
 
-def require_supported(task: Task, grader: Mapping[str, ast.Module]) -> None:
+def require_supported(foreign: ForeignProblem, grader: Mapping[str, ast.Module]) -> None:
     """Raise Unsupported if the grader needs what a sandbox lacks: many would just score 0."""
     for path, tree in grader.items():
         for name in imports(tree):
             for module, need in MODULES_REFUSED.items():
-                if f"{name}.".startswith(f"{module}.") and f"{module}.py" not in task.private:
+                if f"{name}.".startswith(f"{module}.") and f"{module}.py" not in foreign.private:
                     raise _lacking(need, f"{path} imports {module}")
-            ours = name in task.modules or name.rpartition(".")[0] in task.modules
+            ours = name in foreign.modules or name.rpartition(".")[0] in foreign.modules
             if name.partition(".")[0] in PEERS and not ours:
-                raise _lacking(f"{task.peer} itself", f"{path} imports {name}")
+                raise _lacking(f"{foreign.peer} itself", f"{path} imports {name}")
         for program in _programs(tree):
             if program in PROGRAMS_REFUSED:
                 raise _lacking(PROGRAMS_REFUSED[program], f"{path} runs {program}")
@@ -63,16 +63,16 @@ def requirements_in(files: Files, path: str = "requirements.txt") -> list[str]:
     return [line for line in stated if line]
 
 
-def pip_packages(task: Task, trees: list[ast.Module]) -> list[str]:
-    declared = {each for each in task.requirements if _name(each) not in PEERS}
+def pip_packages(foreign: ForeignProblem, trees: list[ast.Module]) -> list[str]:
+    declared = {each for each in foreign.requirements if _name(each) not in PEERS}
     used = {name.partition(".")[0] for tree in trees for name in imports(tree)}
     known = {WELL_KNOWN[name] for name in used & WELL_KNOWN.keys()}
     wanted = declared | (known - {_name(each) for each in declared})
     return sorted(wanted - {"numpy", "scipy"})  # every environment has these
 
 
-def conda_packages(task: Task) -> list[str]:
-    suffixes = {PurePosixPath(path).suffix.lower() for path in task.solution}
+def conda_packages(foreign: ForeignProblem) -> list[str]:
+    suffixes = {PurePosixPath(path).suffix.lower() for path in foreign.solution}
     return sorted({package for suffix in suffixes for package in TOOLCHAINS.get(suffix, [])})
 
 

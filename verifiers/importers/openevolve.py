@@ -5,17 +5,17 @@ import re
 from pydantic import BaseModel, Field
 
 from sandbox.files import Files
-from verifiers.importers.needs import NETWORK, requirements_in
-from verifiers.importers.sources import with_its_modules
-from verifiers.importers.task import (
+from verifiers.importers.foreign import (
     DEFAULT_TIMEOUT,
-    Task,
+    ForeignProblem,
     Unsupported,
     program_in,
     settings,
     text_of,
     yaml_of,
 )
+from verifiers.importers.needs import NETWORK, requirements_in
+from verifiers.importers.sources import with_its_modules
 
 NAME = "OpenEvolve"
 SIGN = "evaluator.py"
@@ -43,7 +43,7 @@ class Config(BaseModel):
     database: Database = Database()
 
 
-def read(files: Files) -> Task:
+def read(files: Files) -> ForeignProblem:
     # "config.yaml" sorts before "config_phase_1.yaml".
     path = min((p for p in files if re.fullmatch(r"config(_[^/]*)?\.ya?ml", p)), default=None)
     config = settings(Config, yaml_of(files, path), path) if path else Config()
@@ -52,7 +52,7 @@ def read(files: Files) -> Task:
         raise Unsupported(f"{path} sets use_llm_feedback, which needs {NETWORK}.")
     program = program_in(files, "initial_program", "init_program")
     stages = set(re.findall(r"(?m)^def (evaluate_stage[123])\b", text_of(files, SIGN)))
-    return Task(
+    return ForeignProblem(
         peer=NAME,
         statement=config.prompt.system_message or "",
         starter=with_its_modules(files, program),

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from sandbox.files import Files
+from verifiers.importers.foreign import DEFAULT_TIMEOUT, ForeignProblem, program_in, yaml_of
 from verifiers.importers.needs import requirements_in
 from verifiers.importers.sources import parsed, with_its_modules
-from verifiers.importers.task import DEFAULT_TIMEOUT, Task, program_in, yaml_of
 
 NAME = "ShinkaEvolve"
 SIGN = "evaluate.py"
@@ -15,12 +15,12 @@ FEEDBACK = "the grader's public metrics, its text feedback and the error that it
 LAUNCHER = "run_evo.py"
 
 
-def read(files: Files) -> Task:
+def read(files: Files) -> ForeignProblem:
     program = program_in(files, "initial")
     stated = [*_in_launcher(files), *_in_yaml(files)]
     messages = (text for name, text in stated if name.lower().endswith("task_sys_msg"))
     times = (_seconds(text) for name, text in stated if name == "time")
-    return Task(
+    return ForeignProblem(
         peer=NAME,
         statement=next(messages, ""),
         starter=with_its_modules(files, program),

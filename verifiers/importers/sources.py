@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
 from sandbox.files import Files
-from verifiers.importers.task import text_of
+from verifiers.importers.foreign import text_of
 
 
 def parsed(files: Files, path: str) -> ast.Module:

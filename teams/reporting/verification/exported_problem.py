@@ -66,7 +66,7 @@ def as_in_the_run(given: Problem, export: Export) -> Problem:
     """Return the prepared problem with the run's decisions about its output and its sample."""
     run = _recorded_sources(export)
     sample = given.sources.public_sample and run.public_sample
-    sources = given.sources.but(same_output=run.same_output, public_sample=sample)
+    sources = given.sources.replace(same_output=run.same_output, public_sample=sample)
     return replace(given, sources=sources)
 
 
@@ -88,7 +88,7 @@ def likeness(given: Problem, export: Export, stored: ProblemRow) -> Likeness:
     if changed:
         return _unlike(given, some_of(changed, MOST_NAMED))
     # The stored digest also covers what was noted on the run's machine, such as the data's path.
-    noted = sources if whole else sources.but(data=given.sources.data)
+    noted = sources if whole else sources.replace(data=given.sources.data)
     if as_stored({**ours, **noted.files()}, stored.digest) is not None:
         return Likeness(same=True)
     if sources.data and not whole:

@@ -139,14 +139,16 @@ class Caller:
             self._failing_since = began
         failing_for = time.monotonic() - self._failing_since
         if not self._has_answered():
-            if not error.kind.passing or (self._failures >= ATTEMPTS_AT_FIRST and self._all_fail()):
+            if not error.kind.transient or (
+                self._failures >= ATTEMPTS_AT_FIRST and self._all_fail()
+            ):
                 self._fail_run(error)
         elif error.kind is ErrorKind.REJECTED:
             if self._failures <= self._own_rejections() or self._accepted_within(failing_for):
                 raise error
             if failing_for >= OUTAGE_SECONDS:
                 self._pause_run(error)
-        elif not error.kind.passing or self._trying_for_all:
+        elif not error.kind.transient or self._trying_for_all:
             self._pause_run(error)
         elif not self._answered_within(min(failing_for, OUTAGE_SECONDS)):
             if failing_for + error.retry_after >= OUTAGE_SECONDS:

@@ -122,7 +122,7 @@ def _laid_out(question: Message) -> Iterator[Problem]:
         place(scratch / "problem", question.files)
         packages = question.values["packages"]
         problem = load_stored(scratch / "problem", question.values["slug"])
-        yield problem.on(packages and Packages.model_validate(packages))
+        yield problem.pinned_to(packages and Packages.model_validate(packages))
     finally:
         remove(scratch)
 

@@ -70,7 +70,7 @@ class Starter:
 def _originals(stored: Path, slug: str, packages: Packages | None) -> Mapping[str, _Original]:
     scratch = settings.PAT_CACHE_DIR / "evaluations" / uuid.uuid4().hex
     try:
-        local_judge().lay_out(load_stored(stored, slug).on(packages), scratch, {})
+        local_judge().lay_out(load_stored(stored, slug).pinned_to(packages), scratch, {})
         with explained("read", "."), closing(Tree(scratch)) as tree:
             return {
                 entry.path: _Original(entry.mode, entry.size, tree.digest(entry))

@@ -15,7 +15,7 @@ from teams.web.scores import digits_for
 
 PAGE_SIZE = 50
 MOST_HERDS = 10
-MOST_STRETCHES = 100
+MOST_CONTRIBUTIONS = 100
 
 Line = tuple[str, str, Sequence[float], Sequence[float]]  # name, colour, seconds, counts
 
@@ -34,7 +34,7 @@ def team_page(request: HttpRequest, pk: int) -> HttpResponse:
         "found": found,
         "summary": found.summary,
         "herds": found.herds[:MOST_HERDS],
-        "lineage": found.lineage[::-1][:MOST_STRETCHES],
+        "lineage": found.lineage[::-1][:MOST_CONTRIBUTIONS],
         "page": Paginator(found.gains, PAGE_SIZE).get_page(request.GET.get("page")),
         "held": _figure([(team.name, colour, found.times, found.held)]),
         "tried": _figure([(team.name, colour, found.times, found.found)]),

@@ -121,7 +121,7 @@ def test_a_response_that_used_every_token_is_cut_off_whatever_its_status():
 def test_an_empty_or_failed_reply_is_billed_and_worth_a_retry(api, payload):
     with pytest.raises(ModelError) as caught:
         wire_for(api).parse(payload, 1)
-    assert caught.value.kind.passing
+    assert caught.value.kind.transient
     assert caught.value.billed
 
 

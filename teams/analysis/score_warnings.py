@@ -14,7 +14,7 @@ _OUTLIER_SDS = 3
 _MOST_UNSPENT = 0.1
 
 
-def cautions(samples: Sequence[Sample], budget: float | None, axis: Axis) -> list[RunWarning]:
+def score_warnings(samples: Sequence[Sample], budget: float | None, axis: Axis) -> list[RunWarning]:
     return [*_of_scores(samples)] + [
         warning.prefixed(f"“{sample.pool.name}”")
         for sample in samples

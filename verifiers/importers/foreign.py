@@ -1,4 +1,4 @@
-"""Every format is read into a `Task`. These functions read a task's files."""
+"""A foreign problem is what another tool calls a task. These functions read its files."""
 
 import glob
 import os
@@ -32,7 +32,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Task:
+class ForeignProblem:
     peer: str
     statement: str
     starter: Files
