@@ -39,6 +39,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run tests marked heavy")
+    parser.addoption("--every-race", action="store_true", help="race writers at every statement")
 
 
 def pytest_unconfigure():

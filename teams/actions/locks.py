@@ -2,17 +2,24 @@
 
 A transaction may skip any of these, but it never waits for an earlier one than it holds:
 
-1. ADMISSION, by whoever decides which teams start.
+1. ADMISSION, by whoever decides which teams start, or LAUNCH, by whoever stores new runs.
 2. The locks of whole runs, by their ids. Whatever changes many rows of a run takes its lock alone,
-   and a verdict shares it. So such a change meets only workers that each write for one agent.
+   and a verdict shares it.
 3. The rows of an arm, an evaluation, a submission and an agent, in that order.
-4. BLOBS, shared by all that store one. Whoever deletes blobs takes it alone, and holds no other.
-5. The rows of a forum and of a team.
-6. CALLS, by whoever decides which model calls may be made.
-7. The row of an experiment. Only admission holds those of several.
-8. The row of an account.
+4. The rows of a forum and of a team.
+5. CALLS, by whoever decides which model calls may be made.
+6. The row of an experiment. Only admission holds those of several.
+7. The row of an account.
 
-Whoever only shares BLOBS waits for no holder of another lock, and so may take it earlier.
+A writer without the run's lock waits for at most one row of each table, and skips the locked ones
+if it wants several. So the holder of a run's lock may take one table's rows in any order. If it
+holds that lock alone, it may also take at any time the rows that no other writer then waits for:
+submissions, and all but the evaluations of a run that it deletes. An extension takes the teams that
+it revives before other teams' agents, which is safe as no agent of an ended team writes.
+
+BLOBS stands outside this order. All that store a blob share it, and whoever deletes blobs takes it
+alone and holds no other. Storing a blob waits for whoever is storing the same one, so only the
+holder of LAUNCH stores several in one transaction.
 """
 
 from collections.abc import Iterable
@@ -25,6 +32,7 @@ class Lock(IntEnum):
     ADMISSION = 0x70617401
     CALLS = 0x70617402
     BLOBS = 0x70617403
+    LAUNCH = 0x70617404
 
 
 _FIRST_RUN = 0x70617404 << 32

@@ -52,7 +52,11 @@ class RemainingBudget:
         detail = (
             f"The next call could cost ${self._refused:,.4f}, and {left}." if self._refused else ""
         )
-        control.decide_end(self._experiment.pk, ExperimentStop.MAX_COST, detail)
+        # An extension takes no CALLS lock, and may have raised the cap since it was read.
+        run = self._experiment
+        same_cap = Experiment.objects.filter(pk=run.pk, max_cost=run.max_cost)
+        if same_cap.select_for_update(no_key=True).exists():
+            control.decide_end(run.pk, ExperimentStop.MAX_COST, detail)
 
 
 def short_of_money(experiment_ids: Collection[int]) -> set[int]:

@@ -27,8 +27,8 @@ def stop(experiment: Experiment) -> None:
     What was handed in is still scored, but the run does not wait for a worker that is not there.
     """
     live = Experiment.objects.filter(pk=experiment.pk, status__in=Experiment.LIVE)
-    live.update(stop_requested=True)
-    decide_end(experiment.pk, ExperimentStop.STOPPED)
+    if live.update(stop_requested=True):
+        decide_end(experiment.pk, ExperimentStop.STOPPED)
 
 
 def follow_target(experiment_id: int) -> None:

@@ -23,6 +23,7 @@ from teams.models import (
     Team,
     Worker,
 )
+from teams.models.agents import LEAD
 from teams.models.teams import clock
 from teams.queries import causes, losses
 
@@ -34,21 +35,30 @@ MOVE_AFTER = {
 
 @transaction.atomic
 def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
-    """End the agent. If its limit has just been raised, LeaseLost is raised so that it goes on."""
+    """End the agent. If an extension has just removed the reason, it raises LeaseLost to go on."""
     agent = Agent.objects.filter(pk=lease.agent.pk)
-    arm = Arm.objects.select_related("experiment").select_for_update(no_key=True, of=["self"])
-    arm_now, at = arm.filter(pk=lease.agent.team.arm_id).first(), lease.clock()
+    arms = Arm.objects.select_related("experiment").select_for_update(no_key=True, of=["self"])
+    arm, at = arms.filter(pk=lease.agent.team.arm_id).first(), lease.clock()
     lease.fence()
-    assert arm_now, "the run of an agent that is held has not been deleted"
+    assert arm, "the run of an agent that is held has not been deleted"
     AgentMove.END.apply(agent, stop_reason=reason, ended_at=at, detail=storable_text(detail))
-    has_time = reason is AgentStop.TIME_LIMIT and at < arm_now.time_limit
-    has_steps = reason is AgentStop.MAX_STEPS and agent.get().step_count < (arm_now.max_steps or 0)
-    # With a detail, it ends for want of teammates, and not by a limit of its own.
-    if (has_time or has_steps) and not detail and not arm_now.experiment.stop_reason:
+    if not arm.experiment.stop_reason and _was_extended(agent.get(), arm):
         raise LeaseLost("the experiment was extended")
-    if spending.hourly_rate(arm_now):
-        spending.charge_time(arm_now, agent)
+    if spending.hourly_rate(arm):
+        spending.charge_time(arm, agent)
     calls.abandon(lease.agent, "cancelled")
+
+
+def _was_extended(ended: Agent, arm: Arm) -> bool:
+    """Tell whether the agent's limit was raised, or the teammates that it follows were revived."""
+    if ended.followed_teammates:
+        live = Agent.objects.filter(team=ended.team_id).exclude(status=AgentStatus.FINISHED)
+        return (live if ended.is_lead else live.filter(number=LEAD)).exists()
+    if ended.detail:
+        return False
+    if ended.stop_reason == AgentStop.TIME_LIMIT:
+        return (ended.ended_at or 0) < arm.time_limit
+    return ended.stop_reason == AgentStop.MAX_STEPS and ended.step_count < (arm.max_steps or 0)
 
 
 @transaction.atomic

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from django.db import transaction
 
 from forum.models import Forum
+from inputs.faults import InputError
+from teams.actions import locks
 from teams.actions.ledger import quotas
 from teams.actions.messages import events
 from teams.actions.scheduling import admission
 from teams.actions.scoring.versions import store_version
-from teams.models import Agent, Arm, Experiment, Team
+from teams.models import Agent, Arm, Blob, Experiment, Team
 from teams.models.agents import LEAD
 from teams.planning.plans import Plan
 
@@ -27,6 +29,7 @@ def launch(plan: Plan) -> Experiment:
 def launch_all(plans: Iterable[Plan]) -> list[Experiment]:
     """Launch all of the plans, or none of them."""
     with transaction.atomic():
+        locks.take(locks.Lock.LAUNCH)
         experiments = [_create(plan) for plan in plans]
         for experiment in experiments:
             for arm in experiment.arms.all():
@@ -64,6 +67,9 @@ def _agent_name(number: int) -> str:
 def _create(plan: Plan) -> Experiment:
     spec, problem = plan.spec, plan.problem
     version = store_version(problem, plan.floor, problem.slug)
+    # Storing the version has shared BLOBS, so a solution that is here now stays.
+    if plan.start and not Blob.objects.filter(pk=plan.start).exists():
+        raise InputError("has just been deleted with its run", field="start_from")
     packages = problem.packages.model_dump() if problem.packages else None
     experiment = Experiment.objects.create(
         name=spec.name or "",

@@ -71,10 +71,12 @@ def _take_back(candidates: QuerySet[Agent]) -> bool:
 
 def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:
     """Queue these evaluations again, and return how many were running."""
-    running = list(evaluations.filter(progress=EvaluationProgress.RUNNING))
+    # They are read with all that is needed of them, as a run that has ended may be deleted.
+    related = ("problem", "submission__agent__team__experiment")
+    running = list(evaluations.filter(progress=EvaluationProgress.RUNNING).select_related(*related))
     for evaluation in running:
         drops = evaluation.drops + (
-            not _was_planned(evaluation.worker_id, evaluation.submission.team)
+            not _was_planned(evaluation.worker_id, evaluation.submission.agent.team)
         )
         if drops >= MOST_EVALUATION_DROPS:
             why = f"Its worker was lost {drops} times while it was being scored."

@@ -45,8 +45,10 @@ def reinstate(submission: Submission, judge: User) -> None:
 
 @transaction.atomic
 def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: bool) -> None:
-    locks.take_runs([submission.team.experiment_id])
-    experiment = control.as_it_is(submission.team.experiment_id)
+    if (team := Team.objects.filter(pk=submission.team_id).first()) is None:
+        raise InputError(f"Submission {submission.pk} has been deleted with its run.")
+    locks.take_runs([team.experiment_id])
+    experiment = control.as_it_is(team.experiment_id)
     standing = experiment.rulings.filter(blob=submission.blob_id).last()
     if not disqualifies and not (standing and standing.disqualifies):
         raise InputError([Fault("", f"Submission {submission.pk} is not disqualified.")])
