@@ -14,8 +14,7 @@ A transaction may skip any of these, but it never waits for an earlier one than 
 A writer without the run's lock waits for at most one row of each table, and skips the locked ones
 if it wants several. So the holder of a run's lock may take one table's rows in any order. If it
 holds that lock alone, it may also take at any time the rows that no other writer then waits for:
-submissions, and all but the evaluations of a run that it deletes. An extension takes the teams that
-it revives before other teams' agents, which is safe as no agent of an ended team writes.
+submissions, and all but the evaluations of a run that it deletes.
 
 BLOBS stands outside this order. All that store a blob share it, and whoever deletes blobs takes it
 alone and holds no other. Storing a blob waits for whoever is storing the same one, so only the

@@ -113,6 +113,9 @@ def _revive_agents(experiment: Experiment) -> None:
         stop_reason__in=Agent.LIMITS,
     )
     revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))
+    # This comes first, as it locks all agents of these teams, which no holder of a team may do.
+    if experiment.problem.at_deadline:
+        _withdraw_scores(experiment, set(revived.values_list("team", flat=True)))
     waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)
     AgentMove.REVIVE.apply(revived, idle_seconds=F("idle_seconds") + waited, idle_since=None)
     rejoining = revived.filter(team__in=experiment.teams.filter(status__in=Team.ACTIVE))
@@ -123,8 +126,6 @@ def _revive_agents(experiment: Experiment) -> None:
     revived.update(charged_seconds=Subquery(team_clock))
     dispatch.run_agents(rejoining.values_list("pk", flat=True))
     TeamMove.REVIVE.apply(Team.objects.filter(pk__in=revived.values("team")))
-    if experiment.problem.at_deadline:
-        _withdraw_scores(experiment, set(revived.values_list("team", flat=True)))
 
 
 def _withdraw_scores(experiment: Experiment, team_ids: set[int]) -> None:
