@@ -59,20 +59,39 @@ def tick(team_ids: Iterable[int]) -> None:
 
 
 def _stalled(team_ids: Collection[int]) -> set[int]:
-    """Find the teams in which nothing goes on but calls that seem to hang."""
+    """Find the teams that only wait for calls which seem to hang, or for a turn behind those."""
     mean_reply = F("agent__model_seconds") / Greatest("agent__step_count", 1)
     usual = ExpressionWrapper(mean_reply * timedelta(seconds=USUAL_REPLIES), DurationField())
-    in_flight = Call.objects.filter(state=CallState.OPEN, agent__team__in=team_ids)
-    overdue = Q(created_at__lt=Now() - SILENCE) & Q(created_at__lt=Now() - usual)
-    waiting = set(in_flight.filter(overdue).values_list("agent__team", flat=True))
-    if not waiting:
+    in_flight = Call.objects.filter(state=CallState.OPEN)
+    is_overdue = Q(created_at__lt=Now() - SILENCE) & Q(created_at__lt=Now() - usual)
+    overdue = in_flight.filter(is_overdue)
+    if not overdue.exists():
         return set()
+    members = Agent.objects.filter(team=OuterRef("pk"))
     at_work = (Activity.WORKING, Activity.SCORING, Activity.RETRYING)
-    members = Agent.objects.filter(team__in=waiting, activity__in=at_work)
-    waiting -= set(members.values_list("team", flat=True))
-    waiting -= set(in_flight.exclude(overdue).values_list("agent__team", flat=True))
-    teams = Team.objects.filter(pk__in=waiting)
-    return waiting - set(_answered(teams).values_list("pk", flat=True))
+    idle = Team.objects.filter(
+        ~Exists(members.filter(activity__in=at_work)),
+        ~Exists(in_flight.exclude(is_overdue).filter(agent__team=OuterRef("pk"))),
+        pk__in=team_ids,
+    )
+    calling = idle.filter(pk__in=overdue.values("agent__team"))
+    behind = idle.filter(
+        Q(experiment__in=overdue.values("experiment"))
+        | Q(arm__saved_model__in=overdue.values("agent__team__arm__saved_model")),
+        Exists(members.filter(activity=Activity.WAITING)),
+    )
+    unanswered = _ids(calling | behind) - _ids(_answered(calling | behind))
+    # A call that hung stays hung when the provider recovers, unless its own team has an answer.
+    still = calling.filter(~_answered_since_stall(), stalled_at__isnull=False)
+    return unanswered | _ids(still)
+
+
+def _ids(teams: QuerySet[Team]) -> set[int]:
+    return set(teams.values_list("pk", flat=True))
+
+
+def _answered_since_stall() -> Exists:
+    return Exists(Agent.objects.filter(team=OuterRef("pk"), answered_at__gt=OuterRef("stalled_at")))
 
 
 def _answered(teams: QuerySet[Team]) -> QuerySet[Team]:
@@ -91,7 +110,9 @@ def _add_time_of_slow_replies(team_ids: Collection[int]) -> None:
     stood = Team.objects.filter(pk__in=team_ids, stalled_at__isnull=False)
     if not stood.exists():
         return
-    rows = _answered(stood).select_related("arm", "experiment")
+    behind = _answered(stood).filter(agents__activity=Activity.WAITING)
+    slow = stood.filter(_answered_since_stall() | Q(pk__in=behind.values("pk")))
+    rows = slow.select_related("arm", "experiment")
     for team in rows.annotate(stood_for=Now() - F("stalled_at")):
         if team.experiment.max_cost and spending.hourly_rate(team.arm):
             continue  # this time would be charged all at once, which could pass the cap

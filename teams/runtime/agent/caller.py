@@ -126,8 +126,10 @@ class Caller:
         except Leaving:  # if it has just been granted, it would be billed as lost
             calls.withdraw(self.thread.lease, call)
             raise
+        if not self.thread.ticking:
+            return False
         self.thread.lease.fence(activity=Activity.THINKING)
-        return self.thread.ticking
+        return True
 
     def _recover(self, error: ModelError, began: float) -> None:
         """Return when it is worth trying again."""

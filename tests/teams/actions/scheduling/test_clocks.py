@@ -64,3 +64,30 @@ def test_a_long_call_alone_stops_no_clock(start, claim, why):
         Agent.objects.update(step_count=2, model_seconds=50)
     pass_seconds(run, 1)
     assert fresh(first.agent.team).ticked_at
+
+
+def test_a_team_on_a_dead_connection_is_not_charged_when_others_are_answered(start, claim):
+    run = start((1, 2))
+    hung, other = claim(run)
+    first, second = wait_for_replies([hung, other], 30)
+    stand_for(run, 400)
+    steps.record_reply(other, 1, steps.Reply(call=second))
+    pass_seconds(run, 1)
+    assert not fresh(hung.agent.team).ticked_at
+    calls.fail(hung, first, "timeout", "", billed=True)
+    pass_seconds(run, 1)
+    assert fresh(hung.agent.team).ticked_at
+    assert fresh(hung.agent.team).elapsed < 100 < fresh(other.agent.team).elapsed
+
+
+def test_a_team_that_waits_behind_a_hung_call_fares_as_the_team_that_made_it(start, claim):
+    model = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "max_concurrent_calls": 1}
+    run = start((1, 2), model=model)
+    first, second = claim(run)
+    hung, waiting = wait_for_replies([first, second], 30)
+    stand_for(run, 200)
+    calls.withdraw(second, waiting)
+    stand_for(run, 0)
+    steps.record_reply(first, 1, steps.Reply(call=hung))
+    pass_seconds(run, 1)
+    assert all(200 <= team.elapsed < 300 for team in run.teams.all())
