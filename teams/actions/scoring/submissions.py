@@ -54,7 +54,7 @@ def hand_in_start(lease: Lease, files: Files) -> Submission:
 
 @transaction.atomic
 def leave_files(lease: Lease, files: Files, note: str) -> None:
-    """Store what an agent's workspace holds at its end, to be scored at the deadline."""
+    """Store what an agent's workspace holds as it stops work. The last of these is scored."""
     lease.fence()
     steps = Agent.objects.get(pk=lease.agent.pk).step_count
     submission = _numbered(lease, steps, None, files, note)
@@ -84,7 +84,11 @@ def _check_allowance(agent: Agent, at: float) -> None:
     most, rest = agent.team.experiment.max_submissions, agent.team.experiment.submission_interval
     if not most and not rest:
         return
-    so_far = agent.submissions.exclude(START).aggregate(count=Count("pk"), last=Max("at"))
+    so_far = (
+        agent.submissions.exclude(START)
+        .exclude(call_index=None)
+        .aggregate(count=Count("pk"), last=Max("at"))
+    )
     if most and so_far["count"] >= most:
         raise TooOften(f"Not handed in: you have used all {most} of your submissions.")
     if rest and so_far["count"] and (wait := so_far["last"] + rest - at) > 0:

@@ -13,7 +13,7 @@ from teams.actions.scheduling import admission
 from teams.actions.scoring import submissions
 from teams.actions.workspaces import disk
 from teams.models import Agent, AgentStop, Blob
-from teams.runtime.agent.thread import AgentEnds, AgentThread
+from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.worker import held, logs
 from teams.runtime.worker.packages import problem_to_work_on
@@ -52,13 +52,9 @@ def _work(thread: AgentThread) -> AgentEnds:
             try:
                 _hand_in_start(thread)
                 harness.work(workspace)
-            except AgentEnds:
-                if (
-                    team.experiment.problem.at_deadline
-                    and thread.clock > 0
-                    and not thread.agent.is_lead
-                ):
-                    _leave_files(workspace)
+            except (AgentEnds, Leaving) as why:
+                # One that is handed back leaves them too, as its run may end before it goes on.
+                _leave_files(workspace, "at the end" if isinstance(why, AgentEnds) else "for now")
                 raise
             finally:
                 with suppress(LeaseLost):  # it holds if the worker is only stopping
@@ -82,9 +78,17 @@ def _hand_in_start(thread: AgentThread) -> None:
     submissions.hand_in_start(thread.lease, Blob.objects.get(pk=experiment.start_id).files())
 
 
-def _leave_files(workspace: Workspace) -> None:
+def _leave_files(workspace: Workspace, when: str) -> None:
+    """Store the solution in the workspace, if the problem is scored at the deadline."""
+    thread = workspace.thread
+    if (
+        not thread.agent.team.experiment.problem.at_deadline
+        or not thread.clock
+        or thread.agent.is_lead
+    ):
+        return
     try:
-        files, note = workspace.solution(), "The files that were left at the end."
+        files, note = workspace.solution(), f"The files that were left {when}."
     except FilesError as error:
-        files, note = {}, f"The files that were left at the end could not be taken. {error}"
-    submissions.leave_files(workspace.thread.lease, files, storable_text(note))
+        files, note = {}, f"The files that were left {when} could not be taken. {error}"
+    submissions.leave_files(thread.lease, files, storable_text(note))

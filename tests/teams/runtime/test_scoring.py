@@ -3,7 +3,20 @@
 import json
 import shutil
 
-from tests.support.experiments import agents_of, answer, ended, result, run, teams_of, write_problem
+from django.db import transaction
+
+from teams.actions.lifecycle import starting
+from teams.models import Agent, Team
+from tests.support.experiments import (
+    agents_of,
+    answer,
+    ended,
+    launch,
+    result,
+    run,
+    teams_of,
+    write_problem,
+)
 from tests.support.model_server import ModelServer, Say, call, in_turn, use
 from tests.support.waiting import wait_for
 
@@ -35,6 +48,22 @@ def test_at_a_deadline_the_files_left_count_and_no_score_shows_before(stack, tmp
         server.script = in_turn(use("write_file", path="answer.txt", content="3"))
         stack.api("POST", f"/api/experiments/{done['id']}/extend", {"steps": 1})
         assert ended(stack, done["id"])["best"]["score"] == 3
+
+
+def test_at_a_deadline_the_files_of_an_agent_that_was_handed_back_count_too(stack, tmp_path):
+    problem = write_problem(tmp_path / "p", settings='scoring = "deadline"')
+    script = in_turn(
+        use("write_file", path="answer.txt", content="5"), use("shell", command="sleep 1")
+    )
+    with ModelServer(script) as server:
+        pk = launch(stack, problem, server)
+        wait_for(lambda: len(server.requests) > 1)
+        stack.api("POST", f"/api/experiments/{pk}/pause")
+        with transaction.atomic():
+            starting.exchange_teams([Team.objects.get(experiment=pk).pk], [])
+        wait_for(Agent.objects.filter(team__experiment=pk, status="queued").exists)
+        stack.api("POST", f"/api/experiments/{pk}/stop")
+        assert ended(stack, pk)["best"]["score"] == 5
 
 
 def test_a_teams_best_is_confirmed_on_fresh_seeds_and_the_gap_is_flagged(stack, tmp_path):
