@@ -91,6 +91,10 @@ def _starting_solution(spec: ExperimentSpec, problem: Problem) -> str | None:
     if (theirs.slug, theirs.sources.commit) != (problem.slug, commit):
         other = f"is a solution to {theirs.slug} {theirs.sources.commit[:12]}".strip()
         raise InputError(f"{other}, and not to this problem as it is now", field="start_from")
+    target = spec.target_score
+    if target is not None and problem.config.direction.reached(found.score or 0, target):
+        reached = f"is already reached by start_from, which scores {found.score:.10g}"
+        raise InputError(reached, field="target_score")
     return found.blob_id
 
 

@@ -19,6 +19,8 @@ def test_a_run_of_a_repositorys_folder_starts_from_a_submission_to_the_same_comm
         **place,
     )
     assert start((1, 1), problem=problem, start_from=best.pk).start_id == best.blob_id
+    with pytest.raises(InputError, match="target_score: is already reached"):
+        start((1, 1), problem=problem, start_from=best.pk, target_score=1)
     other = repository_problem(tmp_path / "second", {"a.txt": "2"})
     with pytest.raises(InputError, match="not to this problem as it is now"):
         start((1, 1), problem=other, start_from=best.pk)
