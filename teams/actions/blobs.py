@@ -8,15 +8,20 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from sandbox.files import Files, pack
-from teams.actions import locks
+from teams.actions import locks, statements
 from teams.models import Agent, Blob, Experiment, ProblemVersion, Ruling, Submission
+
+# The ORM would send the bytes as text, which takes ten times their size in memory.
+_STORE = """
+    INSERT INTO teams_blob (digest, data) VALUES (%(digest)s, %(data)b)
+    ON CONFLICT DO NOTHING RETURNING digest"""
 
 
 def store(data: bytes) -> str:
     """Keep the bytes once, and return their digest. Refer to it in the same transaction."""
-    locks.take(locks.Lock.BLOBS, shared=True)
     digest = hashlib.sha256(data).hexdigest()
-    Blob.objects.bulk_create([Blob(digest, data)], ignore_conflicts=True)
+    locks.take(locks.Lock.BLOBS, shared=True)
+    statements.first_row(_STORE, digest=digest, data=data)
     return digest
 
 

@@ -20,6 +20,7 @@ from inputs.quantities import format_duration
 from inputs.text import storable_text
 from sandbox.files import Files, pack, unpack
 from sandbox.protocol import SandboxError
+from teams.actions import statements
 from teams.actions.scheduling import dispatch
 from teams.models import Check, CheckKind, Role, Worker
 
@@ -42,13 +43,15 @@ def ask(kind: CheckKind, question: Message, resources: Collection[str], seconds:
     It raises the InputError or SandboxError that the worker met. It raises SandboxError too if no
     worker takes the check, or if the one that took it is lost.
     """
-    pk = Check.objects.create(
-        kind=kind,
-        resources=list(resources),
-        question=question.values,
-        question_files=pack(question.files),
-        expires_at=Now() + timedelta(seconds=seconds),
-    ).pk
+    packed = pack(question.files)
+    with transaction.atomic():
+        pk = Check.objects.create(
+            kind=kind,
+            resources=list(resources),
+            question=question.values,
+            expires_at=Now() + timedelta(seconds=seconds),
+        ).pk
+        _store_files(pk, "question_files", packed)
     row = Check.objects.filter(pk=pk)
     try:
         dispatch.wake()
@@ -91,7 +94,8 @@ def question_of(check: Check) -> Message:
 def record_answer(check: Check, answer: Message | InputError | SandboxError) -> None:
     row = Check.objects.filter(pk=check.pk)
     if isinstance(answer, Message):
-        row.update(answer={"values": answer.values}, answer_files=pack(answer.files))
+        _store_files(check.pk, "answer_files", pack(answer.files))
+        row.update(answer={"values": answer.values})
     elif isinstance(answer, InputError):
         faults = [[storable_text(f.field), storable_text(f.message)] for f in answer.faults]
         row.update(answer={"faults": faults})
@@ -102,6 +106,12 @@ def record_answer(check: Check, answer: Message | InputError | SandboxError) -> 
 def drop_expired() -> None:
     """Delete the checks of processes that were killed while they waited."""
     Check.objects.filter(expires_at__lt=Now() - timedelta(minutes=1)).delete()
+
+
+def _store_files(pk: int, column: str, packed: bytes) -> None:
+    """Send the bytes as they are. The ORM would send them as text, at ten times the memory."""
+    update = f"UPDATE teams_check SET {column} = %(packed)b WHERE id = %(pk)s RETURNING id"
+    statements.first_row(update, pk=pk, packed=packed)
 
 
 def _wait_for_answer(pk: int, resources: Collection[str], seconds: float) -> dict[str, Any]:
