@@ -1,6 +1,6 @@
 """A launch or an extension may not take a member past their spending quota."""
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from teams.models import Account, Experiment
 from teams.queries.quotas import committed
 
@@ -14,4 +14,4 @@ def enforce(experiment: Experiment) -> None:
         return
     if experiment.max_cost is None or committed(owner) > account.quota + 1e-9:
         over = f"That could take {owner} past their quota of ${account.quota:,.2f}."
-        raise InputError([Fault("", f"{over} An administrator can raise it.")])
+        raise InputError(f"{over} An administrator can raise it.")

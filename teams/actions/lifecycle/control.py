@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from django.db import transaction
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from teams.actions.lifecycle.moves import ExperimentMove, TeamMove
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
@@ -63,4 +63,4 @@ def as_it_is(experiment_id: int, *, locked: bool = False) -> Experiment:
     rows = Experiment.objects.filter(pk=experiment_id)
     if found := (rows.select_for_update(no_key=True) if locked else rows).first():
         return found
-    raise InputError([Fault("", f"Experiment {experiment_id} has been deleted.")])
+    raise InputError(f"Experiment {experiment_id} has been deleted.")

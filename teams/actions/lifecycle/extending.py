@@ -60,7 +60,7 @@ def _chosen_arms(experiment: Experiment, extension: Extension) -> list[Arm]:
     chosen = [arm for arm in arms if extension.arm in (None, arm.name)]
     if not chosen:
         names = ", ".join(arm.name for arm in arms)
-        raise InputError([Fault("arm", f"must be one of this experiment's arms: {names}")])
+        raise InputError(f"must be one of this experiment's arms: {names}", field="arm")
     return chosen
 
 
@@ -132,7 +132,7 @@ def _withdraw_scores(experiment: Experiment, team_ids: set[int]) -> None:
     """These teams have a new deadline, and the files that they leave then are what counts."""
     earlier = Submission.objects.filter(team__in=team_ids)
     if earlier.filter(evaluations__progress__in=Evaluation.PENDING).exists():
-        raise InputError([Fault("", "A team is being scored. Extend the run once that is done.")])
+        raise InputError("A team is being scored. Extend the run once that is done.")
     earlier.update(verdict=UNSCORED, score=None, confirmed_score=None, feedback="", metrics={})
     ranking.rank_anew(experiment, team_ids)
 
@@ -144,7 +144,7 @@ def _reopen(experiment: Experiment, extension: Extension) -> None:
     if experiment.live:
         return
     if not experiment.teams.filter(status__in=Team.LIVE).exists():
-        raise InputError([Fault("", f"No agent could go on with that. {_remedy(experiment)}")])
+        raise InputError(f"No agent could go on with that. {_remedy(experiment)}")
     ExperimentMove.REOPEN.apply(row, stop_reason="")
 
 

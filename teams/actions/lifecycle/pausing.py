@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from teams.actions.lifecycle import control
 from teams.actions.lifecycle.moves import ExperimentMove
 from teams.actions.messages import log
@@ -106,7 +106,7 @@ def _undecided(experiment: Experiment) -> Experiment:
     experiment = control.as_it_is(experiment.pk, locked=True)
     if experiment.stop_reason:
         state = "is ending" if experiment.live else f"has ended: {experiment.status}"
-        raise InputError([Fault("", f"Experiment {experiment.pk} {state}.")])
+        raise InputError(f"Experiment {experiment.pk} {state}.")
     return experiment
 
 

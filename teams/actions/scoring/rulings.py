@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from inputs.text import storable_text
 from sandbox.packages import Packages
 from teams.actions import locks
@@ -34,7 +34,7 @@ def disqualify(submission: Submission, judge: User, reason: str) -> None:
     """Disqualify all of the run's submissions of these files, or raise InputError."""
     reason = storable_text(reason.strip())
     if not 0 < len(reason) <= MAX_REASON:
-        raise InputError([Fault("reason", f"is required, in at most {MAX_REASON:,} characters")])
+        raise InputError(f"is required, in at most {MAX_REASON:,} characters", field="reason")
     _rule(submission, judge, reason, disqualifies=True)
 
 
@@ -51,7 +51,7 @@ def _rule(submission: Submission, judge: User, reason: str, *, disqualifies: boo
     experiment = control.as_it_is(team.experiment_id)
     standing = experiment.rulings.filter(blob=submission.blob_id).last()
     if not disqualifies and not (standing and standing.disqualifies):
-        raise InputError([Fault("", f"Submission {submission.pk} is not disqualified.")])
+        raise InputError(f"Submission {submission.pk} is not disqualified.")
     experiment.rulings.create(
         blob_id=submission.blob_id, disqualifies=disqualifies, reason=reason, judge=judge
     )
