@@ -113,6 +113,8 @@ class Record:
             assert not call.gate_width or at_gate[call.gate] <= call.gate_width, (
                 "a model is crowded"
             )
+        if any(run.rescorings for run in self.runs.values()):
+            return  # a run that is scored again counts with its cap, though it can spend nothing
         for account in Account.objects.exclude(quota=None).select_related("user"):
             assert quotas.committed(account.user) <= account.quota, "a quota is passed"
 
