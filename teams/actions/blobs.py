@@ -11,9 +11,8 @@ from sandbox.files import Files, pack
 from teams.actions import locks, statements
 from teams.models import Agent, Blob, Experiment, ProblemVersion, Ruling, Submission
 
-# The ORM would send the bytes as text, which takes ten times their size in memory.
 _STORE = """
-    INSERT INTO teams_blob (digest, data) VALUES (%(digest)s, %(data)b)
+    INSERT INTO teams_blob (digest, data) VALUES (%(digest)s, {data})
     ON CONFLICT DO NOTHING RETURNING digest"""
 
 
@@ -21,7 +20,7 @@ def store(data: bytes) -> str:
     """Keep the bytes once, and return their digest. Refer to it in the same transaction."""
     digest = hashlib.sha256(data).hexdigest()
     locks.take(locks.Lock.BLOBS, shared=True)
-    statements.first_row(_STORE, digest=digest, data=data)
+    statements.write_bytes(_STORE, data, digest=digest)
     return digest
 
 

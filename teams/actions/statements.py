@@ -9,8 +9,10 @@ from functools import cache
 from typing import Any
 
 import psycopg
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import QuerySet
+
+PART_BYTES = 4_000_000
 
 
 def first_row(sql: str, **values: Any) -> tuple[Any, ...] | None:
@@ -20,6 +22,24 @@ def first_row(sql: str, **values: Any) -> tuple[Any, ...] | None:
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
         row: tuple[Any, ...] | None = cursor.execute(sql, values, prepare=True).fetchone()
         return row
+
+
+def write_bytes(sql: str, data: bytes, **values: Any) -> None:
+    """Run a statement that returns a row, in which `{data}` stands for bytes of any size.
+
+    The ORM would send them as text, at ten times their size in memory. Many bytes go in parts, by
+    way of a large object, as the time that libpq takes to send a value grows with its square.
+    """
+    if len(data) <= PART_BYTES:
+        first_row(sql.format(data="%(data)b"), data=data, **values)
+        return
+    with transaction.atomic():
+        (oid,) = first_row("SELECT lo_create(0)") or (0,)
+        for at in range(0, len(data), PART_BYTES):
+            part = data[at : at + PART_BYTES]
+            first_row("SELECT lo_put(%(oid)s::oid, %(at)s, %(part)b)", oid=oid, at=at, part=part)
+        first_row(sql.format(data="lo_get(%(oid)s::oid)"), oid=oid, **values)
+        first_row("SELECT lo_unlink(%(oid)s::oid)", oid=oid)
 
 
 def poll(rows: QuerySet[Any]) -> Callable[[], bool]:

@@ -81,6 +81,10 @@ class Health(_Totals):
     log: list[LogEntry]  # the newest first
     warnings: list[RunWarning]
 
+    @property
+    def only_held_up(self) -> bool:
+        return all(warning.kind is WarningKind.HELD_UP for warning in self.warnings)
+
 
 def health(experiment: Experiment) -> Health:
     """Return the experiment's health. It takes the same few queries for a run of any size."""

@@ -109,9 +109,8 @@ def drop_expired() -> None:
 
 
 def _store_files(pk: int, column: str, packed: bytes) -> None:
-    """Send the bytes as they are. The ORM would send them as text, at ten times the memory."""
-    update = f"UPDATE teams_check SET {column} = %(packed)b WHERE id = %(pk)s RETURNING id"
-    statements.first_row(update, pk=pk, packed=packed)
+    update = f"UPDATE teams_check SET {column} = {{data}} WHERE id = %(pk)s RETURNING id"
+    statements.write_bytes(update, packed, pk=pk)
 
 
 def _wait_for_answer(pk: int, resources: Collection[str], seconds: float) -> dict[str, Any]:
