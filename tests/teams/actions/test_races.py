@@ -19,7 +19,7 @@ SAMPLE = 4  # the pairs of each scene that the quick test races
 # stopped after the first of its stopping points that holds the text.
 CLOSE_RACES = {
     scenes.queued: [
-        ("launch", 'INSERT INTO "teams_blob"', "launch"),
+        ("launch", "INSERT INTO teams_blob", "launch"),
         ("admission", 'UPDATE "teams_team"', "pause"),
         ("admission", 'UPDATE "teams_agent"', "admission"),
     ],
