@@ -118,6 +118,7 @@ def test_launch_watch_stop_and_download_what_pat_verify_scores_the_same(page, st
             page.locator(link).first.click()
 
 
+@pytest.mark.heavy
 def test_pages_kept_live_equal_fresh_ones_also_after_a_reconnect(
     page, stack, directed, console_errors
 ):

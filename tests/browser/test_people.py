@@ -24,6 +24,7 @@ def pilot(stack, tmp_path_factory):
         return run(stack, problem, server, arms=arms, max_steps=2)
 
 
+@pytest.mark.heavy
 def test_a_researcher_replays_a_pilot_reads_its_report_and_plans_the_next_run(page, pilot):
     page.goto(f"/experiments/{pilot['id']}")
     expect(page.locator("#records li").first).to_contain_text("6.000000")
@@ -47,6 +48,7 @@ def test_a_researcher_replays_a_pilot_reads_its_report_and_plans_the_next_run(pa
     expect(page.locator("#agent-count")).to_contain_text("100 agents")
 
 
+@pytest.mark.heavy
 def test_an_engineer_adds_a_problem_and_a_model_and_gets_a_better_solution(page, tmp_path):
     write_problem(tmp_path / "mine")
     page.goto("/problems")
@@ -70,6 +72,7 @@ def test_an_engineer_adds_a_problem_and_a_model_and_gets_a_better_solution(page,
     expect(page.locator("pre .t-gi")).to_have_text("+8")
 
 
+@pytest.mark.heavy
 def test_an_invitation_survives_a_preview_that_runs_scripts_and_then_works_once(page, chromium):
     page.goto("/people")
     page.locator("#add").get_by_label("Name").fill("ada")
@@ -92,6 +95,7 @@ def test_an_invitation_survives_a_preview_that_runs_scripts_and_then_works_once(
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
+@pytest.mark.heavy
 def test_no_page_has_a_serious_fault_of_accessibility_or_runs_off_the_screen(
     page, pilot, scheme, width
 ):

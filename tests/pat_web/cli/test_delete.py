@@ -1,5 +1,7 @@
 import secrets
 
+import pytest
+
 from tests.support.experiments import answer, run, write_problem
 from tests.support.model_server import ModelServer, in_turn
 from tests.support.tasks import CORAL, write_task
@@ -12,6 +14,7 @@ def holding(marker, stack, cache_dir):
     return {path.parent for path in copies if path.read_text() == marker}
 
 
+@pytest.mark.heavy
 def test_a_problems_hidden_files_go_with_its_last_run(stack, cache_dir, tmp_path):
     problem = write_problem(tmp_path / "problem")
     (tmp_path / "problem/private").mkdir()

@@ -87,6 +87,7 @@ def test_a_report_leaves_a_folder_alone_that_has_a_file_of_the_users(pat, run, t
     assert (paper / "methods.md").read_text() != "mine"
 
 
+@pytest.mark.heavy
 def test_a_report_replaces_only_its_own_unedited_files_of_the_same_runs(pat, run, tmp_path):
     paper = tmp_path / "paper"
     assert pat.pat("report", run.pk, "-o", "paper").returncode == 0

@@ -46,6 +46,7 @@ def test_a_key_in_the_env_file_reaches_the_command_and_the_server(tmp_path):
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
 
 
+@pytest.mark.heavy
 def test_run_starts_its_own_workers_and_sends_no_key_that_it_was_not_given(tmp_path):
     ambient = {
         "OPENAI_API_KEY": KEY,
@@ -109,6 +110,7 @@ def test_a_dry_run_prints_the_estimate_and_launches_nothing(stack, tmp_path):
     assert stack.api("GET", "/api/experiments").json()["count"] == before
 
 
+@pytest.mark.heavy
 def test_a_study_is_run_reported_and_exported(stack, tmp_path):
     write_problem(tmp_path / "up")
     write_problem(tmp_path / "down", "minimize")

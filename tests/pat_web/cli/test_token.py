@@ -11,6 +11,7 @@ def pat(transactional_db, servers, tmp_path):
     return Stack(tmp_path, DATABASE_URL=servers.database_url, REDIS_URL=servers.redis_url).pat
 
 
+@pytest.mark.heavy
 def test_a_token_is_named_given_a_life_listed_and_revoked(pat):
     ada = accounts.save_person(accounts.Person(name="ada"))
     kept = accounts.issue_token(ada, "two\nlines\x1b[2J")

@@ -77,6 +77,7 @@ def test_a_database_with_another_programs_tables_is_refused(new_database, on, th
     assert run_sql(url, TABLES) == before
 
 
+@pytest.mark.heavy
 def test_a_strangers_table_among_pats_own_is_refused(new_database, on):
     url = new_database()
     assert on(url).pat("token").returncode == 0

@@ -223,6 +223,7 @@ def test_an_outage_pauses_the_run_which_goes_on_by_itself(stack, problem, fault,
     assert [request.body["event"] for request in hook.requests] == ["paused", "resumed", "finished"]
 
 
+@pytest.mark.heavy
 def test_a_revoked_key_is_replaced_by_pat_resume(stack, problem, tmp_path):
     def script(request):
         revoked = request.turn and request.headers["authorization"] == "Bearer old-key"
@@ -253,6 +254,7 @@ def test_retry_after_is_kept_to(stack, problem):
     assert times[1] - times[0] >= 3
 
 
+@pytest.mark.heavy
 def test_finish_by_ends_a_run_that_has_time_left(stack, problem):
     with ModelServer(counting) as server:
         deadline = datetime.now(UTC) + timedelta(seconds=12)

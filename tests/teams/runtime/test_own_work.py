@@ -66,6 +66,7 @@ def test_a_team_turns_a_c_project_into_a_patch_that_applies_and_passes(stack, tm
     subprocess.run(["make", "test"], cwd=repo, check=True)
 
 
+@pytest.mark.heavy
 def test_data_is_mounted_where_it_lies_and_a_change_pauses_the_run(stack, tmp_path):
     settings = """data.big = { path = "big", visible_to = ["agent"] }
     data.labels = { path = "../labels", visible_to = ["score"] }"""

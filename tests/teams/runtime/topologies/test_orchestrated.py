@@ -2,6 +2,8 @@ import os
 import signal
 import threading
 
+import pytest
+
 from teams.models import Agent, Assignment
 from tests.support.experiments import agents_of, answer, ended, launch, run
 from tests.support.model_server import ModelServer, Say, call, in_turn, use
@@ -15,6 +17,7 @@ def team(lead, worker):
     return lambda request: (lead if "assign" in request.tools else worker)(request)
 
 
+@pytest.mark.heavy
 def test_a_lead_directs_a_worker_through_a_crash_while_another_waits_for_free(stack, problem):
     checked, crashed = threading.Event(), threading.Event()
     first = Say([call("assign", worker=1, task="Try five"), WAIT])
