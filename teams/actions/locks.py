@@ -2,7 +2,7 @@
 
 A transaction may skip any of these, but it never waits for an earlier one than it holds:
 
-1. ADMISSION, by whoever decides which teams start, or LAUNCH, by whoever stores new runs.
+1. ADMISSION, by whoever decides which agents start, or LAUNCH, by whoever stores new runs.
 2. The locks of whole runs, by their ids. Whatever changes many rows of a run takes its lock alone,
    and a verdict shares it.
 3. The rows of an arm, an evaluation, a submission and an agent, in that order.

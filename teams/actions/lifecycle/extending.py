@@ -11,7 +11,7 @@ from inputs.faults import Fault, InputError
 from inputs.quantities import format_duration
 from teams.actions import locks
 from teams.actions.ledger import quotas
-from teams.actions.lifecycle import control
+from teams.actions.lifecycle import control, starting
 from teams.actions.lifecycle.launch import add_teams
 from teams.actions.lifecycle.moves import AgentMove, ExperimentMove, TeamMove
 from teams.actions.messages import log
@@ -36,6 +36,7 @@ from teams.spec.schema import MAX_AGENTS, Extension
 def extend(experiment: Experiment, extension: Extension) -> None:
     """Extend the experiment, or raise InputError and change nothing."""
     with transaction.atomic():
+        locks.take(locks.Lock.ADMISSION)
         locks.take_runs([experiment.pk])
         experiment = control.as_it_is(experiment.pk)
         arms = _chosen_arms(experiment, extension)
@@ -119,6 +120,9 @@ def _revive_agents(experiment: Experiment) -> None:
     waited = Coalesce(F("ended_at") - F("idle_since"), 0.0)
     AgentMove.REVIVE.apply(revived, idle_seconds=F("idle_seconds") + waited, idle_since=None)
     rejoining = revived.filter(team__in=experiment.teams.filter(status__in=Team.ACTIVE))
+    if not _has_room(experiment, rejoining.count()):
+        # Their teams wait for a turn like any other, which leaves no agent in `rejoining`.
+        starting.exchange_teams(leaving=set(rejoining.values_list("team", flat=True)), starting=[])
     AgentMove.DISPATCH.apply(rejoining)
     # Their teams are not whole until they are back, and they pay nothing for the time between.
     clocks.tick(set(rejoining.values_list("team", flat=True)))
@@ -126,6 +130,13 @@ def _revive_agents(experiment: Experiment) -> None:
     revived.update(charged_seconds=Subquery(team_clock))
     dispatch.run_agents(rejoining.values_list("pk", flat=True))
     TeamMove.REVIVE.apply(Team.objects.filter(pk__in=revived.values("team")))
+
+
+def _has_room(experiment: Experiment, more_agents: int) -> bool:
+    """Say whether the run's own limit lets so many more of its agents work at once."""
+    busy = Agent.objects.filter(team__experiment=experiment, status__in=Agent.BUSY)
+    limit = experiment.max_running_agents
+    return limit is None or busy.count() + more_agents <= limit
 
 
 def _withdraw_scores(experiment: Experiment, team_ids: set[int]) -> None:

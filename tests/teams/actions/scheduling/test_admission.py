@@ -4,9 +4,11 @@ import pytest
 from django.contrib.auth.models import User
 
 from inputs.faults import InputError
-from teams.actions.lifecycle import endings, leases, recovery
+from teams.actions.ledger import steps
+from teams.actions.lifecycle import endings, extending, leases, recovery
 from teams.actions.scheduling import admission
 from teams.models import Agent, AgentStop, Experiment, ProblemVersion, Worker
+from teams.spec.schema import Extension
 from tests.support.experiments import write_problem
 from tests.support.machines import lasting_heartbeat
 from tests.support.playing import active_teams, hand_back_leavers
@@ -36,6 +38,24 @@ def test_arms_take_turns_in_step_with_their_sizes(start, claim):
     endings.wind_up(experiment.pk)
     admission.admit()
     assert active_teams(experiment) == ["solo #4", "teams of 3 #1"], "solos don't slip past a team"
+
+
+@pytest.mark.parametrize(("limit", "working"), [(4, [1, 3]), (6, [1, 2, 3])])
+def test_agents_that_an_extension_revives_keep_to_the_runs_limit(start, claim, limit, working):
+    run = start((2, 3), max_running_agents=limit, max_steps=1)
+    for lease in claim(run)[:4:2]:
+        steps.record_reply(lease, 1, steps.Reply())
+        endings.end_agent(lease, AgentStop.MAX_STEPS)
+    admission.admit()
+    claim(run)
+    busy = Agent.objects.filter(status__in=Agent.BUSY)
+    extending.extend(run, Extension(steps=1))
+    assert busy.count() <= limit
+    hand_back_leavers()
+    admission.admit()  # the agents that were handed back join the queue
+    admission.admit()
+    assert active_teams(run) == [f"teams of 2 #{number}" for number in working]
+    assert busy.count() == limit
 
 
 def test_nothing_starts_without_a_worker(start):
