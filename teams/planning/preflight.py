@@ -4,13 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from decimal import Decimal
 
-from django.db import connection
-
 from inputs.faults import Fault, InputError
 from llm.probe import Probe, most_cost, probe
 from teams.models import SavedModel
 from teams.models.saved_models import UnreadableKey
 from teams.planning.plans import Plan
+from teams.queries.connections import release_connection
 
 
 def check(plan: Plan) -> Plan:
@@ -22,8 +21,7 @@ def check(plan: Plan) -> Plan:
         if arm.model and arm.model not in models.values():
             models[f"arms[{index}].model" if arm.spec.model else "model"] = arm.model
     budgets = _budgets(list(models.values()), plan.spec.max_cost)
-    if not connection.in_atomic_block:
-        connection.close()  # back to the pool
+    release_connection()
     with ThreadPoolExecutor() as pool:
         probes = dict(zip(models, pool.map(try_model, models.values(), budgets), strict=True))
     if faults := [

@@ -96,9 +96,8 @@ def next_teams(
         if line.too_large(slots) or line.running + size > (line.most_running or math.inf):
             waiting.remove(line)
         elif not slots.take(line.needs, size):
-            slots.keep(
-                line.needs
-            )  # smaller teams don't slip past, or a large one might never start
+            # Smaller teams don't slip past, or a large one might never start.
+            slots.keep(line.needs)
             line.lacks_slots = True
             waiting.remove(line)
         else:

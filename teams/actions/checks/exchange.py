@@ -11,7 +11,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 
@@ -23,6 +23,7 @@ from sandbox.protocol import SandboxError
 from teams.actions import statements
 from teams.actions.scheduling import dispatch
 from teams.models import Check, CheckKind, Role, Worker
+from teams.queries.connections import release_connection
 
 JOINING_SECONDS = 15.0  # a worker that was started with the web process joins within this time
 UNCLAIMED_SECONDS = 300.0
@@ -143,6 +144,5 @@ def _wait_for_answer(pk: int, resources: Collection[str], seconds: float) -> dic
 
 
 def _pause(seconds: float) -> None:
-    if not connection.in_atomic_block:
-        connection.close()  # back to the pool
+    release_connection()
     time.sleep(seconds)

@@ -22,6 +22,7 @@ from teams.actions.checks import exchange
 from teams.actions.checks.exchange import Message
 from teams.actions.scheduling import dispatch
 from teams.models import Check, CheckKind, Submission
+from teams.queries.connections import release_connection
 from teams.queries.problems import problem_of
 from teams.runtime.judge import local_judge
 from verifiers.problem import Problem, load_stored
@@ -83,7 +84,7 @@ def _answer_aside(check: Check) -> None:
 def _answer_to(kind: str, question: Message) -> Message:
     if kind == CheckKind.PICTURE:
         return _picture(question.values["submission"])
-    _release_connection()
+    release_connection()
     judge = local_judge()
     with _laid_out(question) as problem:
         match kind:
@@ -107,7 +108,7 @@ def _picture(submission_id: int) -> Message:
     if submission is None:
         return Message()
     problem, files = problem_of(submission.team.experiment), submission.blob.files()
-    _release_connection()
+    release_connection()
     drawn = local_judge().draw(problem, files)
     return Message(files={"picture.svg": File(drawn)} if drawn else {})
 
@@ -125,8 +126,3 @@ def _laid_out(question: Message) -> Iterator[Problem]:
         yield problem.pinned_to(packages and Packages.model_validate(packages))
     finally:
         remove(scratch)
-
-
-def _release_connection() -> None:
-    if not connection.in_atomic_block:
-        connection.close()
