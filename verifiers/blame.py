@@ -1,6 +1,7 @@
 """This module decides who is to blame when a command fails, and what to say about it."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,7 +30,14 @@ _MACHINE_ERRNOS = frozenset(
 _REMEDIES = {
     "ModuleNotFoundError": "Add the missing package to [environment] pip in problem.toml.",
     "command not found": "Add the missing program to [environment] conda in problem.toml.",
+    "its memory limit": "Raise [limits] memory in problem.toml.",
 }
+# These are the sandbox's words, Python's and NumPy's, C++'s, the C library's, and the statuses of a
+# process that the kernel has killed.
+_NO_MEMORY = re.compile(
+    r"went over its memory limit|MemoryError\b|std::bad_alloc|Cannot allocate memory"
+    r"|with status (-9|137)\b|Signals\.SIGKILL"
+)
 
 
 class NoScore(Exception):
@@ -98,6 +106,13 @@ def is_scorers_error(verdict: str, feedback: str) -> bool:
 def is_scorers_crash(verdict: str, feedback: str) -> bool:
     """Return whether the scorer failed on a solution, and is not known to fail on the starter."""
     return is_scorers_error(verdict, feedback) and not feedback.endswith(BLAMES_PROBLEM)
+
+
+def out_of_memory(problem: Problem, printed: str) -> str:
+    """Return what to tell a solution that used up the memory of the scorer that ran it, or ""."""
+    if not (problem.config.exposed_scorer and _NO_MEMORY.search(printed)):
+        return ""
+    return f"{SOLUTION} ran out of its {problem.limits.memory / 1e6:,g} MB of memory"
 
 
 def with_remedy(text: str) -> str:

@@ -62,6 +62,7 @@ def converse(examination: Examination, step: RunConfig) -> Judgement:
         told = disclosure.of_failure(examination, CommandFailed(SOLUTION, candidate, outcome))
         feedback = f"{judgement.feedback}\n{told.feedback}"
         return replace(judgement, feedback=feedback, withheld=told.withheld)
-    if judgement.verdict is Verdict.ERROR and failed and (scorer.workspace / _HUNG_UP).exists():
+    left_first = judgement.verdict is Verdict.ERROR and (scorer.workspace / _HUNG_UP).exists()
+    if outcome.ending is Ending.MEMORY or (failed and left_first):
         require_success(outcome, candidate)
     return judgement

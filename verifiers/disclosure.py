@@ -11,7 +11,7 @@ from functools import cache
 
 from sandbox.protocol import Ending
 from verifiers import quotations
-from verifiers.blame import SOLUTION, CommandFailed, failure
+from verifiers.blame import SOLUTION, CommandFailed, failure, out_of_memory
 from verifiers.examination import Examination
 from verifiers.tracebacks import trace
 from verifiers.verdict import Judgement, Verdict
@@ -51,7 +51,8 @@ def of_verdict(examination: Examination, judgement: Judgement) -> Judgement:
     crashed = judgement.verdict is Verdict.INVALID and printed.startswith(GRADER_FAILED)
     if not (crashed and examination.problem.config.imported_from):
         return judgement
-    told = f"{GRADER_FAILED.removesuffix('.')}{_traced(examination, printed)}. {WITHHELD}"
+    cause = out_of_memory(examination.problem, printed) or GRADER_FAILED.removesuffix(".")
+    told = f"{cause}{_traced(examination, printed)}. {WITHHELD}"
     return replace(judgement, feedback=told, withheld=printed.removeprefix(GRADER_FAILED).strip())
 
 

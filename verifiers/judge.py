@@ -23,6 +23,7 @@ from verifiers.blame import (
     NoScore,
     blaming_the_candidate,
     is_scorers_crash,
+    out_of_memory,
     scorers_verdict,
     with_remedy,
 )
@@ -136,13 +137,16 @@ class Judge:
         on_starter = first if files == starter else attempt(starter)
         if on_starter.verdict is Verdict.ERROR:
             return replace(first, feedback=f"{first.feedback}\n{BLAMES_PROBLEM}")
-        if on_starter.verdict is Verdict.INVALID:
+        if on_starter.verdict is Verdict.INVALID and not out_of_memory(problem, first.feedback):
             return first  # a starter that is turned away does not show that the scorer works
         second = attempt(files)
         if is_scorers_crash(second.verdict, second.feedback):
-            second = replace(
-                second, verdict=Verdict.INVALID, feedback=BLAMES_SOLUTION, withheld=second.feedback
-            )
+            cause = out_of_memory(problem, second.feedback)
+            told = f"{cause}." if cause else BLAMES_SOLUTION
+            withheld = second.feedback
+            if cause:  # its first line puts the failure down to the scorer
+                withheld = withheld.partition("\n")[2]
+            second = replace(second, verdict=Verdict.INVALID, feedback=told, withheld=withheld)
         return replace(second, seconds=first.seconds + on_starter.seconds + second.seconds)
 
     def floor(self, problem: Problem) -> float:

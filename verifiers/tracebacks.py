@@ -57,4 +57,5 @@ def trace(printed: str, count_lines: Callable[[str], int], handed_in: Collection
 def _exception_after(frame: re.Match[str]) -> str:
     name = _AFTER_THE_FRAMES.search(frame.string, frame.end())
     kind = name[1].rpartition(".")[2] if name else ""
+    kind = kind.removeprefix("_Array")  # NumPy's own MemoryError
     return kind if kind in EXCEPTIONS else ""

@@ -37,6 +37,14 @@ def test_the_side_that_failed_first_is_blamed(talk, candidate, scorer, settings,
     assert words in judgement.in_full
 
 
+def test_a_candidate_that_is_killed_for_memory_is_invalid_whatever_the_scorer_says(talk):
+    hoards = """python -S -c 'import time; x = b"x" * 300_000_000; time.sleep(60)'"""
+    lenient = """read -r <&3; echo '{"score": 0}'"""
+    judgement = talk(hoards, lenient, '[limits]\nmemory = "100MB"')
+    assert judgement.verdict == "invalid"
+    assert "memory limit" in judgement.feedback
+
+
 def test_a_candidate_runs_on_the_core_that_it_holds_and_others_keep_off(talk):
     cpus = "python -S -c 'import os; print(*os.sched_getaffinity(0))'"
     scorer = f'read -r theirs <&3; echo "{{\\"score\\": $theirs, \\"feedback\\": \\"$({cpus})\\"}}"'

@@ -111,6 +111,60 @@ def evaluate_stage3(path): return {"combined_score": 30}
     assert judge.floor(imported(OPENEVOLVE | files)) == score
 
 
+def test_a_cascade_of_numpy_metrics_runs_every_stage_that_it_earns(judge, imported):
+    evaluator = """
+import numpy as np
+def evaluate_stage1(path): return {"combined_score": np.float32(0.625), "runs": np.int64(3)}
+def evaluate_stage2(path): return {"combined_score": np.float32(0.875), "ok": np.bool_(True)}
+def evaluate_stage3(path): return {"combined_score": np.float32(1)}
+"""
+    files = {"evaluator.py": evaluator, "config.yaml": "evaluator: {cascade_thresholds: [.5, .9]}"}
+    judgement = guessing(judge, imported(OPENEVOLVE | files), 1)
+    assert judgement.metrics == {"combined_score": 0.875, "runs": 3, "ok": 1}
+    assert judgement.score == 0.875
+    assert "Stage 3 was not run" in judgement.feedback
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("task", [OPENEVOLVE, SHINKA], ids=["openevolve", "shinka"])
+def test_a_solution_may_answer_in_numpys_numbers(judge, imported, task):
+    judgement = guessing(judge, imported(task), "__import__('numpy').float32(21)")
+    assert (judgement.score, judgement.metrics) == (42, judgement.metrics | {"guess": 21})
+
+
+HOARDS = "[b'x' * 10**7 for _ in range(60)], time.sleep(30)"
+ASKS_TOO_MUCH = "bytearray(10**12)"
+SMALL = {"pat.toml": 'floor = 0\nlimits.memory = "200MB"'}
+
+
+@each_format
+@pytest.mark.parametrize(
+    "guess",
+    [
+        ASKS_TOO_MUCH,
+        pytest.param(HOARDS, marks=pytest.mark.heavy),
+        pytest.param("os.kill(os.getpid(), 9)", marks=pytest.mark.heavy),
+    ],
+)
+def test_a_solution_that_runs_out_of_memory_is_invalid_and_told_so(judge, imported, task, guess):
+    judgement = guessing(judge, imported(task | SMALL), guess)
+    assert judgement.verdict is Verdict.INVALID
+    assert judgement.feedback.startswith("The solution ran out of its 200 MB of memory")
+
+
+@pytest.mark.parametrize("guess", [ASKS_TOO_MUCH, pytest.param(HOARDS, marks=pytest.mark.heavy)])
+def test_running_out_of_memory_is_invalid_though_the_starter_is_too(judge, imported, guess):
+    files = {"initial_program.py": STARTER.replace("3", "101"), **SMALL}
+    assert guessing(judge, imported(OPENEVOLVE | files), guess).verdict is Verdict.INVALID
+
+
+def test_a_grader_that_uses_up_the_memory_by_itself_gives_an_error(judge, imported):
+    problem = imported(grader_starting(OPENEVOLVE, f"import time; x = {HOARDS}") | SMALL)
+    judgement = guessing(judge, problem, 21)
+    assert judgement.verdict is Verdict.ERROR
+    assert "Raise [limits] memory" in judgement.feedback
+
+
 def test_a_coral_grader_may_be_a_package_with_private_data(judge, imported):
     files = {
         "seed/main.py": "print(open('lib/n').read())",

@@ -79,7 +79,8 @@ class TaskGrader:
         for text in [] if ran.returncode else [ran.stdout, *reversed(objects)]:
             with suppress(ValueError):
                 return json.loads(text)
-        raise RuntimeError(ran.stderr[-2000:] or "The script printed no JSON.")
+        silent = f"The script gave no result, with status {ran.returncode}."
+        raise RuntimeError(ran.stderr[-2000:] or silent)
 
     def read_eval_path(self, relative_path: str) -> Path:
         return Path(self.private_dir, "eval", relative_path)

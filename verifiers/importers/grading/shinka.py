@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .loading import load_module
-from .results import Result, rejected, scored
+from .results import Result, plain, rejected, scored
 
 __all__ = ["run_shinka_eval", "save_json_results"]
 
@@ -21,7 +21,9 @@ def grade(task: Path, solution: Path, settings: Mapping[str, Any]) -> Result:
     results = task.parent / "results"
     results.mkdir()
     arguments = ["--program_path", solution / settings["program"], "--results_dir", results]
-    subprocess.run([sys.executable, "evaluate.py", *arguments], check=False)
+    ran = subprocess.run([sys.executable, "evaluate.py", *arguments], check=False)
+    if not (results / "correct.json").exists():
+        sys.exit(f"evaluate.py gave no result, with status {ran.returncode}.")
     outcome = json.loads((results / "correct.json").read_text())
     if not outcome["correct"]:
         return rejected(str(outcome.get("error") or "The grader found the solution incorrect."))
@@ -36,8 +38,17 @@ def save_json_results(
 ) -> None:
     folder = Path(results_dir)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "metrics.json").write_text(json.dumps(metrics))
-    (folder / "correct.json").write_text(json.dumps({"correct": correct, "error": error}))
+    (folder / "metrics.json").write_text(json.dumps(metrics, default=_for_json))
+    outcome = {"correct": bool(correct), "error": error}
+    (folder / "correct.json").write_text(json.dumps(outcome))
+
+
+def _for_json(value: Any) -> Any:
+    if getattr(value, "ndim", 0):
+        return value.tolist()
+    if (number := plain(value)) is value:
+        raise TypeError(f"a metric of the type {type(value).__name__} can't be written as JSON")
+    return number
 
 
 def run_shinka_eval(
