@@ -1,4 +1,4 @@
-"""These functions read durations and sizes as people type them, and write durations."""
+"""These functions read durations and sizes as people type them, and write them."""
 
 import re
 from fractions import Fraction
@@ -65,6 +65,13 @@ def parse_size(value: object) -> int:
     if not 1 <= size <= LARGEST_SIZE:
         raise ValueError(f"must be between 1 byte and {LARGEST_SIZE // 10**12} TB")
     return int(size)
+
+
+def format_size(size: int) -> str:
+    """Write a size such as "2 GB" or "512 MiB", in the largest unit that loses nothing."""
+    units = {"GB": 10**9, "GiB": 2**30, "MB": 10**6, "MiB": 2**20, "bytes": 1}
+    name = next(name for name, unit in units.items() if size % unit == 0)
+    return f"{size // units[name]} {name}"
 
 
 Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=str | float)]

@@ -26,9 +26,6 @@ VARIABLES = {
     "LANG": "C.UTF-8",
     "PYTHONUNBUFFERED": "1",  # A command that is stopped keeps what it printed.
     "PYTHONDONTWRITEBYTECODE": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
 }
 _LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
 _GLIBC = (
@@ -60,7 +57,13 @@ def arguments(command: Command) -> list[str]:
 
 def variables(command: Command) -> dict[str, str]:
     units = {f"PAT_RESOURCE_{name.upper()}": unit for name, unit in command.held.items()}
-    return {**activation(command.environment), **VARIABLES, **units, **command.variables}
+    usual = activation(command.environment) | VARIABLES | threads(1)
+    return {**usual, **units, **command.variables}
+
+
+def threads(count: int) -> dict[str, str]:
+    """Return the variables by which BLAS, OpenMP and `nproc` learn how many threads to use."""
+    return {f"{library}_NUM_THREADS": str(count) for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 @cache

@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from sandbox.protocol import CORE, GPU, SandboxError
 
 NAME = r"[a-z][a-z0-9_]{0,31}"
@@ -55,6 +57,16 @@ class Resources:
         )
         found = {GPU: tuple(gpus), CORE: (str(max(os.sched_getaffinity(0))),), **self.named}
         return {name: units for name, units in found.items() if units}
+
+    @property
+    def cpus(self) -> int:
+        """Count the CPUs that a command can have when it holds no core of its own."""
+        every = os.sched_getaffinity(0)
+        return len(every - set(map(int, self.named.get(CORE, ()))) or every)
+
+    @property
+    def memory(self) -> int:
+        return psutil.virtual_memory().total
 
     def lacking(self, names: Collection[str]) -> str:
         """Explain which of these resources this machine lacks, or return "" if it has them all."""

@@ -102,6 +102,8 @@ DataName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
 Reader = Literal["agent", "run", "score"]
 Pattern = Annotated[Line, AfterValidator(_inside)]
 Requirement = Annotated[Line, AfterValidator(_not_an_option)]
+Memory = Annotated[Size, AfterValidator(_room_to_start)]
+Cpus = Annotated[int, Field(ge=1, le=1024)]
 ResourceNames = Annotated[
     tuple[Annotated[str, AfterValidator(_a_resource)], ...], Field(max_length=8)
 ]
@@ -141,8 +143,8 @@ class AgentConfig(Strict):
 
 
 class LimitsConfig(Strict):
-    memory: Annotated[Size, AfterValidator(_room_to_start)] = 2 * 10**9
-    cpus: int = Field(default=1, ge=1, le=1024)
+    memory: Memory = 2 * 10**9
+    cpus: Cpus = 1
     disk: Size = 10**9
     submission_size: Size = Field(default=10**7, le=200 * 10**6)
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from django.conf import settings
@@ -7,13 +7,17 @@ from django.db.models import Count, Q, Sum
 from django.db.models.functions import Length
 from rich.filesize import decimal
 
+from inputs.quantities import format_size
 from llm.model import ModelSpec
+from sandbox.protocol import Limits
 from teams.models.blobs import Blob
 from teams.models.columns import Ranked, dollars, exactly_when
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
 from teams.spec.schema import Topology
 from teams.spec.sharing import Sharing
+
+PROCESSES_PER_CPU = 16
 
 
 class Status(models.TextChoices):
@@ -189,6 +193,8 @@ class Arm(models.Model):
     model_config = models.JSONField(null=True, help_text="The ModelSpec as it was at the launch.")
     time_limit = models.FloatField()
     max_steps = models.PositiveIntegerField(null=True)
+    cpus = models.PositiveIntegerField(null=True, help_text="Null for the problem's.")
+    memory = models.PositiveBigIntegerField(null=True, help_text="Bytes. Null for the problem's.")
     policy = models.JSONField(default=dict, help_text="Where its Sharing is not the default.")
 
     class Meta:
@@ -201,6 +207,22 @@ class Arm(models.Model):
     @cached_property
     def sharing(self) -> Sharing:
         return Sharing.model_validate(self.policy)
+
+    def limits(self, of_problem: Limits) -> Limits:
+        """Return the limits on its agents' commands. Scoring always has the problem's."""
+        return replace(
+            of_problem,
+            cpus=self.cpus or of_problem.cpus,
+            memory=self.memory or of_problem.memory,
+            processes=max(of_problem.processes, PROCESSES_PER_CPU * (self.cpus or 0)),
+        )
+
+    @property
+    def cpus_and_memory(self) -> str:
+        """Describe those of the two that it sets, as in "4 CPUs and 8 GB of memory"."""
+        cpus = [f"{self.cpus} CPU{'s' * (self.cpus > 1)}"] if self.cpus else []
+        memory = [f"{format_size(self.memory)} of memory"] if self.memory else []
+        return " and ".join(cpus + memory)
 
     @property
     def orchestrated(self) -> bool:

@@ -37,6 +37,8 @@ class Worker(models.Model):
     slots = models.PositiveIntegerField()
     disk_warning = models.TextField(blank=True, help_text="Set while its disk is low.")
     resources = models.JSONField(default=dict, help_text="Units, by name.")
+    cpus = models.PositiveIntegerField(null=True, help_text="How many a command can have.")
+    memory = models.PositiveBigIntegerField(null=True, help_text="Its machine's, in bytes.")
     home = models.CharField(max_length=32, blank=True, help_text="Names its data folder.")
     key_mark = models.CharField(max_length=16, blank=True, help_text="Names its PAT_SECRET_KEY.")
     draining = models.BooleanField(default=False)

@@ -15,7 +15,7 @@ from sandbox.protocol import ProgressCallback, silent
 from teams.models import SavedModel, Submission
 from teams.planning.keys import key_in
 from teams.queries import quotas
-from teams.queries.capacity import unavailable
+from teams.queries.capacity import beyond_workers, unavailable
 from teams.queries.privacy import Clearance
 from teams.queries.problems import catalog, unpacked
 from teams.queries.saved_models import listed_models
@@ -235,6 +235,8 @@ def _conflicts(
             faults.append(Fault(f"arms[{index}].harness", blind))
         if arm.spec.harness is Harness.CODEX and arm.model and (lack := _codex_lacks(arm.model)):
             faults.append(Fault(f"arms[{index}].harness", f'can\'t be "codex": {lack}'))
+        for key, excess in beyond_workers(arm.spec, problem).items():
+            faults.append(Fault(f"arms[{index}].{key}", excess))
     if reason := unavailable(problem):
         faults.append(Fault("problem", f"is unavailable: {reason}"))
     if any(arm.model for arm in arms) and (fault := quotas.refusal(owner, spec.max_cost)):

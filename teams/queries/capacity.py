@@ -1,10 +1,12 @@
-"""These queries tell whether the deployment's workers have the resources that a problem needs."""
+"""These queries tell whether the deployment's workers have what a problem or an arm needs."""
 
 from collections.abc import Collection
 
 from django.conf import settings
+from rich.filesize import decimal
 
 from teams.models import Role, Worker
+from teams.spec.schema import ArmSpec
 from verifiers.problem import Problem
 
 
@@ -27,3 +29,23 @@ def unavailable(problem: Problem) -> str:
     scoring, working = problem.config.resources, problem.config.agent.resources
     here: str = settings.PAT_RESOURCES.lacking([*scoring, *working])
     return here if here and lacking(scoring, working) else ""
+
+
+def beyond_workers(arm: ArmSpec, problem: Problem) -> dict[str, str]:
+    """Say which of the arm's `cpus` and `memory` is more than a worker has, and why, by its key.
+
+    Any worker with the problem's resources may take an agent, so the smallest one counts. With no
+    such worker, this machine does, as its workers may be yet to start.
+    """
+    needs = list(problem.config.agent.resources)
+    workers = Worker.objects.taking(Role.AGENTS).filter(resources__has_keys=needs)
+    found = {}
+    for key, wanted, write in (("cpus", arm.cpus, str), ("memory", arm.memory, decimal)):
+        if not wanted:
+            continue
+        smallest = workers.exclude(**{key: None}).order_by(key).values_list(key, "host").first()
+        has, host = smallest or (getattr(settings.PAT_RESOURCES, key), "")
+        if wanted > has:
+            where = f"the smallest worker for agents, on {host}," if host else "this machine"
+            found[key] = f"is more than the {write(has)} that {where} can give a command"
+    return found

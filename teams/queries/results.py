@@ -60,6 +60,8 @@ class ArmResult(BaseModel):
     model: str | None
     time_limit: float
     max_steps: int | None
+    cpus: int | None
+    memory: int | None
     sharing: Sharing
     best: Best | None
     teams: list[TeamResult]
@@ -166,6 +168,8 @@ def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
         model=arm.model.name if arm.model else None,
         time_limit=arm.time_limit,
         max_steps=arm.max_steps,
+        cpus=arm.cpus,
+        memory=arm.memory,
         sharing=arm.sharing,
         best=_best(board.of_arm(arm.pk).winner),
         teams=[_team(team, board.by_team.get(team.pk), clearance) for team in arm.teams.all()],

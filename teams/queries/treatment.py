@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from inputs.quantities import format_duration, roughly
+from inputs.quantities import format_duration, format_size, roughly
 from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import Agent, AgentStop, Arm, Experiment, Team, TeamStatus
 
@@ -102,7 +102,12 @@ def losses(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[RunWar
 def unequal_limits(arms: dict[str, Arm]) -> Iterator[RunWarning]:
     times = {name: format_duration(arm.time_limit) for name, arm in arms.items()}
     steps = {name: f"{arm.max_steps:,}" if arm.max_steps else "none" for name, arm in arms.items()}
-    for kind, limits in (("time", times), ("step", steps)):
+    cpus = {name: str(arm.cpus or "the problem's") for name, arm in arms.items()}
+    memory = {
+        name: format_size(arm.memory) if arm.memory else "the problem's"
+        for name, arm in arms.items()
+    }
+    for kind, limits in (("time", times), ("step", steps), ("CPU", cpus), ("memory", memory)):
         if len(set(limits.values())) > 1:
             listed = ", ".join(f"{limit} for “{name}”" for name, limit in limits.items())
             yield RunWarning(

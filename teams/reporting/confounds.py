@@ -112,16 +112,21 @@ def _unlike_openings(section: Section) -> Iterator[RunWarning]:
     solos: dict[object, set[str]] = defaultdict(set)
     for group in groups:
         if group.arm.team_size == 1:
-            key = group.driver, group.arm.time_limit, group.arm.max_steps
-            solos[key] |= {texts[digest] for digest in group.prompts}
+            solos[_told_of(group)] |= {texts[digest] for digest in group.prompts}
     for group in groups:
-        openings = tuple(solos[group.driver, group.arm.time_limit, group.arm.max_steps])
+        openings = tuple(solos[_told_of(group)])
         alike = (any(_one_insertion(solo, texts[d]) for solo in openings) for d in group.prompts)
         if openings and not all(alike) and not group.arm.orchestrated:
             yield RunWarning(
                 WarningKind.UNLIKE_PROMPTS,
                 f"The prompt of “{group.name}” is not the solos' plus the team note.",
             )
+
+
+def _told_of(group: Group) -> tuple[object, ...]:
+    """Return the settings that a solo's prompt depends on."""
+    arm = group.arm
+    return group.driver, arm.time_limit, arm.max_steps, arm.cpus, arm.memory
 
 
 def _one_insertion(solo: str, team: str) -> bool:

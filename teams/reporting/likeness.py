@@ -48,6 +48,8 @@ def design(arm: Arm) -> tuple[object, ...]:
         arm.topology,
         arm.time_limit,
         arm.max_steps,
+        arm.cpus,
+        arm.memory,
         json.dumps(arm.policy, sort_keys=True),
     )
 

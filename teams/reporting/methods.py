@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from inputs.quantities import format_duration
+from inputs.quantities import format_duration, format_size
 from sandbox.packages import Packages
 from teams import VERSION
 from teams.analysis import schema
@@ -126,6 +126,8 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
             "Driver",
             "Time",
             "Steps",
+            "CPUs",
+            "Memory",
             "Teams counted",
             "Added later",
         ),
@@ -178,6 +180,8 @@ def _arm(run_arm: RunArm) -> tuple[object, ...]:
         run_arm.driver,
         format_duration(arm.time_limit),
         arm.max_steps or "no limit",
+        arm.cpus or "the problem's",
+        format_size(arm.memory) if arm.memory else "the problem's",
         f"{len(run_arm.teams.counted)} of {arm.team_count}",
         run_arm.record.added_teams(arm),
     )

@@ -58,7 +58,8 @@ def _teams(group: Group, section: Section) -> str:
 
 def _limits(arm: Arm) -> str:
     steps = f" or {counted(arm.max_steps, 'step')}" if arm.max_steps else ""
-    return f"up to {format_duration(arm.time_limit)}{steps}"
+    machine = f" with {arm.cpus_and_memory}" if arm.cpus_and_memory else ""
+    return f"up to {format_duration(arm.time_limit)}{steps}{machine}"
 
 
 def _software(section: Section) -> Iterator[str]:

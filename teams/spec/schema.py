@@ -11,6 +11,7 @@ from inputs.quantities import Duration
 from inputs.schemas import Strict, validate
 from llm.model import ModelSpec
 from teams.spec.sharing import FORUM_SETTINGS, WORDING_SETTINGS, Sharing
+from verifiers.config import Cpus, Memory
 from verifiers.verdict import require_within_limit
 
 MAX_ARMS = 50
@@ -51,6 +52,8 @@ class ArmSpec(Sharing):
     model: Name | ModelSpec | None = None
     time_limit: Duration | None = None
     max_steps: StepLimit | None = None
+    cpus: Cpus | None = None
+    memory: Memory | None = None
 
     @property
     def label(self) -> str:

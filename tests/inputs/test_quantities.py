@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inputs.quantities import LONGEST_DURATION, format_duration, parse_duration, parse_size
+from inputs.quantities import (
+    LARGEST_SIZE,
+    LONGEST_DURATION,
+    format_duration,
+    format_size,
+    parse_duration,
+    parse_size,
+)
 
 
 @pytest.mark.parametrize(
@@ -107,3 +114,13 @@ def test_any_text_is_a_positive_amount_or_is_refused_in_words(text, parse):
         assert parse(text) > 0
     except ValueError as error:
         assert str(error).startswith("must be")
+
+
+@given(st.integers(1, LARGEST_SIZE // 2**30), st.sampled_from([1, 10**6, 2**20, 10**9, 2**30]))
+def test_a_size_that_is_written_reads_back_the_same(count, unit):
+    assert parse_size(format_size(count * unit)) == count * unit
+
+
+@pytest.mark.parametrize("typed", ["8 GB", "8 GiB", "1500 MB", "512 MiB", "128 GB", "2000 GB"])
+def test_a_size_is_written_as_a_person_would_type_it(typed):
+    assert format_size(parse_size(typed)) == typed

@@ -211,6 +211,8 @@ def _arm(run, parsed, index):
         team_size=table.team_size,
         team_count=table.teams,
         topology=table.topology,
+        cpus=table.cpus,
+        memory=table.memory,
         policy=table.departures(),
         harness=table.harness,
         saved_model=saved,

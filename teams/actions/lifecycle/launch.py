@@ -106,6 +106,8 @@ def _create(plan: Plan) -> Experiment:
             model_config=arm.model.config if arm.model else None,
             time_limit=arm.time_limit,
             max_steps=arm.max_steps,
+            cpus=arm.spec.cpus,
+            memory=arm.spec.memory,
             policy=arm.spec.departures(),
         )
     return experiment

@@ -53,7 +53,7 @@ class Shell(Tool):
                 "A command of agent %s failed: %s", site.workspace.thread.agent.pk, error
             )
             outcome = Outcome(Ending.CANCELLED, None, "", "", 0)
-        remark = _remark(outcome, timeout, site.workspace.problem.limits)
+        remark = _remark(outcome, timeout, site.workspace.limits)
         text = "\n".join(part for part in (outcome.output.rstrip("\n"), remark) if part)
         return ToolResult(text or "[no output]", failed=outcome.exit_code != 0)
 

@@ -163,6 +163,8 @@ def _beat(role: Role, slots: int) -> None:
             role=role,
             slots=slots,
             resources=settings.PAT_RESOURCES.units,
+            cpus=settings.PAT_RESOURCES.cpus,
+            memory=settings.PAT_RESOURCES.memory,
             home=machine.home(),
             key_mark=machine.key_mark(),
         )

@@ -9,8 +9,9 @@ from typing import TypeVar
 from django.conf import settings
 from django.db import connection
 
+from sandbox import layout
 from sandbox.files import Files, FilesError, place, remove
-from sandbox.protocol import CORE, Command, Outcome, SandboxError
+from sandbox.protocol import CORE, Command, Limits, Outcome, SandboxError
 from teams.actions.ledger import steps
 from teams.actions.lifecycle import pausing
 from teams.actions.workspaces import homes
@@ -39,6 +40,10 @@ class Workspace:
     mounts: Mapping[str, Path]
     snapshots: Snapshots
 
+    @property
+    def limits(self) -> Limits:
+        return self.thread.agent.team.arm.limits(self.problem.limits)
+
     def run(self, script: str, timeout: float, resources: Collection[str] = ()) -> Outcome:
         """Run the script in the sandbox. The timeout starts once the resources are held."""
         command = self.command(script, timeout)
@@ -55,7 +60,8 @@ class Workspace:
             self.folder,
             self.environment,
             timeout,
-            limits=self.problem.limits,
+            limits=self.limits,
+            variables=layout.threads(self.thread.agent.team.arm.cpus or 1),
             mounts={**self.mounts, **self.data()},
             background=True,
             reserved_cores=judge.resources.reserved_cores(in_use=CORE in config.resources),

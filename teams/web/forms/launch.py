@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from django.contrib.auth.models import User
 
 from inputs.faults import InputError
-from inputs.quantities import format_duration, parse_duration
+from inputs.quantities import format_duration, format_size, parse_duration
 from teams.models import Arm, Experiment
 from teams.planning import plans
 from teams.queries.problems import catalog, unpacked
@@ -33,7 +33,7 @@ MORE_FIELDS = (
     "preflight",
 )
 ARM_FIELDS = ("name", "team_size", "teams")
-MORE_ARM_FIELDS = ("topology", "harness", "model", "time_limit", "max_steps")
+MORE_ARM_FIELDS = ("topology", "harness", "model", "time_limit", "max_steps", "cpus", "memory")
 SHARING_FIELDS = tuple(Sharing.model_fields)
 
 _USUAL = {("topology", "flat"), ("attachments", "true"), ("stamps", "true")}
@@ -153,6 +153,8 @@ class Earlier:
         seconds = table.get("time_limit")
         if seconds and seconds >= 1 and parse_duration(format_duration(seconds)) == seconds:
             values["time_limit"] = format_duration(seconds)
+        if memory := table.get("memory"):
+            values["memory"] = format_size(memory)
         return values
 
 

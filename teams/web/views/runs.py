@@ -94,6 +94,9 @@ def _facts(run: Experiment, drivers: dict[int, str], user: User | AnonymousUser)
         "Run on": ", ".join(dict.fromkeys(drivers[arm.pk] for arm in arms)),
         "Time limit": ", ".join(dict.fromkeys(format_duration(arm.time_limit) for arm in arms)),
         "Step limit": ", ".join(dict.fromkeys(str(arm.max_steps) for arm in arms if arm.max_steps)),
+        "CPUs and memory": "; ".join(
+            f"{arm.name}: {arm.cpus_and_memory}" for arm in arms if arm.cpus_and_memory
+        ),
         "Hand-ins, at most": str(run.max_submissions or ""),
         "Between hand-ins": format_duration(wait) if (wait := run.submission_interval) else "",
         "Target": "" if run.target_score is None else str(run.target_score),

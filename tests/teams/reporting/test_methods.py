@@ -71,3 +71,12 @@ def test_a_cut_keeps_confirmed_scores_only_if_every_best_was_in_by_then():
         2.5,
     )
     assert "only a team's last best is confirmed" in warnings(run, cut="10m")
+
+
+def test_arms_with_other_cpus_or_memory_are_named_kept_apart_and_warned_of():
+    usual, roomy = experiment(arm(1, [1, 2])), experiment(arm(1, [3, 4], cpus=4, memory="8GB"))
+    assert len(arms(usual, roomy)) == 2
+    assert "with 4 CPUs and 8 GB of memory" in methods(usual, roomy)
+    assert "| 4 | 8 GB |" in methods(usual, roomy)
+    for words in ("CPU limits: the problem's for", "memory limits", "8 GB for"):
+        assert words in warnings(usual, roomy)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import socket
 
@@ -293,3 +294,22 @@ def test_a_lost_team_is_counted_beside_the_result(stack, problem):
 
     assert (result["status"], result["best"]["score"]) == ("finished", 4)
     assert result["detail"].startswith("1 of 2 teams were lost. The model refused")
+
+
+def test_an_arms_cpus_and_memory_hold_for_its_commands_and_not_for_the_other_arm(stack, problem):
+    cpus = min(len(os.sched_getaffinity(0)), 2)
+    probes = [
+        call("shell", command="nproc; python -c 'import os; print(len(os.sched_getaffinity(0)))'"),
+        call("shell", command="python -c 'import time; x = b\"1\" * 150_000_000; time.sleep(2)'"),
+    ]
+    own = {"name": "own", "team_size": 1, "cpus": cpus, "memory": "100MB"}
+    with ModelServer(lambda request: Say(probes)) as server:
+        result = run(stack, problem, server, arms=[{"team_size": 1}, own], max_steps=1)
+    usual, limited = (
+        [each["text"] for each in Step.objects.get(agent=agent["id"]).results]
+        for agent in agents_of(result)
+    )
+    assert (usual[0].split(), limited[0].split()[0]) == (["1", "1"], str(cpus))
+    assert int(limited[0].split()[1]) in (cpus, cpus - 1)  # another test may be timing on a core
+    assert ("100 MB of memory" in limited[1], "memory" in usual[1]) == (True, False)
+    assert [(arm["cpus"], arm["memory"]) for arm in result["arms"]] == [(None, None), (cpus, 10**8)]

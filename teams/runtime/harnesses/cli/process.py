@@ -19,7 +19,7 @@ from teams.runtime.harnesses.cli.program import KIT, OPENING, PORT, RESUMING, ST
 from teams.runtime.judge import local_judge
 from teams.runtime.workspaces.workspace import Workspace
 
-# For the program itself, on top of the problem's limits.
+# For the program itself, on top of the agent's limits.
 OWN_MEMORY = 2**29
 OWN_PROCESSES = 128
 OWN_DISK = 2**30
@@ -60,7 +60,7 @@ class Process:
         `spare_disk` doubles the disk limit. The program can't start in a full folder, and so could
         never clear it.
         """
-        workspace, limits = self._workspace, self._workspace.problem.limits
+        workspace, limits = self._workspace, self._workspace.limits
         workspace.thread.lease.fence()
         self._write({Path(OPENING).name: opening, Path(RESUMING).name: resuming})
         script = f"PATH={KIT}/bin:$PATH exec {INSIDE} serve {PORT} {shlex.quote(self._script)}"

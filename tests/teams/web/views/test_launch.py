@@ -41,6 +41,8 @@ def test_a_saved_model_drives_every_arm_that_does_not_say_otherwise(browser, for
         ("arms[0].teams", "many", "whole number"),
         ("arms[1].name", "solo", "is taken"),
         ("arms[1].time_limit", "soon", '"90s"'),
+        ("arms[1].cpus", "1024", "can give a command"),
+        ("arms[1].memory", "8", 'write "512MB"'),
         ("time_limit", "", "required"),
         ("max_cost", "-1", "more than 0"),
         ("target_score", "nan", "finite"),
@@ -145,3 +147,11 @@ def test_sharing_is_set_in_the_form_and_kept_when_a_run_is_repeated(browser, for
     assert [arm.policy for arm in run.arms.all()] == [{}, {"attachments": False, "post_delay": 5}]
     again = form_values(browser.get(f"/launch?again={run.pk}"))
     assert (again["arms[1].attachments"], again["arms[1].stamps"]) == ("false", "")
+
+
+def test_an_arms_cpus_and_memory_are_shown_and_kept_for_a_repeat(browser, form_values):
+    changes = {"arms[1].cpus": "1", "arms[1].memory": "300mb"}
+    response = browser.post("/launch", form_values(browser.get("/launch")) | changes)
+    assert "1 CPU and 300 MB of memory" in browser.get(response.url).text
+    again = form_values(browser.get(f"/launch?again={Experiment.objects.get().pk}"))
+    assert [again[f"arms[{n}].memory"] for n in (0, 1)] == ["", "300 MB"]
