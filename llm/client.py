@@ -1,152 +1,156 @@
-"""The client sends HTTP requests to one model's address, on the process's event loop."""
+"""The client makes one agent's model calls, on the process's event loop."""
 
 import asyncio
 import json
-import ssl
-from collections.abc import AsyncIterator
 from concurrent.futures import Future
-from functools import cache
-from typing import Any
+from contextlib import aclosing
 
 import httpx2
-import openai
 
 from llm import amendments, errors
+from llm.apis import Item
+from llm.connection import Connection
 from llm.errors import ErrorKind, ModelError
 from llm.eventloop import shared_loop
 from llm.model import ModelSpec
 from llm.parameters import possible_secrets
+from llm.streams import STREAMS
+from llm.streams.reading import Body
 
-CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 16_000_000
-# The openai package adds headers from the environment, which were meant for another address.
-SENT_HEADERS = frozenset(
-    {
-        "host",
-        "accept",
-        "connection",
-        "content-length",
-        "content-type",
-        "user-agent",
-    }
-)
+EVENT_BYTES = 1_000  # what a stream may add to that for each token of the output limit
+CLOSING_SECONDS = 1  # for the end of the body after the last event, which keeps the connection
 
 
 class Client:
-    """Each agent has its own client, as a shared connection pool is too slow for 1,000 agents."""
+    """A client learns what its server takes, and whether it streams, from the calls it makes."""
 
     def __init__(self, model: ModelSpec, key: str) -> None:
-        self.base_url = model.base_url
-        self.key = key
-        self._secrets = possible_secrets(model.params)
+        self.connection = Connection(model, key)
+        self._model = model
         self._amendments: list[amendments.Amendment] = []
-        self._openai = openai.AsyncOpenAI(
-            base_url=model.base_url,
-            api_key="set for each request",
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=httpx2.AsyncClient(
-                verify=_tls(),
-                follow_redirects=False,
-                event_hooks={"request": [self._sign], "response": [_bound]},
-            ),
-        )
+        self._streams: bool | None = None  # unknown until the first reply
+        self._first_wait = model.idle_timeout
 
-    def post(self, path: str, body: bytes, timeout: float) -> Future[dict[str, Any]]:
-        """Start a request, and return a future for the reply's JSON object.
+    def post(self, path: str, body: bytes, timeout: float) -> Future[Item]:
+        """Start a request, and return a future for the reply's JSON object, put together.
 
         The future may raise ModelError, whose message shows no key or secret parameter.
         """
         return asyncio.run_coroutine_threadsafe(self._post(path, body, timeout), shared_loop())
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._openai.close(), shared_loop())
+        asyncio.run_coroutine_threadsafe(self.connection.close(), shared_loop())
 
-    async def _sign(self, request: httpx2.Request) -> None:
-        for name in set(request.headers) - SENT_HEADERS:
-            del request.headers[name]
-        request.headers["content-type"] = "application/json"
-        request.headers["accept-encoding"] = "identity"  # so that the bound is on the real size
-        if self.key:
-            request.headers["authorization"] = f"Bearer {self.key}"
-
-    async def _post(self, path: str, body: bytes, timeout: float) -> dict[str, Any]:
+    async def _post(self, path: str, body: bytes, timeout: float) -> Item:
         try:
             async with asyncio.timeout(timeout):
                 return await self._negotiate(path, body)
         except TimeoutError:
             raise ModelError(ErrorKind.TIMEOUT, f"No reply in {timeout:g} s", billed=True) from None
 
-    async def _negotiate(self, path: str, body: bytes) -> dict[str, Any]:
+    async def _negotiate(self, path: str, body: bytes) -> Item:
         """Send the request, and resend it amended if the server refuses a replaceable setting."""
         while True:
             sent = amendments.amended(body, self._amendments)
             try:
                 return await self._send(path, sent)
             except ModelError as error:
-                free_refusal = error.kind == ErrorKind.REJECTED and not error.billed
-                if not free_refusal or not (amend := amendments.answer_to(error.message, sent)):
+                if not (amend := amendments.answer_to(error, sent)):
                     raise
                 self._amendments.append(amend)
 
-    async def _send(self, path: str, body: bytes) -> dict[str, Any]:
+    async def _send(self, path: str, request: bytes) -> Item:
+        body, wait = Body(STREAMS[self._model.api]()), self._wait_for_start()
         try:
-            response = await self._openai.post(path, content=body, cast_to=httpx2.Response)
-        except openai.APIStatusError as error:
-            raise self._refusal(error.response) from None
-        except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            raise self._broken(error.__cause__ or error) from None
+            async with (
+                asyncio.timeout(wait) as silence,
+                aclosing(await self.connection.post(path, request)) as response,
+            ):
+                if not response.is_success:
+                    raise self._refusal(response, response.text)
+                await self._receive(response, body, silence)
+        except TimeoutError:
+            if not (body.stream.whole or body.stream.over):
+                raise self._silent(body, wait) from None
+        except httpx2.HTTPError as error:
+            if not (body.stream.whole or body.stream.over):
+                raise self._broken(error) from None
+        body.end()
+        payload = self._streamed(response, body) if body.streamed else self._whole(response, body)
+        if payload.get("error"):
+            # Only these two are kept, so that the model's own words are never read as an error's.
+            told = json.dumps({"error": payload["error"], "usage": payload.get("usage")})
+            refusal = self._refusal(response, told)
+            refusal.billed |= body.stream.begun
+            raise refusal
+        self._learn(body)
+        return payload
+
+    def _wait_for_start(self) -> float | None:
+        """Return how long a reply may take to begin. An unstreamed one comes only at its end."""
+        if self._streams is None:
+            return self._first_wait
+        return self._model.idle_timeout if self._streams else None
+
+    async def _receive(
+        self, response: httpx2.Response, body: Body, silence: asyncio.Timeout
+    ) -> None:
+        limit = MAX_REPLY_BYTES + EVENT_BYTES * self._model.output_limit
+        async for chunk in response.aiter_bytes():
+            was_over = body.stream.over
+            body.add(chunk)
+            if body.size > (most := limit if body.streamed else MAX_REPLY_BYTES):
+                message = f"The reply is longer than {most:,} bytes"
+                raise ModelError(ErrorKind.MALFORMED, message, billed=True)
+            if not was_over:
+                wait = CLOSING_SECONDS if body.stream.over else self._model.idle_timeout
+                silence.reschedule(asyncio.get_running_loop().time() + wait)
+
+    def _streamed(self, response: httpx2.Response, body: Body) -> Item:
+        if body.stream.error or (body.stream.whole and not body.garbled):
+            return body.stream.payload()
+        if body.text.startswith("{"):  # Some servers break off with an error that is no event.
+            return {"error": self._whole(response, body).get("error") or "The stream broke off"}
+        raise ModelError(
+            ErrorKind.DROPPED, "The stream ended with the reply unfinished", billed=True
+        )
+
+    def _whole(self, response: httpx2.Response, body: Body) -> Item:
         try:
-            payload = response.json()
+            payload = json.loads(body.text)
         except (ValueError, RecursionError):
             payload = None
         if not isinstance(payload, dict):
-            message = self._refusal(response).message
+            message = self._refusal(response, body.text).message
             raise ModelError(ErrorKind.MALFORMED, f"Not a JSON reply ({message})", billed=True)
-        if payload.get("error"):
-            raise self._refusal(response)
         return payload
 
-    def _refusal(self, response: httpx2.Response) -> ModelError:
-        text = response.text
-        masks = dict.fromkeys(self._secrets, "[param]") | ({self.key: "[key]"} if self.key else {})
+    def _learn(self, body: Body) -> None:
+        self._streams = body.streamed
+        if body.streamed and body.stream.over and not body.stream.usage:
+            # Such a server counts tokens only in an unstreamed reply, and the bill needs them.
+            self._amendments.append(amendments.stop_streaming)
+            self._streams = False
+
+    def _refusal(self, response: httpx2.Response, text: str) -> ModelError:
+        key = self.connection.key
+        masks = dict.fromkeys(possible_secrets(self._model.params), "[param]")
+        masks |= {key: "[key]"} if key else {}
         for secret in sorted(masks, key=len, reverse=True):  # one may lie inside another
             for spelling in (secret, json.dumps(secret)[1:-1]):
                 text = text.replace(spelling, masks[secret])
         return errors.from_response(response.status_code, text, response.headers)
 
-    def _broken(self, cause: BaseException) -> ModelError:
-        if isinstance(cause, ModelError):
-            return cause
+    def _silent(self, body: Body, waited_for_start: float | None) -> ModelError:
+        if not body.size and self._streams is None:
+            self._first_wait *= 2  # The server may be one that answers only when it has finished.
+        seconds = self._model.idle_timeout if body.size else waited_for_start
+        return ModelError(ErrorKind.TIMEOUT, f"Nothing came for {seconds:g} s", billed=True)
+
+    def _broken(self, cause: httpx2.HTTPError) -> ModelError:
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            message = f"Could not connect to {self.base_url}: {str(cause) or 'no answer'}"
+            message = f"Could not connect to {self._model.base_url}: {str(cause) or 'no answer'}"
             return ModelError(ErrorKind.UNREACHABLE, message, billed=False)
         message = f"The connection broke before the reply was whole ({type(cause).__name__})"
         return ModelError(ErrorKind.DROPPED, message, billed=True)
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            size += len(chunk)
-            if size > MAX_REPLY_BYTES:
-                message = f"The reply is longer than {MAX_REPLY_BYTES:,} bytes"
-                raise ModelError(ErrorKind.MALFORMED, message, billed=True)
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-async def _bound(response: httpx2.Response) -> None:
-    assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _Bounded(response.stream)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()

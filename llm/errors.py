@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from enum import StrEnum
 
 from inputs.text import storable_text
+from llm.usage import Usage
 
 MAX_MESSAGE = 500
 MAX_RETRY_AFTER = 3_600.0
@@ -45,6 +46,8 @@ class ErrorKind(StrEnum):
     SERVER = "server_error"
     MALFORMED = "malformed_reply"
     EMPTY = "empty_reply"
+    GENERATION = "bad_generation"
+    POLICY = "policy"
     KEY = "key"
     QUOTA = "quota"
     NOT_FOUND = "not_found"
@@ -55,6 +58,7 @@ class ErrorKind(StrEnum):
     def transient(self) -> bool:
         """Return whether the same request may succeed in a moment, with nobody stepping in."""
         return self not in (
+            ErrorKind.POLICY,
             ErrorKind.KEY,
             ErrorKind.QUOTA,
             ErrorKind.NOT_FOUND,
@@ -65,14 +69,12 @@ class ErrorKind(StrEnum):
 
 REMEDIES = {
     ErrorKind.UNREACHABLE: "Check the address, and that the server is running.",
-    ErrorKind.TIMEOUT: "If the model is just slow, raise its timeout.",
+    ErrorKind.TIMEOUT: "If the model is just slow, raise its timeout and idle_timeout.",
     ErrorKind.KEY: "Check the key.",
     ErrorKind.QUOTA: "Add credit or raise the limit with the provider.",
     ErrorKind.NOT_FOUND: "Check the model's name, and the address, which usually ends in /v1.",
     ErrorKind.OVERFLOW: "Check context_window and max_output_tokens.",
-    ErrorKind.MALFORMED: (
-        "Check that the address is an OpenAI-compatible API; it usually ends in /v1."
-    ),
+    ErrorKind.MALFORMED: ("Check that the address serves the chosen api; it usually ends in /v1."),
 }
 
 
@@ -80,6 +82,7 @@ class ModelError(Exception):
     """A model call failed. `billed` is true if the provider may have charged for it.
 
     `window` is the server's real context size in tokens, if the server stated it on an overflow.
+    `usage` is what the provider counted for the call, if it said.
     """
 
     def __init__(
@@ -90,6 +93,7 @@ class ModelError(Exception):
         billed: bool,
         retry_after: float = 0,
         window: int | None = None,
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -97,6 +101,7 @@ class ModelError(Exception):
         self.billed = billed
         self.retry_after = retry_after
         self.window = window
+        self.usage = usage
 
     def __str__(self) -> str:
         return f"{self.message.rstrip('.')}. {self._remedy()}".strip()

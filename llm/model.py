@@ -2,14 +2,19 @@
 
 import json
 import re
-from enum import StrEnum
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from inputs.fields import Name, WebAddress
 from inputs.quantities import Duration
 from inputs.schemas import Strict
+from llm.apis import Api, Effort, ToolCalls
+from llm.defaults import implied_settings, provider_key
+from llm.parameters import sets_effort
+from llm.prices import Price
+from llm.providers import PROVIDERS, provider_at
+from llm.providers.provider import Provider
 
 MAX_PARAMS_BYTES = 16_000
 MAX_KEY_LENGTH = 4_096
@@ -21,54 +26,43 @@ RESERVED_PARAMS = frozenset(
 )
 
 
-class Api(StrEnum):
-    CHAT = "chat"
-    RESPONSES = "responses"
-
-
-class ToolCalls(StrEnum):
-    NATIVE = "native"
-    JSON = "json"
-
-
-Rate = Annotated[float, Field(ge=0, le=100_000)]
-
-
-class Rates(Strict):
-    input: Rate | None = None
-    cached_input: Rate | None = None
-    cache_write: Rate | None = None
-    output: Rate | None = None
-    per_agent_hour: Rate | None = None
-
-
-class Price(Rates):
-    """A price is in US dollars per million tokens, or per hour of an agent's clock, or both.
-
-    Cached and cache-write tokens default to the input price.
-    """
-
-    @model_validator(mode="after")
-    def _whole(self) -> Self:
-        by_token = {self.input, self.cached_input, self.cache_write, self.output} != {None}
-        if (by_token or self.per_agent_hour is None) and None in (self.input, self.output):
-            raise ValueError("must give both input and output, or else per_agent_hour")
-        return self
-
-
 class ModelSpec(Strict):
+    provider: str | None = None
     name: Name
     base_url: WebAddress
     api_key_env: Name | None = None
     api: Api = Api.CHAT
     tool_calls: ToolCalls = ToolCalls.NATIVE
+    reasoning: Effort | None = None
     context_window: int = Field(131_072, ge=1_024, le=100_000_000)
     max_output_tokens: int = Field(8_192, ge=16, le=10_000_000)
     price: Price | None = None
     params: dict[str, Any] = {}
     max_concurrent_calls: int | None = Field(None, ge=1, le=10_000)
-    timeout: Duration = 600.0
+    timeout: Duration = 3_600.0
+    idle_timeout: Duration = 600.0
     revision: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, given: object) -> object:
+        """Fill in what was left out. A stored model has every key, so it never changes."""
+        return implied_settings(given) | given if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _one_effort(self) -> Self:
+        if self.reasoning and sets_effort(self.params):
+            raise ValueError("must not set an effort both in reasoning and in params")
+        return self
+
+    @field_validator("provider")
+    @classmethod
+    def _a_known_provider(cls, name: str | None) -> str | None:
+        if name is not None and provider_key(name) not in PROVIDERS:
+            raise ValueError(
+                f"must be one of {', '.join(PROVIDERS)}. For another server, give only base_url"
+            )
+        return name and provider_key(name)
 
     @field_validator("base_url")
     @classmethod
@@ -76,7 +70,7 @@ class ModelSpec(Strict):
         """Strip an endpoint's path from the address, since people often paste the whole of it."""
         if re.search("[?#]", address):
             raise ValueError("must end with its path, such as /v1, and have no ? or # part")
-        return re.sub(r"(/chat/completions|/responses)?/*$", "", address, count=1)
+        return re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", address, count=1)
 
     @field_validator("api_key_env")
     @classmethod
@@ -100,6 +94,11 @@ class ModelSpec(Strict):
         if len(text) > MAX_PARAMS_BYTES or b"\\u0000" in text:
             raise ValueError(f"must be at most {MAX_PARAMS_BYTES:,} bytes of JSON, with no NUL")
         return params
+
+    @property
+    def profile(self) -> Provider:
+        """Return the profile of the named provider, or else of the one that has this address."""
+        return PROVIDERS[self.provider] if self.provider else provider_at(self.base_url)
 
     @property
     def output_limit(self) -> int:

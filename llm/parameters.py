@@ -11,6 +11,7 @@ LISTED = frozenset(
         *("reasoning.enabled", "thinking.type", "thinking.budget_tokens", "thinking_budget"),
         *("enable_thinking", "chat_template_kwargs.enable_thinking"),
         *("chat_template_kwargs.reasoning_effort", "chat_template_kwargs.thinking"),
+        *("output_config.effort", "thinking.display", "cache_control.type", "cache_control.ttl"),
         *("verbosity", "text.verbosity", "parallel_tool_calls", "service_tier"),
     }
 )
@@ -32,6 +33,14 @@ def split(params: dict[str, Any], above: str = "") -> tuple[dict[str, Any], dict
         else:
             unlisted[path] = value
     return listed, unlisted
+
+
+def sets_effort(params: dict[str, Any]) -> bool:
+    """Tell whether the parameters name a reasoning effort, in the words of any wire."""
+    tables = (params.get("reasoning"), params.get("output_config"))
+    return "reasoning_effort" in params or any(
+        isinstance(table, dict) and "effort" in table for table in tables
+    )
 
 
 def possible_secrets(params: dict[str, Any]) -> list[str]:

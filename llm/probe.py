@@ -5,9 +5,12 @@ import time
 from dataclasses import dataclass
 from decimal import Decimal
 
-from llm.completion import Completion, Usage
+from llm.apis import Api, ToolCalls
+from llm.client import Client
+from llm.completion import Completion
 from llm.errors import ErrorKind, ModelError
-from llm.model import Api, ModelSpec, ToolCalls
+from llm.model import ModelSpec
+from llm.usage import Usage
 from llm.wires import open_wire
 
 PROBE_SECONDS = 60  # for all attempts together
@@ -16,6 +19,7 @@ PAUSE = 0.4
 LONGEST_RETRY_AFTER = 5
 TEMPLATE_TOKENS = 512  # what a chat template may add to a request
 REQUEST = "This is a connection test. Call the shell tool with the command: echo ready"
+CONVERSATION = "pat-check"
 SHELL_TOOL = {
     "name": "shell",
     "description": "Run a bash command.",
@@ -46,12 +50,10 @@ def probe(model: ModelSpec, key: str, budget: Decimal | None = None) -> Probe:
 
     The result's message gives the remedy for a failure, and never holds the key.
     """
-    wire = open_wire(model, [SHELL_TOOL])
+    wire = open_wire(model, [SHELL_TOOL], CONVERSATION)
     body, most = _body(model), most_cost(model)
     began = time.monotonic()
     cost = Decimal(0)
-    from llm.client import Client  # It takes 20 MB, which an idle web process need not load.
-
     client = Client(model, key)
     try:
         for attempt in range(1, ATTEMPTS + 1):
@@ -77,7 +79,7 @@ def probe(model: ModelSpec, key: str, budget: Decimal | None = None) -> Probe:
 
 
 def _body(model: ModelSpec) -> bytes:
-    wire = open_wire(model, [SHELL_TOOL])
+    wire = open_wire(model, [SHELL_TOOL], CONVERSATION)
     return wire.body([json.dumps(wire.user(REQUEST))])
 
 

@@ -3,7 +3,7 @@ document.addEventListener("change", ({ target }) => {
   if (target.id !== "provider") return;
   const { address, api, advice } = target.selectedOptions[0].dataset;
   document.getElementById("about-provider").textContent = advice;
-  if (address) {
+  if (target.value) {
     target.form.elements.base_url.value = address;
     target.form.elements.api.value = api;
   }

@@ -1,34 +1,47 @@
 """This wire speaks the Chat Completions API."""
 
 import re
-from urllib.parse import urlsplit
 
+from llm.apis import Api, Item
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
-from llm.wires.envelope import Envelope, params_of
-from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of, usage_of
-from llm.wires.wire import Item
+from llm.usage import Usage
+from llm.wires.envelope import Envelope, with_params
+from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of
 
-FAILED = re.compile("error|abort|insufficient_system_resource|malformed_function_call")
+FAILED = re.compile("error|abort|insufficient_system_resource")
+BAD_GENERATION = re.compile("malformed_function_call|unexpected_tool_call|content_filter")
 CUT_OFF = ("length", "max_tokens", "model_length")
 
 
 class Chat(Envelope):
     path = "/chat/completions"
 
-    def __init__(self, model: ModelSpec, tools: list[Item], schema: Item | None = None) -> None:
-        # OpenAI's reasoning models refuse max_tokens, and many other servers know nothing else.
-        host = urlsplit(model.base_url).hostname or ""
-        openai = host.endswith((".openai.com", ".azure.com"))
-        settings = params_of(model, tools) | {
+    def __init__(
+        self, model: ModelSpec, tools: list[Item], conversation: str, schema: Item | None = None
+    ) -> None:
+        provider = model.profile
+        wanted = {"stream_options": {"include_usage": True}}
+        wanted |= provider.caching(Api.CHAT, model.name, conversation)
+        wanted |= provider.chat_reasoning(model.reasoning) if model.reasoning else {}
+        settings = with_params(wanted, model, tools) | {
             "model": model.name,
-            "max_completion_tokens" if openai else "max_tokens": model.output_limit,
+            provider.output_limit_key: model.output_limit,
+            "stream": True,
         }
         if tools:
             settings["tools"] = [{"type": "function", "function": tool} for tool in tools]
         form = {"type": "json_schema", "json_schema": schema}
-        super().__init__("messages", settings, acting={"response_format": form} if schema else {})
+        super().__init__(
+            "messages",
+            settings,
+            acting={"response_format": form} if schema else {},
+            plain={"tool_choice": "none"} if tools else {},
+        )
+
+    def assistant(self, text: str) -> Item:
+        return {"role": "assistant", "content": text}
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         return [
@@ -36,8 +49,7 @@ class Chat(Envelope):
             for call, text in zip(calls, texts, strict=True)
         ]
 
-    def parse(self, payload: Item, step_number: int) -> Completion:
-        """Read a reply, or raise ModelError. Keep its message, less what servers would refuse."""
+    def _read(self, payload: Item, usage: Usage | None, step_number: int) -> Completion:
         try:
             choice = payload["choices"][0]
             finish = _finish_reason(choice)
@@ -59,7 +71,7 @@ class Chat(Envelope):
                 or message.get("reasoning_details")
             ),
             calls=calls,
-            usage=usage_of(payload.get("usage"), "prompt_tokens", "completion_tokens"),
+            usage=usage,
             cut_off=finish in CUT_OFF,
         )
 
@@ -67,6 +79,9 @@ class Chat(Envelope):
 def _finish_reason(choice: Item) -> str:
     """Return why the reply ended, or raise ModelError if the server gave up halfway."""
     finish = str(choice.get("finish_reason")).lower()
+    if BAD_GENERATION.search(f"{finish} {choice.get('native_finish_reason')}".lower()):
+        reason = choice.get("native_finish_reason") or choice.get("finish_reason")
+        raise ModelError(ErrorKind.GENERATION, f"The reply ended with {reason}", billed=True)
     if (error := choice.get("error")) or FAILED.search(finish):
         detail = error.get("message") if isinstance(error, dict) else error
         raise ModelError(ErrorKind.SERVER, f"The reply broke off: {detail or finish}", billed=True)

@@ -1,21 +1,25 @@
 """An envelope is the part of a request that is the same in every call, serialised once."""
 
 import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
+from llm.apis import Item
+from llm.completion import Completion
+from llm.errors import ModelError
 from llm.model import ModelSpec
-from llm.wires.wire import Item
+from llm.usage import Usage, usage_of
 
 TOOL_PARAMS = ("tool_choice", "parallel_tool_calls")
 
 
-class Envelope:
+class Envelope(ABC):
     """Every request of this wire holds `settings`, and the conversation under the key `field`.
 
-    A request for plain text forbids tool calls, and any other adds the settings in `acting`.
+    A request for plain text adds the settings in `plain`, and any other adds those in `acting`.
     """
 
-    def __init__(self, field: str, settings: Item, *, acting: Item) -> None:
-        plain = {"tool_choice": "none"} if "tools" in settings else {}
+    def __init__(self, field: str, settings: Item, *, acting: Item, plain: Item) -> None:
         self._acting, self._plain = (
             f'{json.dumps(settings | more)[:-1]}, "{field}": [' for more in (acting, plain)
         )
@@ -26,7 +30,32 @@ class Envelope:
     def user(self, text: str) -> Item:
         return {"role": "user", "content": text}
 
+    def moved(self, turn: Sequence[str]) -> list[str]:
+        return list(turn)
 
-def params_of(model: ModelSpec, tools: list[Item]) -> Item:
-    """Return the user's parameters, less those that servers refuse in a request with no tools."""
-    return {name: value for name, value in model.params.items() if tools or name not in TOOL_PARAMS}
+    def parse(self, payload: Item, step_number: int) -> Completion:
+        """Read a reply, or raise a ModelError that carries the reply's usage."""
+        usage = usage_of(payload.get("usage"))
+        try:
+            return self._read(payload, usage, step_number)
+        except ModelError as error:
+            error.usage = usage
+            raise
+
+    @abstractmethod
+    def _read(self, payload: Item, usage: Usage | None, step_number: int) -> Completion:
+        """Read a reply, and keep of its items what a strict server would take back."""
+
+
+def with_params(settings: Item, model: ModelSpec, tools: list[Item]) -> Item:
+    """Lay the user's parameters over pat's own settings, and merge the tables that both have.
+
+    Parameters that servers refuse in a request with no tools are left out of such a request.
+    """
+    merged = dict(settings)
+    for name, value in model.params.items():
+        if isinstance(value, dict) and isinstance(merged.get(name), dict):
+            merged[name] = merged[name] | value
+        elif tools or name not in TOOL_PARAMS:
+            merged[name] = value
+    return merged

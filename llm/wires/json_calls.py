@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from llm.apis import Item
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
-from llm.wires.wire import Item, Wire
+from llm.wires.replies import text_of
+from llm.wires.wire import Wire
 
 INSTRUCTIONS = """\
 You act by calling tools. Unless you are asked for plain text, reply with one JSON object and \
@@ -33,13 +36,19 @@ class JsonCalls:
         for by_user, run in groupby([self._instructions, *messages], lambda m: m.startswith(USER)):
             items = list(run)
             if by_user and len(items) > 1:
-                text = "\n\n".join(json.loads(item)["content"] for item in items)
+                text = "\n\n".join(text_of(json.loads(item)["content"]) for item in items)
                 items = [json.dumps(self.user(text))]
             turns += items
         return self._api.body(turns, plain=plain)
 
     def user(self, text: str) -> Item:
         return self._api.user(text)
+
+    def assistant(self, text: str) -> Item:
+        return self._api.assistant(text)
+
+    def moved(self, turn: Sequence[str]) -> list[str]:
+        return self._api.moved(turn)
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         parts = [f"Result of {call.name}:\n{text}" for call, text in zip(calls, texts, strict=True)]
@@ -50,7 +59,8 @@ class JsonCalls:
         reply = self._api.parse(payload, step_number)
         if reply.calls:  # The server would refuse these calls later, as they get no native results.
             message = 'The server made a native tool call. Set tool_calls = "native"'
-            raise ModelError(ErrorKind.SERVER, message, billed=True)
+            usage = None if reply.estimated else reply.usage
+            raise ModelError(ErrorKind.SERVER, message, billed=True, usage=usage)
         found = _object_in(reply.text)
         if found is None:
             return reply

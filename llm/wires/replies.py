@@ -1,10 +1,11 @@
-"""These functions read the parts of a reply that the Chat and Responses APIs have in common."""
+"""These functions read the parts of a reply that all wires have in common."""
 
 import json
 
-from llm.completion import Completion, ToolCall, Usage
+from llm.apis import Item
+from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
-from llm.wires.wire import Item
+from llm.usage import Usage
 
 NO_TEXT = "(no text)"  # several servers refuse an assistant message with nothing in it
 
@@ -66,22 +67,3 @@ def text_of(content: object) -> str:
         parts = (part for part in content if isinstance(part, dict))
         return "".join(text_of(part.get("text") or part.get("refusal")) for part in parts)
     return content if isinstance(content, str) else ""
-
-
-def usage_of(usage: object, read: str, written: str) -> Usage | None:
-    """Read a reply's usage. `read` and `written` are the API's keys for input and output tokens."""
-    total_in = _count(usage, read)
-    if not isinstance(usage, dict) or not total_in:
-        return None
-    details = usage.get(f"{read}_details")
-    hits = _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
-    cached = min(hits, total_in)
-    stored = min(_count(details, "cache_write_tokens"), total_in - cached)
-    # Gemini counts thinking in the total alone.
-    out = max(_count(usage, written), _count(usage, "total_tokens") - total_in)
-    return Usage(total_in, cached, stored, out)
-
-
-def _count(table: object, name: str) -> int:
-    value = table.get(name) if isinstance(table, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e10 else 0

@@ -1,11 +1,12 @@
 """This wire speaks the Responses API, and asks the provider to store nothing."""
 
+from llm.apis import Api, Item, table
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
-from llm.wires.envelope import Envelope, params_of
-from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of, usage_of
-from llm.wires.wire import Item
+from llm.usage import Usage
+from llm.wires.envelope import Envelope, with_params
+from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of
 
 ENCRYPTED_REASONING = "reasoning.encrypted_content"
 
@@ -13,21 +14,20 @@ ENCRYPTED_REASONING = "reasoning.encrypted_content"
 class Responses(Envelope):
     path = "/responses"
 
-    def __init__(self, model: ModelSpec, tools: list[Item], schema: Item | None = None) -> None:
-        params = params_of(model, tools)
-        include = params["include"] if isinstance(params.get("include"), list) else []
-        text = params["text"] if isinstance(params.get("text"), dict) else {}
-        settings = params | {
-            "model": model.name,
-            "max_output_tokens": model.output_limit,
-            "store": False,
-            "include": include + [ENCRYPTED_REASONING] * (ENCRYPTED_REASONING not in include),
-        }
+    def __init__(
+        self, model: ModelSpec, tools: list[Item], conversation: str, schema: Item | None = None
+    ) -> None:
+        settings = responses_settings(model, tools, conversation)
         if tools:  # Strict is this API's default, and would make optional arguments required.
             settings["tools"] = [{"type": "function", **tool, "strict": False} for tool in tools]
         self._output_limit = model.output_limit
+        text = table(settings.get("text"))
         acting = {"text": text | {"format": {"type": "json_schema", **schema}}} if schema else {}
-        super().__init__("input", settings, acting=acting)
+        plain = {"tool_choice": "none"} if tools else {}
+        super().__init__("input", settings, acting=acting, plain=plain)
+
+    def assistant(self, text: str) -> Item:
+        return _message(text)
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         return [
@@ -35,12 +35,10 @@ class Responses(Envelope):
             for call, text in zip(calls, texts, strict=True)
         ]
 
-    def parse(self, payload: Item, step_number: int) -> Completion:
-        """Read a reply, or raise ModelError. Keep its items, less what servers would refuse."""
+    def _read(self, payload: Item, usage: Usage | None, step_number: int) -> Completion:
         output = payload.get("output")
         if not isinstance(output, list) or not all(isinstance(item, dict) for item in output):
             raise ModelError(ErrorKind.MALFORMED, "The reply holds no output", billed=True)
-        usage = usage_of(payload.get("usage"), "input_tokens", "output_tokens")
         # llama.cpp calls a reply completed even when it has reached the limit.
         at_limit = usage is not None and usage.output_tokens >= self._output_limit
         cut_off = _was_cut_off(payload) or at_limit
@@ -60,6 +58,26 @@ class Responses(Envelope):
         )
 
 
+def responses_settings(model: ModelSpec, tools: list[Item], conversation: str) -> Item:
+    """Return what every request to the model holds, besides its tools and its input."""
+    wanted = model.profile.caching(Api.RESPONSES, model.name, conversation)
+    wanted |= {"reasoning": {"effort": model.reasoning}} if model.reasoning else {}
+    settings = with_params(wanted, model, tools)
+    include = settings["include"] if isinstance(settings.get("include"), list) else []
+    return settings | {
+        "model": model.name,
+        "max_output_tokens": model.output_limit,
+        "stream": True,
+        "store": False,
+        "include": include + [ENCRYPTED_REASONING] * (ENCRYPTED_REASONING not in include),
+    }
+
+
+def _message(text: str) -> Item:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "role": "assistant", "content": content}
+
+
 def _of_type(items: list[Item], name: str) -> list[Item]:
     return [item for item in items if item.get("type") == name]
 
@@ -71,6 +89,8 @@ def _was_cut_off(payload: Item) -> bool:
     reason = details.get("reason") if isinstance(details, dict) else None
     if status == "incomplete" and reason in (None, "max_output_tokens", "max_tokens"):
         return True
+    if reason == "content_filter":
+        raise ModelError(ErrorKind.GENERATION, f"The reply ended with {reason}", billed=True)
     if status != "completed":
         raise ModelError(ErrorKind.SERVER, f"The reply broke off: {reason or status}", billed=True)
     return False
@@ -90,5 +110,4 @@ def _returnable(items: list[Item]) -> list[Item]:
     ]
     while kept and kept[-1].get("type") == "reasoning":
         kept.pop()
-    text = [{"type": "output_text", "text": NO_TEXT, "annotations": []}]
-    return kept or [{"type": "message", "role": "assistant", "content": text}]
+    return kept or [_message(NO_TEXT)]

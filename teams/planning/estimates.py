@@ -14,8 +14,8 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from inputs.quantities import roughly
-from llm.completion import Usage
 from llm.model import ModelSpec
+from llm.usage import Usage
 from teams.analysis.warning import PublishedWarning, RunWarning, WarningKind
 from teams.models import Agent, Role, Step, Worker
 from teams.planning.plans import ArmPlan, Outline

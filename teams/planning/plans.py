@@ -9,8 +9,9 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from inputs.faults import Fault, InputError
-from llm.completion import Usage
-from llm.model import Api, ModelSpec, ToolCalls
+from llm.apis import Api, ToolCalls
+from llm.model import ModelSpec
+from llm.usage import Usage
 from sandbox.protocol import ProgressCallback, silent
 from teams.models import SavedModel, Submission
 from teams.planning.keys import key_in

@@ -11,8 +11,8 @@ from django.db.models import Model
 
 from forum.models import PERSON
 from inputs.faults import InputError
-from llm.completion import Usage
 from llm.model import ModelSpec
+from llm.usage import Usage
 from sandbox.packages import Packages
 from teams.models import (
     Agent,

@@ -9,7 +9,10 @@ from teams.reporting.redaction import mark, published_params
 from teams.spec.schema import Harness
 
 # The settings of a model that can change what it answers. Prices and patience can't.
-PARAMETERS = ("revision", "api", "tool_calls", "context_window", "max_output_tokens", "params")
+PARAMETERS = (
+    *("revision", "api", "tool_calls", "reasoning"),
+    *("context_window", "max_output_tokens", "params"),
+)
 
 
 def drivers(arms: Sequence[Arm]) -> list[str]:

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from inputs.fields import Name
 from inputs.quantities import Duration
 from inputs.schemas import Strict, validate
-from llm.model import Rate, Rates
+from llm.prices import Rate, Rates
 from teams.analysis.pools import Axis, Score
 
 MAX_PRICED_MODELS = 100

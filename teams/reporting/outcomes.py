@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
-from llm.completion import Usage
+from llm.usage import Usage
 from teams.analysis.pools import Attempt, Axis
 from teams.models import AgentStop, Arm, Team
 from teams.queries import losses

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from inputs.faults import Fault, InputError, shown
 from inputs.schemas import validate
-from llm.model import Price
+from llm.prices import Price
 from teams.models import Arm
 from teams.reporting.options import Options, price_key
 

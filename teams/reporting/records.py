@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from llm.completion import Usage
+from llm.usage import Usage
 from teams.models import Agent, Arm, Experiment, LogEntry, LogKind, Ruling, Team
 from teams.queries.leaderboard import Leaderboard
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from django.db.models import Max, Min, QuerySet, Sum
 
 from forum.models import PERSON
-from llm.completion import Usage
+from llm.usage import Usage
 from teams.models import (
     Agent,
     Arm,

@@ -43,7 +43,7 @@ def test_a_reply_with_no_usage_costs_the_most_that_it_can():
         (Say(text="Hello"), 'tool_calls = "json"', 3),
         (Raw(429, headers={"Retry-After": 60}), "429", 1),
         (Raw(200, " " * (MAX_REPLY_BYTES + 1)), "longer than", 3),
-        (Raw(500, " " * (MAX_REPLY_BYTES + 1)), "longer than", 3),
+        (Raw(500, "busy" + " " * MAX_REPLY_BYTES), "HTTP 500: busy", 3),
     ],
 )
 def test_a_failure_names_its_remedy_and_never_the_key(answer, remedy, calls):

@@ -15,7 +15,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from forum import actions as forum
-from llm.completion import Usage
+from llm.usage import Usage
 from sandbox.files import File
 from teams.actions import accounts, blobs
 from teams.actions.lifecycle.launch import add_teams

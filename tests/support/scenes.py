@@ -12,8 +12,8 @@ from decimal import Decimal
 from django.contrib.auth.models import User
 from django.db.models.functions import Now
 
-from llm.completion import Usage
 from llm.model import ModelSpec
+from llm.usage import Usage
 from sandbox.files import File
 from teams.actions import accounts, saved_models
 from teams.actions.ledger import calls, spending, steps

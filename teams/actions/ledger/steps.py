@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from django.db import transaction
 
 from inputs.text import storable_text
-from llm.completion import Completion, ToolCall, Usage
+from llm.completion import Completion, ToolCall
+from llm.usage import Usage
 from teams.actions.ledger import calls
 from teams.actions.lifecycle.leases import Lease, fenced
 from teams.models import Activity, Call, Step, ToolResult

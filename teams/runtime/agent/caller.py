@@ -1,5 +1,6 @@
 """A caller reserves money for an agent's model call, makes it, retries, and pauses in an outage."""
 
+import hashlib
 import random
 import time
 from dataclasses import replace
@@ -9,11 +10,12 @@ from typing import NoReturn
 from django.db.models import DurationField, ExpressionWrapper, F, QuerySet
 from django.db.models.functions import Now
 
+from llm.apis import Item
 from llm.client import Client
-from llm.completion import Completion, Usage
+from llm.completion import Completion
 from llm.errors import ErrorKind, ModelError
+from llm.usage import Usage
 from llm.wires import open_wire
-from llm.wires.wire import Item
 from teams.actions.ledger import calls
 from teams.actions.ledger.steps import Reply
 from teams.actions.lifecycle import control, pausing
@@ -50,7 +52,8 @@ class Caller:
         self.model = arm.model
         self.model_id = arm.saved_model_id
         self.experiment = thread.agent.team.experiment
-        self.wire = open_wire(self.model, tools)
+        self.conversation = _conversation(thread.agent)
+        self.wire = open_wire(self.model, tools, self.conversation)
         self.client = Client(self.model, "")
         self._key_is_fresh = False
         self._trying_for_all = False  # in a pause, to see if the model is back
@@ -96,7 +99,7 @@ class Caller:
         if not self._key_is_fresh:  # a person may have replaced one that was revoked
             try:
                 saved = SavedModel.objects.get(pk=self.model_id)
-                self.client.key = saved.key_for(self.model.base_url)
+                self.client.connection.key = saved.key_for(self.model.base_url)
             except UnreadableKey as error:
                 raise ModelError(ErrorKind.KEY, str(error), billed=False) from None
             self._key_is_fresh = True
@@ -209,3 +212,9 @@ class Caller:
         detail = f"{self.model.name} at {self.model.base_url} never answered. {error}"
         control.decide_end(self.experiment.pk, ExperimentStop.ERROR, detail)
         raise AgentEnds(AgentStop.ERROR, str(error))
+
+
+def _conversation(agent: Agent) -> str:
+    """Name the agent's requests to a provider's cache. The name is the same after a resume."""
+    launched = agent.team.experiment.created_at.timestamp()
+    return f"pat-{hashlib.sha256(f'{launched} {agent.pk}'.encode()).hexdigest()[:32]}"

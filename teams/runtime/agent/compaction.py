@@ -72,7 +72,7 @@ def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | 
         window=context.window,
         bytes_per_token=context.bytes_per_token,
         summary=summary,
-        turns=tuple(kept),
+        turns=tuple(context.moved(kept)),
         last_resort=last_resort,
     )
     wire = json.dumps(start.model_dump())
@@ -116,7 +116,8 @@ def _ask_for_summary(context: Context, ask: Ask, *, refused: bool) -> tuple[Repl
     words = min(context.reply_tokens // 2, int(context.room * SUMMARY) // 8, LONGEST_SUMMARY)
     request = context.user(prompts.render("summarise", words=max(words, 20)))
     for first, end in _spans(context, len(request), refused=refused):
-        messages = [*context.messages(context.turns[first:end]), request]
+        turns = context.moved(context.turns[first:end]) if first else context.turns[:end]
+        messages = [*context.messages(turns), request]
         body = context.wire.body(messages, plain=True)
         try:
             return ask(body, context.most_tokens + len(request) + TOKENS_PER_MESSAGE), end

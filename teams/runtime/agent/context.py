@@ -12,8 +12,9 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from inputs.quantities import format_duration
+from llm.apis import Item
 from llm.model import ModelSpec
-from llm.wires.wire import Item, Wire
+from llm.wires.wire import Wire
 from teams.models import Agent, Step
 from teams.runtime.agent.shortening import share, shorten
 
@@ -90,6 +91,10 @@ class Context:
 
     def body(self) -> bytes:
         return self.wire.body(self.messages(self.turns))
+
+    def moved(self, turns: Iterable[Turn]) -> list[Turn]:
+        """Return these turns as they may be sent after another beginning than their own."""
+        return [Turn(tuple(self.wire.moved(turn.messages)), turn.gist) for turn in turns]
 
     def user(self, text: str) -> str:
         return json.dumps(self.wire.user(text))

@@ -7,8 +7,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from llm.apis import Item
 from llm.model import ModelSpec
-from llm.wires.wire import Item
 from sandbox.cache import build_once, fingerprint
 from sandbox.environments import unpack_wheel
 from sandbox.protocol import SandboxError

@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from inputs.faults import Fault, InputError
 from inputs.quantities import format_duration
 from inputs.schemas import validate
-from llm.model import Api, ModelSpec, Rates, ToolCalls
+from llm.apis import Api, Effort, ToolCalls
+from llm.model import ModelSpec
+from llm.prices import Rates
 from teams.models import SavedModel
 from teams.web.forms.fields import as_typed, filled
 
 PRICE_FIELDS = tuple(f"price.{name}" for name in Rates.model_fields)
 PLAIN_FIELDS = (
+    "provider",
     "name",
     "base_url",
     "context_window",
@@ -20,12 +23,15 @@ PLAIN_FIELDS = (
     "api",
     "tool_calls",
     "max_concurrent_calls",
+    "reasoning",
     "timeout",
+    "idle_timeout",
 )
 FIELDS = ("label", "key", "params", *PLAIN_FIELDS, *PRICE_FIELDS)
 # Each list's empty choice is the default.
 CHOICES = {
-    "api_choices": [(Api.RESPONSES.value, "Responses")],
+    "api_choices": [(api.value, api.label) for api in Api],
+    "reasoning_choices": [(effort.value, effort.value) for effort in Effort],
     "tool_call_choices": [(ToolCalls.JSON.value, "JSON")],
 }
 
@@ -36,8 +42,9 @@ def values_of(model: SavedModel) -> dict[str, str]:
     prices = {f"price.{name}": rate for name, rate in (config.get("price") or {}).items()}
     values = {name: as_typed((config | prices).get(name)) for name in PLAIN_FIELDS + PRICE_FIELDS}
     params = json.dumps(config["params"], ensure_ascii=False) if config.get("params") else ""
-    if (timeout := model.spec.timeout).is_integer():
-        values["timeout"] = format_duration(timeout)
+    for name in ("timeout", "idle_timeout"):
+        if (seconds := getattr(model.spec, name)).is_integer():
+            values[name] = format_duration(seconds)
     return values | {"label": model.label, "params": params}
 
 
@@ -48,7 +55,7 @@ def spec_of(values: Mapping[str, str]) -> ModelSpec:
     if "api_key_env" in given:
         raise InputError("is for experiment files. Enter the key itself", field="api_key_env")
     price = {name.removeprefix("price."): given.pop(name) for name in PRICE_FIELDS if name in given}
-    data: dict[str, object] = {"price": price or None, **given}
+    data: dict[str, object] = {"price": price or None, "api_key_env": None, **given}
     if "params" in given:
         data["params"] = _json_or_text(given["params"])
     try:

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django_htmx.http import HttpResponseClientRedirect
 
 from inputs.faults import InputError
-from llm.providers import PROVIDERS, provider_at
+from llm.providers import PROVIDERS
 from teams.actions.saved_models import remove_model, save_model
 from teams.models import SavedModel
 from teams.planning import preflight
@@ -29,7 +29,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     model = None if pk is None else _listed(pk)
     if request.method != "POST":
         return _form(request, pk, Form(forms.values_of(model) if model else {}))
-    values = typed(request.POST, without=["key", "forget_key", "provider"])
+    values = typed(request.POST, without=["key", "forget_key"])
     key = request.POST.get("key", "").strip() or ("" if "forget_key" in request.POST else None)
     try:
         spec = forms.spec_of(values)
@@ -70,8 +70,8 @@ def _form(request: HttpRequest, pk: int | None, form: Form) -> HttpResponse:
         "model": None if pk is None else _listed(pk),  # as stored: a refused save changes its copy
         "fields": form.fields(forms.FIELDS),
         "faults": form.faults,
-        "providers": PROVIDERS,
-        "provider": provider_at(form.values.get("base_url", "")),
+        "providers": PROVIDERS.values(),
+        "provider": PROVIDERS.get(form.values.get("provider", "")),
         **forms.CHOICES,
     }
     return render(request, "model.html", context, status=422 if form.faults else 200)

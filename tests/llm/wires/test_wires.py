@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llm.completion import Usage
 from llm.errors import ModelError
 from llm.model import ModelSpec
+from llm.usage import Usage
 from llm.wires import open_wire
 from teams.runtime.tools.work import Shell, Submit
 from tests.support.model_server import call
@@ -28,7 +28,7 @@ def wire_for(api="chat", tool_calls="native", **more):
     model = ModelSpec(
         name="m", base_url="http://127.0.0.1/v1", api=api, tool_calls=tool_calls, **more
     )
-    return open_wire(model, TOOLS)
+    return open_wire(model, TOOLS, "one")
 
 
 def chat(finish="stop", **message):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from llm.completion import Usage
+from llm.usage import Usage
 from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle import leases, pausing
 from teams.actions.scoring import submissions

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from llm.wires.wire import Item
+from llm.apis import Item
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import File, place, remove
 from sandbox.protocol import Outcome

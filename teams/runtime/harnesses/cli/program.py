@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from llm.apis import Item
 from llm.model import ModelSpec
-from llm.wires.wire import Item
 from teams.models import ToolResult
 
 INSTALLED = "/opt/agent"  # read-only: what `install` gave

@@ -1,4 +1,4 @@
-"""The relay makes a program's model calls, unstreamed, and replays each as a Responses stream.
+"""The relay makes a program's model calls, and replays each whole reply as a Responses stream.
 
 Anything in the sandbox can write a request, so only what is listed here is passed on. A provider's
 own tools, addresses to fetch and stored conversations would each get around the seal or the cap.
@@ -8,12 +8,12 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from llm.apis import Item
 from llm.completion import Completion
 from llm.model import ModelSpec
 from llm.wires.envelope import TOOL_PARAMS
 from llm.wires.replies import text_of
 from llm.wires.responses import ENCRYPTED_REASONING, Responses
-from llm.wires.wire import Item
 from teams.actions.ledger.steps import Reply
 from teams.models import Step
 from teams.runtime.agent.caller import Caller
@@ -36,7 +36,7 @@ class Relay:
     def __init__(self, thread: AgentThread) -> None:
         self._caller = Caller(thread, [])
         self.model = self._caller.model
-        self._caller.wire = Relayed(self.model, [])
+        self._caller.wire = Relayed(self.model, [], self._caller.conversation)
         self._counted: tuple[bytes, int] = (b"", 0)  # the last request, left open, and its tokens
 
     def close(self) -> None:
@@ -99,6 +99,7 @@ def admit(asked: Item, model: ModelSpec) -> Item:
     return request | {
         "model": model.name,
         "max_output_tokens": model.output_limit,
+        "stream": True,
         "store": False,
         "include": [ENCRYPTED_REASONING],
         "input": [_text_only(item) for item in _objects(asked.get("input"), "input")],

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from llm.completion import Usage
+from llm.usage import Usage
 from teams.actions.ledger import calls, steps
 from teams.models import Call
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 from django.db.models import F
 
-from llm.completion import Usage
+from llm.usage import Usage
 from teams.actions.ledger import calls, spending, steps
 from teams.actions.lifecycle import endings, extending, recovery
 from teams.actions.scheduling import clocks

@@ -4,7 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from llm.completion import ToolCall, Usage
+from llm.completion import ToolCall
+from llm.usage import Usage
 from teams.actions import statements
 from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle.leases import Lease, LeaseLost

@@ -29,6 +29,7 @@ def test_a_resume_rebuilds_each_request_from_the_last_compaction_alone(stack, pr
     wire = open_wire(
         arm.model,
         [tool.definition() for tool in tools.offered(agent)],
+        "unused by this server",
     )
     assert sum(step.compaction for step in steps) >= 2
     for step, request in reversed(list(zip(steps, server.requests, strict=True))):

@@ -1,0 +1,35 @@
+"""This is the profile of Anthropic's own API."""
+
+import re
+
+from llm.apis import Api
+from llm.providers.provider import Provider
+
+# Claude up to version 4.5 takes a budget of tokens to think with. Later ones take an effort.
+EARLIER_CLAUDE = re.compile(r"claude-(3|[a-z]+-4([-.][015])?(?![-.]\d\b))", re.IGNORECASE)
+
+
+def thinks_adaptively(model_name: str) -> bool:
+    return "claude" in model_name.lower() and not EARLIER_CLAUDE.search(model_name)
+
+
+class Anthropic(Provider):
+    name = "anthropic"
+    title = "Anthropic"
+    advice = "Keep the Messages API. Through the others Claude has no cache, and costs far more."
+    base_url = "https://api.anthropic.com/v1"
+    api = Api.MESSAGES
+    api_key_env = "ANTHROPIC_API_KEY"
+    hosts = ("api.anthropic.com",)
+    price_table = "anthropic"
+    cache_remedy = 'Set api = "messages", and use no proxy that drops cache_control.'
+
+    def reasons(self, model_name: str) -> bool:
+        return not re.search(r"claude-3-(?!7)", model_name, re.IGNORECASE)
+
+    def headers(self, api: Api, key: str) -> dict[str, str]:
+        if api is not Api.MESSAGES:
+            return super().headers(api, key)
+        # Without this, an earlier Claude thinks before its first tool call and never again.
+        interleaved = {"anthropic-beta": "interleaved-thinking-2025-05-14"}
+        return interleaved | ({"x-api-key": key} if key else {})

@@ -1,0 +1,28 @@
+"""This is the profile of OpenRouter, which passes each request to one of a model's hosts."""
+
+from llm.apis import Api, Effort, Item
+from llm.providers.provider import Provider
+
+
+class OpenRouter(Provider):
+    name = "openrouter"
+    title = "OpenRouter"
+    advice = (
+        "Names have the form maker/model. The hosts of one model differ, so name yours in the "
+        'extra parameters: {"provider": {"only": ["its slug"]}}.'
+    )
+    base_url = "https://openrouter.ai/api/v1"
+    api_key_env = "OPENROUTER_API_KEY"
+    hosts = ("openrouter.ai",)
+    price_table = "openrouter"
+    cache_remedy = 'Name a host that has a cache in params: provider = { only = ["its slug"] }.'
+
+    def chat_reasoning(self, effort: Effort) -> Item:
+        return {"reasoning": {"effort": effort}}
+
+    def caching(self, api: Api, model_name: str, conversation: str) -> Item:
+        """Keep a conversation at one host. Claude caches only what it is asked to."""
+        settings: Item = {"session_id": conversation}
+        if api is not Api.MESSAGES and "anthropic/" in model_name:
+            settings["cache_control"] = {"type": "ephemeral"}
+        return settings

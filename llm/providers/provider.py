@@ -1,0 +1,62 @@
+"""This is what pat assumes of a server that it knows nothing about. Each provider amends it."""
+
+import re
+from urllib.parse import urlsplit
+
+from llm.apis import Api, Effort, Item
+
+REASONING_MODELS = re.compile(
+    r"think|reason|gpt-oss|qwen-?3|qwq|\br1\b|deepseek-(v4|flash)|glm-[4-9]|kimi|minimax|magistral"
+    r"|gpt-[5-9]|\bo[134]\b|claude-(?!3)|gemini-(2\.5|[3-9])|grok",
+    re.IGNORECASE,
+)
+
+
+class Provider:
+    """A provider is what is particular to one service: its address, wire, errors and prices."""
+
+    name = ""  # as the `provider` of a model is written
+    title = "Another server"
+    advice = ""  # what the model form says of it
+    base_url: str | None = None
+    api = Api.CHAT
+    api_key_env: str | None = None
+    hosts: tuple[str, ...] = ()  # the domains of a hosted service
+    price_table: str | None = None  # its id in genai-prices
+    output_limit_key = "max_tokens"  # in a request for a chat completion
+
+    cut_remedy = "Give the server a larger context, or lower context_window to what it keeps."
+    cache_remedy = "Turn on the server's prefix cache, and its report of cached tokens."
+
+    def serves(self, base_url: str) -> bool:
+        """Tell whether the address belongs to this hosted service."""
+        host = f".{urlsplit(base_url).hostname}"
+        return any(host.endswith(f".{domain}") for domain in self.hosts)
+
+    def reasons(self, model_name: str) -> bool:
+        """Tell whether the model is known to think before it answers."""
+        return REASONING_MODELS.search(model_name) is not None
+
+    def chat_reasoning(self, effort: Effort) -> Item:
+        """Return the settings of a chat completion that ask for this effort."""
+        return {"reasoning_effort": effort}
+
+    def caching(self, api: Api, model_name: str, conversation: str) -> Item:
+        """Return the settings that keep a conversation's requests in the provider's cache."""
+        return {"prompt_cache_key": conversation} if api is Api.RESPONSES else {}
+
+    def headers(self, api: Api, key: str) -> dict[str, str]:
+        """Return a request's own headers. Servers of the Messages API differ in where keys go."""
+        if not key:
+            return {}
+        bearer = {"authorization": f"Bearer {key}"}
+        return bearer | {"x-api-key": key} if api is Api.MESSAGES else bearer
+
+
+class TemplateServer(Provider):
+    """Such a server runs open models, and many of those think only if their chat template says."""
+
+    def chat_reasoning(self, effort: Effort) -> Item:
+        if effort is Effort.NONE:
+            return {"chat_template_kwargs": {"enable_thinking": False}}
+        return {"reasoning_effort": effort, "chat_template_kwargs": {"enable_thinking": True}}
