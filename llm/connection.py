@@ -10,6 +10,7 @@ import httpx2
 
 from llm.apis import Api
 from llm.model import ModelSpec
+from llm.providers.anthropic import Anthropic
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
@@ -39,6 +40,10 @@ class Connection:
     def __init__(self, model: ModelSpec, key: str) -> None:
         self.key = key
         self._model = model
+        # Anthropic takes a bearer, but many proxies of its API read only its earlier header.
+        self._needs_key_header = model.api is Api.MESSAGES and not Anthropic().serves(
+            model.base_url
+        )
         settings: dict[str, Any] = {
             "base_url": model.base_url,
             "api_key": STAND_IN_KEY,
@@ -73,7 +78,11 @@ class Connection:
             del request.headers[name]
         request.headers["content-type"] = "application/json"
         request.headers["accept-encoding"] = "identity"  # so that the bound is on the real size
-        request.headers.update(self._model.profile.headers(self._model.api, self.key))
+        request.headers.update(self._model.profile.headers(self._model.api))
+        if self.key:
+            request.headers["authorization"] = f"Bearer {self.key}"
+        if self.key and self._needs_key_header:
+            request.headers["x-api-key"] = self.key
         request.extensions["trace"] = _keep_alive
 
 

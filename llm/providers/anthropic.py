@@ -27,9 +27,6 @@ class Anthropic(Provider):
     def reasons(self, model_name: str) -> bool:
         return not re.search(r"claude-3-(?!7)", model_name, re.IGNORECASE)
 
-    def headers(self, api: Api, key: str) -> dict[str, str]:
-        if api is not Api.MESSAGES:
-            return super().headers(api, key)
-        # Without this, an earlier Claude thinks before its first tool call and never again.
-        interleaved = {"anthropic-beta": "interleaved-thinking-2025-05-14"}
-        return interleaved | ({"x-api-key": key} if key else {})
+    def headers(self, api: Api) -> dict[str, str]:
+        """Ask for thinking between tool calls. An earlier Claude would think only once."""
+        return {"anthropic-beta": "interleaved-thinking-2025-05-14"} if api is Api.MESSAGES else {}

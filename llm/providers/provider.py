@@ -25,8 +25,14 @@ class Provider:
     price_table: str | None = None  # its id in genai-prices
     output_limit_key = "max_tokens"  # in a request for a chat completion
 
-    cut_remedy = "Give the server a larger context, or lower context_window to what it keeps."
-    cache_remedy = "Turn on the server's prefix cache, and its report of cached tokens."
+    cut_remedy = (
+        "Give the server a larger context (for Ollama, set OLLAMA_CONTEXT_LENGTH), "
+        "or lower context_window to what it keeps."
+    )
+    cache_remedy = (
+        "Turn on the server's prefix cache and its report of cached tokens (for vLLM, "
+        '--enable-prompt-tokens-details). Claude needs api = "messages".'
+    )
 
     def serves(self, base_url: str) -> bool:
         """Tell whether the address belongs to this hosted service."""
@@ -45,12 +51,9 @@ class Provider:
         """Return the settings that keep a conversation's requests in the provider's cache."""
         return {"prompt_cache_key": conversation} if api is Api.RESPONSES else {}
 
-    def headers(self, api: Api, key: str) -> dict[str, str]:
-        """Return a request's own headers. Servers of the Messages API differ in where keys go."""
-        if not key:
-            return {}
-        bearer = {"authorization": f"Bearer {key}"}
-        return bearer | {"x-api-key": key} if api is Api.MESSAGES else bearer
+    def headers(self, api: Api) -> dict[str, str]:
+        """Return the headers that this provider needs beside the key."""
+        return {}
 
 
 class TemplateServer(Provider):

@@ -5,8 +5,8 @@ take more time than all else that a step does.
 """
 
 import json
-import time
 from itertools import groupby
+from time import monotonic
 
 OPENING = '{"role": "user", "content": ['
 CLOSING = "]}"
@@ -40,7 +40,7 @@ class Breakpoints:
         return turns
 
     def _mark(self) -> object:
-        now = time.monotonic()
+        now = monotonic()
         self._slow |= self._last_request is not None and now - self._last_request > SHORT_LIFE
         self._last_request = now
         return self._chosen or {"type": "ephemeral", **({"ttl": "1h"} if self._slow else {})}

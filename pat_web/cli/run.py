@@ -61,7 +61,10 @@ def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
     from teams.planning import plans, preflight
 
     first, *rest = plans.plan_all(spec, accounts.local_owner(), judging.checker(), folder, say)
-    return launch.launch_all([preflight.check(first), *rest])
+    checked = preflight.check(first)
+    for warning in checked.preflight_warnings:
+        say(f"Warning: {warning}")
+    return launch.launch_all([checked, *rest])
 
 
 def _estimates(spec: "ExperimentSpec", folder: Path) -> dict[str, "Estimate"]:

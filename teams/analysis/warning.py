@@ -43,6 +43,8 @@ class WarningKind(StrEnum):
     UNKNOWN_SPEND = auto()
     ESTIMATED_SPEND = auto()
     BUDGET = auto()
+    # This one comes from the check of a model before a launch.
+    MODEL_CHECK = auto()
     # This one says how a table of scores was read.
     TABLE = auto()
 

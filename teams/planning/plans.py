@@ -13,6 +13,7 @@ from llm.apis import Api, ToolCalls
 from llm.model import ModelSpec
 from llm.usage import Usage
 from sandbox.protocol import ProgressCallback, silent
+from teams.analysis.warning import RunWarning
 from teams.models import SavedModel, Submission
 from teams.planning.keys import key_in
 from teams.queries import quotas
@@ -54,6 +55,7 @@ class Outline:
 class Plan(Outline):
     floor: float
     preflight_cost: Decimal = Decimal(0)
+    preflight_warnings: tuple[RunWarning, ...] = ()
 
 
 def complete(draft: Outline, checker: Checker, progress: ProgressCallback = silent) -> Plan:
@@ -214,6 +216,8 @@ def _model(given: str | ModelSpec, field: str, owner: User) -> SavedModel:
         key = key_in(given.api_key_env, field)
         if not key:
             unset = "names a variable that is not set. Set it, or leave this out if there is no key"
+            if given.provider and given.api_key_env == given.profile.api_key_env:
+                unset = f"is {given.api_key_env} for {given.provider}, and that is not set. Set it"
             raise InputError(unset, field=field)
         model.seal(key)
     return model

@@ -1,11 +1,13 @@
-"""The preflight makes one real tool call to each model before a launch."""
+"""The preflight tries each model with a few real calls before a launch."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from decimal import Decimal
 
 from inputs.faults import Fault, InputError
-from llm.probe import Probe, most_cost, probe
+from llm.probe import Probe, probe
+from llm.probe.tool_call import most_cost
+from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import SavedModel
 from teams.models.saved_models import UnreadableKey
 from teams.planning.plans import Plan
@@ -13,7 +15,7 @@ from teams.queries.connections import release_connection
 
 
 def check(plan: Plan) -> Plan:
-    """Return the plan with what the calls cost, or raise InputError with the remedies."""
+    """Return the plan with the calls' cost and warnings, or raise InputError with remedies."""
     if not plan.spec.preflight:
         return plan
     models: dict[str, SavedModel] = {}
@@ -30,7 +32,13 @@ def check(plan: Plan) -> Plan:
         if not outcome.ok
     ]:
         raise InputError(faults)
-    return replace(plan, preflight_cost=sum((each.cost for each in probes.values()), Decimal(0)))
+    cost = sum((each.cost for each in probes.values()), Decimal(0))
+    warnings = [
+        RunWarning(WarningKind.MODEL_CHECK, f"{models[field].label}: {each.warning}")
+        for field, each in probes.items()
+        if each.warning
+    ]
+    return replace(plan, preflight_cost=cost, preflight_warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _budgets(models: list[SavedModel], cap: float | None) -> list[Decimal | None]:

@@ -5,7 +5,7 @@ import pytest
 
 from llm.client import MAX_REPLY_BYTES
 from llm.model import ModelSpec
-from llm.probe import probe
+from llm.probe import long_request, probe
 from tests.support.model_server import ModelServer, Raw, Say, call, use
 
 KEY = "sk-very-secret"
@@ -15,14 +15,30 @@ def refusal(message, status=400):
     return Raw(status, {"error": {"message": message}})
 
 
-def probed(script, **settings):
+def probed(script, budget=None, **settings):
     with ModelServer(script) as server:
-        return probe(ModelSpec(**server.model(**settings)), KEY), server
+        return probe(ModelSpec(**server.model(**settings)), KEY, budget), server
+
+
+def counting(keeps=10**9, caches=True):
+    """Return the script of a server that reads at most so many tokens, a word to each."""
+    seen = set()
+
+    def script(request):
+        read = min(len(request.prompt.split()) + 40, keeps)
+        cached = read - 1 if caches and request.prompt in seen else 0
+        seen.add(request.prompt)
+        usage = {"prompt_tokens": read, "completion_tokens": 9}
+        return Say(
+            [call("shell")], usage=usage | {"prompt_tokens_details": {"cached_tokens": cached}}
+        )
+
+    return script
 
 
 def test_passing_faults_are_retried_and_every_call_is_paid_for():
     replies = iter([Raw(503), Say(text="Hello"), use("shell", command="true")])
-    outcome, server = probed(lambda _: next(replies))
+    outcome, server = probed(lambda _: next(replies, use("shell")))
     assert outcome.ok
     assert float(outcome.cost) == pytest.approx(server.bill)
 
@@ -64,10 +80,13 @@ def test_a_closed_port_is_reported_and_costs_nothing():
 
 def test_a_proxy_that_refuses_max_tokens_gets_the_limit_by_its_other_name():
     complaint = refusal("'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
-    replies = iter([Raw(503), use("shell")])
-    outcome, server = probed(lambda r: complaint if "max_tokens" in r.body else next(replies))
+    replies = iter([Raw(503)])
+    outcome, server = probed(
+        lambda r: complaint if "max_tokens" in r.body else next(replies, use("shell"))
+    )
     assert outcome.ok
-    assert [r.body.get("max_completion_tokens") for r in server.requests] == [None, 8192, 8192]
+    limits = [r.body.get("max_completion_tokens") for r in server.requests]
+    assert limits[:3] == [None, 8192, 8192]
 
 
 @pytest.mark.parametrize("known", [{"type": "json_object"}, None])
@@ -78,3 +97,57 @@ def test_a_server_that_takes_no_schema_is_asked_for_what_it_knows(known):
         return Say(text='{"calls": [{"name": "submit", "arguments": {}}]}')
 
     assert probed(script, tool_calls="json")[0].ok
+
+
+def test_a_sound_server_gets_no_warning_and_its_bill_is_recorded():
+    outcome, server = probed(counting())
+    assert (outcome.ok, outcome.warning, len(server.requests)) == (True, "", 3)
+    assert float(outcome.cost) == pytest.approx(server.bill)
+
+
+@pytest.mark.parametrize(
+    ("keeps", "settings"),
+    [(2_048, {}), (4_096, {}), (4_096, {"provider": "ollama"}), (32_768, {"price": None})],
+)
+def test_a_server_that_silently_cuts_the_context_is_refused(keeps, settings):
+    outcome, _ = probed(counting(keeps), **settings)
+    assert not outcome.ok
+    assert f"read only {keeps:,}" in outcome.message
+    assert "OLLAMA_CONTEXT_LENGTH" in outcome.message
+
+
+@pytest.mark.parametrize("window", [2_048, 4_096, 8_192, 32_768])
+def test_a_small_server_passes_with_its_true_window(window):
+    assert probed(counting(window), context_window=window, price=None)[0].ok
+
+
+def test_a_count_that_never_changes_is_not_taken_for_a_cut():
+    fixed = Say([call("shell")], usage={"prompt_tokens": 1_000, "completion_tokens": 9})
+    assert probed(lambda _: fixed)[0].ok
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"provider": "vllm"}, "--enable-prompt-tokens-details"),
+        ({"provider": "sglang"}, "--enable-cache-report"),
+        ({"provider": "anthropic", "api": "chat"}, 'api = "messages"'),
+    ],
+)
+def test_a_server_that_reports_no_cached_tokens_gets_its_own_remedy(settings, remedy, monkeypatch):
+    monkeypatch.setattr(long_request, "CACHE_FILLS_IN", 0)
+    outcome, _ = probed(counting(caches=False), **settings)
+    assert outcome.ok
+    assert "no cached tokens" in outcome.warning
+    assert remedy in outcome.warning
+
+
+def test_long_requests_leave_a_small_cap_to_the_run():
+    outcome, server = probed(counting(), budget=Decimal("0.2"))
+    assert (outcome.ok, len(server.requests)) == (True, 1)
+    assert "too dear" in outcome.warning
+
+
+def test_a_refusal_for_want_of_a_key_says_that_none_was_sent():
+    with ModelServer(lambda _: refusal("No key", 401)) as server:
+        assert "api_key_env" in probe(ModelSpec(**server.model()), "").message

@@ -34,10 +34,11 @@ def launch_experiment(request: HttpRequest) -> Status[Launched]:
     """Launch an experiment. With `problems`, launch one for each or none, and give their study."""
     given = schema.parse(body(request))
     first, *rest = plans.plan_all(given, caller(request), WorkerChecker())
-    ids = [each.pk for each in launch.launch_all([preflight.check(first), *rest])]
-    if given.problems:
-        return Status(201, results.study_result(ids, clearance(request)))
-    return Status(201, results.result(ids[0], clearance(request)))
+    checked = preflight.check(first)
+    ids = [each.pk for each in launch.launch_all([checked, *rest])]
+    launched = results.study_result(ids, clearance(request))
+    launched.experiments[0].warnings += checked.preflight_warnings
+    return Status(201, launched if given.problems else launched.experiments[0])
 
 
 @router.get("/experiments", response=Page[results.Summary])

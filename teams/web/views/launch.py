@@ -1,5 +1,6 @@
 from typing import Any, cast
 
+from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -35,11 +36,14 @@ def page(request: HttpRequest) -> HttpResponse:
         return _form(request, draft.edited(request.POST["edit"]), earlier, [])
     try:
         outline = forms.outline(draft, cast(User, request.user), earlier)
-        experiment = launch(preflight.check(plans.complete(outline, WorkerChecker())))
+        plan = preflight.check(plans.complete(outline, WorkerChecker()))
+        experiment = launch(plan)
     except InputError as error:
         return _form(request, draft, earlier, error.faults)
     except SandboxError as error:
         return _form(request, draft, earlier, [Fault("", str(error))])
+    for warning in plan.preflight_warnings:
+        messages.warning(request, warning.text)
     return redirect("experiment", experiment.pk)
 
 

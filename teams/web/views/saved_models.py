@@ -36,7 +36,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         saved = save_model(values.get("label") or spec.name, spec, key, model=model)
     except InputError as error:
         return _form(request, pk, Form(values, error.faults))
-    messages.success(request, f"Saved “{saved.label}”. Test makes one real call to it.")
+    messages.success(request, f"Saved “{saved.label}”. Test makes a few real calls to it.")
     if "HX-Request" in request.headers:
         return HttpResponseClientRedirect(reverse("models"))
     return redirect("models")
