@@ -12,6 +12,7 @@ class WarningKind(StrEnum):
     HELD_UP = auto()
     UNEQUAL_LIMITS = auto()
     CUT_SHORT = auto()
+    NO_GAIN = auto()
     STUCK = auto()
     KEPT_WAITING = auto()
     UNSTARTED = auto()

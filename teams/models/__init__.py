@@ -9,7 +9,7 @@ from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
 from teams.models.steps import Call, CallState, Step, ToolResult
 from teams.models.submissions import Evaluation, EvaluationProgress, Ruling, Submission
-from teams.models.teams import Team, TeamStatus
+from teams.models.teams import Team, TeamStatus, TeamStop
 from teams.models.workers import Role, Worker
 from teams.models.workspaces import Cargo, CargoPart, CargoState, Snapshot
 
@@ -49,6 +49,7 @@ __all__ = [
     "Submission",
     "Team",
     "TeamStatus",
+    "TeamStop",
     "ToolResult",
     "Worker",
 ]

@@ -29,6 +29,7 @@ class Activity(models.TextChoices):
 
 
 class AgentStop(models.TextChoices):
+    NO_GAIN = "no_gain", "No gain"
     TIME_LIMIT = "time_limit", "Time limit"
     MAX_STEPS = "max_steps", "Step limit"
     TARGET_SCORE = "target_score", "Target score"
@@ -38,11 +39,11 @@ class AgentStop(models.TextChoices):
     ERROR = "error"
 
     @classmethod
-    def caused_by(cls, experiment_stop: str) -> "AgentStop":
-        """Give the reason of an agent that its experiment's end has ended."""
-        if experiment_stop == ExperimentStop.COMPLETED:
+    def caused_by(cls, stop: str) -> "AgentStop":
+        """Give the reason of an agent that its experiment's or its team's end has ended."""
+        if stop == ExperimentStop.COMPLETED:
             return cls.TIME_LIMIT  # only `finish_by` completes a run while agents are at work
-        return cls.TARGET_SCORE if experiment_stop in Experiment.AT_TARGET else cls(experiment_stop)
+        return cls.TARGET_SCORE if stop in Experiment.AT_TARGET else cls(stop)
 
 
 class Agent(Ranked, Metered):

@@ -21,6 +21,12 @@ class TeamStatus(models.TextChoices):
     UNSTARTED = "unstarted", "Never started"
 
 
+class TeamStop(models.TextChoices):
+    """These end one team while its run goes on. Its agents end with the AgentStop of that name."""
+
+    NO_GAIN = "no_gain", "No gain"
+
+
 _ENDED = (TeamStatus.FINISHED, TeamStatus.LOST, TeamStatus.UNSTARTED)
 _SINCE_TICK = "COALESCE(EXTRACT(EPOCH FROM clock_timestamp() - %(expressions)s)::float8, 0)"
 CLOCK_SQL = f"elapsed + LEAST({_SINCE_TICK % {'expressions': 'ticked_at'}}, {MAX_TICK})"
@@ -33,7 +39,11 @@ def clock(team: str = "") -> CombinedExpression:
 
 
 class Team(Ranked):
-    """A team is one attempt. A solo agent is a team of one, whose forum stays empty."""
+    """A team is one attempt. A solo agent is a team of one, whose forum stays empty.
+
+    A `stop_reason` is final, and is set as soon as the team's end is decided. `status` follows once
+    its agents have ended and its best is confirmed.
+    """
 
     ACTIVE = (TeamStatus.STARTING, TeamStatus.RUNNING)
     LIVE = (TeamStatus.QUEUED, *ACTIVE)
@@ -45,6 +55,10 @@ class Team(Ranked):
     forum = models.OneToOneField(Forum, models.PROTECT, related_name="team")
     status = models.CharField(
         max_length=16, choices=TeamStatus, default=TeamStatus.QUEUED, db_index=True
+    )
+    stop_reason = models.CharField(max_length=16, choices=TeamStop, default="", db_default="")
+    patience_from = models.FloatField(
+        default=0, db_default=0, help_text="The time on its clock from which patience counts."
     )
     submission_count = models.PositiveIntegerField(default=0)
     elapsed = models.FloatField(default=0, help_text="The clock at its last tick.")
@@ -58,6 +72,9 @@ class Team(Ranked):
         constraints = [
             models.UniqueConstraint(fields=["arm", "number"], name="team_number"),
             models.CheckConstraint(name="team_status", condition=Q(status__in=TeamStatus.values)),
+            models.CheckConstraint(
+                name="team_stop_reason", condition=Q(stop_reason__in=["", *TeamStop.values])
+            ),
             exactly_when("team_end_has_a_time", Q(status__in=_ENDED), ~Q(ended_at=None)),
             models.CheckConstraint(
                 name="team_ticks_only_when_running",

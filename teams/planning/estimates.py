@@ -182,6 +182,8 @@ def estimate(plan: Outline) -> Estimate:
         warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, unknown))
     waves = math.ceil(round(full_seconds / max(work.seconds for work in works), 6))
     method = list(dict.fromkeys(filter(None, map(_method, works))))
+    if any(arm.patience for arm in spec.arms):
+        method.append("These figures are for teams that keep gaining. Patience ends others sooner.")
     if waves > 1:
         method.append(f"Up to {room:,} agents run at once, so teams start in {waves:,} waves.")
     return Estimate(

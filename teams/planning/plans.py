@@ -238,6 +238,9 @@ def _conflicts(
         if arm.spec.harness is Harness.SEARCH and problem.config.scoring is Scoring.DEADLINE:
             blind = f'can\'t be "search": {problem.slug} gives no score before the deadline'
             faults.append(Fault(f"arms[{index}].harness", blind))
+        if arm.spec.patience and problem.config.scoring is Scoring.DEADLINE:
+            blind = f"must be left out: {problem.slug} gives no score before the deadline"
+            faults.append(Fault(f"arms[{index}].patience", blind))
         if arm.spec.harness is Harness.CODEX and arm.model and (lack := _codex_lacks(arm.model)):
             faults.append(Fault(f"arms[{index}].harness", f'can\'t be "codex": {lack}'))
         for key, excess in beyond_workers(arm.spec, problem).items():

@@ -41,6 +41,7 @@ class TeamResult(BaseModel):
     id: int
     name: str
     status: str
+    stop_reason: str | None  # its own, or else that of the last of its agents to end
     score: float | None
     confirmed_score: float | None = None
     best_submission: int | None
@@ -62,6 +63,7 @@ class ArmResult(BaseModel):
     max_steps: int | None
     cpus: int | None
     memory: int | None
+    patience: float | None
     sharing: Sharing
     best: Best | None
     teams: list[TeamResult]
@@ -170,6 +172,7 @@ def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
         max_steps=arm.max_steps,
         cpus=arm.cpus,
         memory=arm.memory,
+        patience=arm.patience,
         sharing=arm.sharing,
         best=_best(board.of_arm(arm.pk).winner),
         teams=[_team(team, board.by_team.get(team.pk), clearance) for team in arm.teams.all()],
@@ -183,6 +186,7 @@ def _team(team: Team, best: Entry | None, clearance: Clearance) -> TeamResult:
         id=team.pk,
         name=team.name,
         status=team.status,
+        stop_reason=team.stop_reason or _last_reason(agents),
         score=best.score if best else None,
         confirmed_score=best.confirmed if best else None,
         best_submission=best.submission_id if best else None,
@@ -192,6 +196,12 @@ def _team(team: Team, best: Entry | None, clearance: Clearance) -> TeamResult:
         cost=float(sum(agent.cost for agent in agents)),
         agents=[_agent(agent, annotated["seconds"], clearance) for agent in agents],
     )
+
+
+def _last_reason(agents: Iterable[Agent]) -> str | None:
+    """Return the reason of the agent that ended last, or None while one has not ended."""
+    last = max(agents, key=lambda agent: (not agent.stop_reason, agent.ended_at or 0))
+    return last.stop_reason or None
 
 
 def _agent(agent: Agent, now: float, clearance: Clearance) -> AgentResult:

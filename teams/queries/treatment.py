@@ -16,6 +16,7 @@ LEAST_WAITING = 0.20  # of an arm's time, with the time that replies took
 
 CUTS = {
     AgentStop.MAX_STEPS: "The step limit",
+    AgentStop.NO_GAIN: "Lack of gain",
     AgentStop.MAX_COST: "The spending cap",
     AgentStop.TARGET_SCORE: "Reaching the target score",
     AgentStop.STOPPED: "The stop",
@@ -107,11 +108,21 @@ def unequal_limits(arms: dict[str, Arm]) -> Iterator[RunWarning]:
         name: format_size(arm.memory) if arm.memory else "the problem's"
         for name, arm in arms.items()
     }
-    for kind, limits in (("time", times), ("step", steps), ("CPU", cpus), ("memory", memory)):
+    waits = {
+        name: format_duration(arm.patience) if arm.patience else "none"
+        for name, arm in arms.items()
+    }
+    for kind, limits in (
+        ("time limits", times),
+        ("step limits", steps),
+        ("CPU limits", cpus),
+        ("memory limits", memory),
+        ("patience", waits),
+    ):
         if len(set(limits.values())) > 1:
             listed = ", ".join(f"{limit} for “{name}”" for name, limit in limits.items())
             yield RunWarning(
-                WarningKind.UNEQUAL_LIMITS, f"The arms have different {kind} limits: {listed}."
+                WarningKind.UNEQUAL_LIMITS, f"The arms have different {kind}: {listed}."
             )
 
 

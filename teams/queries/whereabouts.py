@@ -11,6 +11,7 @@ def may_go_on() -> QuerySet[Agent]:
     """Return the agents that may still work, now or once their run is extended."""
     return Agent.objects.filter(
         ~Q(status=AgentStatus.FINISHED) | Q(stop_reason__in=Agent.LIMITS),
+        team__stop_reason="",
         team__experiment__stop_reason__in=Experiment.EXTENDABLE,
     )
 

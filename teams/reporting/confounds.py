@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from inputs.quantities import format_duration
+from inputs.quantities import format_duration, roughly
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Axis
 from teams.analysis.warning import RunWarning, WarningKind
@@ -39,6 +39,7 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[Ru
             *_left_out(section.groups),
             *_unconfirmed(section),
             *_short_clocks(section.groups),
+            *_past_the_stop(section.groups, options),
             *_mixed_addresses(section.groups),
             *_unpriced(section.groups, options),
             *(guesses(section.groups) if options.about_spend else ()),
@@ -126,7 +127,7 @@ def _unlike_openings(section: Section) -> Iterator[RunWarning]:
 def _told_of(group: Group) -> tuple[object, ...]:
     """Return the settings that a solo's prompt depends on."""
     arm = group.arm
-    return group.driver, arm.time_limit, arm.max_steps, arm.cpus, arm.memory
+    return group.driver, arm.time_limit, arm.max_steps, arm.patience, arm.cpus, arm.memory
 
 
 def _one_insertion(solo: str, team: str) -> bool:
@@ -191,11 +192,13 @@ def _left_out(groups: Sequence[Group]) -> Iterator[RunWarning]:
         ]
         if cuts:
             clock = format_duration(max(int(min(cuts)), 1))
+            stalled = any(team.out_of_patience for team in group.counted)
             yield RunWarning(
                 WarningKind.CUT_SHORT,
                 f"“{group.name}” leaves out {counted(group.left_out(Reason.CUT_SHORT), 'team')} "
-                f"cut short from outside, after as little as {clock}. To compare all teams at a "
-                "common clock, cut every run there.",
+                f"cut short from outside, after as little as {clock}. "
+                + "Those that had ended for lack of gain count, which may understate it. " * stalled
+                + "To compare all teams at a common clock, cut every run there.",
             )
         if repeats := group.left_out(Reason.REPEATED):
             yield RunWarning(
@@ -213,8 +216,11 @@ def _unconfirmed(section: Section) -> Iterator[RunWarning]:
 
 
 def _short_clocks(groups: Sequence[Group]) -> Iterator[RunWarning]:
-    """Teams that ran out of steps had all that was promised, however soon that was."""
-    ended = {g.name: [t for t in g.counted if not t.running and not t.out_of_steps] for g in groups}
+    """Teams that ran out of steps or patience had all that was promised, however soon that was."""
+    ended = {
+        g.name: [t for t in g.counted if not (t.running or t.out_of_steps or t.out_of_patience)]
+        for g in groups
+    }
     longest: dict[float, float] = defaultdict(float)
     for team in (team for teams in ended.values() for team in teams):
         longest[team.arm.time_limit] = max(longest[team.arm.time_limit], team.seconds)
@@ -226,6 +232,28 @@ def _short_clocks(groups: Sequence[Group]) -> Iterator[RunWarning]:
                 f"In “{group.name}”, {len(short):,} of {len(group.counted):,} teams had less time "
                 f"than others: as little as {format_duration(min(short))}, against "
                 f"{format_duration(most)}.",
+            )
+
+
+def _past_the_stop(groups: Sequence[Group], options: Options) -> Iterator[RunWarning]:
+    """A team that patience ended shows neither what more time would have found, nor its cost."""
+    for group in groups:
+        if not (stops := [team.seconds for team in group.counted if team.out_of_patience]):
+            continue
+        teams = f"{len(stops):,} of {counted(len(group.counted), 'team')} of “{group.name}”"
+        if options.cut and options.cut < group.arm.time_limit:
+            yield RunWarning(
+                WarningKind.NO_GAIN,
+                f"The cut at {format_duration(options.cut)} is past the end of {teams}, which "
+                f"ended for lack of gain after as little as {roughly(min(stops))}. They count with "
+                "what they had then, and might have gained since.",
+            )
+        if options.axis is not Axis.AGENTS:
+            yield RunWarning(
+                WarningKind.NO_GAIN,
+                f"Lack of gain ended {teams}, which spent nothing after that. So its curve holds "
+                "for this patience only: teams that work to their limit would cost more, and might "
+                "score better.",
             )
 
 

@@ -27,7 +27,7 @@ LEFT_OUT_COLUMNS = {
     **dict.fromkeys(("epoch", "worker_id", "home", "gate", "gate_width"), "steers workers"),
     **dict.fromkeys(("dispatched_at", "ticked_at", "served_at"), "steers workers"),
     **dict.fromkeys(("retry_at", "deliver_at", "held_back"), "steers workers"),
-    **dict.fromkeys(("stalled_at", "drops", "stop_requested"), "steers workers"),
+    **dict.fromkeys(("stalled_at", "drops", "stop_requested", "patience_from"), "steers workers"),
     **dict.fromkeys(("workspace_bytes", "workspace_freed"), "of this installation"),
 }
 # These columns are exported under other names than they are stored by.

@@ -101,7 +101,8 @@ def _instances(export: Export, model: type[Row]) -> Iterator[Row]:
         values = {}
         for column in model._meta.concrete_fields:
             name = RENAMED.get(column.attname, column.attname)
-            if column.attname in table.stored and (name in row or not column.null):
+            optional = column.null or column.has_db_default()
+            if column.attname in table.stored and (name in row or not optional):
                 if row[name] is None and not column.null:
                     raise ValueError(f"{name} is empty in {table.name}.jsonl")
                 values[column.attname] = column.to_python(row[name])

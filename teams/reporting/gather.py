@@ -3,12 +3,14 @@
 A wrong price in the options raises InputError.
 """
 
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from inputs.faults import some_of
-from inputs.quantities import format_duration
+from inputs.quantities import format_duration, roughly
+from teams.analysis.phrases import counted
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.report import build
 from teams.analysis.schema import Report
@@ -71,7 +73,13 @@ def title(experiments: Iterable[Experiment]) -> str:
 def notes(sections: Sequence[Section], options: Options) -> list[str]:
     """Return what a reader must know of how the runs were counted."""
     groups = [group for section in sections for group in section.groups]
-    return [*_progress(groups), *_cut(groups, options), *_prices(groups, options), *_huge(sections)]
+    return [
+        *_progress(groups),
+        *_patience(sections),
+        *_cut(groups, options),
+        *_prices(groups, options),
+        *_huge(sections),
+    ]
 
 
 def comparisons(sections: Sequence[Section], options: Options) -> list[Comparison]:
@@ -133,6 +141,22 @@ def _progress(groups: Sequence[Group]) -> Iterator[str]:
     )
     if waiting := sum(len(run_arm.teams.left_out[Reason.UNSTARTED]) for run_arm in live):
         yield f"Teams that wait for their turn are left out: {waiting:,}."
+
+
+def _patience(sections: Sequence[Section]) -> Iterator[str]:
+    for section in sections:
+        where = f" on {section.name}" if len(sections) > 1 else ""
+        for group in section.groups:
+            stops = [team.seconds for team in group.counted if team.out_of_patience]
+            if stops and group.arm.patience:
+                yield (
+                    f"In “{group.name}”{where}, {len(stops):,} of "
+                    f"{counted(len(group.counted), 'team')} ended early, as "
+                    f"{format_duration(group.arm.patience)} had passed with no gain. They worked "
+                    f"for {roughly(statistics.mean(stops))} of "
+                    f"{format_duration(group.arm.time_limit)} on average, and count with the best "
+                    "that they had."
+                )
 
 
 def _huge(sections: Sequence[Section]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from teams.models import Arm
 from teams.reporting.redaction import mark, published_params
 from teams.spec.schema import Harness
 
-# The settings of a model that can change what it answers. Prices and patience can't.
+# The settings of a model that can change what it answers. Prices and timeouts can't.
 PARAMETERS = (
     *("revision", "api", "tool_calls", "reasoning"),
     *("context_window", "max_output_tokens", "params"),
@@ -53,6 +53,7 @@ def design(arm: Arm) -> tuple[object, ...]:
         arm.max_steps,
         arm.cpus,
         arm.memory,
+        arm.patience,
         json.dumps(arm.policy, sort_keys=True),
     )
 

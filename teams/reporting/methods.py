@@ -24,7 +24,7 @@ from teams.reporting.records import Record
 STATISTICS = """\
 ## Statistics
 
-A team's search score is the best valid score that any run_arm handed in. Its confirmed score is the
+A team's search score is the best valid score that any member handed in. Its confirmed score is the
 mean of fresh scorings of that solution, which its agents never saw. A team with no valid solution
 counts as the problem's floor, and so does a confirmation that fails. A scorer's crash is such a
 failure if the scorer works on the starter or, in confirmation, on another team. A team that lost
@@ -128,6 +128,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
             "Steps",
             "CPUs",
             "Memory",
+            "Patience",
             "Teams counted",
             "Added later",
         ),
@@ -182,6 +183,7 @@ def _arm(run_arm: RunArm) -> tuple[object, ...]:
         arm.max_steps or "no limit",
         arm.cpus or "the problem's",
         format_size(arm.memory) if arm.memory else "the problem's",
+        format_duration(arm.patience) if arm.patience else "no limit",
         f"{len(run_arm.teams.counted)} of {arm.team_count}",
         run_arm.record.added_teams(arm),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 from llm.usage import Usage
 from teams.analysis.pools import Attempt, Axis
-from teams.models import AgentStop, Arm, Team
+from teams.models import AgentStop, Arm, Team, TeamStop
 from teams.queries import losses
 from teams.reporting import prices
 from teams.reporting.options import Options
@@ -27,6 +27,7 @@ class Outcome(Attempt):
     progress: float  # the share of its limit, or of the cut, that it had
     interrupted: bool  # its run ended, or was ended, while it could have gone on
     out_of_steps: bool  # a member reached the step limit
+    out_of_patience: bool  # it was ended for lack of gain, by the cut if there is one
     reached_target: bool
     crashed_in_confirmation: bool  # where the run does not show that the scorer worked there
     estimated: bool
@@ -65,6 +66,7 @@ def outcome(team: TeamRecord, record: Record, options: Options) -> Outcome:
         progress=_progress(team, seconds, options),
         interrupted=not cut and _interrupted(team),
         out_of_steps=AgentStop.MAX_STEPS in stops,
+        out_of_patience=not cut and team.team.stop_reason == TeamStop.NO_GAIN,
         superseded=bool(later and (later.confirmed is not None or later.awaited)),
         ended_with_gap=bool(later and later.gap),
         reached_target=score is not None and target is not None and goal.reached(score, target),
@@ -88,6 +90,8 @@ def _interrupted(team: TeamRecord) -> bool:
     Under `finish_by`, agents end with `time_limit` before their limit. An agent that ends because
     its teammates have ended is not interrupted.
     """
+    if team.team.stop_reason:
+        return False
     early = team.team.elapsed < team.team.arm.time_limit - 1
     reasons = (*FROM_OUTSIDE, AgentStop.TIME_LIMIT) if early else FROM_OUTSIDE
     return any(

@@ -59,7 +59,10 @@ def _teams(group: Group, section: Section) -> str:
 def _limits(arm: Arm) -> str:
     steps = f" or {counted(arm.max_steps, 'step')}" if arm.max_steps else ""
     machine = f" with {arm.cpus_and_memory}" if arm.cpus_and_memory else ""
-    return f"up to {format_duration(arm.time_limit)}{steps}{machine}"
+    stall = (
+        f", or until {format_duration(arm.patience)} passed with no gain" if arm.patience else ""
+    )
+    return f"up to {format_duration(arm.time_limit)}{steps}{machine}{stall}"
 
 
 def _software(section: Section) -> Iterator[str]:
@@ -102,6 +105,8 @@ def _scoring(section: Section, problem: Problem) -> Iterator[str]:
 
 
 def _departures(section: Section, problem: Problem) -> Iterator[str]:
+    if stalled := sum(team.out_of_patience for group in section.groups for team in group.counted):
+        yield f"We ended {counted(stalled, 'team')} early for lack of gain, and counted their best."
     if failures := sum(arm.failures for arm in problem.arms):
         yield f"We counted {counted(failures, 'team')} with no valid solution at the floor."
     if failed := sum(arm.failed_confirmations for arm in problem.arms):

@@ -54,6 +54,7 @@ class ArmSpec(Sharing):
     max_steps: StepLimit | None = None
     cpus: Cpus | None = None
     memory: Memory | None = None
+    patience: Duration | None = None
 
     @property
     def label(self) -> str:
@@ -142,6 +143,9 @@ def _conflicts(spec: ExperimentSpec) -> list[Fault]:
         if arm.model and not arm.harness.uses_model:
             unused = f'must be left out, as harness "{arm.harness}" uses no language model'
             faults.append(Fault(f"arms[{index}].model", unused))
+        if arm.patience and arm.patience <= (spec.submission_interval or 0):
+            brief = "must be longer than submission_interval, or no agent could hand in again"
+            faults.append(Fault(f"arms[{index}].patience", brief))
         faults += [Fault(f"arms[{index}].{name}", why) for name, why in _misfits(arm).items()]
     largest = max(arm.team_size for arm in spec.arms)
     if spec.max_running_agents and spec.max_running_agents < largest:

@@ -77,12 +77,20 @@ class Record:
                 reached = (run.best_score or 0) >= run.target_score
                 assert reached == (run.stop_reason == "target_score"), "the target is misjudged"
         for agent in self.agents.values():
+            if self.teams[agent.team_id].stop_reason:
+                continue
+            assert agent.stop_reason != AgentStop.NO_GAIN, "an agent has a reason of no team's"
             if agent.stop_reason == AgentStop.MAX_STEPS:
                 limit = self.arms[self.teams[agent.team_id].arm_id].max_steps
                 at_limit = [agent]
                 if agent.followed_teammates:
                     at_limit = [a for a in self.agents.values() if a.team_id == agent.team_id]
                 assert any(a.step_count >= limit for a in at_limit), "an extension missed an agent"
+
+        for team in (team for team in self.teams.values() if team.stop_reason == "no_gain"):
+            until = team.patience_from + self.arms[team.arm_id].patience
+            own = [each for each in self.submissions if each.team_id == team.pk]
+            assert all(each.verdict or each.at > until for each in own), "a hand-in was not awaited"
 
     def _check_scores(self):
         best = {}

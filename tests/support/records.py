@@ -218,6 +218,7 @@ def _arm(run, parsed, index):
         saved_model=saved,
         model_config=config,
         time_limit=table.time_limit or parsed.time_limit,
+        patience=table.patience,
         max_steps=table.max_steps or parsed.max_steps,
     )
 

@@ -27,7 +27,7 @@ from teams.actions.lifecycle import (
     pausing,
     recovery,
 )
-from teams.actions.scheduling import admission, clocks
+from teams.actions.scheduling import admission, clocks, patience
 from teams.actions.scoring import evaluating, rulings, submissions
 from teams.models import Account, Agent, AgentStop, Evaluation, Experiment, Team, Worker
 from teams.models.agents import LEAD_ENDED
@@ -173,6 +173,19 @@ def nearly_spent(stage):
     return writers | stage.of_heartbeats() | {"grant": lambda _: calls.grant(stage.run.pk)}
 
 
+def out_of_patience(stage):
+    """One team's patience is over but for two verdicts. Nothing stands in the way of the other."""
+    held = stage.launch(2, 2, slots=4, arm={"patience": 100}, max_steps=5)
+    handed_in = [hand_in(lease, number) for number, lease in enumerate(held[:2])]
+    Team.objects.update(elapsed=101)
+    writers = stage.of_any_run(time=60) | stage.of_agents(held[2:]) | stage.of_heartbeats()
+    return (
+        writers
+        | stage.of_scoring(handed_in, [3, 5])
+        | {"patience": lambda _: patience.enforce(stage.run.pk)}
+    )
+
+
 def in_an_outage(stage):
     """The run waits for its model, which takes one call at a time. Another run wants its slots."""
     narrow = {"max_concurrent_calls": 1, "price": PRICE}
@@ -274,6 +287,7 @@ SCENES = [
     paused_in_the_queue,
     working,
     nearly_spent,
+    out_of_patience,
     in_an_outage,
     without_its_lead,
     at_its_deadline,

@@ -1,4 +1,4 @@
-"""These functions decide whether and why an experiment ends. A heartbeat tells its agents."""
+"""These functions decide whether and why a run or a team ends. A heartbeat tells its agents."""
 
 from collections.abc import Collection
 
@@ -8,7 +8,7 @@ from inputs.faults import InputError
 from teams.actions.lifecycle.moves import ExperimentMove, TeamMove
 from teams.actions.messages import events
 from teams.actions.scheduling import dispatch
-from teams.models import Experiment, ExperimentStop, Team
+from teams.models import Experiment, ExperimentStop, Team, TeamStop
 
 
 @transaction.atomic
@@ -17,6 +17,18 @@ def decide_end(experiment_id: int, reason: ExperimentStop, detail: str = "") -> 
     row = Experiment.objects.filter(pk=experiment_id)
     if ExperimentMove.DECIDE_END.apply(row, stop_reason=reason, detail=detail):
         dispatch.wake()
+        events.experiment_changed(experiment_id)
+
+
+def decide_teams_end(experiment_id: int, team_ids: Collection[int], reason: TeamStop) -> None:
+    """End these teams of the run for good, while the rest go on. The caller holds the run's lock.
+
+    The first reason stands. What the teams handed in is still scored, confirmed and counted.
+    """
+    undecided = Team.objects.filter(pk__in=team_ids, status__in=Team.LIVE, stop_reason="")
+    if undecided.update(stop_reason=reason):
+        dispatch.wake()
+        events.changed(*(events.group("team", pk) for pk in team_ids))
         events.experiment_changed(experiment_id)
 
 

@@ -74,8 +74,7 @@ def wind_up(experiment_id: int, *, overdue: bool = False) -> None:
         return
     if experiment.stop_requested and not overdue:
         overdue = not Worker.objects.offer(Role.EVALUATIONS, experiment.problem.resources)
-    if experiment.stop_reason:
-        _end_waiting_agents(experiment)
+    _end_waiting_agents(experiment)
     for team in _teams_at_rest(experiment, overdue=overdue):
         finals = experiment.problem.at_deadline and evaluating.queue_finals(team)
         if overdue:
@@ -88,11 +87,12 @@ def wind_up(experiment_id: int, *, overdue: bool = False) -> None:
 
 
 def _end_waiting_agents(experiment: Experiment) -> None:
-    """End the agents that no worker holds, as they can't end themselves."""
+    """End the agents of an ending run or team that no worker holds, as they can't do it."""
     waiting = Agent.objects.filter(status__in=(AgentStatus.QUEUED, AgentStatus.DISPATCHED))
     teams = experiment.teams.filter(Exists(waiting.filter(team=OuterRef("pk"))))
-    reason = AgentStop.caused_by(experiment.stop_reason)
-    for team_id, at in teams.values_list("pk", clock()):
+    ending = teams if experiment.stop_reason else teams.exclude(stop_reason="")
+    for team_id, own_reason, at in ending.values_list("pk", "stop_reason", clock()):
+        reason = AgentStop.caused_by(own_reason or experiment.stop_reason)
         AgentMove.END_WAITING.apply(waiting.filter(team=team_id), stop_reason=reason, ended_at=at)
 
 

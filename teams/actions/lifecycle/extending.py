@@ -105,11 +105,15 @@ def _extend_arm(arm: Arm, extension: Extension) -> None:
 
 
 def _revive_agents(experiment: Experiment) -> None:
-    """Bring back the agents that a limit ended, and that no limit holds now."""
+    """Bring back the agents that a limit ended, and that no limit holds now.
+
+    A team with a reason of its own stays ended, as it would have under the new limits too.
+    """
     steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=F("team__arm__max_steps"))
     free = Agent.objects.filter(
         steps_left,
         team__experiment=experiment,
+        team__stop_reason="",
         team__elapsed__lt=F("team__arm__time_limit"),
         stop_reason__in=Agent.LIMITS,
     )
@@ -160,7 +164,10 @@ def _reopen(experiment: Experiment, extension: Extension) -> None:
 
 
 def _remedy(experiment: Experiment) -> str:
-    reached = Agent.objects.filter(team__experiment=experiment).aggregate(reason=Max("stop_reason"))
+    revivable = Agent.objects.filter(team__experiment=experiment, team__stop_reason="")
+    if not revivable.exists():
+        return "Every team was ended for good. Add teams, or start a new run from its best."
+    reached = revivable.aggregate(reason=Max("stop_reason"))
     needs = {AgentStop.TIME_LIMIT: "time or ", AgentStop.MAX_STEPS: "steps or "}
     return f"Add {needs.get(reached['reason'], '')}teams."
 

@@ -108,6 +108,7 @@ def _create(plan: Plan) -> Experiment:
             max_steps=arm.max_steps,
             cpus=arm.spec.cpus,
             memory=arm.spec.memory,
+            patience=arm.spec.patience,
             policy=arm.spec.departures(),
         )
     return experiment

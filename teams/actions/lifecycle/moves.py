@@ -51,7 +51,7 @@ _CLOCK_STOPPED: dict[str, Any] = {"ticked_at": None, "stalled_at": None}
 
 
 class TeamMove:
-    ADMIT = Move((TeamStatus.QUEUED,), TeamStatus.STARTING)
+    ADMIT = Move((TeamStatus.QUEUED,), TeamStatus.STARTING, _UNDECIDED)
     TICK = Move(
         Team.ACTIVE,
         TeamStatus.RUNNING,
@@ -64,7 +64,7 @@ class TeamMove:
     FINISH = Move(Team.LIVE, TeamStatus.FINISHED, ended_at=Now(), **_CLOCK_STOPPED)
     LOSE = Move(Team.LIVE, TeamStatus.LOST, ended_at=Now(), **_CLOCK_STOPPED)
     NEVER_START = Move(Team.LIVE, TeamStatus.UNSTARTED, ended_at=Now(), **_CLOCK_STOPPED)
-    REVIVE = Move(Team.ENDED, TeamStatus.QUEUED, ended_at=None)
+    REVIVE = Move(Team.ENDED, TeamStatus.QUEUED, _UNDECIDED, ended_at=None)
     RESCORE = Move(Team.ENDED, TeamStatus.RUNNING, ended_at=None)
 
 

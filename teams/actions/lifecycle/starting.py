@@ -17,7 +17,7 @@ def exchange_teams(leaving: Collection[int], starting: Sequence[int]) -> None:
     their calls and commands have ended.
     """
     undecided = Experiment.objects.filter(stop_reason="")
-    admitted = Team.objects.filter(pk__in=starting, experiment__in=undecided)
+    admitted = Team.objects.filter(pk__in=starting, experiment__in=undecided, stop_reason="")
     rows = dict(admitted.filter(status=TeamStatus.QUEUED).values_list("pk", "experiment"))
     AgentMove.SEND_BACK.apply(Agent.objects.filter(team__in=leaving))
     AgentMove.DISPATCH.apply(Agent.objects.filter(team__in=rows))

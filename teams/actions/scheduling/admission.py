@@ -122,6 +122,7 @@ def _lines(running: Counter[int]) -> dict[Experiment, Line]:
         Exists(members.filter(status=AgentStatus.QUEUED)),
         ~Exists(members.filter(status__in=Agent.BUSY)),
         status=TeamStatus.QUEUED,
+        stop_reason="",
         experiment__status__in=(Status.QUEUED, Status.RUNNING),
         experiment__stop_reason="",
     )

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from teams.actions import locks
 from teams.actions.messages import events
-from teams.actions.scheduling import dispatch
+from teams.actions.scheduling import dispatch, patience
 from teams.actions.scoring import ranking
 from teams.models import Evaluation, EvaluationProgress, Experiment, Pause, Submission, Team
 from teams.models.submissions import DISQUALIFIED, START, UNSCORED
@@ -90,7 +90,7 @@ def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
         .filter(~Exists(twins), problem__resources__contained_by=list(free))
         .exclude(submission__team__experiment__pause_reason=Pause.DATA)
         .select_for_update(no_key=True, skip_locked=True, of=["self"])
-        .select_related("problem", "submission__agent__team__experiment__problem")
+        .select_related("problem", *(f"submission__{path}" for path in WITH_CONTEXT))
         .order_by(F("submission__team__served_at").asc(nulls_first=True), "pk")
         .first()
     )
@@ -150,7 +150,8 @@ def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool
         _confirm(submission, evaluation)
         return
     apply_verdict(submission, judgement)
-    ranking.offer(submission)
+    gained = ranking.offer(submission)
+    patience.follow_verdict(submission, judgement.seconds, gained=gained)
     confirm_if_ended(submission.team_id)
     dispatch.wake(submission.agent_id)
 

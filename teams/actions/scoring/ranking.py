@@ -11,12 +11,15 @@ from teams.models.columns import Ranked
 from verifiers.config import Direction
 
 
-def offer(submission: Submission) -> None:
-    """Make the submission the best wherever it is. That may reach the target, and end the run."""
+def offer(submission: Submission) -> bool:
+    """Make the submission the best wherever it is, and tell whether it is a gain for its team.
+
+    That may reach the target, and end the run.
+    """
     score, experiment = submission.score, submission.agent.team.experiment
     if score is None:
-        return
-    goal = experiment.problem.goal
+        return False
+    goal, gained = experiment.problem.goal, False
     holders = (
         (Agent, submission.agent_id),
         (Team, submission.team_id),
@@ -24,11 +27,14 @@ def offer(submission: Submission) -> None:
     )
     for table, pk in holders:
         row = table.objects.filter(pk=pk)
-        if not _beats(submission, score, row.select_for_update(no_key=True).get(), goal):
-            return
+        holder = row.select_for_update(no_key=True).get()
+        if not _beats(submission, score, holder, goal):
+            return gained
+        gained |= table is Team and score != holder.best_score
         row.update(best_score=score, best_submission=submission)
     events.experiment_changed(experiment.pk)
     control.follow_target(experiment.pk)
+    return gained
 
 
 def _beats(submission: Submission, score: float, holder: Ranked, goal: Direction) -> bool:

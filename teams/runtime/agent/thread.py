@@ -38,7 +38,7 @@ class HeartbeatReport:
     clock: float
     time_limit: float
     max_steps: int | None
-    ending: str = ""  # the experiment's stop reason
+    ending: str = ""  # the stop reason of its team, or else of its experiment
     retry_is_due: bool = False  # the run is paused for this agent's model, and it is time to try
     sent_back: bool = False  # its team must give up its slots, and wait in the queue
 

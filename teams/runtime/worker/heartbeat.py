@@ -13,8 +13,8 @@ from typing import Any
 import psycopg
 from django.conf import settings
 from django.db import connection
-from django.db.models import F, Q
-from django.db.models.functions import Now
+from django.db.models import F, Q, Value
+from django.db.models.functions import Coalesce, Now, NullIf
 
 from sandbox.protocol import ProgressCallback
 from teams.actions.ledger import spending
@@ -206,7 +206,7 @@ def _reports() -> dict[int, HeartbeatReport]:
         clock=clock("team__"),
         time_limit=F("team__arm__time_limit"),
         max_steps=F("team__arm__max_steps"),
-        ending=F("team__experiment__stop_reason"),
+        ending=Coalesce(NullIf("team__stop_reason", Value("")), "team__experiment__stop_reason"),
         retry_is_due=due,
         sent_back=Q(team__status=TeamStatus.QUEUED),
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from teams.actions import statements
 from teams.actions.ledger import calls
 from teams.actions.lifecycle import endings, finish_by, pausing, recovery
-from teams.actions.scheduling import admission
+from teams.actions.scheduling import admission, patience
 from teams.models import Call, CallState, Evaluation, Experiment
 from teams.runtime.worker import chores, webhooks
 
@@ -41,6 +41,7 @@ def reconcile() -> None:
     for experiment_id in live.values_list("pk", flat=True):
         _attempt(pausing.resume_if_untried, experiment_id)
         _attempt(finish_by.enforce, experiment_id)
+        _attempt(patience.enforce, experiment_id)
         _attempt(endings.wind_up, experiment_id)
     _attempt(admission.admit)
 

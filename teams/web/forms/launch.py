@@ -33,7 +33,10 @@ MORE_FIELDS = (
     "preflight",
 )
 ARM_FIELDS = ("name", "team_size", "teams")
-MORE_ARM_FIELDS = ("topology", "harness", "model", "time_limit", "max_steps", "cpus", "memory")
+MORE_ARM_FIELDS = (
+    *("topology", "harness", "model"),
+    *("time_limit", "max_steps", "patience", "cpus", "memory"),
+)
 SHARING_FIELDS = tuple(Sharing.model_fields)
 
 _USUAL = {("topology", "flat"), ("attachments", "true"), ("stamps", "true")}
@@ -150,9 +153,10 @@ class Earlier:
         for label, model in self.inline_models.items():
             if model == table.get("model"):
                 values["model"] = label
-        seconds = table.get("time_limit")
-        if seconds and seconds >= 1 and parse_duration(format_duration(seconds)) == seconds:
-            values["time_limit"] = format_duration(seconds)
+        for name in ("time_limit", "patience"):
+            seconds = table.get(name)
+            if seconds and seconds >= 1 and parse_duration(format_duration(seconds)) == seconds:
+                values[name] = format_duration(seconds)
         if memory := table.get("memory"):
             values["memory"] = format_size(memory)
         return values

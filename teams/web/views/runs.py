@@ -94,6 +94,9 @@ def _facts(run: Experiment, drivers: dict[int, str], user: User | AnonymousUser)
         "Run on": ", ".join(dict.fromkeys(drivers[arm.pk] for arm in arms)),
         "Time limit": ", ".join(dict.fromkeys(format_duration(arm.time_limit) for arm in arms)),
         "Step limit": ", ".join(dict.fromkeys(str(arm.max_steps) for arm in arms if arm.max_steps)),
+        "Patience": ", ".join(
+            dict.fromkeys(format_duration(arm.patience) for arm in arms if arm.patience)
+        ),
         "CPUs and memory": "; ".join(
             f"{arm.name}: {arm.cpus_and_memory}" for arm in arms if arm.cpus_and_memory
         ),

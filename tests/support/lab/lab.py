@@ -75,7 +75,7 @@ class Lab:
     def runs(self):
         return list(Experiment.objects.order_by("pk"))
 
-    def launch(self, problem, arms, per_agent_hour, max_concurrent_calls, **settings):
+    def launch(self, problem, arms, patience, per_agent_hour, max_concurrent_calls, **settings):
         """Launch a run, with no check of its problem. Each arm is (team size, teams)."""
         model = {
             "name": "m",
@@ -83,7 +83,7 @@ class Lab:
             "price": {"input": 1, "output": 10, "per_agent_hour": per_agent_hour},
             "max_concurrent_calls": max_concurrent_calls,
         }
-        tables = [{"team_size": size, "teams": teams} for size, teams in arms]
+        tables = [{"team_size": size, "teams": teams, "patience": patience} for size, teams in arms]
         spec = {"problem": str(self._problems / problem), "model": model, "arms": tables, "seed": 1}
         outline = plans.outline(schema.parse(spec | settings), self.owner)
         return launch.launch(plans.Plan(**vars(outline), floor=0))

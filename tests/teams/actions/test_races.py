@@ -32,6 +32,10 @@ CLOSE_RACES = {
         ("reserve", 'FROM "teams_agent"', "extend"),
         ("end", 'UPDATE "teams_agent"', "extend"),
     ],
+    scenes.out_of_patience: [
+        ("patience", 'UPDATE "teams_team"', "verdict"),
+        ("hand-in", 'UPDATE "teams_team"', "patience"),
+    ],
     scenes.in_an_outage: [
         ("reserve", "WITH flying", "reserve"),
         ("verdict", 'FROM "teams_agent"', "admission"),

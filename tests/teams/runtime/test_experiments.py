@@ -313,3 +313,15 @@ def test_an_arms_cpus_and_memory_hold_for_its_commands_and_not_for_the_other_arm
     assert int(limited[0].split()[1]) in (cpus, cpus - 1)  # another test may be timing on a core
     assert ("100 MB of memory" in limited[1], "memory" in usual[1]) == (True, False)
     assert [(arm["cpus"], arm["memory"]) for arm in result["arms"]] == [(None, None), (cpus, 10**8)]
+
+
+def test_patience_cuts_off_a_team_that_has_stopped_gaining(stack, problem):
+    script = in_turn(answer(5), use("shell", command="sleep 200", timeout=200))
+    with ModelServer(script) as server:
+        result = run(stack, problem, server, arms=[{"team_size": 2, "patience": "3s"}])
+    [team] = teams_of(result)
+    assert (result["status"], result["stop_reason"]) == ("finished", "completed")
+    assert (team["status"], team["stop_reason"]) == ("finished", "no_gain")
+    assert [agent["stop_reason"] for agent in team["agents"]] == ["no_gain", "no_gain"]
+    assert 3 <= team["seconds"] < 200
+    assert "ends sooner if 3s pass" in server.requests[0].prompt

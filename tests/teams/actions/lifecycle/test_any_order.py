@@ -37,6 +37,7 @@ from verifiers.readiness import ReadyProblem
 from verifiers.verdict import Judgement, Verdict
 
 TIME_LIMIT = 9
+PATIENCE = 4
 LONG = 25  # in so many seconds a lease runs out, and a call seems to hang
 MOST_ROUNDS = 100  # for every run to end
 
@@ -73,6 +74,7 @@ specs = st.fixed_dictionaries(
         "max_cost": one_of(None, 0.25, 0.6),
         "per_agent_hour": one_of(None, 36),
         "max_steps": one_of(None, 1, 2),
+        "patience": one_of(None, PATIENCE),
         "target_score": one_of(None, 5),
         "max_running_agents": one_of(None, 2),
         "max_concurrent_calls": one_of(None, 1),
@@ -111,6 +113,8 @@ class TwoRuns(RuleBasedStateMachine):
     def launch(self, finish_in, overtaken_by, **spec):
         if finish_in:
             spec["finish_by"] = timezone.now() + timedelta(seconds=finish_in)
+        if spec["problem"] == "deadline":
+            spec["patience"] = None
         if overtaken_by:
             self.lab.overtaking.append(lambda: self._act(overtaken_by, -1))
         with suppress(InputError):  # no worker may have a GPU by now
@@ -255,6 +259,7 @@ class TwoRuns(RuleBasedStateMachine):
             self.a_team_starts_whole(team)
             if team.pk in self.before.teams:
                 self.a_clock_runs_only_while_its_team_can_work(team, seconds)
+                self.patience_ends_only_a_team_with_no_gain(team)
 
     def only_allowed_moves_were_made(self, reopened):
         for table, pk, source, target in database.take_moves():
@@ -299,6 +304,18 @@ class TwoRuns(RuleBasedStateMachine):
             alive = set(Worker.objects.alive().values_list("pk", flat=True))
             for agent in self.before.members(was):
                 assert agent.stop_reason or agent.worker_id in alive
+
+    def patience_ends_only_a_team_with_no_gain(self, team):
+        was = self.before.teams[team.pk]
+        if was.stop_reason:
+            assert team.stop_reason == was.stop_reason, "a team's reason is final"
+            assert {a.pk for a in self.before.members(was) if a.stop_reason} <= {
+                a.pk for a in self.now.members(team) if a.stop_reason
+            }, "an agent of an ended team is back"
+        elif team.stop_reason:
+            last_gain = team.best_submission.at if team.best_submission else 0
+            assert team.arm.patience and team.clock >= last_gain + PATIENCE
+            assert not team.submissions.filter(verdict="", at__lte=last_gain + PATIENCE).exists()
 
     def slots_are_not_overbooked(self):
         """After an admission, the workers that stay have room for every team that has started."""

@@ -25,6 +25,13 @@ def test_with_no_model_saved_the_defaults_start_a_search_run(browser, form_value
     assert "search (no language model)" in browser.get(response.url).text
 
 
+def test_an_arms_patience_is_stored_and_offered_again(browser, form_values):
+    browser.post("/launch", form_values(browser.get("/launch")) | {"arms[1].patience": "1m"})
+    run = Experiment.objects.get()
+    assert list(run.arms.values_list("patience", flat=True)) == [None, 60]
+    assert form_values(browser.get(f"/launch?again={run.pk}"))["arms[1].patience"] == "1m"
+
+
 def test_a_saved_model_drives_every_arm_that_does_not_say_otherwise(browser, form_values):
     model = save_model("mine", ModelSpec(name="m", base_url="http://127.0.0.1:9/v1"), "")
     changes = {"arms[0].harness": "search", "preflight": "false"}
@@ -43,6 +50,7 @@ def test_a_saved_model_drives_every_arm_that_does_not_say_otherwise(browser, for
         ("arms[1].time_limit", "soon", '"90s"'),
         ("arms[1].cpus", "1024", "can give a command"),
         ("arms[1].memory", "8", 'write "512MB"'),
+        ("arms[1].patience", "a while", '"90s"'),
         ("time_limit", "", "required"),
         ("max_cost", "-1", "more than 0"),
         ("target_score", "nan", "finite"),
