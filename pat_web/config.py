@@ -41,6 +41,7 @@ class Config:
     evaluation_slots: int
     min_free_disk: int
     resources: Resources
+    toolchain: bool
     public_url: str
     allowed_hosts: tuple[str, ...]
     external_database_url: str | None = field(repr=False)
@@ -130,6 +131,7 @@ def load() -> Config:
         evaluation_slots=_slots("PAT_EVALUATION_SLOTS", os.cpu_count() or 1),
         min_free_disk=_size("PAT_MIN_FREE_DISK", "1GB"),
         resources=Resources(cache_dir, _resources()),
+        toolchain=_switch("PAT_TOOLCHAIN", default=True),
         allowed_hosts=("localhost", "127.0.0.1", "[::1]", *hosts),
         external_database_url=_url("DATABASE_URL", "postgresql", "postgres"),
         external_redis_url=_url("REDIS_URL", "redis", "rediss", "unix"),
@@ -192,6 +194,13 @@ def _sandbox() -> str:
     if kind not in SANDBOXES:
         raise SettingError(f"PAT_SANDBOX is {kind!r}. Use one of {', '.join(SANDBOXES)}.")
     return kind
+
+
+def _switch(name: str, *, default: bool) -> bool:
+    value = (_text(name) or str(default)).lower()
+    if value not in ("true", "false"):
+        raise SettingError(f"{name} is {value!r}. Use true or false.")
+    return value == "true"
 
 
 def _slots(name: str, default: int) -> int:

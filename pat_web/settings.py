@@ -18,6 +18,7 @@ PAT_SANDBOX = _config.sandbox
 PAT_AGENT_SLOTS = _config.agent_slots
 PAT_MIN_FREE_DISK = _config.min_free_disk
 PAT_RESOURCES = _config.resources
+PAT_TOOLCHAIN = _config.toolchain
 PAT_ADDED_PROBLEMS = _config.added_problems
 PAT_PUBLIC_URL = _config.public_url
 PAT_REDIS_URL = _config.redis_url

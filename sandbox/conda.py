@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -57,9 +58,20 @@ def _short_path(prefix: Path) -> Path:
     return build_once(folder, lambda folder: (folder / "prefix").symlink_to(prefix)) / "prefix"
 
 
-def populate(prefix: Path, specs: Sequence[str], cache_dir: Path, *, seen_at: Path) -> None:
-    """Install packages into `prefix`, to be run from `seen_at`. None of their scripts is run."""
-    _install(_solve(specs, _gateway(cache_dir)), prefix, cache_dir, seen_at)
+def populate(
+    prefix: Path, specs: Sequence[str], cache_dir: Path, *, seen_at: Path, room_for: str = ""
+) -> None:
+    """Install packages into `prefix`, to be run from `seen_at`. None of their scripts is run.
+
+    If the package `room_for` can be had beside them, they get versions that it works with. It is
+    not installed.
+    """
+    gateway, fitting = _gateway(cache_dir), []
+    if room_for:
+        with suppress(Unsolvable):
+            records = _solve([*specs, room_for], gateway)
+            fitting = [_spec(record.name.normalized, str(record.version)) for record in records]
+    _install(_solve(specs, gateway, fitting), prefix, cache_dir, seen_at)
 
 
 def populate_exactly(

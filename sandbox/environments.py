@@ -135,7 +135,8 @@ def _environment(
     def build(prefix: Path) -> None:
         names = ["Python", "NumPy", "SciPy", *(s for s in specs if s not in BASE), *requirements]
         progress(f"Building a sandbox environment with {', '.join(names)} (first time only)")
-        populate(prefix, specs, cache_dir, seen_at=MOUNT_POINT)
+        # The toolchain adds numba, which can lag behind the newest NumPy by months.
+        populate(prefix, specs, cache_dir, seen_at=MOUNT_POINT, room_for="numba")
         finish(prefix, requirements)
 
     return build_once(cache_dir / "environments" / fingerprint(specs, requirements), build)

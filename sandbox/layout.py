@@ -21,7 +21,6 @@ SYSTEM_FILES = {
     "/etc/hosts": "127.0.0.1 localhost sandbox\n",
 }
 VARIABLES = {
-    "PATH": f"{MOUNT_POINT}/bin",
     "HOME": "/tmp",
     "LANG": "C.UTF-8",
     "PYTHONUNBUFFERED": "1",  # A command that is stopped keeps what it printed.
@@ -58,6 +57,7 @@ def arguments(command: Command) -> list[str]:
 def variables(command: Command) -> dict[str, str]:
     units = {f"PAT_RESOURCE_{name.upper()}": unit for name, unit in command.held.items()}
     usual = activation(command.environment) | VARIABLES | threads(1)
+    usual["PATH"] = ":".join([f"{MOUNT_POINT}/bin", *command.more_programs])
     return {**usual, **units, **command.variables}
 
 

@@ -47,6 +47,7 @@ class Command:
     `environment` comes from `sandbox.environments.prepare`. A `background` command gets a little
     less CPU than others. `held` gives the unit of each resource that the caller has leased for it:
     it runs on its core and sees its GPU. With no core, it keeps off `reserved_cores`.
+    `more_programs` are folders in the sandbox that come last on its PATH.
     """
 
     script: str
@@ -63,6 +64,7 @@ class Command:
     folders: Mapping[str, str] = field(default_factory=dict)
     held: Mapping[str, str] = field(default_factory=dict)
     reserved_cores: frozenset[int] = frozenset()
+    more_programs: tuple[str, ...] = ()
 
     @property
     def pinned(self) -> bool:

@@ -94,6 +94,9 @@ class Experiment(Ranked):
         null=True, help_text="The Packages that its sandboxes have. Null if none were recorded."
     )
     launched_packages = models.JSONField(null=True, help_text="`packages`, until a rescoring.")
+    toolchain = models.JSONField(
+        null=True, help_text="The Packages of its agents' toolchain. Null until one has had it."
+    )
     rescorings = models.PositiveIntegerField(default=0, help_text="How often it has been rescored.")
     spec = models.JSONField(help_text="The ExperimentSpec as it was launched.")
     seed = models.BigIntegerField()
@@ -224,6 +227,11 @@ class Arm(models.Model):
         cpus = [f"{self.cpus} CPU{'s' * (self.cpus > 1)}"] if self.cpus else []
         memory = [f"{format_size(self.memory)} of memory"] if self.memory else []
         return " and ".join(cpus + memory)
+
+    @property
+    def has_toolchain(self) -> bool:
+        """A run from before there was a toolchain does not name it, and never gets one."""
+        return bool(self.model_config and self.experiment.spec.get("toolchain"))
 
     @property
     def orchestrated(self) -> bool:

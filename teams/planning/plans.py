@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context, Decimal
 from pathlib import Path
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.utils import timezone
 
@@ -44,7 +45,7 @@ class ArmPlan:
 class Outline:
     """An outline is all of a plan that can be known without starting a sandbox."""
 
-    spec: ExperimentSpec  # with its name and seed filled in
+    spec: ExperimentSpec  # with its name, seed and toolchain filled in
     owner: User
     problem: Problem
     arms: list[ArmPlan]
@@ -127,6 +128,8 @@ def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) 
         "name": spec.name or problem.config.title[:200],
         "seed": secrets.randbelow(10**9) if spec.seed is None else spec.seed,
     }
+    if spec.toolchain is None and any(arm.model for arm in arms):
+        filled["toolchain"] = settings.PAT_TOOLCHAIN
     return Outline(spec.model_copy(update=filled), owner, problem, arms, start)
 
 

@@ -35,6 +35,7 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[Ru
             *_prompts(section.groups),
             *_unlike_openings(section),
             *treatment.unequal_limits({group.name: group.arm for group in section.groups}),
+            *_unlike_toolchains(section.groups),
             *(warning for each in section.records for warning in _own(each, section, options)),
             *_left_out(section.groups),
             *_unconfirmed(section),
@@ -127,7 +128,8 @@ def _unlike_openings(section: Section) -> Iterator[RunWarning]:
 def _told_of(group: Group) -> tuple[object, ...]:
     """Return the settings that a solo's prompt depends on."""
     arm = group.arm
-    return group.driver, arm.time_limit, arm.max_steps, arm.patience, arm.cpus, arm.memory
+    limits = arm.time_limit, arm.max_steps, arm.patience, arm.cpus, arm.memory
+    return group.driver, *limits, arm.has_toolchain
 
 
 def _one_insertion(solo: str, team: str) -> bool:
@@ -135,6 +137,17 @@ def _one_insertion(solo: str, team: str) -> bool:
         (at for at, (a, b) in enumerate(zip(solo, team, strict=False)) if a != b), len(solo)
     )
     return team[shared:].endswith(solo[shared:])
+
+
+def _unlike_toolchains(groups: Sequence[Group]) -> Iterator[RunWarning]:
+    having = [group.name for group in groups if group.arm.has_toolchain]
+    lacking = [group.name for group in groups if group.arm.model and not group.arm.has_toolchain]
+    if having and lacking:
+        yield RunWarning(
+            WarningKind.UNEQUAL_LIMITS,
+            f"The agents of {_listed(having)} had the toolchain, and those of "
+            f"{_listed(lacking)} did not.",
+        )
 
 
 def _own(record: Record, section: Section, options: Options) -> Iterator[RunWarning]:

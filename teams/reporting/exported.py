@@ -54,7 +54,8 @@ def record(path: Path, options: Options) -> Record:
 
 def _record(export: Export, options: Options) -> Record:
     [experiment] = _instances(export, Experiment)
-    for packages in filter(None, (experiment.packages, experiment.launched_packages)):
+    recorded = experiment.packages, experiment.launched_packages, experiment.toolchain
+    for packages in filter(None, recorded):
         Packages.model_validate(packages)
     [experiment.problem] = _instances(export, ProblemVersion)
     arms = {arm.pk: _with_its_model(arm) for arm in _instances(export, Arm)}

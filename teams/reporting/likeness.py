@@ -54,6 +54,7 @@ def design(arm: Arm) -> tuple[object, ...]:
         arm.cpus,
         arm.memory,
         arm.patience,
+        arm.has_toolchain,
         json.dumps(arm.policy, sort_keys=True),
     )
 

@@ -225,6 +225,8 @@ def _software(record: Record) -> Iterator[str]:
     yield f"Run {run.pk}: {_packages(run.packages)}."
     if run.launched_packages != run.packages:
         yield f"Run {run.pk}, before it was scored again: {_packages(run.launched_packages)}."
+    if run.toolchain:
+        yield f"Run {run.pk}, for its agents' work and not for scoring: {_packages(run.toolchain)}."
     yield from (f"Run {run.pk}: {entry.detail}" for entry in record.entries(LogKind.REBUILT))
 
 

@@ -78,6 +78,7 @@ class ExperimentSpec(Strict):
     max_running_agents: int | None = Field(None, ge=1, le=MAX_AGENTS)
     finish_by: Moment | None = None
     preflight: bool = True
+    toolchain: bool | None = None
     webhook: WebAddress | None = None
     model: Name | ModelSpec | None = None
     arms: list[ArmSpec] = Field(min_length=1, max_length=MAX_ARMS)

@@ -42,7 +42,7 @@ class Stack:
     def __init__(self, folder, *, command=PAT, **settings):
         self.folder = folder
         self.command = command
-        self.env = {**os.environ, "PAT_DATA_DIR": str(folder / "data")}
+        self.env = {**os.environ, "PAT_DATA_DIR": str(folder / "data"), "PAT_TOOLCHAIN": "false"}
         self.env |= {name: str(value) for name, value in settings.items()}
         self.data_dir = folder / self.env["PAT_DATA_DIR"]
         self.output = folder / "up.log"

@@ -13,6 +13,13 @@ def record_first(experiment: Experiment, packages: Packages) -> None:
     unrecorded.update(packages=packages.model_dump(), launched_packages=packages.model_dump())
 
 
+def record_toolchain(experiment: Experiment, packages: Packages) -> None:
+    """Record the toolchain unless another agent has, and load the one that counts."""
+    unrecorded = Experiment.objects.filter(pk=experiment.pk, toolchain__isnull=True)
+    unrecorded.update(toolchain=packages.model_dump())
+    experiment.refresh_from_db(fields=["toolchain"])
+
+
 @transaction.atomic
 def note_rebuilt_image(experiment: Experiment, recorded: str, used: str) -> None:
     """The run's history names each other build once."""

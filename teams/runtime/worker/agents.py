@@ -17,6 +17,7 @@ from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.worker import held, logs
 from teams.runtime.worker.packages import problem_to_work_on
+from teams.runtime.workspaces.toolchains import toolchain_for
 from teams.runtime.workspaces.workspace import Workspace, open_workspace
 from teams.spec.schema import Harness
 
@@ -45,8 +46,9 @@ def _work(thread: AgentThread) -> AgentEnds:
     try:
         team = thread.agent.team
         problem = problem_to_work_on(team.experiment)
+        toolchain = toolchain_for(thread, problem)
         with HARNESSES[Harness(team.arm.harness)](thread, problem) as harness:
-            workspace = open_workspace(thread, problem, harness.mounts)
+            workspace = open_workspace(thread, problem, harness.mounts, toolchain)
             thread.while_waiting = workspace.catch_up
             leases.report_ready(thread.lease, harness.prompt)
             try:

@@ -12,6 +12,7 @@ from django.db import connection
 from sandbox import layout
 from sandbox.files import Files, FilesError, place, remove
 from sandbox.protocol import CORE, Command, Limits, Outcome, SandboxError
+from sandbox.toolchain import Toolchain
 from teams.actions.ledger import steps
 from teams.actions.lifecycle import pausing
 from teams.actions.workspaces import homes
@@ -39,6 +40,7 @@ class Workspace:
     environment: Path
     mounts: Mapping[str, Path]
     snapshots: Snapshots
+    toolchain: Toolchain | None
 
     @property
     def limits(self) -> Limits:
@@ -66,6 +68,8 @@ class Workspace:
             background=True,
             reserved_cores=judge.resources.reserved_cores(in_use=CORE in config.resources),
         )
+        if self.toolchain:
+            command = self.toolchain.given_to(command)
         if not config.environment.allow_install or not (pins := packages.pins_in(self.folder)):
             return command
         return self.aside(lambda: packages.with_added(command, config, pins, judge.cache_dir))
@@ -115,7 +119,12 @@ def latest_folder(agent_id: int, before: int) -> Path | None:
     return max(found, key=lambda path: int(path.name), default=None)
 
 
-def open_workspace(thread: AgentThread, problem: Problem, mounts: Mapping[str, Path]) -> Workspace:
+def open_workspace(
+    thread: AgentThread,
+    problem: Problem,
+    mounts: Mapping[str, Path],
+    toolchain: Toolchain | None = None,
+) -> Workspace:
     """Take over the agent's folder, or make one from what is stored of it.
 
     The folder is named after the lease's epoch. Renaming it shuts out the previous holder, which
@@ -143,4 +152,4 @@ def open_workspace(thread: AgentThread, problem: Problem, mounts: Mapping[str, P
     if carried:
         snapshots.take(folder)  # before the cargo goes, as there may be no other
     homes.settle(lease, machine.home())
-    return Workspace(thread, problem, folder, environment, mounts, snapshots)
+    return Workspace(thread, problem, folder, environment, mounts, snapshots, toolchain)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
+from django.conf import settings as django_settings
 from django.contrib.auth.models import User
 
 from inputs.faults import InputError
@@ -31,6 +32,7 @@ MORE_FIELDS = (
     "finish_by",
     "webhook",
     "preflight",
+    "toolchain",
 )
 ARM_FIELDS = ("name", "team_size", "teams")
 MORE_ARM_FIELDS = (
@@ -122,6 +124,8 @@ class Earlier:
         settings = self._typed(stored, MAIN_FIELDS + MORE_FIELDS)
         settings["problem"] = self.stored_problem or stored["problem"]
         settings["preflight"] = "" if stored.get("preflight", True) else "false"
+        if stored.get("toolchain") == django_settings.PAT_TOOLCHAIN:
+            settings["toolchain"] = ""
         if moment := stored.get("finish_by"):
             settings["finish_by"] = (
                 f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%dT%H:%M}"

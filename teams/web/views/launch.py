@@ -1,5 +1,6 @@
 from typing import Any, cast
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
@@ -108,6 +109,8 @@ def _form(
         "models": [(label, label) for label in sorted(set(models))],
         "harnesses": [(harness.value, harness.label) for harness in Harness],
         "topologies": [("orchestrated", "A lead and members")],
+        "on_or_off": [("true", "On"), ("false", "Off")],
+        "usual_toolchain": f"As usual: {'on' if settings.PAT_TOOLCHAIN else 'off'}",
         "off": [("false", "Off")],
         "earlier": earlier,
     }

@@ -80,3 +80,9 @@ def test_arms_with_other_cpus_or_memory_are_named_kept_apart_and_warned_of():
     assert "| 4 | 8 GB |" in methods(usual, roomy)
     for words in ("CPU limits: the problem's for", "memory limits", "8 GB for"):
         assert words in warnings(usual, roomy)
+
+
+def test_runs_with_and_without_the_toolchain_are_kept_apart_and_warned_of():
+    runs = [experiment(arm(1, [1, 2], name=str(on)), toolchain=on) for on in (True, False)]
+    assert len(arms(*runs)) == 2
+    assert "“True” had the toolchain, and those of “False” did not" in warnings(*runs)
