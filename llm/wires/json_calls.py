@@ -88,6 +88,7 @@ def _call_schema(tool: Item) -> Item:
     required = tool["parameters"]["required"]
     arguments = {
         name: {"type": field["type"] if name in required else [field["type"], "null"]}
+        | ({"items": field["items"]} if "items" in field else {})
         for name, field in tool["parameters"]["properties"].items()
     }
     name = {"type": "string", "enum": [tool["name"]]}
@@ -108,7 +109,8 @@ def _usage(tool: Item) -> str:
     lines = [f"- {tool['name']}: {tool['description']}"]
     for name, field in tool["parameters"]["properties"].items():
         optional = "" if name in tool["parameters"]["required"] else " or null"
-        lines.append(f"  {name} ({field['type']}{optional}): {field['description']}")
+        items = f" of {field['items']['type']}s" if "items" in field else ""
+        lines.append(f"  {name} ({field['type']}{items}{optional}): {field['description']}")
     return "\n".join(lines)
 
 
