@@ -9,7 +9,7 @@ import os
 import stat
 import struct
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -43,13 +43,18 @@ class FilesError(Exception):
 
 
 def collect(
-    root: Path, patterns: Sequence[str], *, max_bytes: int, max_files: int
+    root: Path,
+    patterns: Sequence[str],
+    *,
+    max_bytes: int,
+    max_files: int,
+    without: Collection[str] = (),
 ) -> dict[str, File]:
     """Return the regular files under `root` that match a pattern, sorted by path.
 
     `*`, `?` and `[…]` match within a name, and `**` matches any number of folders. A folder's plain
     name stands for all that it holds. A pattern may match nothing. Wildcards pass over links and
-    special files, but naming one is an error.
+    special files, but naming one is an error. The folders in `without` are not searched.
     """
     files: dict[str, File] = {}
     room = max_bytes
@@ -71,7 +76,7 @@ def collect(
                     if entry.is_dir(follow_symlinks=False):
                         if named and () in rest:
                             rest.add(("**",))
-                        if rest := rest - {()}:
+                        if (rest := rest - {()}) and path not in without:
                             _split(path)
                             with opened(entry.name, FOLDER, folder) as inner:
                                 search(inner, f"{path}/", rest)

@@ -4,7 +4,7 @@ import logging
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,14 +86,15 @@ class Judge:
         place(folder, problem.starter())
         place(folder, solution)
 
-    def solution_in(self, problem: Problem, folder: Path) -> Files:
+    def solution_in(self, problem: Problem, folder: Path, without: Collection[str] = ()) -> Files:
         """Return the solution in an untrusted folder, or raise a FilesError fit for an agent.
 
         If the starter is a repository, the folder is a working copy, or holds only a patch.
+        Otherwise the folders in `without` are no part of the solution.
         """
         git, size = self._repository(problem), problem.config.limits.submission_size
         if git is None:
-            return problem.solution_in(folder)
+            return problem.solution_in(folder, without)
         pins = packages.pins_in(folder) if problem.config.environment.allow_install else {}
         names = {path.name for path in folder.iterdir()} - {packages.PINS_FILE, "expected.toml"}
         if len(names) == 1 and names.pop().endswith(".patch"):

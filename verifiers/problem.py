@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -205,9 +205,9 @@ class Problem:
         files = read_tree(self.folder, self._outside(), self._is_secret)
         return {**files, **self.sources.files()}
 
-    def solution_in(self, folder: Path) -> Files:
+    def solution_in(self, folder: Path, without: Collection[str] = ()) -> Files:
         """Return the solution in an untrusted folder, or raise a FilesError fit for an agent."""
-        files = self._matching(folder)
+        files = self._matching(folder, without)
         self.require_solution(files)
         return files
 
@@ -254,10 +254,11 @@ class Problem:
         inside = re.fullmatch(r"(?s)(?:starter|examples/[^/]+)/(.+)", path)
         return not (inside and inside[1] in self.config.solution)
 
-    def _matching(self, folder: Path) -> Files:
+    def _matching(self, folder: Path, without: Collection[str] = ()) -> Files:
         size = self.config.limits.submission_size
         pins = [PINS_FILE] if self.config.environment.allow_install else []
-        return collect(folder, [*self.config.solution, *pins], max_bytes=size, max_files=MAX_FILES)
+        patterns = [*self.config.solution, *pins]
+        return collect(folder, patterns, max_bytes=size, max_files=MAX_FILES, without=without)
 
 
 def load(folder: Path, slug: str | None = None) -> Problem:

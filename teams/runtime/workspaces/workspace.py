@@ -108,9 +108,7 @@ class Workspace:
     def solution(self) -> Files:
         """Return the files that the agent would hand in now, or raise FilesError."""
         connection.close()
-        ours = (f"{FORUM_FOLDER}/", f"{SEARCH_FOLDER}/")
-        files = local_judge().solution_in(self.problem, self.folder)
-        return {path: file for path, file in files.items() if not path.startswith(ours)}
+        return local_judge().solution_in(self.problem, self.folder, (FORUM_FOLDER, SEARCH_FOLDER))
 
 
 def latest_folder(agent_id: int, before: int) -> Path | None:
