@@ -1,39 +1,22 @@
-import io
 import json
-import stat
-import zipfile
-from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
-from sandbox.files import File
 from teams.models import Submission
 from teams.queries.leaderboard import leaderboard
 from teams.reporting import patches
-from teams.web import diffs, permissions, pictures
+from teams.web import diffs, downloads, permissions, pictures
 from teams.web.window import number
 from verifiers.blame import is_scorers_crash
 from verifiers.config import PATCH_FILE
 from verifiers.verdict import Phase
 
 MOST_FILES_LISTED = 200
-PREVIEW_BYTES = 20_000
 # Opened on its own, a picture is a document, whose scripts would run as ours.
 PICTURE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
-
-
-@dataclass(frozen=True)
-class Preview:
-    path: str
-    size: int
-    language: str
-    text: str | None  # None for a file that is not text
-    cut: bool
 
 
 @require_safe
@@ -50,7 +33,9 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "experiment": experiment,
         "board": leaderboard(experiment),
         "crashed": is_scorers_crash(submission.verdict, submission.feedback),
-        "files": [_preview(path, files[path]) for path in sorted(files)[:MOST_FILES_LISTED]],
+        "files": [
+            downloads.preview(path, files[path]) for path in sorted(files)[:MOST_FILES_LISTED]
+        ],
         "unlisted": max(len(files) - MOST_FILES_LISTED, 0),
         "metrics": [(name, json.dumps(value)) for name, value in submission.metrics.items()],
         "evaluations": evaluations,
@@ -88,13 +73,7 @@ def compare(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def download(request: HttpRequest, pk: int) -> HttpResponse:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for path, file in _submission(pk).blob.files().items():
-            entry = zipfile.ZipInfo(path)
-            entry.external_attr = (stat.S_IFREG | (0o755 if file.executable else 0o644)) << 16
-            archive.writestr(entry, file.content, zipfile.ZIP_DEFLATED)
-    return _attachment(packed.getvalue(), f"submission-{pk}.zip", "application/zip")
+    return downloads.zipped(_submission(pk).blob.files(), f"submission-{pk}.zip")
 
 
 @require_safe
@@ -102,16 +81,12 @@ def patch(request: HttpRequest, pk: int) -> HttpResponse:
     submission = _submission(pk)
     if not patches.is_patch(submission) or PATCH_FILE not in submission.blob.files():
         raise Http404
-    return _attachment(patches.patch(submission), f"submission-{pk}.patch", "text/x-diff")
+    return downloads.attachment(patches.patch(submission), f"submission-{pk}.patch", "text/x-diff")
 
 
 @require_safe
 def file(request: HttpRequest, pk: int) -> HttpResponse:
-    path = request.GET.get("path", "")
-    found = _submission(pk).blob.files().get(path)
-    if found is None:
-        raise Http404
-    return _attachment(found.content, PurePosixPath(path).name, "application/octet-stream")
+    return downloads.one_of(_submission(pk).blob.files(), request.GET.get("path", ""))
 
 
 @require_safe
@@ -127,16 +102,3 @@ def picture(request: HttpRequest, pk: int) -> HttpResponse:
 def _submission(pk: int) -> Submission:
     related = ("agent", "team__arm", "team__experiment__problem")
     return get_object_or_404(Submission.objects.select_related(*related), pk=pk)
-
-
-def _preview(path: str, file: File) -> Preview:
-    start = file.content[:PREVIEW_BYTES]
-    text = None if b"\0" in start else start.decode(errors="replace")
-    size = len(file.content)
-    return Preview(path, size, PurePosixPath(path).suffix[1:], text, size > PREVIEW_BYTES)
-
-
-def _attachment(content: bytes, name: str, content_type: str) -> HttpResponse:
-    printable = "".join(letter if letter.isprintable() else "_" for letter in name)
-    disposition = content_disposition_header(as_attachment=True, filename=printable)
-    return HttpResponse(content, content_type, headers={"Content-Disposition": disposition})
