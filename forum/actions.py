@@ -1,5 +1,6 @@
 """These actions post and read. Repeating one with the same key adds nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -18,6 +19,14 @@ class Member:
     name: str
 
 
+@dataclass(frozen=True)
+class StoredFiles:
+    """A post lists its files. Their contents are stored outside the forum, under the digest."""
+
+    digest: str
+    sizes: Mapping[str, int]  # by path
+
+
 @transaction.atomic
 def post(
     author: Member,
@@ -28,6 +37,7 @@ def post(
     at: float,
     stamp: float | None = None,
     attachment_id: int | None = None,
+    files: StoredFiles | None = None,
 ) -> Post:
     title = " ".join(title.split())
     if not title:
@@ -53,6 +63,8 @@ def post(
         body=body,
         stamp=stamp,
         attachment_id=attachment_id,
+        files=[{"path": path, "size": size} for path, size in files.sizes.items()] if files else [],
+        files_digest=files.digest if files else "",
     )
 
 

@@ -30,8 +30,19 @@ class Post(Entry):
     body = models.TextField()
     stamp = models.FloatField(null=True, help_text="The author's best score when posting.")
     attachment_id = models.BigIntegerField(null=True, help_text="The attached submission.")
+    files = models.JSONField(
+        default=list, db_default=[], help_text="The `path` and `size` of each attached file."
+    )
+    files_digest = models.CharField(
+        max_length=64, blank=True, db_default="", help_text="Names the stored files, if any."
+    )
 
     class Meta:
+        indexes = [
+            models.Index(
+                fields=["files_digest"], condition=~models.Q(files_digest=""), name="post_files"
+            )
+        ]
         constraints = [
             models.UniqueConstraint(fields=["forum", "number"], name="post_number"),
             models.UniqueConstraint(fields=["forum", "key"], name="post_key"),

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
+from forum.models import Post
 from sandbox.files import Files, pack
 from teams.actions import locks, statements
 from teams.models import Agent, Blob, Experiment, ProblemVersion, Ruling, Submission
@@ -38,6 +39,7 @@ def release(digests: Collection[str]) -> None:
     uses += [
         Agent.objects.filter(prompt=OuterRef("pk")),
         Experiment.objects.filter(start=OuterRef("pk")),
+        Post.objects.exclude(files_digest="").filter(files_digest=OuterRef("pk")),
     ]
     unused = [~Exists(rows) for rows in uses]
     Blob.objects.filter(*unused, pk__in=digests).only("pk").delete()

@@ -23,6 +23,7 @@ class WarningKind(StrEnum):
     UNLIKE_VERSIONS = auto()
     UNLIKE_PROMPTS = auto()
     UNLIKE_ADDRESSES = auto()
+    UNREAD_COUNTED = auto()
     REPEATED_SEED = auto()
     EARLIER_START = auto()
     PERSON_POSTED = auto()

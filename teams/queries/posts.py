@@ -8,7 +8,8 @@ from django.db.models import Min, Q
 from django.db.models.functions import Left
 
 from forum.models import Forum, Post
-from teams.models import Team
+from sandbox.files import Files
+from teams.models import Blob, Team
 
 EXCERPT = 200
 
@@ -59,6 +60,11 @@ def latest(teams: Iterable[Team], count: int) -> dict[int, list[Post]]:
     for post in rows.order_by("-number"):
         posts[post.forum_id].append(post)
     return posts
+
+
+def files_of(post: Post) -> Files:
+    """Return the files that the post's author attached. Its solution is not among them."""
+    return Blob.objects.get(pk=post.files_digest).files() if post.files_digest else {}
 
 
 def _readers(forum: Forum, posts: list[Post], until: float | None) -> dict[int, list[Reader]]:

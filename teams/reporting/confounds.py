@@ -34,6 +34,7 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[Ru
             *_exposed(section),
             *_prompts(section.groups),
             *_unlike_openings(section),
+            *_unread_counted(section.groups),
             *treatment.unequal_limits({group.name: group.arm for group in section.groups}),
             *_unlike_toolchains(section.groups),
             *(warning for each in section.records for warning in _own(each, section, options)),
@@ -147,6 +148,15 @@ def _unlike_toolchains(groups: Sequence[Group]) -> Iterator[RunWarning]:
             WarningKind.UNEQUAL_LIMITS,
             f"The agents of {_listed(having)} had the toolchain, and those of "
             f"{_listed(lacking)} did not.",
+        )
+
+
+def _unread_counted(groups: Sequence[Group]) -> Iterator[RunWarning]:
+    if names := [group.name for group in groups if group.arm.sharing.count_unread]:
+        yield RunWarning(
+            WarningKind.UNREAD_COUNTED,
+            f"In {_listed(names)}, tools' results counted unread posts. In the plain method, "
+            "nothing of the forum reaches an agent unasked, so a gain may be due to the reminder.",
         )
 
 

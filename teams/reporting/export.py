@@ -76,6 +76,7 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
     counts = dict.fromkeys((table.name for table in TABLES), 0)
     provisional = leaderboard(experiment).provisional  # first, as it may end while it is read
     prompts: set[str] = set()
+    posted: set[str] = set()
     solutions = {experiment.start_id} if experiment.start_id else set()
 
     def lines(table: Table) -> Iterator[bytes]:
@@ -85,6 +86,8 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
                 prompts.add(row["prompt"])
             elif table.name == "submissions":
                 solutions.add(row["digest"])
+            elif table.name == "posts" and row["files_digest"]:
+                posted.add(row["files_digest"])
             yield _json(row)
 
     def problem(version: ProblemVersion) -> Files:
@@ -101,6 +104,8 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
         yield f"prompts/{blob.digest}.md", [bytes(blob.data)], False
     for blob in _blobs(solutions):
         yield from _folder(f"solutions/{blob.digest}", blob.files())
+    for blob in _blobs(posted):
+        yield from _folder(f"post_files/{blob.digest}", blob.files())
     yield from _paper(experiment)
     manifest = {
         "format": FORMAT,

@@ -46,6 +46,10 @@ def _design(section: Section) -> str:
         design += f" Each agent was driven by {group.driver}, for {_limits(group.arm)}."
     if any(group.arm.has_forum for group in section.groups):
         design += " The members of a team shared a forum, and teams never met."
+    if names := [f"“{g.name}”" for g in section.groups if g.arm.sharing.count_unread]:
+        design += (
+            f" In {_joined(names)}, tools' results told each agent how many posts it had not read."
+        )
     return design
 
 

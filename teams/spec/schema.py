@@ -163,7 +163,7 @@ def _misfits(arm: ArmSpec) -> dict[str, str]:
             found[name] = "must be left out, as this arm has no forum"
         elif name == "team_note" and arm.team_size == 1:
             found[name] = "must be left out, as a solo agent gets no team note"
-        elif name in (*WORDING_SETTINGS, "stamps") and not arm.harness.uses_model:
+        elif name in (*WORDING_SETTINGS, "stamps", "count_unread") and not arm.harness.uses_model:
             found[name] = 'must be left out, as harness "search" reads only stamps'
     if led and arm.team_size == 1:
         found["team_size"] = "must be at least 2 in an orchestrated team: a lead and a member"

@@ -35,6 +35,7 @@ class Sharing(Strict):
     stamps: bool = True
     forum_opens_after: Duration | None = None
     post_delay: Duration | None = None
+    count_unread: bool = False
     hints: Annotated[list[Wording], BeforeValidator(_one_to_a_line)] = Field(
         [], max_length=MAX_HINTS
     )
@@ -55,5 +56,12 @@ class Sharing(Strict):
         return self.hints[(team_number - 1) % len(self.hints)] if self.hints else ""
 
 
-FORUM_SETTINGS = ("visible_titles", "attachments", "stamps", "forum_opens_after", "post_delay")
+FORUM_SETTINGS = (
+    "visible_titles",
+    "attachments",
+    "stamps",
+    "forum_opens_after",
+    "post_delay",
+    "count_unread",
+)
 WORDING_SETTINGS = ("hints", "prompt", "team_note")

@@ -123,6 +123,7 @@ def policy(arm: Arm) -> str:
         "stamps": "stamps hidden from agents",
         "forum_opens_after": "forum opens after {}",
         "post_delay": "posts delayed by {}",
+        "count_unread": "results count unread posts",
         "hints": "a hint for each team",
         "prompt": "own prompt",
         "team_note": "own team note",

@@ -14,7 +14,7 @@ from tests.support.model_server import ModelServer, Say, call, in_turn
 @pytest.fixture(scope="module")
 def pilot(stack, tmp_path_factory):
     talk = [
-        call("forum_post", title="Four", body="**Try** it", attach_best=True),
+        call("forum_post", title="Four", body="**Try** it", attach_best=True, files=["answer.txt"]),
         call("forum_read", number=1),
     ]
     script = in_turn(Say([*answer(4).calls, *talk]), Say(answer(6).calls, delay=3))

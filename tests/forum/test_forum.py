@@ -70,13 +70,13 @@ def test_a_short_list_has_the_newest_and_the_unread(pair):
         if number != 2:
             actions.read(reader, number, key=f"r{number}", at=9)
     found = queries.listing(reader, newest=2)
-    assert ([title.number for title in found.titles], found.visible) == ([6, 5, 2], 6)
+    assert ([title.number for title in found.titles], len(found.numbers)) == ([6, 5, 2], 6)
 
 
 def test_a_delayed_post_is_seen_only_by_its_author(pair):
     author, reader = pair
     actions.post(author, "t", "", key="1", at=10)
-    assert [queries.listing(each, until=9).visible for each in pair] == [1, 0]
+    assert [queries.listing(each, until=9).numbers for each in pair] == [[1], []]
     with pytest.raises(ForumError, match="can't be seen yet"):
         actions.read(reader, 1, key="2", at=14, delay=5)
     assert actions.read(reader, 1, key="3", at=15, delay=5)

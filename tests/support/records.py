@@ -161,10 +161,12 @@ def end(runs, status="finished", stop_reason="completed", **columns):
     )
 
 
-def post(agent, at, title="A gain", body="", attach=None):
-    """Store a post, with the submission `attach` if one is given."""
+def post(agent, at, title="A gain", body="", attach=None, files=None):
+    """Store a post, with the submission `attach` and the files, if they are given."""
     number = agent.team.forum.posts.count() + 1
-    written = forum.post(member(agent), title, body, key=str(number), at=at)
+    sizes = {path: len(file.content) for path, file in (files or {}).items()}
+    stored = forum.StoredFiles(blobs.store_files(files), sizes) if files else None
+    written = forum.post(member(agent), title, body, key=str(number), at=at, files=stored)
     written.stamp = Agent.objects.get(pk=agent.pk).best_score
     written.attachment_id = attach.pk if attach else None
     written.save()

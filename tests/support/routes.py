@@ -22,5 +22,6 @@ def routes(ids, name="x"):
             kind = re.search(r"(\w+)/(<int:pk>|\{id\})", pattern)
             for pk in ids.get(kind and kind[1], [1]):
                 path = re.sub(r"<int:pk>|\{id\}", str(pk), pattern)
+                path = re.sub(r"<int:number>|\{number\}", "1", path)
                 path = path.replace("<uuid:pk>", str(uuid.UUID(int=0)))
                 yield method, re.sub(r"<.*>|\{.*\}", name, path)

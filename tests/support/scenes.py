@@ -27,6 +27,7 @@ from teams.actions.lifecycle import (
     pausing,
     recovery,
 )
+from teams.actions.messages import posts
 from teams.actions.scheduling import admission, clocks, patience
 from teams.actions.scoring import evaluating, rulings, submissions
 from teams.models import Account, Agent, AgentStop, Evaluation, Experiment, Team, Worker
@@ -84,6 +85,9 @@ class Stage:
             "take-back": lambda _: recovery.take_back_agents(agents),
             "end": lambda side: endings.end_agent(held[side], reason),
             "hand-in": lambda side: submissions.hand_in(held[side], 9, 0, files, ""),
+            "post": lambda side: posts.post(
+                held[side], str(side), "Seven", "", attach_best=True, files=files
+            ),
             "reserve": lambda side: calls.reserve(held[side], Decimal("0.4")),
         }
 

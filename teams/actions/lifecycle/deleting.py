@@ -7,7 +7,7 @@ from itertools import islice
 from django.db import transaction
 from django.db.models import F, ProtectedError
 
-from forum.models import Forum
+from forum.models import Forum, Post
 from inputs.faults import Fault, InputError
 from teams.actions import blobs, locks
 from teams.actions.lifecycle import control
@@ -56,7 +56,9 @@ def delete(experiment: Experiment) -> None:
         versions |= set(
             ProblemVersion.objects.filter(pk__in=submissions.values("evaluations__problem"))
         )
+        with_files = Post.objects.filter(forum__team__experiment=pk).exclude(files_digest="")
         digests = {
+            *with_files.values_list("files_digest", flat=True),
             *submissions.values_list("blob", flat=True),
             *prompts.values_list("prompt", flat=True),
         }

@@ -12,6 +12,8 @@ from forum.models import PERSON, Post
 from inputs.faults import InputError
 from inputs.quantities import format_duration
 from inputs.text import storable_text
+from sandbox.files import Files
+from teams.actions import blobs
 from teams.actions.lifecycle.leases import Lease
 from teams.actions.messages import events
 from teams.models import Agent, Team
@@ -23,9 +25,17 @@ def member(agent: Agent) -> forum.Member:
 
 
 @transaction.atomic
-def post(lease: Lease, key: str, title: str, body: str, *, attach_best: bool) -> Post:
-    """Make a post with the author's best score as its stamp, or raise ForumError."""
+def post(
+    lease: Lease, key: str, title: str, body: str, *, attach_best: bool, files: Files | None = None
+) -> Post:
+    """Make a post with the author's best score as its stamp, or raise ForumError.
+
+    A repeat returns the first post, and stores no files.
+    """
     lease.fence()
+    if earlier := made_by(lease, key):
+        return earlier
+    may_attach = lease.agent.team.arm.sharing.attachments
     author = Agent.objects.get(pk=lease.agent.pk)
     stamp, attachment = author.best_score, author.best_submission_id
     if lease.agent.team.experiment.problem.at_deadline:
@@ -38,12 +48,16 @@ def post(lease: Lease, key: str, title: str, body: str, *, attach_best: bool) ->
         key=key,
         at=_time_if_open(lease),
         stamp=stamp,
-        attachment_id=attachment
-        if attach_best and lease.agent.team.arm.sharing.attachments
-        else None,
+        attachment_id=attachment if attach_best and may_attach else None,
+        files=_stored(files) if files and may_attach else None,
     )
     events.posted(lease.agent.team_id, made.number)
     return made
+
+
+def made_by(lease: Lease, key: str) -> Post | None:
+    """Return the post that the call with this key has made already, if there is one."""
+    return Post.objects.filter(forum_id=lease.agent.team.forum_id, key=key).first()
 
 
 @transaction.atomic
@@ -72,15 +86,35 @@ def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
     return made
 
 
-def listing(lease: Lease, before: int | None) -> queries.Listing:
+def listing(lease: Lease, before: int | None, query: str) -> queries.Listing:
     """List the titles, or raise ForumError. Paging back shows every title, read or not."""
-    arm, now = lease.agent.team.arm, _time_if_open(lease)
+    arm = lease.agent.team.arm
     return queries.listing(
         member(lease.agent),
-        until=now - delay if (delay := arm.sharing.post_delay) else math.inf,
+        until=_visible_until(lease),
         newest=arm.sharing.titles_shown(arm.team_size) if before is None else None,
         before=before,
+        query=query,
     )
+
+
+def unread_count(lease: Lease) -> int:
+    """Count the unread posts that the agent could read now. A closed forum has none."""
+    try:
+        return queries.unread_count(member(lease.agent), until=_visible_until(lease))
+    except forum.ForumError:
+        return 0
+
+
+def _stored(files: Files) -> forum.StoredFiles:
+    sizes = {path: len(file.content) for path, file in files.items()}
+    return forum.StoredFiles(blobs.store_files(files), sizes)
+
+
+def _visible_until(lease: Lease) -> float:
+    """Return the time of the latest teammate's post that may be seen, or raise ForumError."""
+    now, delay = _time_if_open(lease), lease.agent.team.arm.sharing.post_delay
+    return now - delay if delay else math.inf
 
 
 def _time_if_open(lease: Lease) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from llm.completion import ToolCall
-from teams.models import Agent, AgentStop, Step
+from teams.models import Agent, AgentStop, Step, ToolResult
 from teams.runtime.agent.thread import AgentEnds
 
 LONGEST_CYCLE = 6
@@ -49,8 +49,7 @@ class RepeatDetector:
         results = step.tool_results
         trace = Trace(
             _calls_digest(step.tool_calls),
-            # The same post gets a new number each time.
-            _digest(["" if "post" in result.data else result.text for result in results]),
+            _digest([_lasting_text(result) for result in results]),
             tuple(call.name[:60] for call in step.tool_calls),
             any(result.seconds >= WAITING_SECONDS and not result.failed for result in results),
         )
@@ -85,6 +84,13 @@ class RepeatDetector:
                 'has no tool calling, set tool_calls = "json".'
             )
         raise AgentEnds(AgentStop.STUCK, detail)
+
+
+def _lasting_text(result: ToolResult) -> str:
+    """Leave out what changes though the agent does the same: a post's number, and the unread."""
+    if "post" in result.data:
+        return ""
+    return result.text.rpartition("\n")[0] if "unread" in result.data else result.text
 
 
 def _calls_digest(calls: list[ToolCall]) -> bytes:

@@ -12,7 +12,7 @@ from sandbox.files import FilesError
 from teams.actions.messages.assignments import Refused
 from teams.models import Agent, Step, ToolResult
 from teams.queries.problems import unpacked
-from teams.runtime.tools.forum import ForumList, ForumPost, ForumRead
+from teams.runtime.tools.forum import ForumList, ForumPost, ForumRead, with_unread_count
 from teams.runtime.tools.orchestrated import Assign, Report, WaitForReports
 from teams.runtime.tools.tool import BadCall, CallSite, Tool
 from teams.runtime.tools.work import Install, Shell, ShellWithResources, Submit, WriteFile
@@ -50,6 +50,7 @@ def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> T
         result = tool.run(CallSite(workspace, step.number, index))
     except (BadCall, FilesError, ForumError, Refused) as error:
         result = ToolResult(str(error)[:MAX_COMPLAINT], failed=True)
+    result = with_unread_count(result, workspace.thread.lease)
     return replace(result, seconds=time.monotonic() - began, time_left=workspace.thread.time_left)
 
 

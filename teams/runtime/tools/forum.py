@@ -1,24 +1,47 @@
 """The members of a flat team use their forum through these tools."""
 
 import json
-from typing import ClassVar
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+from typing import Annotated, ClassVar
 
-from pydantic import Field
+from django.db import connection
+from pydantic import BeforeValidator, Field
 
 from forum import queries
 from forum.models import MAX_BODY, MAX_TITLE, Post
 from inputs.text import storable_text
-from sandbox.files import FilesError
+from sandbox.files import Files, FilesError, collect, matches
+from teams.actions.lifecycle.leases import Lease
 from teams.actions.messages import posts
+from teams.analysis.phrases import counted
 from teams.models import Submission, ToolResult
-from teams.runtime.tools.tool import CallSite, Tool
+from teams.queries.posts import files_of
+from teams.runtime.tools.tool import BadCall, CallSite, Tool
+from teams.runtime.workspaces import post_folders
 from teams.runtime.workspaces.workspace import FORUM_FOLDER, Workspace
+from teams.spec.schema import Harness
 from verifiers.config import PATCH_FILE
 from verifiers.packages import PINS_FILE
 from verifiers.repository import TAG
 
+MAX_FILES = 100  # of one post
+MAX_FILES_BYTES = 10 * 10**6
+MAX_NAMED = 20  # files in a result
 MAX_LIST_BYTES = 24_000
 MAX_NUMBER = 1_000_000_000
+
+
+def _as_list(given: object) -> object:
+    """Models often send a list as a JSON string, or one path with no list around it."""
+    if not isinstance(given, str):
+        return given
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(given), list):
+            return parsed
+    return [given] if given.strip() else []
 
 
 class ForumPost(Tool):
@@ -29,23 +52,50 @@ class ForumPost(Tool):
     title: str = Field(description=f"Up to {MAX_TITLE} characters.")
     body: str = Field(description=f"Markdown, up to {MAX_BODY:,} characters.")
     attach_best: bool = Field(False, description="Attach the files of your best submission.")
+    files: Annotated[list[str], BeforeValidator(_as_list)] = Field(
+        [],
+        max_length=MAX_FILES,
+        description="Files or folders to attach, such as the code that made your solution. "
+        f"Relative to /workspace. Up to {MAX_FILES} files and {MAX_FILES_BYTES // 10**6} MB.",
+    )
 
     def run(self, site: CallSite) -> ToolResult:
-        post = posts.post(
-            site.workspace.thread.lease,
+        lease, may_attach = site.workspace.thread.lease, site.arm.sharing.attachments
+        # A resumed agent may have lost the files that it posted.
+        post = posts.made_by(lease, site.key) or posts.post(
+            lease,
             site.key,
             storable_text(self.title),
             storable_text(self.body),
             attach_best=self.attach_best,
+            files=self._collect(site.workspace) if self.files and may_attach else None,
         )
-        text = f"Posted as #{post.number}{_stamp(post.stamp, site)}."
-        if post.attachment_id:
-            text += " Your best submission is attached."
-        elif self.attach_best and not site.arm.sharing.attachments:
-            text += " Nothing is attached, as this forum takes no attachments."
+        told = [f"Posted as #{post.number}{_stamp(post.stamp, site)}."]
+        if (self.attach_best or self.files) and not may_attach:
+            told.append("Nothing is attached, as this forum takes no attachments.")
+        elif post.attachment_id:
+            told.append("Your best submission is attached.")
         elif self.attach_best:
-            text += " Nothing is attached, as you have no valid submission yet."
-        return ToolResult(text, data={"post": post.number})
+            missing = "No solution" if post.files else "Nothing"
+            told.append(f"{missing} is attached, as you have no valid submission yet.")
+        if paths := [file["path"] for file in post.files]:
+            told.append(f"It has {counted(len(paths), 'file')}: {_named(paths)}")
+        return ToolResult(" ".join(told), data={"post": post.number})
+
+    def _collect(self, workspace: Workspace) -> Files:
+        connection.close()  # back to the pool
+        paths = [path.removeprefix("/workspace/") for path in self.files]
+        try:
+            found = collect(workspace.folder, paths, max_bytes=MAX_FILES_BYTES, max_files=MAX_FILES)
+        except FilesError as error:
+            raise BadCall(f"Nothing was posted. {error}") from None
+        for path in paths:
+            if not any(matches(each, [path]) for each in found):
+                raise BadCall(
+                    f"Nothing was posted, as /workspace has no file {path[:200]!r}. "
+                    "Give each path as an item of its own."
+                )
+        return found
 
 
 class ForumList(Tool):
@@ -54,9 +104,17 @@ class ForumList(Tool):
     name: ClassVar[str] = "forum_list"
 
     before: int = Field(0, ge=0, lt=2**31, description="To page back: list below this number.")
+    query: str = Field(
+        "",
+        max_length=queries.MAX_QUERY,
+        coerce_numbers_to_str=True,
+        description="To search: list only the posts whose title or body has all these words, in "
+        "any case. Put a phrase in double quotes.",
+    )
 
     def run(self, site: CallSite) -> ToolResult:
-        found = posts.listing(site.workspace.thread.lease, self.before or None)
+        query = storable_text(self.query).strip()
+        found = posts.listing(site.workspace.thread.lease, self.before or None, query)
         model = site.arm.model
         room = min(model.context_window // 5, MAX_LIST_BYTES) if model else MAX_LIST_BYTES
         lines: dict[int, str] = {}
@@ -67,24 +125,27 @@ class ForumList(Tool):
                 break
             lines[title.number] = line
         told = list(reversed(lines.values()))
-        if left_out := found.visible - len(lines):
+        if left_out := len(found.numbers) - len(lines):
             # Read posts may be missing from among these, so the next page starts at the first gap.
-            gap = next((n for n in lines if n - 1 not in lines), MAX_NUMBER)
+            gap = min(takewhile(lines.__contains__, found.numbers), default=MAX_NUMBER)
+            same = f", query={json.dumps(query, ensure_ascii=False)}" if query else ""
             told.append(
-                f"[{left_out:,} older posts are left out. forum_list(before={gap}) has more]"
+                f"[{left_out:,} older posts are left out. forum_list(before={gap}{same}) has more]"
             )
-        return ToolResult("\n".join(told) or "The forum has no posts to show.")
+        nothing = "No post has all of those words." if query else "The forum has no posts to show."
+        return ToolResult("\n".join(told) or nothing)
 
 
 def _line(title: queries.Title, site: CallSite) -> str:
     state = "yours" if title.own else "read" if title.read else "unread"
     attached = ", attachment" if title.attached else ""
-    facts = f"{state}, by {title.author}{_stamp(title.stamp, site)}{attached}"
+    files = f", {counted(title.file_count, 'file')}" if title.file_count else ""
+    facts = f"{state}, by {title.author}{_stamp(title.stamp, site)}{attached}{files}"
     return f"#{title.number} ({facts}) {title.title}"
 
 
 class ForumRead(Tool):
-    """Read a post. An attached solution is saved in /workspace/forum/<number>/."""
+    """Read a post. Its text, solution and files are saved in /workspace/forum/<number>/."""
 
     name: ClassVar[str] = "forum_read"
 
@@ -93,20 +154,34 @@ class ForumRead(Tool):
     def run(self, site: CallSite) -> ToolResult:
         post = posts.read(site.workspace.thread.lease, site.key, self.number)
         lines = [f"#{post.number} {post.title}", f"by {post.author_name}{_stamp(post.stamp, site)}"]
-        if post.attachment_id:
-            lines.append(_deliver(post, site.workspace))
+        lines += _deliver(post, site)
         return ToolResult("\n".join([*lines, "", post.body]), data={"post": post.number})
 
 
-def _deliver(post: Post, workspace: Workspace) -> str:
-    files = Submission.objects.get(pk=post.attachment_id or 0).blob.files()
+def _deliver(post: Post, site: CallSite) -> list[str]:
+    """Save the post in the reader's workspace, and return the lines that say where it is."""
+    solution = (
+        Submission.objects.get(pk=post.attachment_id).blob.files() if post.attachment_id else {}
+    )
+    saved = post_folders.arrange(solution, files_of(post), f"# {post.title}\n\n{post.body}\n")
     folder = f"{FORUM_FOLDER}/{post.number}"
+    # The search harness takes all that the folder holds for the solution.
+    whole = Harness(site.arm.harness).uses_model
+    contents = saved.contents if whole else solution
     try:
-        workspace.write({f"{folder}/{path}": file for path, file in files.items()})
+        site.workspace.write({f"{folder}/{path}": file for path, file in contents.items()})
     except FilesError as error:
-        return f"Its attachment could not be saved. {error}"
-    names = ", ".join(list(files)[:20]) + (", …" if len(files) > 20 else "")
-    told = [f"Its attachment is in /workspace/{folder}/: {names}"]
+        return [f"It could not be saved in /workspace/{folder}/. {error}"]
+    told = _about_solution(solution, folder, site.workspace) if solution else []
+    if whole and saved.file_paths:
+        told.append(f"Its files are in /workspace/{folder}/: {_named(saved.file_paths)}")
+    if whole:
+        told.append(f"Its text is also in /workspace/{folder}/{saved.text_path}")
+    return told
+
+
+def _about_solution(files: Files, folder: str, workspace: Workspace) -> list[str]:
+    told = [f"Its attachment is in /workspace/{folder}/: {_named(files)}"]
     if workspace.problem.config.starter:
         patch = f"{folder}/{PATCH_FILE}"
         told.append(f"To add it to your changes: git add -A && git apply --3way {patch}")
@@ -115,7 +190,19 @@ def _deliver(post: Post, workspace: Workspace) -> str:
         )
     if PINS_FILE in files:
         told.append(f"To get its packages: cp {folder}/{PINS_FILE} .")
-    return "\n".join(told)
+    return told
+
+
+def with_unread_count(result: ToolResult, lease: Lease) -> ToolResult:
+    """End the result with a line that counts the unread posts, in an arm that asks for one."""
+    if not lease.agent.team.arm.sharing.count_unread or not (unread := posts.unread_count(lease)):
+        return result
+    text = f"{result.text}\n[{counted(unread, 'unread post')} on the forum]"
+    return replace(result, text=text, data=result.data | {"unread": unread})
+
+
+def _named(paths: Collection[str]) -> str:
+    return ", ".join(list(paths)[:MAX_NAMED]) + (", …" if len(paths) > MAX_NAMED else "")
 
 
 def _stamp(score: float | None, site: CallSite) -> str:

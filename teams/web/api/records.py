@@ -20,6 +20,7 @@ from teams.models import Agent, Evaluation, Step, Submission, Team
 from teams.models.submissions import UNSCORED
 from teams.queries import privacy
 from teams.queries.leaderboard import Leaderboard, leaderboard
+from teams.queries.posts import files_of
 from teams.queries.privacy import Clearance
 from teams.web.api.paging import Page, Window, page
 from teams.web.api.requests import body, caller, clearance, takes
@@ -35,6 +36,11 @@ class ReadOut(BaseModel):
     at: float
 
 
+class PostFileOut(BaseModel):
+    path: str
+    size: int
+
+
 class PostOut(BaseModel):
     number: int
     title: str
@@ -43,6 +49,7 @@ class PostOut(BaseModel):
     author: str
     score: float | None
     attachment: int | None
+    files: list[PostFileOut]
     at: float
     created_at: datetime
     reads: list[ReadOut]
@@ -135,6 +142,17 @@ def list_posts(request: HttpRequest, id: int, window: Query[Window]) -> Page[Pos
     return page(rows.order_by("number").prefetch_related(reads), window, _post)
 
 
+class PostFilesOut(BaseModel):
+    files: list[FileOut]
+
+
+@router.get("/teams/{id}/posts/{number}/files", response=PostFilesOut)
+def get_post_files(request: HttpRequest, id: int, number: int) -> PostFilesOut:
+    """These are the files that the author attached. An attached solution is a submission."""
+    post = get_object_or_404(Post, forum__team=id, number=number)
+    return PostFilesOut(files=[_file(path, file) for path, file in files_of(post).items()])
+
+
 class PersonsPost(Strict):
     title: str
     body: str = ""
@@ -198,6 +216,7 @@ def _post(post: Post) -> PostOut:
         author=post.author_name,
         score=post.stamp,
         attachment=post.attachment_id,
+        files=post.files,
         at=post.at,
         created_at=post.created_at,
         reads=[ReadOut(agent=r.reader_id, name=r.reader_name, at=r.at) for r in post.reads.all()],

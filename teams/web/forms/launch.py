@@ -41,7 +41,12 @@ MORE_ARM_FIELDS = (
 )
 SHARING_FIELDS = tuple(Sharing.model_fields)
 
-_USUAL = {("topology", "flat"), ("attachments", "true"), ("stamps", "true")}
+_USUAL = {
+    ("topology", "flat"),
+    ("attachments", "true"),
+    ("stamps", "true"),
+    ("count_unread", "false"),
+}
 _ARM_FIELD = re.compile(r"arms\[([0-9]{1,4})\]\.(.+)")
 
 

@@ -111,6 +111,7 @@ def _form(
         "topologies": [("orchestrated", "A lead and members")],
         "on_or_off": [("true", "On"), ("false", "Off")],
         "usual_toolchain": f"As usual: {'on' if settings.PAT_TOOLCHAIN else 'off'}",
+        "on": [("true", "On")],
         "off": [("false", "Off")],
         "earlier": earlier,
     }

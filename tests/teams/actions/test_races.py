@@ -27,6 +27,7 @@ CLOSE_RACES = {
         ("reserve", 'UPDATE "teams_call"', "reserve"),
         ("verdict", 'FROM "teams_ruling"', "ruling"),
         ("ruling", 'UPDATE "teams_agent"', "verdict"),
+        ("post", "INSERT INTO teams_blob", "post"),
     ],
     scenes.nearly_spent: [
         ("reserve", 'FROM "teams_agent"', "extend"),

@@ -11,6 +11,7 @@ from django.apps import apps
 from forum.models import Forum
 from inputs.schemas import validate
 from llm.parameters import LISTED
+from sandbox.files import File
 from teams import models
 from teams.reporting import export
 from teams.reporting.export_tables import TABLES
@@ -39,7 +40,8 @@ def test_an_export_holds_its_own_runs_record_and_no_secret(db):
     model = MODEL | {"params": {"extra_body": {"api_key": "sk-hidden"}}}
     run = experiment(arm(2, [None], steps=3), model=model, webhook="http://127.0.0.1:9/sk-hidden")
     a, b = members(run)
-    read(b, post(a, at=2, attach=submit(a, 5, at=1, content="five")), at=3)
+    files = {"src/search.py": File(b"code")}
+    read(b, post(a, at=2, attach=submit(a, 5, at=1, content="five"), files=files), at=3)
 
     archive = zipfile.ZipFile(io.BytesIO(b"".join(export.chunks(run))))
 
@@ -52,6 +54,8 @@ def test_an_export_holds_its_own_runs_record_and_no_secret(db):
     assert archive.read(f"solutions/{submission['digest']}/answer.txt") == b"five"
     assert archive.read(f"prompts/{rows('agents')[0]['prompt']}.md") == b"Do well."
     assert rows("posts")[0]["attachment_id"] == submission["id"]
+    assert rows("posts")[0]["files"] == [{"path": "src/search.py", "size": 4}]
+    assert archive.read(f"post_files/{rows('posts')[0]['files_digest']}/src/search.py") == b"code"
     assert not any(b"sk-hidden" in archive.read(name) for name in archive.namelist())
 
 

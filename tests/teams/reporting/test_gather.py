@@ -61,6 +61,16 @@ def test_other_prompts_are_kept_apart_unless_asked_and_then_warned_of():
     assert "2 different prompts" in warnings(*runs, pool_unlike="true")
 
 
+def test_an_arm_that_counts_unread_posts_is_kept_apart_warned_of_and_named_in_the_methods():
+    plain, told = experiment(arm(2, [1])), experiment(arm(2, [2], name="told", count_unread=True))
+    assert len(report(plain, told).problems[0].arms) == 2
+    assert "unread" not in warnings(plain)
+    assert "In “told”, tools' results counted unread posts" in warnings(plain, told)
+    written = methods(plain, told)
+    assert "In “told”, tools' results told each agent how many posts it had not read." in written
+    assert "| told | count_unread | True |" in written
+
+
 def test_unequal_limits_are_warned_of():
     assert "time limits" in warnings(experiment(arm(1, [1]), arm(2, [2], time_limit=60)))
     assert "step limits" in warnings(experiment(arm(1, [1])), experiment(arm(2, [2], max_steps=3)))

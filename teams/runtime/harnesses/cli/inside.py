@@ -11,6 +11,8 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -46,13 +48,23 @@ def serve(port: str, script: str) -> int:
     return subprocess.call(["bash", "-c", script])
 
 
+def items(word: str) -> list[object]:
+    """Read the value of a list's option, which may be repeated: a JSON list, or one item."""
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(word), list):
+            return parsed
+    return [word]
+
+
 def call(name: str, *words: str) -> int:
     tool = json.loads((HERE / "tools.json").read_text())[name]
+    readers: dict[str, Callable[[str], object]] = {"string": str, "array": items}
     parser = argparse.ArgumentParser(prog=name, description=tool["description"])
     for option, field in tool["parameters"]["properties"].items():
         parser.add_argument(
             f"--{option}",
-            type=str if field["type"] == "string" else json.loads,
+            type=readers.get(field["type"], json.loads),
+            action="extend" if field["type"] == "array" else "store",
             required=option in tool["parameters"]["required"],
             help=field["description"].replace("%", "%%"),
         )

@@ -2,12 +2,14 @@ import pytest
 
 from inputs.faults import InputError
 from llm.model import ModelSpec
+from sandbox.files import File
 from teams.actions import accounts, saved_models
 from teams.actions.lifecycle import deleting, extending, launch
 from teams.models import Blob, Experiment, ProblemVersion, Step
+from teams.queries.posts import files_of
 from teams.spec import schema
 from tests.support.plans import plan_here
-from tests.support.records import MODEL, arm, end, experiment
+from tests.support.records import MODEL, arm, end, experiment, members, post
 
 
 def test_a_members_runs_stay_within_their_quota_also_after_a_deletion(db):
@@ -35,6 +37,16 @@ def test_a_members_runs_stay_within_their_quota_also_after_a_deletion(db):
     deleting.delete(run)
     with pytest.raises(InputError, match=r"at most \$7.00"):
         plan(max_cost=8)
+
+
+def test_deleting_frees_the_files_of_posts_unless_another_run_posted_them_too(db):
+    shared, own = {"a.py": File(b"shared")}, {"a.py": File(b"own")}
+    kept = post(members(experiment(arm(2, [1])))[0], at=1, files=shared)
+    before, run = Blob.objects.count(), experiment(arm(2, [1]))
+    for files in (shared, own):
+        post(members(run)[0], at=1, files=files)
+    deleting.delete(run)
+    assert (Blob.objects.count(), files_of(kept)) == (before, shared)
 
 
 def test_deleting_frees_all_that_no_other_run_needs(db):

@@ -61,12 +61,13 @@ def control(stack, experiment, verb, body=None):
 
 def test_two_teams_of_two_post_read_hand_in_are_resumed_and_reach_the_cap(stack, problem):
     def post(request):
-        return shell(f"forum_post --title='by {request.body['prompt_cache_key']}' --body=Hello")
+        title = f"--title='by {request.body['prompt_cache_key']}'"
+        return shell(f"echo 7 > a; touch b; forum_post {title} --body=Hello --files=a --files=b")
 
     script = (
         post,
         shell("until forum_read --number=2; do sleep 1; done; forum_read --number=1"),
-        shell("echo 7 > answer.txt; submit --note=seven"),
+        shell("cat forum/2/a forum/2/b > answer.txt; submit --note=seven"),
         message("I am done."),
         shell("echo $(( $(cat answer.txt) + 1 )) > answer.txt; submit"),
         lambda _: shell("echo $RANDOM"),

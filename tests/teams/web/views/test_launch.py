@@ -163,3 +163,14 @@ def test_an_arms_cpus_and_memory_are_shown_and_kept_for_a_repeat(browser, form_v
     assert "1 CPU and 300 MB of memory" in browser.get(response.url).text
     again = form_values(browser.get(f"/launch?again={Experiment.objects.get().pk}"))
     assert [again[f"arms[{n}].memory"] for n in (0, 1)] == ["", "300 MB"]
+
+
+def test_an_arm_can_count_unread_posts_and_its_page_says_so(browser, form_values):
+    save_model("mine", ModelSpec(name="m", base_url="http://127.0.0.1:9/v1"), "")
+    changes = {"arms[1].count_unread": "true", "preflight": "false"}
+    response = browser.post("/launch", form_values(browser.get("/launch")) | changes)
+    run = Experiment.objects.get()
+    assert [arm.policy for arm in run.arms.all()] == [{}, {"count_unread": True}]
+    assert "Results count unread posts" in browser.get(response.url).text
+    again = form_values(browser.get(f"/launch?again={run.pk}"))
+    assert (again["arms[0].count_unread"], again["arms[1].count_unread"]) == ("", "true")
