@@ -14,10 +14,21 @@ from typing import Any
 
 import psutil
 
-from benchmarks.performance import crowd, growth, hand_in, idle, launch, store, turns, viewers
+from benchmarks.performance import (
+    crowd,
+    growth,
+    hand_in,
+    idle,
+    launch,
+    store,
+    streams,
+    turns,
+    viewers,
+)
 
 PARTS = {
     "turns": turns,
+    "streams": streams,
     "growth": growth,
     "launch": launch,
     "hand-in": hand_in,

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from llm.completion import Completion
+from llm.errors import ModelError
 from llm.model import ModelSpec
 from llm.probe import tool_call
 from llm.probe.calls import Calls, Request, reported_usage
@@ -44,8 +45,13 @@ def examine(calls: Calls, first: Completion) -> Findings:
     if calls.budget is not None:
         calls.budget = calls.cost + (calls.budget - calls.cost) * SHARE_OF_BUDGET
     request, began = _request(model, words), time.monotonic()
-    usage = _count(calls, request)
-    if usage is None:
+    outcome = calls.send(request, SECONDS) if calls.can_afford(request) else None
+    if isinstance(outcome, ModelError) and outcome.window:
+        return Findings(
+            warning=f"The server's window is {outcome.window:,} tokens. Set context_window to "
+            "that, or each agent will have to learn it from a refusal."
+        )
+    if not (usage := outcome and reported_usage(outcome)):
         return Findings(
             warning=f"A request of {words:,} words failed, or was too slow or too dear to try, so "
             "pat can't tell whether the server cuts or caches long contexts."

@@ -19,6 +19,7 @@ from tests.support.waiting import wait_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+TEMPLATE = Path(__file__).with_name("tool_calling.jinja")
 
 
 @contextmanager
@@ -29,10 +30,9 @@ def serving(cache_dir, log, *, window):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --ctx-size {2 * window} --parallel 2 --threads 1"
+    command = [program, "--model", weights, "--chat-template-file", TEMPLATE, *options.split()]
     with log.open("w") as output:
-        server = subprocess.Popen(
-            [program, "--model", weights, *options.split()], stdout=output, stderr=output
-        )
+        server = subprocess.Popen(command, stdout=output, stderr=output)
 
     def healthy():
         assert server.poll() is None, log.read_text()

@@ -1,4 +1,4 @@
-"""The builtin harness runs pat's own tool loop against any OpenAI-compatible server."""
+"""The builtin harness runs pat's own tool loop on any wire."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager

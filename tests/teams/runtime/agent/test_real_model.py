@@ -3,6 +3,7 @@
 import pytest
 from django.db.models import F
 
+from llm.apis import Api
 from llm.errors import ErrorKind
 from llm.model import ModelSpec
 from llm.probe import probe
@@ -20,6 +21,7 @@ def model(cache_dir, tmp_path_factory):
     log = tmp_path_factory.mktemp("llama") / "server.log"
     with llama.serving(cache_dir, log, window=REAL_WINDOW) as address:
         yield {
+            "provider": "llama.cpp",
             "name": llama.MODEL,
             "base_url": address,
             "tool_calls": "json",
@@ -29,11 +31,27 @@ def model(cache_dir, tmp_path_factory):
         }
 
 
-def test_the_model_calls_tools_through_json_and_is_sent_there_otherwise(model):
+def test_the_model_calls_tools_through_json_and_the_check_finds_its_real_window(model):
     outcome = probe(ModelSpec(**model), "")
     assert outcome.ok, outcome.message
-    native = ModelSpec(**model | {"tool_calls": "native", "max_output_tokens": 16})
-    assert not probe(native, "").ok
+    assert f"{REAL_WINDOW:,}" in outcome.warning
+
+
+@pytest.mark.parametrize("api", Api)
+def test_a_team_makes_native_calls_through_each_wire(stack, model, tmp_path, api):
+    problem = experiments.write_problem(tmp_path / "problem")
+    native = model | {"api": api, "tool_calls": "native"}
+    settings = {"model": native, "arms": [{"team_size": 2}], "time_limit": "1h", "max_steps": 3}
+    done = experiments.ended(stack, experiments.launch(stack, problem, **settings), timeout=800)
+
+    assert [agent["stop_reason"] for agent in experiments.agents_of(done)] == ["max_steps"] * 2
+    for agent in Agent.objects.filter(team__experiment=done["id"]):
+        first, *later = agent.steps.all()
+        assert "answer.txt" in first.tool_results[0].text, "it listed its workspace"
+        assert any(step.cached_tokens for step in later)
+        assert not agent.steps.filter(estimated=True).exists()
+        assert not agent.calls.exists(), "no call failed"
+    assert f"{REAL_WINDOW:,}" in probe(ModelSpec(**native), "").warning
 
 
 def test_a_team_works_on_through_a_real_context_overflow(stack, model, tmp_path):
