@@ -27,6 +27,7 @@ PLAIN_FIELDS = (
     "timeout",
     "idle_timeout",
 )
+LIMITS = ("context_window", "max_output_tokens")
 FIELDS = ("label", "key", "params", *PLAIN_FIELDS, *PRICE_FIELDS)
 # Each list's empty choice is the default.
 CHOICES = {
@@ -45,6 +46,9 @@ def values_of(model: SavedModel) -> dict[str, str]:
     for name in ("timeout", "idle_timeout"):
         if (seconds := getattr(model.spec, name)).is_integer():
             values[name] = format_duration(seconds)
+    # A limit that follows from the name is left empty, so that it follows a new name too.
+    implied = ModelSpec.model_validate({k: v for k, v in config.items() if k not in LIMITS})
+    values |= {name: "" for name in LIMITS if getattr(implied, name) == config.get(name)}
     return values | {"label": model.label, "params": params}
 
 

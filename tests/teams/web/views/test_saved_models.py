@@ -65,8 +65,17 @@ def test_every_setting_of_a_self_hosted_model_survives_the_form(browser, form_va
     assert form_values(browser.get(f"/models/{model.pk}")).items() >= typed.items()
 
 
-@pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.name)
-def test_a_model_saved_from_a_preset_shows_that_preset_again(browser, provider):
-    browser.post("/models/new", {"name": "m", "base_url": provider.base_url, "api": provider.api})
-    page = browser.get(f"/models/{SavedModel.objects.get().pk}").text
-    assert f" selected>{provider.name}</option>" in page
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_saved_model_keeps_its_provider_and_reads_no_variable(browser, form_values, provider):
+    browser.post("/models/new", {"provider": provider, "name": "m", "base_url": ADDRESS})
+    saved = SavedModel.objects.get()
+    assert (saved.spec.api, saved.spec.api_key_env) == (PROVIDERS[provider].api, None)
+    assert form_values(browser.get(f"/models/{saved.pk}"))["provider"] == provider
+
+
+def test_limits_that_were_looked_up_follow_a_new_name(browser, form_values):
+    browser.post("/models/new", {"provider": "openai", "name": "gpt-4o"})
+    address = f"/models/{SavedModel.objects.get().pk}"
+    browser.post(address, form_values(browser.get(address)) | {"name": "gpt-5"})
+    spec = SavedModel.objects.get().spec
+    assert (spec.context_window, spec.max_output_tokens) == (400_000, 32_000)
