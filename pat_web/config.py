@@ -15,6 +15,8 @@ import platformdirs
 
 from inputs.quantities import parse_size
 from pat_web import env_file
+from sandbox import gpus
+from sandbox.protocol import GPU
 from sandbox.resources import Resources, parse
 
 NO_SANDBOX = "workers"  # this machine starts none, and its commands ask a worker
@@ -177,7 +179,8 @@ def _size(name: str, default: str) -> int:
 
 def _resources() -> dict[str, tuple[str, ...]]:
     try:
-        return parse(_text("PAT_RESOURCES") or "")
+        named = parse(_text("PAT_RESOURCES") or "")
+        return named | ({GPU: gpus.units_named(named[GPU])} if GPU in named else {})
     except ValueError as error:
         raise SettingError(f"PAT_RESOURCES {error}.") from None
 

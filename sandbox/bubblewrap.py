@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from sandbox import conda, images, kernel_limits, layout, seccomp
+from sandbox import conda, gpu_layout, images, kernel_limits, layout, seccomp
 from sandbox.protocol import Command, Outcome, ProgressCallback, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
@@ -99,7 +99,7 @@ class Bubblewrap:
             with ExitStack() as setup:
                 ours, theirs = map(setup.enter_context, socket.socketpair())
                 ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-                devices = setup.enter_context(layout.private_devices(self._cache_dir))
+                devices = setup.enter_context(layout.private_devices(command, self._cache_dir))
                 with theirs:
                     bwrap = stack.enter_context(self._spawn(command, devices, theirs))
                 stack.callback(_abandon, bwrap)
@@ -129,6 +129,9 @@ class Bubblewrap:
 
             for path, text in {**layout.SYSTEM_FILES, _SCRIPT: command.script}.items():
                 arguments += ["--file", in_memory(text.encode(errors="replace")), path]
+            if gpu_layout.held_by(command):
+                ldconfig = in_memory(gpu_layout.LDCONFIG_SCRIPT.encode())
+                arguments += ["--perms", "0755", "--file", ldconfig, gpu_layout.LDCONFIG]
             arguments += ["--seccomp", in_memory(seccomp.program(pinned=command.pinned))]
             arguments += ["--remount-ro", "/dev", "--remount-ro", "/"]
             # Given a socket for input, bash would take itself for a remote login and read .bashrc.

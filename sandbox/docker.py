@@ -50,7 +50,7 @@ class Docker:
         def write(folder: Path) -> None:
             for path, text in texts.items():
                 (folder / Path(path).name).write_text(text)
-                (folder / Path(path).name).chmod(0o644)
+                (folder / Path(path).name).chmod(0o755 if text.startswith("#!") else 0o644)
 
         folder = build_once(self._home / f"etc-{fingerprint(texts)}", write)
         self._system_files = {path: folder / Path(path).name for path in texts}

@@ -2,16 +2,15 @@
 
 import json
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox import images, kernel_limits, layout, priorities, seccomp
+from sandbox import gpu_layout, images, kernel_limits, layout, priorities, seccomp
 from sandbox.docker_engine import Engine
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import FOLDER, MAX_DEPTH, opened
-from sandbox.protocol import GPU, Command
+from sandbox.protocol import Command
 
 SCRIPT = "/run/command"
 OWN_PROCESSES = 2
@@ -30,6 +29,7 @@ _HIDDEN = (
     *("/proc/sched_debug", "/proc/timer_list", "/proc/timer_stats"),
 )
 _HARDWARE = ("block", "bus", "class", "dev", "devices", "kernel", "module", "power")
+_CUDA = [["gpu", "compute", "utility"]]
 
 
 def user() -> tuple[int, int]:
@@ -42,6 +42,7 @@ def system_files() -> dict[str, str]:
     return layout.SYSTEM_FILES | {
         "/etc/passwd": f"agent:x:{uid}:{gid}::/tmp:/bin/bash\n",
         "/etc/group": f"agent:x:{gid}:\n",
+        gpu_layout.LDCONFIG: gpu_layout.LDCONFIG_SCRIPT,
     }
 
 
@@ -57,12 +58,14 @@ def container(
     """Describe a container. `files` (the script and the `system_files`) are mounted read-only."""
     limits, settings = command.limits, image.get("Config") or {}
     readable = {str(MOUNT_POINT): images.tools_of(command.environment), **files, **command.mounts}
+    gpu = gpu_layout.held_by(command)
+    if not gpu or images.is_image(command.environment):  # an image has its own
+        del readable[gpu_layout.LDCONFIG]
     writable = layout.writable(command)
     mounts = readable | writable
     # Docker would give each of the image's volumes a writable folder, outside the disk limit.
     covered = {path: "ro" for path in settings.get("Volumes") or () if path not in mounts}
-    gpu = _gpu_id(command.held[GPU]) if GPU in command.held else None
-    request = {"DeviceIDs": [gpu], "Capabilities": [["gpu", "compute", "utility"]]}
+    for_gpu = {name.partition("/")[0] for name in gpu_layout.SYSFS if gpu}
     profile = json.dumps(seccomp.profile(pinned=command.pinned))
     return {
         "Image": image["Id"],
@@ -83,8 +86,11 @@ def container(
             "CapDrop": ["ALL"],
             "SecurityOpt": ["no-new-privileges", "label=disable", f"seccomp={profile}"],
             "ReadonlyRootfs": True,
-            "ReadonlyPaths": ["/proc"],
-            "MaskedPaths": [*_HIDDEN, *(f"/sys/{name}" for name in _HARDWARE if not gpu)],
+            "ReadonlyPaths": ["/proc/1", *gpu_layout.kernels_part_of_proc()] if gpu else ["/proc"],
+            "MaskedPaths": [
+                *_HIDDEN,
+                *(f"/sys/{name}" for name in _HARDWARE if name not in for_gpu),
+            ],
             "Mounts": [
                 {"Type": "bind", "Source": engine.path(source), "Target": inside}
                 | {"ReadOnly": inside not in writable}
@@ -101,7 +107,7 @@ def container(
             ],
             "OomScoreAdj": 1000,
             "CpuShares": priorities.cpu_shares(niceness),  # niceness counts only within a cgroup
-            "DeviceRequests": [request] if gpu else [],
+            "DeviceRequests": [{"DeviceIDs": [gpu.uuid], "Capabilities": _CUDA}] if gpu else [],
             "LogConfig": {"Type": "none"},
         },
     }
@@ -127,12 +133,3 @@ def _variables(command: Command, of_image: list[str]) -> list[str]:
         own = (entry.removeprefix("PATH=") for entry in of_image if entry.startswith("PATH="))
         variables["PATH"] = f"{next(own, _DOCKERS_PATH)}:{variables['PATH']}"
     return [f"{name}={value}" for name, value in variables.items()]
-
-
-def _gpu_id(unit: str) -> str | None:
-    """Return the UUID by which Docker knows this GPU, or None if the unit is not a real device."""
-    for path in Path("/proc/driver/nvidia/gpus").glob("*/information"):
-        facts = dict(re.findall(r"(?m)^([\w ]+):\s+(\S+)", path.read_text()))
-        if facts.get("Device Minor") == unit:
-            return str(facts["GPU UUID"])
-    return None

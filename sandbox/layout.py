@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from sandbox import gpus
+from sandbox import gpu_layout
 from sandbox.environments import MOUNT_POINT, activation
-from sandbox.protocol import GPU, Command, Limits, SandboxError
+from sandbox.protocol import Command, Limits, SandboxError
 from sandbox.watchdog import BLOCK, SCRATCH_FOLDERS
 
 USER_ID = 1000
@@ -40,15 +40,17 @@ def arguments(command: Command) -> list[str]:
     for alias in ("/bin", "/usr/bin"):
         result += ["--symlink", f"{MOUNT_POINT}/bin", alias]
     # Much of /proc asks only that the writer be root on the host, which a sandbox may be.
-    result += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+    gpu = gpu_layout.held_by(command)
+    result += ["--proc", "/proc", "--dev", "/dev"]
+    result += gpu_layout.proc_arguments() if gpu else ["--remount-ro", "/proc"]
     for folder in SCRATCH_FOLDERS:
         result += ["--size", str(scratch_size(command.limits)), "--tmpfs", folder]
     for inside, source in sorted(command.mounts.items()):
         result += ["--ro-bind", str(source.absolute()), inside]
     for inside, source in writable(command).items():
         result += ["--bind", str(source), inside]
-    if GPU in command.held:
-        result += gpus.arguments(command.held[GPU])
+    if gpu:
+        result += gpu_layout.arguments(gpu)
     for name, value in variables(command).items():
         result += ["--setenv", name, value]
     return [*result, "--chdir", command.workdir]
@@ -57,7 +59,8 @@ def arguments(command: Command) -> list[str]:
 def variables(command: Command) -> dict[str, str]:
     units = {f"PAT_RESOURCE_{name.upper()}": unit for name, unit in command.held.items()}
     usual = activation(command.environment) | VARIABLES | threads(1)
-    usual["PATH"] = ":".join([f"{MOUNT_POINT}/bin", *command.more_programs])
+    driver = [gpu_layout.DRIVER] if gpu_layout.held_by(command) else []
+    usual["PATH"] = ":".join([f"{MOUNT_POINT}/bin", *command.more_programs, *driver])
     return {**usual, **units, **command.variables}
 
 
@@ -79,8 +82,8 @@ def glibc() -> tuple[str, ...]:
 
 
 @contextmanager
-def private_devices(cache_dir: Path) -> Iterator[list[str]]:
-    """Yield the arguments that mount copies of /dev/null and its like.
+def private_devices(command: Command, cache_dir: Path) -> Iterator[list[str]]:
+    """Yield the arguments that mount copies of /dev/null and its like, and of a GPU's devices.
 
     A sandbox that root starts would own the host's devices, and could change their permissions. The
     copies are deleted when the block ends, so they must be mounted by then.
@@ -89,11 +92,14 @@ def private_devices(cache_dir: Path) -> Iterator[list[str]]:
         yield []
         return
     with tempfile.TemporaryDirectory(prefix="devices-", dir=cache_dir) as folder:
-        result = []
+        result, numbers = [], _device_numbers()
+        if gpu := gpu_layout.held_by(command):
+            numbers = numbers | {n: p.stat().st_rdev for n, p in gpu_layout.devices(gpu).items()}
         with suppress(PermissionError):  # Root in a container may not be allowed to make any.
-            for name, number in _device_numbers().items():
-                os.mknod(f"{folder}/{name}", stat.S_IFCHR | 0o600, number)
-                result += ["--dev-bind", f"{folder}/{name}", f"/dev/{name}"]
+            for name, number in numbers.items():
+                copy = f"{folder}/{Path(name).name}"
+                os.mknod(copy, stat.S_IFCHR | 0o600, number)
+                result += ["--dev-bind", copy, f"/dev/{name}"]
         yield result
 
 

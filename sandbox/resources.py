@@ -18,6 +18,7 @@ from typing import IO
 
 import psutil
 
+from sandbox import gpus
 from sandbox.protocol import CORE, GPU, SandboxError
 
 NAME = r"[a-z][a-z0-9_]{0,31}"
@@ -36,8 +37,12 @@ def parse(text: str) -> dict[str, tuple[str, ...]]:
     }
     every = [unit for units in found.values() for unit in units]
     sound = all(re.fullmatch(NAME, name) for name in found) and len(every) <= MAX_UNITS
-    if before.strip() or not sound or not all(re.fullmatch(r"\w{1,32}", unit) for unit in every):
+    plain = [unit for name, units in found.items() for unit in units if name != GPU]
+    sound = sound and all(re.fullmatch(r"\w{1,32}", unit) for unit in plain)
+    if before.strip() or not sound:
         raise ValueError('must be names with their units, such as "gpu=0,1" or "gpu=0 core=7"')
+    if not all(re.fullmatch(gpus.NAME, unit) for unit in found.get(GPU, ())):
+        raise ValueError("must give gpu as the numbers or the UUIDs that `nvidia-smi -L` lists")
     cpus = sorted(os.sched_getaffinity(0))
     if not set(found.get(CORE, ())) <= set(map(str, cpus)):
         raise ValueError(f"must give core as numbers of CPUs, from {cpus[0]} to {cpus[-1]}")
@@ -51,11 +56,9 @@ class Resources:
 
     @property
     def units(self) -> dict[str, tuple[str, ...]]:
-        """Return each resource's units. The defaults are every NVIDIA GPU, and the last CPU."""
-        gpus = sorted(
-            path.name.removeprefix("nvidia") for path in Path("/dev").glob("nvidia[0-9]*")
-        )
-        found = {GPU: tuple(gpus), CORE: (str(max(os.sched_getaffinity(0))),), **self.named}
+        """Return each resource's units. The defaults are every visible GPU, and the last CPU."""
+        usual = {GPU: gpus.usual_units(), CORE: (str(max(os.sched_getaffinity(0))),)}
+        found = {**usual, **self.named}
         return {name: units for name, units in found.items() if units}
 
     @property
@@ -109,8 +112,10 @@ class Resources:
 
     def _take(self, name: str, leases: ExitStack) -> str | None:
         for unit in self.units[name]:
-            path = self._folder(name) / f"unit-{unit}"
-            lease = path.open("w")
+            # Two jobs of a cluster may each know a different GPU as number 0.
+            gpu = gpus.find(unit) if name == GPU else None
+            lasting = gpu.uuid.replace("/", "-") if gpu else unit
+            lease = (self._folder(name) / f"unit-{lasting}").open("w")
             if try_lock(lease):
                 leases.enter_context(lease)
                 leases.callback(os.utime, lease.fileno())

@@ -11,6 +11,7 @@ import hypothesis
 import pytest
 
 from pat_web import config
+from tests.support import gpus
 from tests.support.pages import unwrapped
 from tests.support.stack import Stack
 
@@ -134,3 +135,11 @@ def stack(servers, django_db_setup, django_db_blocker, tmp_path_factory):
         finally:
             call_command("flush", interactive=False, verbosity=0)
             connections.close_all()
+
+
+@pytest.fixture
+def gpu_machine(tmp_path, monkeypatch):
+    """This process takes a made-up machine with GPUs for its own. Gives that machine's root."""
+    gpus.make_up_gpus(tmp_path / "machine", monkeypatch)
+    yield tmp_path / "machine"
+    gpus.forget()

@@ -11,6 +11,7 @@ from pathlib import Path
 from pat_web import env_file
 from pat_web.config import NO_SANDBOX, Config, SetupError
 from pat_web.local import address, folder, postgres, redis, servers
+from pat_web.local.gpu_check import try_gpus
 from pat_web.local.supervisor import tethered
 from pat_web.terminal import say
 from sandbox import environments, open_sandbox
@@ -37,6 +38,7 @@ def examine(config: Config) -> Iterator[Finding]:
         "Redis": _redis,
         "Sandbox": _sandbox,
         "Resources": _resources,
+        "GPU": try_gpus,
         "Open files": _open_files,
         "Server": _server,
     }

@@ -14,7 +14,7 @@ def test_resources_are_read_as_people_type_them(text):
     assert parse(text) == {"gpu": ("0", "1"), "fpga": ("a",)}
 
 
-@pytest.mark.parametrize("text", ["gpu", "0,1", "gpu=../x", "core=99999"])
+@pytest.mark.parametrize("text", ["gpu", "0,1", "gpu=../x", "gpu=x", "rig=a-b", "core=99999"])
 def test_anything_else_is_refused(text):
     with pytest.raises(ValueError, match="must"):
         parse(text)

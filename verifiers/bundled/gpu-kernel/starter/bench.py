@@ -59,6 +59,6 @@ def measure(send: BinaryIO, receive: BinaryIO) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    command = "read -r; TRITON_LIBCUDA_PATH=/opt/gpu python driver.py"
+    command = "read -r; python driver.py"
     with subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as it:
         print(measure(it.stdin, it.stdout))
