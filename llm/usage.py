@@ -1,9 +1,15 @@
 """A usage is what one model call read and wrote, as its provider counted it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
-from llm.prices import Price
+from llm.apis import Item, table
+
+TOKEN_COUNTS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
+CALL_COUNTS = (*TOKEN_COUNTS, "cache_write_1h_tokens")  # in the order of a Usage's fields
+MAX_COUNT = 1e10
+MAX_REPORTED_COST = 10_000  # No call costs so many dollars, so such a figure is in another unit.
+TICKS_PER_DOLLAR = 10**10
 
 
 @dataclass(frozen=True)
@@ -14,54 +20,112 @@ class Usage:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     output_tokens: int = 0
+    cache_write_1h_tokens: int = 0  # those of the cache-write tokens that are kept for an hour
+    reported_cost: Decimal | None = None
+    service: str | None = field(default=None, compare=False)  # the tier that served the call
 
-    def cost(self, price: Price | None) -> Decimal:
-        if price is None:
-            return Decimal(0)
-        fresh = self.input_tokens - self.cached_tokens - self.cache_write_tokens
-        bill = (
-            (fresh, price.input),
-            (self.cached_tokens, price.cached_input),
-            (self.cache_write_tokens, price.cache_write),
-            (self.output_tokens, price.output),
-        )
-        plain = price.input or 0
-        total = sum(n * Decimal(str(plain if rate is None else rate)) for n, rate in bill)
-        return Decimal(total) / 1_000_000
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in TOKEN_COUNTS}
 
-    def most_cost(self, price: Price | None) -> Decimal:
-        """Give the cost of these tokens if all the input is billed at its dearest rate."""
-        return max(
-            Usage(self.input_tokens, 0, written, self.output_tokens).cost(price)
-            for written in (0, self.input_tokens)
-        )
+    @property
+    def by_rate(self) -> dict[str, int]:
+        """Divide the tokens among the rates of a price, so that each token counts once."""
+        return {
+            "input": self.input_tokens - self.cached_tokens - self.cache_write_tokens,
+            "cached_input": self.cached_tokens,
+            "cache_write": self.cache_write_tokens - self.cache_write_1h_tokens,
+            "cache_write_1h": self.cache_write_1h_tokens,
+            "output": self.output_tokens,
+        }
 
 
-def usage_of(usage: object) -> Usage | None:
-    """Read the `usage` of a reply on any wire. Return None if it counts no input."""
+def usage_of(usage: object, service: object = None) -> Usage | None:
+    """Read the `usage` of a reply, in any wire's shape or a mix of them.
+
+    `service` is the reply's `service_tier`. This returns None if the usage counts no input.
+    """
     if not isinstance(usage, dict):
         return None
-    read, written = (
-        ("prompt_tokens", "completion_tokens")
-        if "prompt_tokens" in usage
-        else ("input_tokens", "output_tokens")
+    details = table(usage.get("input_tokens_details")) | table(usage.get("prompt_tokens_details"))
+    lives = table(usage.get("cache_creation") or details.get("cache_creation_token_details"))
+    for_an_hour = _count(lives, "ephemeral_1h_input_tokens")
+    inner_read = _count(details, "cached_tokens") or _count(
+        usage, "prompt_cache_hit_tokens", "cached_tokens"
     )
-    total_in = _count(usage, read)
-    details = usage.get(f"{read}_details")
-    cached = _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
-    stored = _count(details, "cache_write_tokens")
-    if read == "input_tokens" and not details:  # Anthropic counts the three kinds apart.
-        cached = _count(usage, "cache_read_input_tokens")
-        stored = _count(usage, "cache_creation_input_tokens")
-        total_in += cached + stored
+    inner_written = _count(
+        details, "cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens"
+    )
+    read = max(inner_read, _count(usage, "cache_read_input_tokens"))
+    written = max(
+        inner_written,
+        _count(usage, "cache_creation_input_tokens"),
+        _count(lives, "ephemeral_5m_input_tokens") + for_an_hour,
+    )
+    stated = _count(usage, "prompt_tokens", "input_tokens")
+    output = _count(usage, "completion_tokens", "output_tokens")
+    total_in = _all_input(usage, stated, output, read + written, inner_read + inner_written)
     if not total_in:
         return None
-    cached = min(cached, total_in)
-    # Gemini counts thinking in the total alone.
-    out = max(_count(usage, written), _count(usage, "total_tokens") - total_in)
-    return Usage(total_in, cached, min(stored, total_in - cached), out)
+    read = min(read, total_in)
+    written = min(written, total_in - read)
+    tier = usage.get("speed") or service or usage.get("service_tier")
+    return Usage(
+        input_tokens=total_in,
+        cached_tokens=read,
+        cache_write_tokens=written,
+        # Gemini and xAI count thinking in the total alone.
+        output_tokens=max(output, _count(usage, "total_tokens") - total_in),
+        cache_write_1h_tokens=min(for_an_hour, written),
+        reported_cost=_reported_cost(usage),
+        service=tier if isinstance(tier, str) else None,
+    )
 
 
-def _count(table: object, name: str) -> int:
-    value = table.get(name) if isinstance(table, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e10 else 0
+def _all_input(usage: Item, stated: int, output: int, cache: int, in_details: int) -> int:
+    """Count all the input. Anthropic states it without the cache's tokens, and OpenAI with them.
+
+    A gateway that translates between the two may do either, so the numbers have to tell.
+    """
+    if not _count(usage, "cache_read_input_tokens", "cache_creation_input_tokens") and (
+        cache == in_details
+    ):
+        return stated  # It has none of Anthropic's counts.
+    apart = (
+        stated < cache
+        or _count(usage, "total_tokens") == stated + cache + output
+        or not (in_details or _count(usage, "prompt_tokens"))
+    )
+    return stated + cache if apart else stated
+
+
+def _reported_cost(usage: Item) -> Decimal | None:
+    cost = usage.get("cost")
+    ticks = _number(usage.get("cost_in_usd_ticks"))
+    for dollars in (
+        _number(cost),  # OpenRouter and LiteLLM
+        _number(table(cost).get("total_cost")),  # Perplexity
+        _number(usage.get("estimated_cost")),  # DeepInfra
+        ticks and ticks / TICKS_PER_DOLLAR,  # xAI
+    ):
+        if dollars is not None:
+            total = dollars + _upstream_cost(usage, dollars)
+            return round(total, 12) if total < MAX_REPORTED_COST else None
+    return None
+
+
+def _upstream_cost(usage: Item, fee: Decimal) -> Decimal:
+    """Give what a host bills to the user's own key. OpenRouter's `cost` is then only its fee."""
+    upstream = _number(table(usage.get("cost_details")).get("upstream_inference_cost"))
+    return upstream if upstream and usage.get("is_byok", upstream > fee) else Decimal(0)
+
+
+def _number(value: object) -> Decimal | None:
+    known = isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e18
+    return Decimal(str(value)) if known else None
+
+
+def _count(counts: Item, *names: str) -> int:
+    """Return the first of these counts that is a plausible number above 0, or else 0."""
+    values = (counts.get(name) for name in names)
+    return next((int(n) for n in values if isinstance(n, int | float) and 0 < n < MAX_COUNT), 0)

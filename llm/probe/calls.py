@@ -7,6 +7,7 @@ from llm.client import Client
 from llm.completion import Completion
 from llm.errors import ModelError
 from llm.model import ModelSpec
+from llm.pricing import tariff_of
 from llm.usage import Usage
 from llm.wires import open_wire
 
@@ -31,7 +32,7 @@ class Request:
         self.wire = open_wire(model, [SHELL_TOOL], "pat-check")
         self.body = self.wire.body([json.dumps(self.wire.user(text))])
         tokens = len(self.body) + TEMPLATE_TOKENS  # no token is shorter than a byte
-        self.most_cost = Usage(tokens, output_tokens=model.output_limit).most_cost(model.price)
+        self.most_cost = tariff_of(model).most_cost(Usage(tokens, output_tokens=model.output_limit))
 
 
 class Calls:
@@ -56,7 +57,7 @@ class Calls:
         except ModelError as error:
             outcome = error
         if usage := reported_usage(outcome):
-            self.cost += usage.cost(self.model.price)
+            self.cost += tariff_of(self.model).cost(usage)
         elif isinstance(outcome, Completion) or outcome.billed:
             self.cost += request.most_cost
         return outcome

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from llm.completion import Completion
 from llm.errors import ModelError
 from llm.model import ModelSpec
+from llm.pricing import tariff_of
 from llm.probe import tool_call
 from llm.probe.calls import Calls, Request, reported_usage
 from llm.usage import Usage
@@ -104,5 +105,5 @@ def _uncached(calls: Calls, request: Request) -> str:
 
 def _is_own_server(model: ModelSpec) -> bool:
     """Tell whether a very long request is free, or goes to a server that the user runs."""
-    by_token = Usage(input_tokens=1).cost(model.price) > 0
+    by_token = tariff_of(model).cost(Usage(input_tokens=1)) > 0
     return not model.profile.hosts and (model.provider is not None or not by_token)

@@ -27,6 +27,9 @@ class Anthropic(Provider):
     def reasons(self, model_name: str) -> bool:
         return not re.search(r"claude-3-(?!7)", model_name, re.IGNORECASE)
 
+    def has_cache(self, api: Api) -> bool:
+        return api is Api.MESSAGES
+
     def headers(self, api: Api) -> dict[str, str]:
         """Ask for thinking between tool calls. An earlier Claude would think only once."""
         return {"anthropic-beta": "interleaved-thinking-2025-05-14"} if api is Api.MESSAGES else {}

@@ -15,6 +15,7 @@ class OpenRouter(Provider):
     api_key_env = "OPENROUTER_API_KEY"
     hosts = ("openrouter.ai",)
     price_table = "openrouter"
+    reports_cost = True
     cache_remedy = 'Name a host that has a cache in params: provider = { only = ["its slug"] }.'
 
     def chat_reasoning(self, effort: Effort) -> Item:

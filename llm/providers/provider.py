@@ -23,6 +23,7 @@ class Provider:
     api_key_env: str | None = None
     hosts: tuple[str, ...] = ()  # the domains of a hosted service
     price_table: str | None = None  # its id in genai-prices
+    reports_cost = False  # in the usage of every reply
     output_limit_key = "max_tokens"  # in a request for a chat completion
 
     cut_remedy = (
@@ -46,6 +47,10 @@ class Provider:
     def chat_reasoning(self, effort: Effort) -> Item:
         """Return the settings of a chat completion that ask for this effort."""
         return {"reasoning_effort": effort}
+
+    def has_cache(self, api: Api) -> bool:
+        """Tell whether a request on this wire can be read from a cache."""
+        return True
 
     def caching(self, api: Api, model_name: str, conversation: str) -> Item:
         """Return the settings that keep a conversation's requests in the provider's cache."""

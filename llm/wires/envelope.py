@@ -35,7 +35,7 @@ class Envelope(ABC):
 
     def parse(self, payload: Item, step_number: int) -> Completion:
         """Read a reply, or raise a ModelError that carries the reply's usage."""
-        usage = usage_of(payload.get("usage"))
+        usage = usage_of(payload.get("usage"), payload.get("service_tier"))
         try:
             return self._read(payload, usage, step_number)
         except ModelError as error:

@@ -18,6 +18,7 @@ class Account(models.Model):
     launches = models.BooleanField(default=False, help_text="A member does, and a viewer doesn't.")
     quota = models.FloatField(null=True, help_text="Dollars in all; null for no limit.")
     spent_on_deleted = dollars()
+    spent_on_checks = dollars()  # before launches that then did not happen
     link_digest = models.CharField(
         max_length=64, blank=True, default="", help_text="The hash of their latest sign-in link."
     )

@@ -28,6 +28,15 @@ class Metered(models.Model):
         abstract = True
 
 
+class Billed(Metered):
+    """These columns hold the usage of one call, with all that its price depends on."""
+
+    cache_write_1h_tokens = models.BigIntegerField(default=0, db_default=0)
+
+    class Meta:
+        abstract = True
+
+
 class Ranked(models.Model):
     """These columns name the best valid submission so far. The earlier hand-in wins a tie."""
 

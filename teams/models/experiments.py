@@ -9,6 +9,8 @@ from rich.filesize import decimal
 
 from inputs.quantities import format_size
 from llm.model import ModelSpec
+from llm.pricing import own_tariff
+from llm.tariffs import Tariff
 from sandbox.protocol import Limits
 from teams.models.blobs import Blob
 from teams.models.columns import Ranked, dollars, exactly_when
@@ -194,6 +196,7 @@ class Arm(models.Model):
     harness = models.CharField(max_length=16)
     saved_model = models.ForeignKey(SavedModel, models.PROTECT, null=True, related_name="arms")
     model_config = models.JSONField(null=True, help_text="The ModelSpec as it was at the launch.")
+    prices = models.JSONField(null=True, help_text="The model's Tariff as it was at the launch.")
     time_limit = models.FloatField()
     max_steps = models.PositiveIntegerField(null=True)
     cpus = models.PositiveIntegerField(null=True, help_text="Null for the problem's.")
@@ -207,6 +210,13 @@ class Arm(models.Model):
     @cached_property
     def model(self) -> ModelSpec | None:
         return ModelSpec.model_validate(self.model_config) if self.model_config else None
+
+    @cached_property
+    def tariff(self) -> Tariff:
+        """Return the rates for its tokens. Where none are stored, they are the user's own."""
+        if self.prices is not None:
+            return Tariff.model_validate(self.prices)
+        return own_tariff(self.model) if self.model else Tariff()
 
     @cached_property
     def sharing(self) -> Sharing:

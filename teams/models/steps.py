@@ -5,7 +5,7 @@ from django.db import models
 
 from llm.completion import ToolCall
 from teams.models.agents import Agent
-from teams.models.columns import Metered, dollars
+from teams.models.columns import Billed, dollars
 from teams.models.experiments import Experiment
 
 
@@ -18,7 +18,7 @@ class ToolResult:
     time_left: float = 0
 
 
-class Step(Metered):
+class Step(Billed):
     """A step is one reply and the results of its tool calls, which arrive one by one, in order."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="steps", db_index=False)
@@ -66,12 +66,14 @@ class CallState(models.TextChoices):
     OPEN = "open", "In flight"
     REFUSED = "refused", "Failed, and was not billed"
     LOST = "lost", "Got no usable reply, and may have been billed"
+    CHARGED = "charged", "Failed, and was charged the usage that it reported"
 
 
-class Call(models.Model):
+class Call(Billed):
     """This is a model call that has not become a step. An answered call is replaced by its step."""
 
     PENDING = (CallState.WAITING, CallState.OPEN)
+    FAILED = (CallState.REFUSED, CallState.LOST, CallState.CHARGED)
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="calls")
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="calls")
@@ -79,7 +81,6 @@ class Call(models.Model):
     gate = models.CharField(max_length=64, blank=True, help_text="Shared by calls to one model.")
     gate_width = models.PositiveIntegerField(null=True, help_text="Its max_concurrent_calls.")
     reserved = dollars()
-    cost = dollars()
     error_kind = models.CharField(max_length=32, blank=True)
     detail = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter, deque
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from fractions import Fraction
 from functools import cache
 from typing import Literal
@@ -15,6 +16,8 @@ from pydantic import BaseModel
 
 from inputs.quantities import roughly
 from llm.model import ModelSpec
+from llm.pricing import table_tariff
+from llm.tariffs import MILLION
 from llm.usage import Usage
 from teams.analysis.warning import PublishedWarning, RunWarning, WarningKind
 from teams.models import Agent, Role, Step, Worker
@@ -22,6 +25,8 @@ from teams.planning.plans import ArmPlan, Outline
 from teams.planning.turns import Line, Slots, WaitingTeam, next_teams
 
 SAMPLE = 500  # the latest agents that a pace is taken from
+SLICES = 24  # of an agent's work, each priced at the rates for its length and its time
+HITS = 0.97  # the assumed share of a repeated context that is still in the cache
 
 
 class ArmEstimate(BaseModel):
@@ -63,8 +68,8 @@ class Pace:
     first: float = 2_000
     growth: float = 1_500
     output: float = 800
-    cached_share: float = 0.9
-    written_share: float = 0.1
+    cached_share: float = 0  # This and the next hold only if they were measured.
+    written_share: float = 0
     scale: float = 1  # makes the curve agree with what earlier agents read in all
     agents: int = 0
     source: str = ""
@@ -77,11 +82,27 @@ class Pace:
             return (self.first + last) / 2
         return level - (level - self.first) ** 2 / (last - self.first) / 2
 
+    def lengths(self, steps: float, window: int) -> list[float]:
+        """Give a sample of the calls' lengths, which rise until the context is compacted."""
+        last = min(self.scale * (self.first + self.growth * max(steps - 1, 0)), window)
+        first = min(self.scale * self.first, last)
+        return [first + (last - first) * (index + 0.5) / SLICES for index in range(SLICES)]
+
+    def cache_shares(self, steps: float, model: ModelSpec) -> tuple[float, float]:
+        """Give the shares of the input that are read from the cache and written to it."""
+        if not model.profile.has_cache(model.api):
+            return 0, 0
+        if self.agents:
+            return self.cached_share, self.written_share
+        new = self.first + self.growth * max(steps - 1, 0)
+        cached = HITS * max(1 - new / max(steps * self.context(steps, model.context_window), 1), 0)
+        return cached, 1 - cached
+
     def usage(self, steps: float, model: ModelSpec) -> Usage:
         window = model.context_window
         read = steps * min(self.scale * self.context(steps, window), window)
         written = steps * min(self.output, model.output_limit)
-        shares = (1, self.cached_share, self.written_share)
+        shares = (1, *self.cache_shares(steps, model))
         whole, cached, stored = (int(read * share) for share in shares)
         return Usage(whole, cached, stored, int(written))
 
@@ -103,17 +124,26 @@ class _Work:
     def seconds(self) -> float:
         return min(self.steps * self.pace.seconds, self.arm.time_limit)
 
-    @property
-    def priced(self) -> bool:
-        return self.model is None or self.model.price is not None
-
     def cost(self, seconds: float) -> float:
         """Give the cost of the agent's first so many seconds."""
-        if not self.model or not self.model.price:
+        if not self.model:
             return 0
         price, share = self.model.price, min(seconds / self.seconds, 1)
-        tokens = self.pace.usage(self.steps * share, self.model).cost(price)
-        return float(tokens) + (price.per_agent_hour or 0) * self.seconds * share / 3_600
+        hourly = price.per_agent_hour if price else None
+        tokens = self._token_cost(self.model, self.steps * share, self.seconds * share)
+        return tokens + (hourly or 0) * self.seconds * share / 3_600
+
+    def _token_cost(self, model: ModelSpec, steps: float, seconds: float) -> float:
+        tokens, now = self.pace.usage(steps, model).by_rate, timezone.now()
+        written = tokens.pop("output")
+        lengths = self.pace.lengths(steps, model.context_window)
+        total, dollars = sum(lengths) or 1, 0.0
+        for index, length in enumerate(lengths):
+            at = now + timedelta(seconds=seconds * (index + 0.5) / SLICES)
+            if band := self.arm.tariff.band(int(length), at):
+                reading = sum(n * getattr(band, name) for name, n in tokens.items())
+                dollars += reading * length / total + written * band.output / SLICES
+        return dollars / MILLION
 
 
 @dataclass(frozen=True)
@@ -176,10 +206,12 @@ def estimate(plan: Outline) -> Estimate:
             f"Start pat with PAT_AGENT_SLOTS={largest} or more."
         )
         warnings.append(RunWarning(WarningKind.HELD_UP, too_large))
-    unpriced = sorted({work.model.name for work in works if work.model and not work.priced})
+    unpriced = sorted({work.model.name for work in works if work.model and not work.arm.priced})
     for name in unpriced:
         unknown = f"{name} has no prices, so the cost is unknown."
         warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, unknown))
+    for text in dict.fromkeys(filter(None, map(_missed_tier, works))):
+        warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, text))
     waves = math.ceil(round(full_seconds / max(work.seconds for work in works), 6))
     method = list(dict.fromkeys(filter(None, map(_method, works))))
     if any(arm.patience for arm in spec.arms):
@@ -281,7 +313,7 @@ def _arm(work: _Work) -> ArmEstimate:
         agents=agents,
         steps_per_agent=round(work.steps),
         seconds_per_agent=work.seconds,
-        cost=agents * work.cost(work.seconds) if work.priced else None,
+        cost=agents * work.cost(work.seconds) if work.arm.priced else None,
         earlier_agents=work.pace.agents,
     )
 
@@ -300,11 +332,27 @@ def _method(work: _Work) -> str:
         else f"There is no earlier run of {model.name}, so this is a guess. It assumes"
     )
     hourly = model.price.per_agent_hour if model.price else None
+    tariff, (cached, _) = work.arm.tariff, pace.cache_shares(work.steps, model)
     return (
         f"{basis}: a step takes {step} and writes {min(pace.output, model.output_limit):,.0f} "
         f"tokens; the context starts at {pace.first:,.0f} tokens and grows by {pace.growth:,.0f} "
-        f"a step, up to half of the window; {pace.cached_share:.0%} of it is cached."
+        f"a step, up to half of the window; {cached:.0%} of it is cached."
+        + (f" Prices are those of {tariff.table}." if tariff.table else "")
         + (f" Each agent-hour costs ${hourly:g}." if hourly else "")
+    )
+
+
+def _missed_tier(work: _Work) -> str:
+    """Warn if the user's prices hide dearer rates for long calls, which this run may reach."""
+    model = work.model
+    if not model or work.arm.tariff.table or not work.arm.tariff.bands:
+        return ""
+    tiers = {band.above for band in table_tariff(model).bands} - {0}
+    if not tiers or min(tiers) >= model.context_window:
+        return ""
+    return (
+        f"{model.name} has dearer rates above {min(tiers):,} tokens of input, but your prices hold "
+        "for calls of any length. Leave them out to use the price table, or lower context_window."
     )
 
 

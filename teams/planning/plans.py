@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context, Decimal
+from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
@@ -12,6 +13,8 @@ from django.utils import timezone
 from inputs.faults import Fault, InputError
 from llm.apis import Api, ToolCalls
 from llm.model import ModelSpec
+from llm.pricing import tariff_of
+from llm.tariffs import Tariff
 from llm.usage import Usage
 from sandbox.protocol import ProgressCallback, silent
 from teams.analysis.warning import RunWarning
@@ -39,6 +42,15 @@ class ArmPlan:
     model: SavedModel | None  # not yet saved, if it was given inline
     time_limit: float
     max_steps: int | None
+
+    @cached_property
+    def tariff(self) -> Tariff:
+        return tariff_of(self.model.spec) if self.model else Tariff()
+
+    @property
+    def priced(self) -> bool:
+        """Tell whether its cost can be worked out ahead of its calls."""
+        return not self.model or self.tariff.covers(self.model.spec.price)
 
 
 @dataclass(frozen=True)
@@ -252,7 +264,7 @@ def _conflicts(
         faults.append(Fault("problem", f"is unavailable: {reason}"))
     if any(arm.model for arm in arms) and (fault := quotas.refusal(owner, spec.max_cost)):
         faults.append(fault)
-    unpriced = {arm.model.label for arm in arms if arm.model and not arm.model.spec.price}
+    unpriced = {arm.model.label for arm in arms if arm.model and not arm.priced}
     if spec.max_cost and unpriced:
         remedy = "Give a price" if owner.is_superuser else "Ask an administrator to give a price"
         names = ", ".join(sorted(unpriced))
@@ -281,6 +293,9 @@ def _codex_lacks(model: SavedModel) -> str:
 
 
 def _dearest_reply(arms: list[ArmPlan]) -> float:
-    models = [arm.model.spec for arm in arms if arm.model]
-    costs = [Usage(output_tokens=model.output_limit).cost(model.price) for model in models]
+    costs = [
+        arm.tariff.most_cost(Usage(output_tokens=arm.model.spec.output_limit))
+        for arm in arms
+        if arm.model
+    ]
     return float(max(costs, default=0))

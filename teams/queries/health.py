@@ -154,8 +154,9 @@ def _state(group: AgentGroup, experiment: Experiment) -> str:
 
 
 def _errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
-    failed = experiment.calls.filter(state__in=(CallState.REFUSED, CallState.LOST))
-    kinds = failed.values("error_kind").annotate(n=Count("pk"), last=Max("pk"), lost=Sum("cost"))
+    failed = experiment.calls.filter(state__in=Call.FAILED)
+    lost = Sum("cost", filter=Q(state=CallState.LOST), default=0)
+    kinds = failed.values("error_kind").annotate(n=Count("pk"), last=Max("pk"), lost=lost)
     rows = list(kinds.order_by("-n", "error_kind"))
     latest = Call.objects.in_bulk([row["last"] for row in rows])
     errors = [

@@ -11,7 +11,7 @@ from teams.models import ExperimentStop
 from teams.queries import treatment
 from teams.queries.leaderboard import not_confirmed
 from teams.queries.treatment import AgentGroup
-from teams.reporting import likeness, prices
+from teams.reporting import likeness
 from teams.reporting.exclusions import Reason, enough_of
 from teams.reporting.options import Options
 from teams.reporting.pooling import SHORT_HASH, Group, Section
@@ -43,7 +43,7 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[Ru
             *_short_clocks(section.groups),
             *_past_the_stop(section.groups, options),
             *_mixed_addresses(section.groups),
-            *_unpriced(section.groups, options),
+            *_unpriced(section.groups),
             *(guesses(section.groups) if options.about_spend else ()),
         ]
         for section in sections
@@ -289,9 +289,9 @@ def _mixed_addresses(groups: Sequence[Group]) -> Iterator[RunWarning]:
             )
 
 
-def _unpriced(groups: Sequence[Group], options: Options) -> Iterator[RunWarning]:
-    arms = [run_arm.arm for group in groups for run_arm in group.run_arms]
-    names = {arm.model.name for arm in arms if arm.model and not prices.price(arm, options)}
+def _unpriced(groups: Sequence[Group]) -> Iterator[RunWarning]:
+    arms = [t.arm for group in groups for t in group.counted if Axis.DOLLARS not in t.spent]
+    names = {arm.model.name for arm in arms if arm.model}
     if names:
         yield RunWarning(
             WarningKind.UNKNOWN_SPEND,

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, fields
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,8 @@ from django.db.models import Model
 from forum.models import PERSON
 from inputs.faults import InputError
 from llm.model import ModelSpec
-from llm.usage import Usage
+from llm.tariffs import Tariff
+from llm.usage import CALL_COUNTS, Usage
 from sandbox.packages import Packages
 from teams.models import (
     Agent,
@@ -28,6 +29,7 @@ from teams.models import (
 from teams.models.submissions import START_KEY
 from teams.queries import losses
 from teams.queries.leaderboard import Confirmation, TeamBest, assemble
+from teams.reporting import prices
 from teams.reporting.export_reader import Export, open_export
 from teams.reporting.export_tables import RENAMED, TABLES
 from teams.reporting.options import Options
@@ -115,19 +117,35 @@ def _with_its_model(arm: Arm) -> Arm:
     if config := arm.model_config:
         checked = ModelSpec.model_validate(config | {"base_url": "https://unpublished.invalid"})
         arm.model = checked.model_copy(update={"base_url": str(config["base_url"])})
+    if arm.prices is not None:
+        arm.tariff = Tariff.model_validate(arm.prices)  # now, so that a damaged one is named
     return arm
 
 
 def _add_usage(export: Export, by_agent: Mapping[int, TeamRecord], options: Options) -> None:
+    arms = {each.team.arm for each in by_agent.values()}
+    changed = {arm.pk: prices.repricing(arm, options) for arm in arms}
     for call in export.rows("calls"):
         if call["state"] == CallState.LOST and (team := by_agent.get(call["agent_id"])):
             team.unanswered_cost += float(call["cost"])
+        elif call["state"] == CallState.CHARGED and (team := by_agent.get(call["agent_id"])):
+            team.failed_cost += _cost(call, changed[team.team.arm_id])
     for step in export.rows("steps"):
         if team := by_agent.get(step["agent_id"]):
+            cost = _cost(step, changed[team.team.arm_id])
             team.estimated |= step["estimated"]
+            team.step_cost += cost
             if options.cut and step["at"] <= options.cut:
-                so_far = zip(fields(Usage), astuple(team.usage_by_cut), strict=True)
-                team.usage_by_cut = Usage(*(n + int(step[column.name]) for column, n in so_far))
+                team.step_cost_by_cut += cost
+                team.tokens_by_cut += int(step["input_tokens"]) + int(step["output_tokens"])
+
+
+def _cost(row: Mapping[str, Any], repricing: prices.Repricing | None) -> float:
+    if repricing is None:
+        return float(row["cost"])
+    counts: list[Any] = [int(row.get(name, 0)) for name in CALL_COUNTS]
+    when = datetime.fromisoformat(row["created_at"])
+    return repricing.cost(Usage(*counts), float(row["cost"]), when)
 
 
 def _add_submissions(

@@ -185,9 +185,9 @@ def _cut(groups: Sequence[Group], options: Options) -> Iterator[str]:
 def _prices(groups: Sequence[Group], options: Options) -> Iterator[str]:
     arms = [run_arm.arm for group in groups for run_arm in group.run_arms]
     yield from dict.fromkeys(
-        f"The cost of “{prices.priced_as(arm)}” is worked out anew, at {prices.in_words(price)}."
+        f"The cost of “{prices.priced_as(arm)}” is worked out anew, at {prices.in_words(rates)}."
         for arm in arms
-        if prices.changes(arm, options) and (price := prices.price(arm, options))
+        if (rates := prices.changes(arm, options))
     )
     if options.evaluation_price:
         yield f"Costs include the time of scoring, at ${options.evaluation_price:g} an hour."

@@ -191,11 +191,10 @@ def _arm(run_arm: RunArm) -> tuple[object, ...]:
 
 def _model(run_arm: RunArm, options: Options) -> tuple[str, ...]:
     assert run_arm.arm.model
-    price = prices.price(run_arm.arm, options)
     return (
         run_arm.driver,
         *(likeness.setting(run_arm.arm.model, key) for key in likeness.PARAMETERS),
-        prices.in_words(price) if price else "none",
+        prices.described(run_arm.arm, options),
     )
 
 

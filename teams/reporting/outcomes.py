@@ -1,9 +1,8 @@
 """This module works out each team's best score and its spend, in full or up to an earlier time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
-from llm.usage import Usage
 from teams.analysis.pools import Attempt, Axis
 from teams.models import AgentStop, Arm, Team, TeamStop
 from teams.queries import losses
@@ -103,23 +102,28 @@ def _spent(
     team: TeamRecord, options: Options, cut: float | None
 ) -> tuple[Mapping[Axis, float], float]:
     """Return the spend on each known axis, and the dollars in it for calls that got no reply."""
-    arm, price = team.team.arm, prices.price(team.team.arm, options)
+    arm, changed = team.team.arm, prices.changes(team.team.arm, options)
     ends = (team.team.elapsed if a.ended_at is None else a.ended_at for a in team.members)
     worked = [min(end, arm.time_limit) for end in ends]
     counted = sum(min(seconds, options.cut or seconds) for seconds in worked)
-    sums = (sum(getattr(agent, column.name) for agent in team.members) for column in fields(Usage))
-    usage, hours = team.usage_by_cut if cut else Usage(*sums), counted / 3_600
-    # A call with no reply has no time on the clock, so its cost is spread over the team's.
+    hours, rates = counted / 3_600, prices.launched(arm) | changed
+    # A call that made no step has no time on the clock, so its cost is spread over the team's.
     share = counted / sum(worked) if any(worked) else 1
-    unanswered = 0 if prices.changes(arm, options) else team.unanswered_cost * share
+    unanswered = 0 if changed else team.unanswered_cost * share
     scoring = (options.evaluation_price or 0) * team.scoring_seconds / 3_600
 
     spent = {Axis.AGENT_HOURS: hours}
     if arm.model:
-        spent[Axis.TOKENS] = usage.input_tokens + usage.output_tokens
-    if price:
-        by_hour = (price.per_agent_hour or 0) * hours
-        spent[Axis.DOLLARS] = float(usage.cost(price)) + by_hour + unanswered + scoring
+        tokens = sum(agent.input_tokens + agent.output_tokens for agent in team.members)
+        spent[Axis.TOKENS] = team.tokens_by_cut if cut else tokens
+    recorded = float(sum(agent.cost for agent in team.members))
+    if cut or changed:
+        calls = (team.step_cost_by_cut if cut else team.step_cost) + team.failed_cost * share
+        dollars = calls + unanswered + rates.get("per_agent_hour", 0) * hours
+    else:
+        dollars = recorded
+    if rates or recorded or arm.tariff.reported:
+        spent[Axis.DOLLARS] = dollars + scoring
     elif options.evaluation_price and not arm.model:
         spent[Axis.DOLLARS] = scoring
     return spent, unanswered

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from llm.usage import Usage
 from teams.models import Agent, Arm, Experiment, LogEntry, LogKind, Ruling, Team
 from teams.queries.leaderboard import Leaderboard
 
@@ -24,7 +23,11 @@ class TeamRecord:
     estimated: bool = False  # a reply reported no usage
     unanswered_cost: float = 0  # of calls with no reply, at their reservation
     scoring_seconds: float = 0  # for what it handed in by the cut
-    usage_by_cut: Usage = field(default_factory=Usage)
+    failed_cost: float = 0  # of calls that failed and reported their usage
+    # The next three are summed only for a cut or a changed price. Costs are at the report's rates.
+    step_cost: float = 0
+    step_cost_by_cut: float = 0
+    tokens_by_cut: int = 0
     best_by_cut: float | None = None
 
 

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from typing import Any, TypeVar
 
-from django.db.models import Max, Min, QuerySet, Sum
+from django.db.models import F, Max, Min, QuerySet, Sum
 
 from forum.models import PERSON
-from llm.usage import Usage
+from llm.usage import CALL_COUNTS, Usage
 from teams.models import (
     Agent,
     Arm,
@@ -27,6 +26,7 @@ from teams.models.teams import clock
 from teams.queries import losses
 from teams.queries.leaderboard import leaderboards
 from teams.queries.problems import unpacked
+from teams.reporting import prices
 from teams.reporting.gather import PooledRuns
 from teams.reporting.options import Options
 from teams.reporting.records import Record, TeamRecord
@@ -108,25 +108,55 @@ def _add_sums(teams: Mapping[int, TeamRecord], runs: list[Experiment], options: 
     posted_to = Team.objects.filter(experiment__in=runs, forum__posts__author_id=PERSON)
     for (team,) in _own(teams, posted_to.values_list("pk")):
         team.person_posted = True
-    calls = Call.objects.filter(experiment__in=runs, state=CallState.LOST).order_by()
-    for team, cost in _own(teams, calls.values_list("agent__team").annotate(Sum("cost"))):
-        team.unanswered_cost = float(cost)
+    _add_bills(teams, runs, options)
+    _reprice(teams, options)
     if options.cut:
         handed_in = handed_in.filter(at__lte=options.cut)
         ends = handed_in.values_list("team").annotate(Min("score"), Max("score")).order_by()
         for team, lowest, highest in _own(teams, ends):
             team.best_by_cut = highest if team.team.arm.experiment.problem.goal.sign > 0 else lowest
-        steps = Step.objects.filter(agent__team__experiment__in=runs, at__lte=options.cut)
-        sums = (Sum(column.name) for column in fields(Usage))
-        for team, *tokens in _own(
-            teams, steps.values_list("agent__team").annotate(*sums).order_by()
-        ):
-            team.usage_by_cut = Usage(*map(int, tokens))
     if options.evaluation_price:
         scorings = Evaluation.objects.filter(submission__in=handed_in).order_by()
         rows = scorings.values_list("submission__team").annotate(Sum("seconds"))
         for team, seconds in _own(teams, rows):
             team.scoring_seconds = seconds
+
+
+def _add_bills(teams: Mapping[int, TeamRecord], runs: list[Experiment], options: Options) -> None:
+    calls = Call.objects.filter(experiment__in=runs, cost__gt=0).order_by()
+    sums = calls.values_list("agent__team", "state").annotate(Sum("cost"))
+    for team, state, cost in _own(teams, sums):
+        if state == CallState.LOST:
+            team.unanswered_cost = float(cost)
+        else:
+            team.failed_cost = float(cost)
+    if options.cut:
+        steps = Step.objects.filter(agent__team__experiment__in=runs, at__lte=options.cut)
+        rows = steps.order_by().values_list("agent__team")
+        metered = rows.annotate(
+            tokens=Sum(F("input_tokens") + F("output_tokens")), paid=Sum("cost")
+        )
+        for team, tokens, cost in _own(teams, metered):
+            team.tokens_by_cut, team.step_cost_by_cut = int(tokens), float(cost)
+
+
+def _reprice(teams: Mapping[int, TeamRecord], options: Options) -> None:
+    """Price each call again where a rate is changed, as its rates depend on its length and time."""
+    arms = {each.team.arm for each in teams.values()}
+    changed = {arm.pk: new for arm in arms if (new := prices.repricing(arm, options))}
+    ours = {pk: each for pk, each in teams.items() if each.team.arm_id in changed}
+    for team in ours.values():
+        team.step_cost_by_cut = team.failed_cost = 0
+    columns = ("cost", "created_at", *CALL_COUNTS)
+    steps = Step.objects.filter(agent__team__arm__in=changed).order_by()
+    rows = steps.values_list("agent__team", "at", *columns).iterator()
+    for team, at, recorded, when, *counts in _own(ours, rows):
+        cost = changed[team.team.arm_id].cost(Usage(*counts), float(recorded), when)
+        team.step_cost += cost
+        team.step_cost_by_cut += cost if at <= (options.cut or -1) else 0
+    calls = Call.objects.filter(agent__team__arm__in=changed, state=CallState.CHARGED)
+    for team, recorded, when, *counts in _own(ours, calls.values_list("agent__team", *columns)):
+        team.failed_cost += changed[team.team.arm_id].cost(Usage(*counts), float(recorded), when)
 
 
 def _own(

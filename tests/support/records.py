@@ -8,7 +8,6 @@ None as the score and use `submit`, `post`, `read` and `step` on `members(run)`.
 
 import statistics
 import uuid
-from dataclasses import asdict
 from decimal import Decimal
 
 from django.db.models import F
@@ -179,8 +178,7 @@ def read(agent, post, at):
 
 def step(agent, at, usage=USAGE, **columns):
     """Store one more step, and add it to the agent's totals."""
-    model = agent.team.arm.model
-    metered = asdict(usage) | {"cost": usage.cost(model.price if model else None)}
+    metered = usage.counts | {"cost": agent.team.arm.tariff.cost(usage)}
     rows = Agent.objects.filter(pk=agent.pk)
     rows.update(step_count=F("step_count") + 1, **{k: F(k) + n for k, n in metered.items()})
     return Step.objects.create(
@@ -239,7 +237,7 @@ def _play(row, scores, steps, prompt, live):
 
     usage = USAGE if row.model else Usage()
     price = row.model.price if row.model else None
-    metered = asdict(usage) | {"cost": usage.cost(price)}
+    metered = usage.counts | {"cost": row.tariff.cost(usage)}
     totals = {column: steps * amount for column, amount in metered.items()}
     if price and price.per_agent_hour:
         totals["cost"] += Decimal(str(price.per_agent_hour * limit / 3_600))

@@ -7,6 +7,7 @@ from decimal import Decimal
 from django.db import transaction
 from django.db.models import F, Sum
 
+from llm.usage import Usage
 from teams.actions import locks, statements
 from teams.actions.ledger import spending
 from teams.actions.lifecycle.leases import Lease, fenced
@@ -17,8 +18,10 @@ _RESERVE = fenced(
     f"activity = '{Activity.THINKING}'",
     """
     INSERT INTO teams_call (experiment_id, agent_id, state, gate, gate_width, reserved, cost,
-        error_kind, detail, created_at)
-    SELECT %(experiment)s, id, %(state)s, %(gate)s, %(width)s, %(most)s, 0, '', '', now() FROM held
+        input_tokens, cached_tokens, cache_write_tokens, output_tokens, error_kind, detail,
+        created_at)
+    SELECT %(experiment)s, id, %(state)s, %(gate)s, %(width)s, %(most)s, 0, 0, 0, 0, 0, '', '',
+        now() FROM held
     RETURNING id""",
 )
 # The usual case of `grant`: nobody else waits, no time is paid for, and there is room and money.
@@ -78,13 +81,32 @@ def withdraw(lease: Lease, call: Call) -> None:
 
 
 @transaction.atomic
-def fail(lease: Lease, call: Call, error_kind: str, detail: str, *, billed: bool) -> None:
-    """Record a call that gave no reply. If it may have been billed, it costs its reservation."""
-    cost = call.reserved if billed else Decimal(0)
-    lease.fence(activity=Activity.RETRYING, cost=F("cost") + cost)
-    state = CallState.LOST if billed else CallState.REFUSED
+def fail(
+    lease: Lease,
+    call: Call,
+    error_kind: str,
+    detail: str,
+    *,
+    billed: bool,
+    usage: Usage | None = None,
+) -> None:
+    """Record a call that gave no usable reply, and charge the usage that the provider reported.
+
+    If it reported none and may have billed the call, the call costs its reservation.
+    """
+    if usage:
+        state, cost = CallState.CHARGED, lease.agent.team.arm.tariff.cost(usage)
+    else:
+        state, cost = (CallState.LOST, call.reserved) if billed else (CallState.REFUSED, Decimal(0))
+    usage = usage or Usage()
+    metered = usage.counts | {"cost": cost}
+    lease.fence(activity=Activity.RETRYING, **{name: F(name) + n for name, n in metered.items()})
     Call.objects.filter(pk=call.pk).update(
-        state=state, cost=cost, error_kind=error_kind, detail=detail
+        state=state,
+        error_kind=error_kind,
+        detail=detail,
+        cache_write_1h_tokens=usage.cache_write_1h_tokens,
+        **metered,
     )
     charge(lease.agent, cost)
 

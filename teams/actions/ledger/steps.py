@@ -7,16 +7,16 @@ from django.db import transaction
 
 from inputs.text import storable_text
 from llm.completion import Completion, ToolCall
-from llm.usage import Usage
+from llm.usage import TOKEN_COUNTS
 from teams.actions.ledger import calls
 from teams.actions.lifecycle.leases import Lease, fenced
 from teams.models import Activity, Call, Step, ToolResult
 from teams.models.teams import CLOCK_SQL
 
-_METERED = (*asdict(Usage()), "cost")
+_METERED = (*TOKEN_COUNTS, "cost")
 _GIVEN = (
     *("number", "text", "reasoning", "notice", "wire", "compaction", "estimated", "seconds"),
-    *_METERED,
+    *(*_METERED, "cache_write_1h_tokens"),
 )
 _RECORD_REPLY = fenced(
     f"""
@@ -67,7 +67,7 @@ def record_reply(lease: Lease, number: int, reply: Reply) -> Step:
 
 
 def _add_step(lease: Lease, number: int, reply: Reply, *, charge: bool) -> Step:
-    model = lease.agent.team.arm.model
+    tariff, usage = lease.agent.team.arm.tariff, reply.usage
     step = Step(
         agent=lease.agent,
         number=number,
@@ -79,8 +79,9 @@ def _add_step(lease: Lease, number: int, reply: Reply, *, charge: bool) -> Step:
         compaction=reply.compaction,
         estimated=reply.estimated,
         seconds=reply.seconds,
-        cost=reply.usage.cost(model.price if model else None),
-        **vars(reply.usage),
+        cost=tariff.most_cost(usage) if reply.estimated else tariff.cost(usage),
+        cache_write_1h_tokens=usage.cache_write_1h_tokens,
+        **usage.counts,
     )
     step.pk, step.at, step.created_at = lease.write(
         _RECORD_REPLY,

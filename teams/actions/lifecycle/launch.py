@@ -104,6 +104,7 @@ def _create(plan: Plan) -> Experiment:
             harness=arm.spec.harness,
             saved_model=arm.model,
             model_config=arm.model.config if arm.model else None,
+            prices=arm.tariff.model_dump(mode="json") if arm.model else None,
             time_limit=arm.time_limit,
             max_steps=arm.max_steps,
             cpus=arm.spec.cpus,

@@ -80,7 +80,8 @@ class Caller:
             try:
                 reply = self._ask(body, step_number)
             except ModelError as error:
-                calls.fail(self.thread.lease, call, error.kind, str(error), billed=error.billed)
+                lease, said = self.thread.lease, str(error)
+                calls.fail(lease, call, error.kind, said, billed=error.billed, usage=error.usage)
                 if dispensable and error.kind is ErrorKind.EMPTY:
                     raise
                 self._recover(error, began)
@@ -107,7 +108,7 @@ class Caller:
         return self.wire.parse(payload, step_number)
 
     def _reserve(self, most: Usage) -> Call:
-        thread, cost = self.thread, most.most_cost(self.model.price)
+        thread, cost = self.thread, self.thread.agent.team.arm.tariff.most_cost(most)
         while True:
             thread.wait_for(self._may_call)
             call = calls.reserve(thread.lease, cost)

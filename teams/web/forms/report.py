@@ -10,6 +10,7 @@ from inputs.quantities import parse_duration
 from teams.analysis.figures import UNITS
 from teams.analysis.pools import Axis, Score
 from teams.models import Experiment, Team
+from teams.reporting import prices
 from teams.reporting.options import PRICE_PREFIX, Options, price_key
 from teams.web.forms.fields import Field, Form, as_typed
 
@@ -17,6 +18,7 @@ RATES = {
     "input": "Input",
     "cached_input": "Cached input",
     "cache_write": "Cache write",
+    "cache_write_1h": "1-hour write",
     "output": "Output",
     "per_agent_hour": "Agent-hour",
 }
@@ -46,7 +48,7 @@ def shown(experiments: list[Experiment], form: Form, axes: Iterable[Axis]) -> di
     planned = max(arm.time_limit for arm in arms)
     live = any(experiment.live for experiment in experiments)
     longest = math.ceil(planned if live else min(clocks["longest"] or planned, planned))
-    launched = {arm.model.name: arm.model.price for arm in arms if arm.model}
+    launched = {arm.model.name: prices.launched(arm) for arm in arms if arm.model}
     priced = [key for key, value in form.values.items() if value and key.startswith(PRICE_PREFIX)]
     return {
         "fields": form.fields(
@@ -60,7 +62,7 @@ def shown(experiments: list[Experiment], form: Form, axes: Iterable[Axis]) -> di
             (
                 name,
                 [
-                    (label, _rate(form, name, rate), as_typed(getattr(price, rate, None)))
+                    (label, _rate(form, name, rate), as_typed(price.get(rate)))
                     for rate, label in RATES.items()
                 ],
             )

@@ -5,7 +5,8 @@ import pytest
 
 from llm.usage import Usage
 from teams.actions.ledger import calls, steps
-from teams.models import Call
+from teams.models import Agent, Call
+from teams.queries.health import health
 
 
 def test_a_cheap_call_does_not_pass_a_dear_one_that_waits_for_money(start, claim):
@@ -38,3 +39,15 @@ def test_cost_and_reservations_never_pass_the_cap(start, claim, seed):
         if experiment.stop_reason:
             break
     assert (experiment.stop_reason, promised) == ("max_cost", 0)
+
+
+def test_a_failed_call_that_reports_usage_is_charged_that_and_not_as_an_estimate(start, claim):
+    experiment = start((1, 1), max_cost=5)
+    [lease] = claim(experiment)
+    call = calls.reserve(lease, Decimal("1.51"))
+    calls.fail(lease, call, "empty_reply", "", billed=True, usage=Usage(2_000, output_tokens=100))
+    experiment.refresh_from_db()
+    agent = Agent.objects.get()
+    assert (experiment.cost, agent.cost) == (Decimal("0.005"), Decimal("0.005"))
+    assert (agent.input_tokens, agent.output_tokens) == (2_000, 100)
+    assert (health(experiment).retries, health(experiment).lost_cost) == (1, 0)
