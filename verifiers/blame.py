@@ -11,6 +11,7 @@ from sandbox.files import FilesError
 from sandbox.protocol import Command, Ending, Limits, Outcome
 from verifiers.problem import Problem
 from verifiers.scorer_output import read_verdict
+from verifiers.timings import Stalled, TooNoisy
 from verifiers.verdict import Judgement, Verdict
 
 SOLUTION = "The solution"
@@ -22,6 +23,7 @@ BLAMES_SOLUTION = (
     "The scorer failed on this solution, and not on the starter. Its output is withheld, as it "
     "could quote hidden data. Check that the solution has the form that the statement asks for."
 )
+TOO_NOISY = "The timing was too noisy for a score, through no fault of the solution."
 
 # A file operation that fails in one of these ways is this machine's fault, not the candidate's.
 _MACHINE_ERRNOS = frozenset(
@@ -79,6 +81,17 @@ def blaming_the_problem() -> Iterator[None]:
         yield
     except (CommandFailed, NoScore) as failed:
         raise NoScore(Verdict.ERROR, with_remedy(f"The starter failed. {failed}")) from failed
+
+
+@contextmanager
+def blaming_the_timing() -> Iterator[None]:
+    try:
+        yield
+    except TooNoisy as noise:
+        remedy = "Try again when the machine is less busy, steady the benchmark, or raise that key."
+        raise NoScore(Verdict.ERROR, f"{TOO_NOISY} {noise} {remedy}") from noise
+    except Stalled as stall:
+        raise NoScore(Verdict.INVALID, f"{SOLUTION} is too slow to be timed. {stall}") from stall
 
 
 def require_success(outcome: Outcome, command: Command, subject: str = SOLUTION) -> None:

@@ -21,6 +21,7 @@ from verifiers.verdict import require_within_limit
 PATCH_FILE = "changes.patch"
 READY_SCORER_FILE = "/ready/speed_up.py"
 BASELINE_RUNS = 5
+MAX_ERROR = 0.05
 
 
 class Direction(StrEnum):
@@ -165,6 +166,7 @@ class RunConfig(ScoreConfig):
     repeats: int | None = Field(default=None, ge=1, le=1_000)
     baseline: bool = False
     same_output: bool | None = None  # if not given, outputs are compared if the starter's is fit
+    max_error: float | None = Field(default=None, ge=0.001, le=1)
 
     @property
     def runs(self) -> int:
@@ -176,6 +178,8 @@ class RunConfig(ScoreConfig):
             raise ValueError("can't be interactive and timed by the judge. Let the scorer time it")
         if self.same_output and not self.baseline:
             raise ValueError("needs baseline = true for same_output")
+        if self.max_error and not self.baseline:
+            raise ValueError("needs baseline = true for max_error")
         return self
 
 
@@ -219,6 +223,20 @@ class ProblemConfig(Strict):
     def resources(self) -> list[str]:
         """Return the names of the resources that an evaluation holds."""
         return sorted({*self.score.resources, *(self.run.resources if self.run else ())})
+
+    @property
+    def scored_by_time(self) -> bool:
+        """Return whether the score is the ready scorer's speed-up, and nothing else."""
+        return bool(self.run and self.run.baseline and READY_SCORER_FILE in self.score.command)
+
+    @property
+    def max_error(self) -> float | None:
+        """Return the error to which timings are repeated, or None if they have a fixed number."""
+        if self.run is None:
+            return None
+        return self.run.max_error or (
+            MAX_ERROR if self.scored_by_time and self.run.runs > 1 else None
+        )
 
     @model_validator(mode="before")
     @classmethod

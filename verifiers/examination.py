@@ -1,20 +1,29 @@
 """An examination runs one evaluation: the candidate in one sandbox, and the scorer in another."""
 
 import glob
+import itertools
 import json
+import math
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from sandbox.files import File, Files, FilesError, collect, place, remove
-from sandbox.protocol import Command, Ending, Outcome, Sandbox
-from verifiers import packages, phases
-from verifiers.blame import NoScore, blaming_the_candidate, blaming_the_problem, require_success
+from sandbox.protocol import Command, Ending, Outcome, ProgressCallback, Sandbox
+from verifiers import packages, phases, timings
+from verifiers.blame import (
+    NoScore,
+    blaming_the_candidate,
+    blaming_the_problem,
+    blaming_the_timing,
+    require_success,
+)
 from verifiers.config import PATCH_FILE, CommandConfig, RunConfig, ScoreConfig
 from verifiers.folders import MAX_FILES
 from verifiers.printed import first_difference
@@ -25,6 +34,7 @@ from verifiers.verdict import Phase, Verdict
 MAX_OUTPUT_BYTES = 200 * 10**6
 MAX_PRINTED_BYTES = 2 * 10**6
 MAX_SOURCE_BYTES = 10**7
+PROGRESS_SECONDS = 5.0
 READY = Path(__file__).parent / "ready"
 SAMPLE_DIALOGUE = "stdin"  # this file in sample/ is an interactive solution's input
 
@@ -54,12 +64,15 @@ class Examination:
     held: Mapping[str, str]
     reserved_cores: frozenset[int]
     cancel: threading.Event
+    progress: ProgressCallback
 
     def in_turn(self, step: CommandConfig) -> Outcome:
         """Run the candidate if it is a program, and then one of the problem's own commands."""
         scorer = self.scorer(step)
         if run := self.problem.config.run:
-            place(self.scratch, {"timing.json": File(json.dumps(self._time(run)).encode())})
+            scores = step is self.problem.config.score  # a picture needs no steady timing
+            seconds = self._time(run, self.problem.config.max_error if scores else None)
+            place(self.scratch, {"timing.json": File(json.dumps(asdict(seconds)).encode())})
             timing = {"/timing.json": self.scratch / "timing.json"}
             scorer = replace(scorer, mounts={**scorer.mounts, **timing})
         return self.run(scorer)
@@ -85,10 +98,33 @@ class Examination:
             separate_stderr=True,
         )
 
+    def built(self, step: RunConfig) -> Command:
+        """Build the solution among the starter's other files, and return its run command."""
+        problem = self.problem
+        command = replace(
+            self._command(step),
+            folders={"/workspace": "workspace", "/output": "output"},
+            mounts=self.input.mounts,
+            variables={"PAT_RUN_SEED": str(phases.run_seed(problem, self.seed))},
+        )
+        if self.repository:
+            self._copy(self._submission, command)
+        else:
+            place(command.workspace / "workspace", problem.support())
+            with blaming_the_candidate():
+                place(command.workspace / "workspace", self.files)
+        with blaming_the_candidate():
+            command = packages.with_added(command, problem.config, self.files, self.cache_dir)
+        if step.build:
+            self.progress(f"Building: {step.build}")
+            require_success(self.run(replace(command, script=step.build)), command, "The build")
+        return command
+
     def candidate(self, step: RunConfig) -> Command:
         """Build and check the candidate, and return the command that runs it."""
-        command = self._built(step)
+        command = self.built(step)
         if step.check:
+            self.progress(f"Running the check: {step.check}")
             # The check runs in a copy, or its code could replace what is about to be timed.
             check = replace(self._in_a_copy(command), script=step.check)
             require_success(self.run(check), check, "The check")
@@ -115,13 +151,17 @@ class Examination:
 
     def trials(self, step: RunConfig, runs: int) -> Iterator[Outcome]:
         """Build the candidate, and yield each run's outcome. A failure raises CommandFailed."""
-        built = self._built(step)
+        built = self.built(step)
         for _ in range(runs):
-            command = self._in_a_copy(built)
-            outcome = self.run(_for_comparing(command))
-            require_success(outcome, command)
-            remove(command.workspace)
-            yield outcome
+            yield self.trial(built)
+
+    def trial(self, built: Command) -> Outcome:
+        """Run a command in a copy of its workspace, or raise CommandFailed."""
+        command = self._in_a_copy(built)
+        outcome = self.run(_for_comparing(command))
+        remove(command.workspace)
+        require_success(outcome, command)
+        return outcome
 
     def source(self) -> str:
         """Return the lines of the candidate's or the starter's code, as one text."""
@@ -142,7 +182,7 @@ class Examination:
         return 0
 
     def output(self) -> Files:
-        """Return the files that the candidate's last run left in /output."""
+        """Return the files that the candidate left in /output."""
         return _output_in(self.scratch / "output")
 
     def run(self, command: Command) -> Outcome:
@@ -160,56 +200,47 @@ class Examination:
             place(folder := self._folder(), self.files)
             return folder
 
-    def _built(self, step: RunConfig) -> Command:
-        """Build the solution among the starter's other files, and return its run command."""
-        problem = self.problem
-        command = replace(
-            self._command(step),
-            folders={"/workspace": "workspace", "/output": "output"},
-            mounts=self.input.mounts,
-            variables={"PAT_RUN_SEED": str(phases.run_seed(problem, self.seed))},
-        )
-        if self.repository:
-            self._copy(self._submission, command)
-        else:
-            place(command.workspace / "workspace", problem.support())
-            with blaming_the_candidate():
-                place(command.workspace / "workspace", self.files)
-        with blaming_the_candidate():
-            command = packages.with_added(command, problem.config, self.files, self.cache_dir)
-        if step.build:
-            require_success(self.run(replace(command, script=step.build)), command, "The build")
-        return command
-
-    def _time(self, step: RunConfig) -> dict[str, list[float]]:
-        """Time the candidate, in turns with the starter if asked, and keep its last /output."""
-        commands = {"candidate": self.candidate(step)}
+    def _time(self, step: RunConfig, max_error: float | None) -> timings.Timings:
+        """Time the candidate, in turns with the starter if asked, and keep one run's /output."""
+        candidate, starter = self.candidate(step), None
         if step.baseline:
             with blaming_the_problem():
-                starter = replace(self, files=self.problem.starter_solution())
-                commands["baseline"] = starter._built(step)
-        seconds: dict[str, list[float]] = {"candidate": [], "baseline": []}
-        compared = self.problem.compares_output
-        for turn in range(step.runs):
-            printed = {}
-            for who in sorted(commands, reverse=turn % 2 == 1):
-                # Each run has a new copy, so none finds what an earlier one worked out.
-                command = self._in_a_copy(commands[who]) if step.runs > 1 else commands[who]
-                outcome = self.run(_for_comparing(command) if compared else command)
-                with blaming_the_problem() if who == "baseline" else nullcontext():
-                    require_success(outcome, command)
-                seconds[who].append(outcome.seconds)
-                printed[who] = outcome.output
-                if who == "candidate" and turn == step.runs - 1:
-                    self._keep_output(command)
-                remove(command.workspace)
-            if compared and printed["candidate"] != printed["baseline"]:
-                differs = "What it prints differs from what the starter does."
-                where = first_difference(printed["candidate"], printed["baseline"])
-                if self.input.hidden:
-                    raise NoScore(Verdict.INVALID, differs, withheld=where)
-                raise NoScore(Verdict.INVALID, f"{differs} {where}")
-        return seconds
+                starter = replace(self, files=self.problem.starter_solution()).built(step)
+            self.progress("Timing the starter and the solution in turns")
+        # Each run has a new copy, so none finds what an earlier one worked out.
+        copied, numbers = step.runs > 1 or bool(max_error), itertools.count(1)
+
+        def take_turn() -> tuple[float, float]:
+            with blaming_the_problem():
+                theirs = starter and self._timed_run(starter, copied=copied)
+            ours = self._timed_run(candidate, copied=copied, kept=next(numbers) == step.runs)
+            if theirs and self.problem.compares_output:
+                self._require_the_same(ours.output, theirs.output)
+            return ours.seconds, theirs.seconds if theirs else math.nan
+
+        if max_error:
+            with blaming_the_timing():
+                return timings.settled(take_turn, step.runs, max_error, _rarely(self.progress))
+        ours, theirs = zip(*(take_turn() for _ in range(step.runs)), strict=True)
+        return timings.Timings(list(ours), list(theirs) if starter else [])
+
+    def _timed_run(self, built: Command, *, copied: bool, kept: bool = False) -> Outcome:
+        command = self._in_a_copy(built) if copied else built
+        outcome = self.run(_for_comparing(command) if self.problem.compares_output else command)
+        require_success(outcome, command)
+        if kept:
+            self._keep_output(command)
+        remove(command.workspace)
+        return outcome
+
+    def _require_the_same(self, printed: str, starters: str) -> None:
+        if printed == starters:
+            return
+        differs = "What it prints differs from what the starter does."
+        where = first_difference(printed, starters)
+        if self.input.hidden:
+            raise NoScore(Verdict.INVALID, differs, withheld=where)
+        raise NoScore(Verdict.INVALID, f"{differs} {where}")
 
     def _keep_output(self, command: Command) -> None:
         with blaming_the_candidate(_BAD_OUTPUT if self.input.hidden else ""):
@@ -247,6 +278,19 @@ class Examination:
 def _for_comparing(command: Command) -> Command:
     """Keep standard error, and the commands that make would echo, out of the command's output."""
     return replace(command, separate_stderr=True, variables={**command.variables, "MAKEFLAGS": "s"})
+
+
+def _rarely(progress: ProgressCallback) -> ProgressCallback:
+    """Pass on a message only if the last was some seconds ago."""
+    due = time.monotonic() + PROGRESS_SECONDS
+
+    def report(message: str) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + PROGRESS_SECONDS
+            progress(message)
+
+    return report
 
 
 def _output_in(folder: Path) -> Files:

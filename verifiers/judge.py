@@ -19,6 +19,7 @@ from verifiers import commits, disclosure, packages, phases, preparing, readines
 from verifiers.blame import (
     BLAMES_PROBLEM,
     BLAMES_SOLUTION,
+    TOO_NOISY,
     CommandFailed,
     NoScore,
     blaming_the_candidate,
@@ -63,7 +64,7 @@ class Judge:
 
     def try_output(self, problem: Problem) -> Unfit | None:
         problem.environment(self.cache_dir)
-        return timed.tried(problem, self._examining(problem, problem.starter_solution()))
+        return timed.tried(problem, self.examining(problem, problem.starter_solution()))
 
     def try_starter(self, problem: Problem) -> tuple[float, Packages]:
         problem.environment(self.cache_dir)  # or its failure would be blamed on the starter
@@ -111,6 +112,7 @@ class Judge:
         phase: Phase = Phase.SEARCH,
         seed: int = 0,
         cancel: threading.Event | None = None,
+        progress: ProgressCallback = silent,
     ) -> Judgement:
         """Judge these files. A failure or a cancellation gives a verdict too, not an exception.
 
@@ -124,9 +126,9 @@ class Judge:
         def attempt(solution: Files) -> Judgement:
             started = time.monotonic()
             try:
-                with self._examining(problem, solution, phase, seed, cancel) as examination:
+                with self.examining(problem, solution, phase, seed, cancel, progress) as examined:
                     started = time.monotonic()  # the wait for a resource is not the evaluation's
-                    judgement = _verdict(examination)
+                    judgement = _verdict(examined)
             except NoScore as ended:
                 judgement = Judgement(ended.verdict, feedback=str(ended), withheld=ended.withheld)
             return replace(judgement, seconds=time.monotonic() - started)
@@ -161,7 +163,7 @@ class Judge:
         """Return why these files fail on the problem's sample, or "" if they don't."""
         assert problem.config.run
         try:
-            with self._examining(problem, files) as examination:
+            with self.examining(problem, files) as examination:
                 examination.rehearse(problem.config.run, run=True)
         except (CommandFailed, NoScore) as failed:
             return str(failed)
@@ -170,7 +172,7 @@ class Judge:
     def starters_output(self, problem: Problem) -> str:
         """Return what the starter prints, or raise CommandFailed or NoScore."""
         assert problem.config.run
-        with self._examining(problem, problem.starter_solution()) as examination:
+        with self.examining(problem, problem.starter_solution()) as examination:
             return next(examination.trials(problem.config.run, 1)).output
 
     def draw(self, problem: Problem, files: Files) -> bytes | None:
@@ -178,7 +180,7 @@ class Judge:
         if problem.config.picture is None:
             return None
         try:
-            with self._examining(problem, files) as examination:
+            with self.examining(problem, files) as examination:
                 outcome = examination.in_turn(problem.config.picture)
         except (CommandFailed, NoScore):
             return None
@@ -188,34 +190,27 @@ class Judge:
         logger.info("%s drew no picture: %s", problem.slug, outcome.errors[-500:])
         return None
 
-    def _repository(self, problem: Problem) -> Repository | None:
-        if not problem.config.starter:
-            return None
-        sources = problem.sources
-        return Repository(
-            self.sandbox,
-            problem.environment(self.cache_dir),
-            problem.limits,
-            problem.folder / commits.FOLDER,
-            sources.starting_commit,
-            sources.left_out_of_commit,
-            problem.config.not_secret,
-        )
-
     @contextmanager
-    def _examining(
+    def examining(
         self,
         problem: Problem,
         files: Files,
         phase: Phase = Phase.SEARCH,
         seed: int = 0,
         cancel: threading.Event | None = None,
+        progress: ProgressCallback = silent,
     ) -> Iterator[Examination]:
+        """Hold the problem's resources, and yield the examination of these files.
+
+        A failure of ours raises NoScore.
+        """
         needed = problem.config.resources
         with self._scratch() as scratch:
             with blaming_the_candidate():
                 problem.require_solution(files)
             environment = problem.environment(self.cache_dir)
+            if needed:
+                progress(f"Waiting for a free {' and '.join(needed)}")
             with self.resources.hold(needed, cancel) as held:
                 yield Examination(
                     self.sandbox,
@@ -231,7 +226,22 @@ class Judge:
                     held=held,
                     reserved_cores=self.resources.reserved_cores(in_use=CORE in needed),
                     cancel=cancel or threading.Event(),
+                    progress=progress,
                 )
+
+    def _repository(self, problem: Problem) -> Repository | None:
+        if not problem.config.starter:
+            return None
+        sources = problem.sources
+        return Repository(
+            self.sandbox,
+            problem.environment(self.cache_dir),
+            problem.limits,
+            problem.folder / commits.FOLDER,
+            sources.starting_commit,
+            sources.left_out_of_commit,
+            problem.config.not_secret,
+        )
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -261,7 +271,9 @@ def _verdict(examination: Examination) -> Judgement:
 
 def floor_given(problem: Problem, starter: Judgement) -> float:
     floor, remedied = problem.config.floor, with_remedy(starter.in_full)
-    if starter.verdict is Verdict.ERROR:
+    if starter.feedback.startswith(TOO_NOISY) and starter.verdict is Verdict.ERROR:
+        message = f"The starter of {problem.slug} could not be timed. {starter.feedback}"
+    elif starter.verdict is Verdict.ERROR:
         message = (
             f"The starter of {problem.slug} could not be scored. {starter.feedback}\n"
             "Mend that, and try it with `pat verify`."

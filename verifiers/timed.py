@@ -10,7 +10,7 @@ from sandbox.cache import build_once
 from sandbox.protocol import ProgressCallback
 from verifiers import printed
 from verifiers.blame import NoScore, blaming_the_problem
-from verifiers.config import READY_SCORER_FILE, RunConfig
+from verifiers.config import RunConfig
 from verifiers.examination import Examination
 from verifiers.printed import Unfit
 from verifiers.problem import Problem
@@ -78,9 +78,7 @@ def is_unchecked(problem: Problem) -> bool:
 
 def _scored_by_time_alone(problem: Problem) -> RunConfig | None:
     """Return the run's settings if only time is scored. A problem's own scorer is its check."""
-    run = problem.config.run
-    ready = READY_SCORER_FILE in problem.config.score.command
-    return run if run and run.baseline and ready else None
+    return problem.config.run if problem.config.scored_by_time else None
 
 
 def _decided(problem: Problem, trial: Trial, progress: ProgressCallback) -> Unfit | None:

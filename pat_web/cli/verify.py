@@ -88,7 +88,9 @@ def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgem
             return Judgement(Verdict.INVALID, feedback=str(error))
         except SandboxError as error:
             return Judgement(Verdict.ERROR, feedback=str(error))
-    judgement = judge.judge(problem, files, phase=phase, seed=seed)
+    judgement = judge.judge(
+        problem, files, phase=phase, seed=seed, progress=lambda line: say(printable_lines(line))
+    )
     if folder is None and judgement.verdict is Verdict.INVALID:
         if judgement.withheld:
             return replace(judgement, withheld=with_remedy(judgement.withheld))

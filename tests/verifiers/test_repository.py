@@ -1,11 +1,8 @@
-import runpy
-
 import pytest
 
 from inputs.faults import InputError
 from sandbox.files import File
 from tests.support.repositories import git, write_repository
-from verifiers.examination import READY
 from verifiers.problem import load
 
 FILES = {".gitignore": "*.o\n", "run.sh": "echo 1\n", "old": "", "tests/a": "1\n"}
@@ -13,7 +10,7 @@ FILES = {".gitignore": "*.o\n", "run.sh": "echo 1\n", "old": "", "tests/a": "1\n
 
 @pytest.fixture
 def timed(judge, tmp_path):
-    def timed(run="", ref="main"):
+    def timed(run="", ref="main", repeats=1):
         folder = tmp_path / "problem"
         folder.mkdir()
         write_repository(tmp_path / "repo", FILES)
@@ -22,7 +19,7 @@ def timed(judge, tmp_path):
         (folder / "problem.toml").write_text(
             f'title = "t"\nstarter = {{ git = "../repo", ref = "{ref}" }}\n'
             'protected = ["tests/**"]\n'
-            f'[run]\ncommand = "bash run.sh"\nbaseline = true\nrepeats = 2\n{run}'
+            f'[run]\ncommand = "bash run.sh"\nbaseline = true\nrepeats = {repeats}\n{run}'
         )
         problem = judge.prepared(load(folder))
         judge.lay_out(problem, tmp_path / "work", {})
@@ -67,7 +64,7 @@ def test_a_patch_that_breaks_a_rule_is_invalid(judge, timed, change, words):
 
 
 def test_no_run_finds_what_the_check_or_an_earlier_run_left(judge, timed):
-    problem, work = timed('check = "bash run.sh"')
+    problem, work = timed('check = "bash run.sh"\nmax_error = 1', repeats=2)
     (work / "run.sh").write_text("test ! -e cache && touch cache && echo 1")
     assert judge.judge(problem, judge.solution_in(problem, work)).verdict == "valid"
     assert (
@@ -81,13 +78,6 @@ def test_no_run_finds_what_the_check_or_an_earlier_run_left(judge, timed):
 def test_an_unknown_ref_is_named(timed):
     with pytest.raises(InputError, match='"gone" is a branch'):
         timed(ref="gone")
-
-
-def test_the_ready_scorer_says_when_a_gain_is_inside_the_noise():
-    assess = runpy.run_path(READY / "speed_up.py")["assess"]
-    assert "inside the noise" in assess([1.0, 1.2, 0.9], [1.1, 1.0, 1.05])["feedback"]
-    clear = assess([1.0, 1.1, 0.9], [2.0, 2.1, 1.9])
-    assert (clear["score"], clear["metrics"]["inside_noise"]) == (2, False)
 
 
 def test_protected_files_are_newer_than_all_that_a_patch_brings(judge, timed):

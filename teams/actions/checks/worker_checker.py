@@ -9,7 +9,7 @@ from sandbox.packages import Packages
 from sandbox.protocol import ProgressCallback, silent
 from teams.actions.checks.exchange import Message, ask
 from teams.models import CheckKind, Role, Worker
-from verifiers import readiness
+from verifiers import readiness, timings
 from verifiers.printed import Unfit
 from verifiers.problem import Problem
 
@@ -58,4 +58,6 @@ class WorkerChecker:
         seconds = SPARE_SECONDS + config.score.timeout
         seconds += config.prepare.timeout if config.prepare else 0
         seconds += config.run.timeout * config.run.runs if config.run else 0
+        if config.run and config.max_error:
+            seconds += timings.longest(config.run.runs, config.run.timeout)
         return ask(kind, question, () if self.lacking(problem) else config.resources, seconds)
