@@ -2,14 +2,16 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from inputs.faults import InputError
+from inputs.text import decode
 from sandbox.files import File, place, remove
 from verifiers.config import StarterConfig
 
@@ -63,18 +65,50 @@ def leave_out(problem_folder: Path, commit: str, paths: Sequence[str]) -> str:
         removals = "".join(f"0 {'0' * 40}\t{path}\0" for path in paths)
         _git(scratch, "update-index", "-z", "--index-info", given=removals)
         tree = _git(scratch, "write-tree").strip()
-        text = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nThe start\n"
-        clean = _git(scratch, "hash-object", "-w", "-t", "commit", "--stdin", given=text).strip()
+        body = f"tree {tree}\nauthor {_SIGNATURE}\ncommitter {_SIGNATURE}\n\nThe start\n"
+        clean = _git(scratch, "hash-object", "-w", "-t", "commit", "--stdin", given=body).strip()
         export(scratch, clean, scratch / "clean")
         remove(objects)
         shutil.move(scratch / "clean" / FOLDER, objects)
     return clean
 
 
-def make_targets(path: Path, commit: str) -> dict[str, str]:
-    """Return the targets of the commit's Makefile, each with what it depends on."""
-    makefile = _git(path, "cat-file", "blob", f"{commit}:Makefile")
-    return dict(re.findall(r"(?m)^([\w-]+) *:(?!=)(.*)", makefile))
+def text(path: Path, commit: str, name: str, max_bytes: int) -> str:
+    """Return the text of a file in the commit, or "" if it is larger than that or is no file."""
+    _, kind, blob, size = _git(path, "ls-tree", "-l", commit, "--", f":(literal){name}").split()[:4]
+    if kind != "blob" or int(size) > max_bytes:
+        return ""
+    return decode(os.fsencode(_git(path, "cat-file", "blob", blob)))
+
+
+def grep(path: Path, commit: str, pattern: str, globs: Sequence[str]) -> list[str]:
+    """Return each match of the expression in those files of the commit."""
+    options = ("-hoIE", "--no-color", "--no-line-number", "--no-column")
+    return _git(path, "grep", *options, pattern, commit, "--", *globs, fine=(0, 1)).splitlines()
+
+
+def uncommitted(path: Path, commit: str) -> list[str]:
+    """Return the files of the checkout that the commit lacks, but for those that git ignores."""
+    if _git(path, "rev-parse", "--is-inside-work-tree").strip() != "true":
+        return []
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    present = _git(path, "-c", "core.fsmonitor=", *listing).split("\0")[:-1]
+    return sorted(set(present) - set(tracked(path, commit)))
+
+
+def hints_to_commit(names: Iterable[str], ref: str) -> list[str]:
+    return [
+        f"{name} is not committed in {ref}, and pat takes only that commit. "
+        f"Commit it: git add {shlex.quote(name)} && git commit"
+        for name in names
+    ]
+
+
+def named_by(commands: Iterable[str | None], files: Iterable[str]) -> list[str]:
+    """Return the files that these commands name, by path or as a module of Python."""
+    words = set(re.findall(r"[\w./-]+", " ".join(filter(None, commands))))
+    paths = {p for w in words for p in (w.removeprefix("./"), f"{w.replace('.', '/')}.py")}
+    return [name for name in files if name in paths]
 
 
 @contextmanager
@@ -88,7 +122,12 @@ def _reading(objects: Path) -> Iterator[Path]:
 
 
 def _git(
-    path: Path, *arguments: str, given: str = "", to: int = subprocess.PIPE, remedy: str = ""
+    path: Path,
+    *arguments: str,
+    given: str = "",
+    to: int = subprocess.PIPE,
+    remedy: str = "",
+    fine: Sequence[int] = (0,),
 ) -> str:
     ours = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
@@ -102,7 +141,7 @@ def _git(
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise _refusal(f"needs git on this machine, which did not run: {error}") from None
-    if done.returncode:
+    if done.returncode not in fine:
         complaint = done.stderr.decode(errors="replace").strip()
         raise _refusal(f"git can't read {path}: {complaint}. {remedy}".strip())
     return os.fsdecode(done.stdout or b"")  # a path must come back byte for byte

@@ -32,6 +32,11 @@ def prepared(
         else:
             origin, commit = commits.resolve(starter, problem.folder)
             sources, tracked = sources.replace(commit=commit), commits.tracked(origin, commit)
+            if run_step := problem.config.run:
+                scripts = (run_step.build, run_step.check, run_step.command)
+                missing = commits.named_by(scripts, commits.uncommitted(origin, commit))
+                for hint in commits.hints_to_commit(missing, starter.ref):
+                    progress(hint)
         secrets = [p for p in tracked if secret_files.is_secret(p, problem.config.not_secret)]
         found = secret_files.listed([*sources.left_out_of_commit, *secrets])
         sources = sources.replace(left_out_of_commit=found)

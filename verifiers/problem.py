@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from textwrap import indent
 from typing import Any, get_args
 
 from inputs.faults import Fault, InputError
@@ -18,7 +19,7 @@ from sandbox.environments import PackageRequest, prepare
 from sandbox.files import File, Files, FilesError, collect, pack
 from sandbox.packages import Packages
 from sandbox.protocol import Limits, ProgressCallback, Sandbox, silent
-from verifiers.config import PATCH_FILE, ProblemConfig, Reader
+from verifiers.config import PATCH_FILE, ProblemConfig, Reader, RunConfig
 from verifiers.data import blank_like
 from verifiers.folders import MAX_FILES, paths_in, read_tree
 from verifiers.packages import PINS_FILE
@@ -29,6 +30,7 @@ from verifiers.verdict import within_limit
 CONFIG_FILE = "problem.toml"
 DOCKERFILE, IMAGE_FOLDER = "Dockerfile", "image"
 SAMPLE, INPUT_MOUNT = "sample", "/input"
+COMMANDS = "{commands}"  # a line of a statement that stands for the commands of [run]
 
 
 @dataclass(frozen=True)
@@ -315,7 +317,19 @@ def _problem(folder: Path, settings: dict[str, Any], slug: str | None) -> Proble
             f"{folder} must have only one of a Dockerfile, [environment] image, and packages "
             "(pip, conda, allow_install). Install the packages in the image"
         )
+    if config.run:
+        told = _commands_in_words(config.run)
+        statement = re.sub(rf"(?m)^{re.escape(COMMANDS)}(?=\s*$)", lambda _: told, statement)
     return Problem(slug or slug_of(folder.name), folder, config, statement, sources_in(folder))
+
+
+def _commands_in_words(run: RunConfig) -> str:
+    steps = {
+        "The judge builds a solution with": run.build,
+        "A solution must pass": run.check,
+        "The judge times" if run.baseline else "The judge runs": run.command,
+    }
+    return "\n\n".join(f"{say}:\n\n{indent(c, '    ')}" for say, c in steps.items() if c)
 
 
 def slug_of(name: str) -> str:

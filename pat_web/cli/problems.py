@@ -2,6 +2,8 @@
 
 import json
 import os
+import shlex
+import sys
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -64,29 +66,40 @@ def new(
     protect: Annotated[list[str] | None, typer.Option(help="Paths that may not change.")] = None,
 ) -> None:
     """Write a small working problem to change into your own, or one for a repository."""
+    from pat_web.cli import judging
     from sandbox.files import FilesError, place
-    from verifiers import scaffold, secret_files
     from verifiers.catalog import TEMPLATE, bundled
     from verifiers.problem import load
+    from verifiers.scaffolding.drafts import Draft, from_repository
+    from verifiers.scaffolding.guesses import Commands
+    from verifiers.scaffolding.project import Project
 
-    commands = scaffold.Commands(build, check, command)
+    commands = Commands(build, check, command)
     if from_repo and like:
         raise InputError("can't be given beside --from-repo", field="--like")
-    if from_repo:
-        files = scaffold.from_repository(from_repo, ref, commands, protect or [])
-    elif commands != scaffold.Commands() or protect:
+    if not from_repo and (commands != Commands() or protect):
         raise InputError("is required for those options", field="--from-repo")
-    else:
-        files = (load(TEMPLATE) if like is None else bundled(like)).snapshot()
     try:
         if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is in use. Name a new or empty folder", field="DIR")
-        place(folder, files)
+        if from_repo:
+            project = Project.at(from_repo, ref)
+            draft = from_repository(project, commands, protect or [], judging.judge, _say)
+        else:
+            draft = Draft((load(TEMPLATE) if like is None else bundled(like)).snapshot())
+        place(folder, draft.files)
     except (OSError, FilesError) as error:
         raise InputError(f"{folder} can't be written: {error}", field="DIR") from None
-    if from_repo and (left_out := scaffold.left_out(from_repo, ref)):
-        print(secret_files.notice(left_out))
-    print(f"Wrote {folder}. Edit it, and try it with: pat problems check {folder.resolve()}")
+    lines = [f"Wrote {folder}.", *draft.notes]
+    if draft.left:
+        lines += ["", f"Left to fill in, in {folder / 'problem.toml'}:"]
+        lines += [*(f"- {each}" for each in draft.left), ""]
+    elif from_repo:
+        lines.append("Every command works, and nothing is left to fill in.")
+    lines.append(
+        f"Edit it, and try it with: pat problems check {shlex.quote(str(folder.resolve()))}"
+    )
+    print(printable_lines("\n".join(lines)))
 
 
 @app.command("check")
@@ -100,13 +113,13 @@ def check(
 
     with judging.found(name) as given:
         judge = judging.judge()
-        problem = judge.prepared(given, say)
+        problem = judge.prepared(given, _say)
     findings = []
-    for finding in checking.check(judge, problem):
+    for finding in checking.check(judge, problem, _say):
         findings.append(finding)
         took = "" if finding.seconds is None else f" ({finding.seconds:.1f} s)"
         line = f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}{took}: {finding.detail}"
-        (say if as_json else print)(printable_lines(line))
+        print(printable_lines(line), file=sys.stderr if as_json else sys.stdout, flush=True)
     ok = all(finding.ok for finding in findings)
     if as_json:
         print(json.dumps({"problem": problem.slug, "ok": ok, "checks": [*map(asdict, findings)]}))
@@ -133,3 +146,8 @@ def add(
     print(f"{'Replaced' if replaced else 'Added'} {problem.slug}.")
     if replaced:
         say(f"The earlier copy is in {judging.catalog().added / REPLACED}.")
+
+
+def _say(message: str) -> None:
+    """Show progress, which may quote a problem's commands or what they print."""
+    say(printable_lines(message))

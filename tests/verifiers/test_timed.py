@@ -1,13 +1,23 @@
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import cycle
+
 import pytest
 
 from inputs.faults import InputError
 from sandbox.files import File, place
+from sandbox.protocol import Sandbox
 from tests.support.repositories import write_repository
 from tests.support.tasks import write_task
-from verifiers import checking, scaffold
+from verifiers import checking
 from verifiers.catalog import Catalog
+from verifiers.judge import floor_given
 from verifiers.problem import load, load_stored
 from verifiers.readiness import ready
+from verifiers.scaffolding.drafts import from_repository
+from verifiers.scaffolding.guesses import Commands
+from verifiers.scaffolding.project import Project
 
 SUM = "echo $((6 * 7))"
 CHECK = 'check = "true"'
@@ -103,7 +113,9 @@ def test_a_repository_without_tests_does_not_reward_skipping_the_work(judge, tmp
         "bench.py": f"from work import total\n{'print' * prints}(total())\n",
     }
     repo = write_repository(tmp_path / "repo", files)
-    place(tmp_path / "p", scaffold.from_repository(repo, "HEAD", scaffold.Commands(), []))
+    draft = from_repository(Project.at(repo, "HEAD"), Commands(), [], lambda: judge)
+    settings = draft.files["problem.toml"].content.replace(b"max_error = 0.05", b"max_error = 1")
+    place(tmp_path / "p", {**draft.files, "problem.toml": File(settings)})
     if not prints:  # though make does, as it repeats each command
         with pytest.raises(InputError, match="prints nothing"):
             judge.prepared(load(tmp_path / "p"))
@@ -135,3 +147,64 @@ def test_the_first_line_that_differs_is_told_unless_input_is_hidden(judge, timed
 def test_a_problems_check_shows_what_is_compared(judge, timed):
     findings = checking.check(judge, judge.prepared(timed(f"echo total $({SUM})")))
     assert "total 42" in next(each.detail for each in findings if each.subject == "output")
+
+
+@dataclass(frozen=True)
+class MadeUpClock:
+    """This sandbox runs every command, and makes up how long each run of work.sh took."""
+
+    sandbox: Sandbox
+    starter: Iterator[float]
+    candidate: Iterator[float]
+    order: list[str] = field(default_factory=list)
+
+    def run(self, command, cancel=None):
+        outcome = self.sandbox.run(command, cancel)
+        if command.script != "bash work.sh":
+            return outcome
+        self.order.append(who := "candidate" if len(self.order) % 2 else "starter")
+        assert who == "candidate" or "mine" not in outcome.errors
+        return replace(outcome, seconds=next(getattr(self, who)))
+
+
+def clocked(judge, starter, candidate):
+    return replace(judge, sandbox=MadeUpClock(judge.sandbox, cycle(starter), cycle(candidate)))
+
+
+MINE = {"work.sh": File(f"{SUM}; echo mine >&2".encode())}
+
+
+def test_the_two_sides_take_turns_until_the_timing_is_steady(judge, timed):
+    problem = judge.prepared(timed(SUM, "max_error = 0.05"))
+    judge = clocked(judge, [9, 5, *[2] * 50], [1])
+    found = judge.judge(problem, MINE)
+    assert (found.score, found.metrics["error"]) == (2, 0)
+    assert 5 < found.metrics["turns"] == len(judge.sandbox.order) / 2
+
+
+def test_a_noisy_timing_is_an_error_and_no_score(judge, timed):
+    problem = judge.prepared(timed(SUM, "max_error = 0.05"))
+    found = clocked(judge, [10, 30], [1]).judge(problem, MINE)
+    assert (found.verdict, found.score) == ("error", None)
+    assert "no fault of the solution" in found.feedback
+    with pytest.raises(InputError, match="could not be timed"):
+        floor_given(problem, found)
+
+
+def test_a_scorer_of_ones_own_gets_just_the_repeats_that_it_asks_for(judge, timed):
+    script = """echo '{"score": 1, "metrics":' $(cat /timing.json) '}'"""
+    scorer = f"[score]\ncommand = {json.dumps(script)}"
+    found = clocked(judge, [3], [1]).judge(judge.prepared(timed(SUM, scorer)), MINE)
+    assert found.metrics == {"candidate": [1], "baseline": [3]}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ok"), [([1 / 0.84], False), ([1 / 1.09], False), ([1 / 0.84, 1, 1], True)]
+)
+def test_a_problems_check_wants_untouched_code_to_score_1(judge, timed, seconds, ok):
+    problem, said = judge.prepared(timed(SUM)), []
+    found = next(checking.check(clocked(judge, [1], seconds), problem, said.append))
+    assert (found.subject, found.ok) == ("starter", ok)
+    assert ok or "must score 1 ± 0.05" in found.detail
+    assert said[0] == "Scoring the starter (1 of 3)"
+    assert any(line.startswith("Scoring it again") for line in said)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from pat_web.cli import app
 from tests.support.model_server import ModelServer, in_turn, use
-from tests.support.repositories import PROJECT, write_repository
+from tests.support.repositories import write_repository
 from tests.support.stack import Stack
 from verifiers.catalog import BUNDLED
 from verifiers.problem import load
@@ -64,10 +64,12 @@ def test_the_manual_leads_from_a_scoring_script_to_a_run(tmp_path):
     assert stack.pat("verify", "saved:ruler").returncode == 0
 
 
-def test_a_new_problem_from_a_repository_says_which_secrets_it_will_lack(tmp_path):
-    repo = write_repository(tmp_path / "repo", PROJECT | {".env": "KEY=1"})
-    arguments = ["problems", "new", str(tmp_path / "mine"), "--from-repo", str(repo)]
-    assert "secrets: .env." in CliRunner().invoke(app, arguments).output
+def test_a_new_problem_from_a_repository_says_what_it_lacks(tmp_path):
+    repo = write_repository(tmp_path / "repo", {"bench.sh": "echo 1", ".env": "KEY=1"})
+    done = Stack(tmp_path).pat("problems", "new", "mine", "--from-repo", repo)
+    assert (done.returncode, "Trying command = bash bench.sh" in done.stderr) == (0, True)
+    assert "secrets: .env." in done.stdout
+    assert "Left to fill in, in mine/problem.toml:\n- [run] check: no tests" in done.stdout
 
 
 def test_a_new_problem_can_be_a_copy_of_a_bundled_one(tmp_path):
