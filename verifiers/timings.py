@@ -15,7 +15,7 @@ PATIENCE = 4  # times the least turns, after which a timing is taken as it is, o
 SURE = 0.99  # the confidence that ends a timing sooner, as a few turns may agree by chance
 TRIES = 3
 STARTER_SECONDS = 150.0  # that the starter's runs may take, in all tries together
-SANDBOX_SECONDS = 0.005  # by which the sandbox's own time varies
+BRIEF_SECONDS = 0.1  # in a shorter run, the sandbox's own milliseconds weigh the more
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.05, 10  # of a benchmark that is easily timed
 SLOWEST = 4  # times the starter's allowance, which is the candidate's
 
@@ -103,7 +103,7 @@ def _is_hopeless(timings: Timings, least: int, max_error: float, seconds: float)
 
 def _allowed(timings: Timings, max_error: float) -> float:
     undisturbed = sorted(timings.baseline)[timings.turns // 4]
-    return max(max_error, SANDBOX_SECONDS / undisturbed)
+    return max_error * max(1, BRIEF_SECONDS / undisturbed)
 
 
 def _require_pace(every: Timings) -> None:
