@@ -10,6 +10,7 @@ class LogKind(models.TextChoices):
     RULED = "ruled"
     RESCORED = "rescored"
     REBUILT = "rebuilt"
+    UNDERSIZED = "undersized"
     FINISHED = "finished"
     STOPPED = "stopped"
     FAILED = "failed"

@@ -7,7 +7,7 @@ from inputs.quantities import format_duration, roughly
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Axis
 from teams.analysis.warning import RunWarning, WarningKind
-from teams.models import ExperimentStop
+from teams.models import ExperimentStop, LogKind
 from teams.queries import treatment
 from teams.queries.leaderboard import not_confirmed
 from teams.queries.treatment import AgentGroup
@@ -187,6 +187,8 @@ def _own(record: Record, section: Section, options: Options) -> Iterator[RunWarn
                 f"In run {run}, {added:,} of the {arm.team_count:,} teams of “{arm.name}” were "
                 "added after results could be seen. If those led to it, p-values are too low.",
             )
+    for entry in record.entries(LogKind.UNDERSIZED):
+        yield RunWarning(WarningKind.UNEQUAL_LIMITS, f"In run {run}, {entry.detail}")
     for ruling in record.disqualifications:
         yield RunWarning(
             WarningKind.DISQUALIFIED,

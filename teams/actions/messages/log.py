@@ -20,6 +20,14 @@ def record(experiment: Experiment, kind: LogKind, detail: str = "") -> None:
 
 
 @transaction.atomic
+def record_once(experiment: Experiment, kind: LogKind, detail: str) -> None:
+    """Record something that many agents may find, unless the log already says just that."""
+    locked = Experiment.objects.select_for_update(no_key=True).get(pk=experiment.pk)
+    if not locked.log.filter(kind=kind, detail=detail).exists():
+        record(locked, kind, detail)
+
+
+@transaction.atomic
 def claim_delivery() -> LogEntry | None:
     """Take the next entry to report. Its retry is booked now, in case the caller dies."""
     due = LogEntry.objects.filter(deliver_at__lte=Now())

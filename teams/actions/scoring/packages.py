@@ -1,7 +1,5 @@
 """Workers add to a run's record of its packages through these actions."""
 
-from django.db import transaction
-
 from sandbox.packages import Packages
 from teams.actions.messages import log
 from teams.models import Experiment, LogKind
@@ -20,13 +18,10 @@ def record_toolchain(experiment: Experiment, packages: Packages) -> None:
     experiment.refresh_from_db(fields=["toolchain"])
 
 
-@transaction.atomic
 def note_rebuilt_image(experiment: Experiment, recorded: str, used: str) -> None:
     """The run's history names each other build once."""
     detail = (
         f"A worker lacked the image {recorded}, and used its own build, {used}, "
         "which may hold other versions."
     )
-    locked = Experiment.objects.select_for_update(no_key=True).get(pk=experiment.pk)
-    if not locked.log.filter(kind=LogKind.REBUILT, detail=detail).exists():
-        log.record(locked, LogKind.REBUILT, detail)
+    log.record_once(experiment, LogKind.REBUILT, detail)
