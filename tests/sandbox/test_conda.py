@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from sandbox import conda
 from sandbox.conda import find_program, install
 from sandbox.protocol import SandboxError
 
@@ -33,3 +34,17 @@ def test_a_missing_program_is_installed_once(tmp_path, cache_dir, monkeypatch, f
 def test_a_package_that_cannot_be_had_is_named(cache_dir):
     with pytest.raises(SandboxError, match=r"(?s)bash.*9999.*Check the packages' names"):
         install(["bash=9999"], cache_dir)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("numpy", "expected"), [("numpy", "2.0."), ("numpy=2.2", "2.2.")])
+def test_room_is_left_for_a_package_if_it_can_be_had(cache_dir, monkeypatch, numpy, expected):
+    chosen = {}
+
+    def install(records, *places):
+        chosen.update({record.name.normalized: str(record.version) for record in records})
+
+    monkeypatch.setattr(conda, "_install", install)
+    conda.populate(Path(), ["python=3.12", numpy], cache_dir, seen_at=Path(), room_for="numba=0.60")
+    assert chosen["numpy"].startswith(expected)
+    assert "numba" not in chosen

@@ -15,6 +15,7 @@ from django.db.models.functions import Now
 from llm.model import ModelSpec
 from llm.usage import Usage
 from sandbox.files import File
+from sandbox.packages import Packages
 from teams.actions import accounts, saved_models
 from teams.actions.ledger import calls, spending, steps
 from teams.actions.lifecycle import (
@@ -27,10 +28,10 @@ from teams.actions.lifecycle import (
     pausing,
     recovery,
 )
-from teams.actions.messages import posts
+from teams.actions.messages import log, posts
 from teams.actions.scheduling import admission, clocks, patience
-from teams.actions.scoring import evaluating, rulings, submissions
-from teams.models import Account, Agent, AgentStop, Evaluation, Experiment, Team, Worker
+from teams.actions.scoring import evaluating, packages, rulings, submissions
+from teams.models import Account, Agent, AgentStop, Evaluation, Experiment, LogKind, Team, Worker
 from teams.models.agents import LEAD_ENDED
 from teams.spec import schema
 from tests.support.experiments import write_problem
@@ -174,7 +175,14 @@ def nearly_spent(stage):
         steps.record_reply(lease, 1, steps.Reply(usage=Usage(output_tokens=48_500), call=call))
     Team.objects.update(elapsed=11)
     writers = stage.of_any_run(cost=10, steps=1) | stage.of_agents(held, AgentStop.MAX_STEPS)
-    return writers | stage.of_heartbeats() | {"grant": lambda _: calls.grant(stage.run.pk)}
+
+    def start_up(side):
+        run = held[side].agent.team.experiment
+        log.record_once(run, LogKind.UNDERSIZED, "It is small.")
+        packages.record_toolchain(run, Packages(platform="linux-64", conda={"gcc": f"{side}=0"}))
+
+    own = {"grant": lambda _: calls.grant(stage.run.pk), "start-up": start_up}
+    return writers | stage.of_heartbeats() | own
 
 
 def out_of_patience(stage):
