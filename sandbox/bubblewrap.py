@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from sandbox import conda, gpu_layout, images, kernel_limits, layout, seccomp
+from sandbox import conda, gpu_layout, images, kernel_limits, layout, processes, seccomp
 from sandbox.protocol import Command, Outcome, ProgressCallback, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
@@ -32,8 +32,9 @@ _ISOLATION = (
 # The first process reports in over its standard input, which shows that the sandbox is built, and
 # waits there to be given its limits. When it exits, the kernel kills every other process.
 _FIRST_PROCESS = (
-    f"echo >&0 && read -r && exec 3>&2 2>/dev/null </dev/null && /bin/bash {_SCRIPT} 2>&3 3>&-;exit"
+    f"echo >&0 && read -r && exec 3>&2 2>/dev/null </dev/null && /bin/bash {_SCRIPT} 2>&3 3>&-\n"
 )
+_OWN_PROCESSES = 1
 _CREDENTIALS = struct.Struct("iII")
 
 
@@ -94,7 +95,7 @@ class Bubblewrap:
 
     def _run(self, command: Command, cancel: threading.Event) -> Outcome:
         with ExitStack() as stack:
-            watchdog = Watchdog(command.workspace.resolve(), command.limits)
+            watchdog = Watchdog(command, _OWN_PROCESSES)
             stack.enter_context(closing(watchdog))
             with ExitStack() as setup:
                 ours, theirs = map(setup.enter_context, socket.socketpair())
@@ -134,9 +135,10 @@ class Bubblewrap:
                 arguments += ["--perms", "0755", "--file", ldconfig, gpu_layout.LDCONFIG]
             arguments += ["--seccomp", in_memory(seccomp.program(pinned=command.pinned))]
             arguments += ["--remount-ro", "/dev", "--remount-ro", "/"]
+            first = _FIRST_PROCESS + processes.farewell(command.left_over_remark, _OWN_PROCESSES)
             # Given a socket for input, bash would take itself for a remote login and read .bashrc.
             return subprocess.Popen(
-                [*arguments, "/bin/bash", "--norc", "-c", _FIRST_PROCESS],
+                [*arguments, "/bin/bash", "--norc", "-c", first],
                 executable=self.program,
                 env={},
                 stdin=stdin.fileno(),

@@ -11,7 +11,6 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -67,11 +66,8 @@ class Docker:
         with self._engine.connect() as api:
             if time.monotonic() > self._next_sweep:
                 self._sweep(api)
-            # The watchdog allows for one process of ours.
-            processes = command.limits.processes + docker_layout.OWN_PROCESSES - 1
-            limits = replace(command.limits, processes=processes)
             with (
-                closing(Watchdog(command.workspace.resolve(), limits)) as watchdog,
+                closing(Watchdog(command, docker_layout.OWN_PROCESSES)) as watchdog,
                 priorities.niceness_of(command) as niceness,
                 self._container(
                     api, command, niceness, disk_full=watchdog.started_full

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox import gpu_layout, images, kernel_limits, layout, priorities, seccomp
+from sandbox import gpu_layout, images, kernel_limits, layout, priorities, processes, seccomp
 from sandbox.docker_engine import Engine
 from sandbox.environments import MOUNT_POINT
 from sandbox.files import FOLDER, MAX_DEPTH, opened
@@ -20,7 +20,8 @@ _USER_UNDER_ROOT = 65532
 _FIRST_PROCESS = f"""cd -- "$1" && echo && read -r || exit
 exec 3>&"$2" 4<&0 2>/dev/null </dev/null
 {{ read -r -u 4; while :; do kill -9 -1; done; }} >/dev/null 3>&- &
-/bin/bash {SCRIPT} 2>&3 3>&- 4<&-; exit"""
+/bin/bash {SCRIPT} 2>&3 3>&- 4<&-
+"""
 _DOCKERS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # These replace the engine's own list. /sys/fs/cgroup stays: it shows the container's limits.
 _HIDDEN = (
@@ -67,9 +68,10 @@ def container(
     covered = {path: "ro" for path in settings.get("Volumes") or () if path not in mounts}
     for_gpu = {name.partition("/")[0] for name in gpu_layout.SYSFS if gpu}
     profile = json.dumps(seccomp.profile(pinned=command.pinned))
+    first = _FIRST_PROCESS + processes.farewell(command.left_over_remark, OWN_PROCESSES)
     return {
         "Image": image["Id"],
-        "Entrypoint": ["/bin/bash", "--norc", "-c", _FIRST_PROCESS, "sandbox"],
+        "Entrypoint": ["/bin/bash", "--norc", "-c", first, "sandbox"],
         "Cmd": [command.workdir, "2" if command.separate_stderr else "1"],
         "WorkingDir": "/",
         "Env": _variables(command, settings.get("Env") or []),

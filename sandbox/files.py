@@ -95,6 +95,16 @@ def collect(
     return dict(sorted(files.items()))
 
 
+def read(root: Path, path: str, *, max_bytes: int) -> File:
+    """Return one regular file under `root`. The path is taken as it is, with no wildcards."""
+    *parents, _ = names = _split(path)
+    with explained("read", path), ExitStack() as stack:
+        folder = stack.enter_context(opened(root, FOLDER))
+        for parent in parents:
+            folder = stack.enter_context(opened(parent, FOLDER, folder))
+        return _read(folder, "/".join(names), max_bytes, max_bytes)
+
+
 def matches(path: str, patterns: Sequence[str]) -> bool:
     """Return whether a pattern of `collect` matches the path, or a folder that the path is in."""
     wanted = {_split(pattern) for pattern in patterns}

@@ -70,17 +70,26 @@ def scheduled(pid: int, command: Command, niceness: int) -> Iterator[None]:
 
 @contextmanager
 def cpus_for(command: Command) -> Iterator[list[int]]:
-    """Yield the command's own core, or the least used CPUs. Reserved cores are a last resort."""
+    """Yield the command's own core, or else its allowance's CPUs or the least used ones.
+
+    Reserved cores are a last resort.
+    """
+    shared = command.share.allowance.cpus if command.share else Counter()
     every = os.sched_getaffinity(0)
     own = command.held.get(CORE)
     allowed = {int(own)} if own else every - command.reserved_cores or every
     with _cpu_lock:
         # Ties are broken by chance, so that other workers don't all pick the same CPU.
-        ranked = sorted(allowed, key=lambda cpu: (_cpu_users[cpu], random.random()))
+        ranked = sorted(
+            allowed, key=lambda cpu: (not shared[cpu], _cpu_users[cpu], random.random())
+        )
         chosen = ranked[: command.limits.cpus]
         _cpu_users.update(chosen)
+        joined = [] if own else chosen
+        shared.update(joined)
     try:
         yield chosen
     finally:
         with _cpu_lock:
             _cpu_users.subtract(chosen)
+            shared.subtract(joined)

@@ -15,6 +15,7 @@ from sandbox.protocol import Command, Limits, SandboxError
 from sandbox.watchdog import BLOCK, SCRATCH_FOLDERS
 
 USER_ID = 1000
+HOME = "/home/agent"  # of a command that has a `home`
 SYSTEM_FILES = {
     "/etc/passwd": f"agent:x:{USER_ID}:{USER_ID}::/tmp:/bin/bash\n",
     "/etc/group": f"agent:x:{USER_ID}:\n",
@@ -61,7 +62,8 @@ def variables(command: Command) -> dict[str, str]:
     usual = activation(command.environment) | VARIABLES | threads(1)
     driver = [gpu_layout.DRIVER] if gpu_layout.held_by(command) else []
     usual["PATH"] = ":".join([f"{MOUNT_POINT}/bin", *command.more_programs, *driver])
-    return {**usual, **units, **command.variables}
+    home = {"HOME": HOME} if command.home else {}
+    return {**usual, **home, **units, **command.variables}
 
 
 def threads(count: int) -> dict[str, str]:
@@ -114,16 +116,17 @@ def scratch_size(limits: Limits) -> int:
 
 def writable(command: Command) -> dict[str, Path]:
     """Map the sandbox's writable paths to host folders, and make any missing sub-folders."""
-    folders = command.folders or [command.writable_at]
+    home = {HOME: command.home.resolve()} if command.home else {}
+    folders = [*(command.folders or [command.writable_at]), *home]
     for inside in command.mounts:
         # The mount point would be made by following whatever links a command left there.
         if any(PurePosixPath(inside).is_relative_to(folder) for folder in folders):
             raise SandboxError(f"Cannot mount {inside} inside a writable folder.")
     workspace = command.workspace.resolve()
     if not command.folders:
-        return {command.writable_at: workspace}
+        return {command.writable_at: workspace} | home
     for name in command.folders.values():
         if name in ("", ".", "..") or "/" in name or (workspace / name).is_symlink():
             raise SandboxError(f"{name!r} is not a plain sub-folder of {workspace}.")
         (workspace / name).mkdir(exist_ok=True)
-    return {inside: workspace / name for inside, name in command.folders.items()}
+    return {inside: workspace / name for inside, name in command.folders.items()} | home

@@ -1,14 +1,19 @@
 """An excerpt keeps the start and the end of a stream of any length, in bounded memory."""
 
+from collections.abc import Callable
+
 
 class Excerpt:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, copy_to: Callable[[bytes], None] | None = None) -> None:
         self.limit = limit
+        self._copy_to = copy_to
         self.total = 0
         self._head = bytearray()
         self._tail = bytearray()
 
     def add(self, chunk: bytes) -> None:
+        if self._copy_to:
+            self._copy_to(chunk)
         self.total += len(chunk)
         self._head += chunk[: self.limit - len(self._head)]
         self._tail += chunk

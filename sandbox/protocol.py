@@ -7,6 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
+from sandbox.allowances import Share
+
 ProgressCallback = Callable[[str], None]
 
 GPU, CORE = "gpu", "core"  # the resources that a backend gives a meaning
@@ -48,6 +50,12 @@ class Command:
     less CPU than others. `held` gives the unit of each resource that the caller has leased for it:
     it runs on its core and sees its GPU. With no core, it keeps off `reserved_cores`.
     `more_programs` are folders in the sandbox that come last on its PATH.
+
+    `home` is a second writable host folder, which becomes HOME and shares the disk limit. With a
+    `share`, the command keeps to its limits together with the others of that allowance.
+    `on_output` is given all of the output as it comes. While `is_paused` returns True, the
+    command's processes are frozen and its time stands. `left_over_remark` ends the output if
+    processes were still running when the script exited.
     """
 
     script: str
@@ -65,6 +73,11 @@ class Command:
     held: Mapping[str, str] = field(default_factory=dict)
     reserved_cores: frozenset[int] = frozenset()
     more_programs: tuple[str, ...] = ()
+    home: Path | None = None
+    share: Share | None = None
+    on_output: Callable[[bytes], None] | None = None
+    is_paused: Callable[[], bool] | None = None
+    left_over_remark: str = ""
 
     @property
     def pinned(self) -> bool:

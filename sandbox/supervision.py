@@ -1,9 +1,11 @@
 """This module decides, for every backend, when a command must stop and what its outcome is."""
 
+import signal
 import threading
 import time
 from pathlib import Path
 
+from sandbox import processes
 from sandbox.output import Excerpt
 from sandbox.protocol import Command, Ending, Outcome
 from sandbox.watchdog import Watchdog
@@ -22,8 +24,13 @@ class Supervision:
     def __init__(
         self, command: Command, first: int, watchdog: Watchdog, cancel: threading.Event
     ) -> None:
-        self.output, self.errors = Excerpt(command.limits.output), Excerpt(command.limits.output)
+        self.output = Excerpt(command.limits.output, command.on_output)
+        self.errors = Excerpt(command.limits.output)
         self.root = Path(f"/proc/{first}/root")
+        if command.share:
+            command.share.enter(self.root)  # The watchdog leaves as it is closed.
+        self._is_paused = command.is_paused
+        self._frozen_at: float | None = None
         self._watchdog = watchdog
         self._cancel = cancel
         self._started = time.monotonic()
@@ -37,12 +44,15 @@ class Supervision:
     def reason_to_stop(self) -> Ending | None:
         if self._cancel.is_set():
             return Ending.CANCELLED
+        self._follow_pause()
         if time.monotonic() >= self._deadline:
             return Ending.TIMEOUT
         if max(self.output.total, self.errors.total) > self.output.limit + FLOOD_BYTES:
             return Ending.OUTPUT
         if time.monotonic() < self._next_check:
             return None
+        if self._frozen_at:  # again and again, as one may have been forking
+            processes.send(self.root, self._watchdog.own_processes, signal.SIGSTOP)
         breach = self._watchdog.breach(self.root)
         self._next_check = time.monotonic() + self._watchdog.interval()
         return breach
@@ -55,6 +65,16 @@ class Supervision:
         ending = ending or (Ending.DISK if self._watchdog.overfilled() else Ending.EXITED)
         status = exit_code if ending is Ending.EXITED else None
         return Outcome(ending, status, self.output.text(), self.errors.text(), seconds)
+
+    def _follow_pause(self) -> None:
+        """Leave the time that the command was frozen out of its own, and thaw it after a pause."""
+        now, paused = time.monotonic(), self._is_paused and self._is_paused()
+        if self._frozen_at:
+            self._started += now - self._frozen_at
+            self._deadline += now - self._frozen_at
+            if not paused:
+                processes.send(self.root, self._watchdog.own_processes, signal.SIGCONT)
+        self._frozen_at = now if paused else None
 
 
 def refuse_script(command: Command) -> Outcome | None:

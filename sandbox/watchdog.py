@@ -4,13 +4,15 @@ import os
 import re
 import stat
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from sandbox.files import MAX_DEPTH, unlocked
-from sandbox.protocol import Ending, Limits
+from sandbox.processes import listed
+from sandbox.protocol import Command, Ending, Limits
 
 BLOCK = 4096
 SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
@@ -25,15 +27,42 @@ _FIELD = re.compile(rb"^(Threads|RssAnon|RssShmem|Pss_Anon|Pss_Shmem):\s+(\d+)",
 _watching: set["Watchdog"] = set()
 
 
-class Watchdog:
-    """A watchdog watches one command. Make it before the command starts, and close it after."""
+@dataclass(frozen=True)
+class _Use:
+    """This is what one sandbox's command was using at one look."""
 
-    def __init__(self, workspace: Path, limits: Limits) -> None:
-        self._workspace = workspace
-        self._limits = limits
+    processes: int
+    statuses: dict[Path, dict[str, int]]
+    scratch: int
+
+    def tasks(self) -> int:
+        threads = sum(status.get("Threads", 0) for status in self.statuses.values())
+        return max(self.processes, threads)
+
+    def resident(self) -> int:
+        return _memory(list(self.statuses.values()), "Rss", self.scratch)
+
+    def memory(self) -> int:
+        shares = [_share(process, status) for process, status in self.statuses.items()]
+        return _memory(shares, "Pss_", self.scratch)
+
+
+class Watchdog:
+    """A watchdog watches one command. Make it before the command starts, and close it after.
+
+    Each of the backend's sandboxes has `own_processes` that are not the command's.
+    """
+
+    def __init__(self, command: Command, own_processes: int) -> None:
+        self.own_processes = own_processes
+        self._folders = [command.workspace.resolve()]
+        if command.home and not command.home.resolve().is_relative_to(self._folders[0]):
+            self._folders.append(command.home.resolve())
+        self._limits = limits = command.limits
+        self._share = command.share
         # A workspace that is too large already may shrink, but not grow.
-        self._allowance = max(limits.disk, sum(_sizes(_entries(workspace), limits)))
-        self.started_full = self._allowance > limits.disk
+        self._most_disk = max(limits.disk, sum(_sizes(self._files(), limits)))
+        self.started_full = self._most_disk > limits.disk
         self._survey: Generator[bool, None, None] | None = None
         _watching.add(self)
 
@@ -43,24 +72,18 @@ class Watchdog:
 
     def breach(self, root: Path) -> Ending | None:
         """Return the broken limit, if any, in the sandbox whose file system is at `root`."""
-        try:
-            names = os.listdir(proc := root / "proc")  # noqa: PTH208  (a Path for each is slow)
-            processes = [proc / name for name in names if name.isdigit()]
-            scratch = sum(_held_in(root / folder.lstrip("/")) for folder in SCRATCH_FOLDERS)
-        except OSError:
+        limits = self._limits
+        if not (own := self._look(root)):
             return None  # It is exiting.
-        most_tasks = self._limits.processes + 1  # The first process is ours.
-        if len(processes) > most_tasks:
-            return Ending.PROCESSES
-        statuses = dict(map(_status, processes))
-        if sum(status.get("Threads", 0) for status in statuses.values()) > most_tasks:
+        elders = list(filter(None, map(self._look, self._share.elders() if self._share else [])))
+        if _too_much(_Use.tasks, own, elders, limits.processes):
             return Ending.PROCESSES
         # Resident sizes are quick to read, but count a page once for each fork that shares it.
-        if _memory(list(statuses.values()), "Rss", scratch) > self._limits.memory:
-            shares = [_share(process, status) for process, status in statuses.items()]
-            if _memory(shares, "Pss_", scratch) > self._limits.memory:
-                return Ending.MEMORY
-        self._survey = self._survey or self._measure_disk(list(statuses))
+        resident = sum(use.resident() for use in (own, *elders))
+        if resident > limits.memory and _too_much(_Use.memory, own, elders, limits.memory):
+            return Ending.MEMORY
+        everyone = [process for use in (own, *elders) for process in use.statuses]
+        self._survey = self._survey or self._measure_disk(everyone)
         over = next(self._survey, None)
         if over is None:
             self._survey = None
@@ -72,20 +95,41 @@ class Watchdog:
 
     def close(self) -> None:
         _watching.discard(self)
+        if self._share:
+            self._share.leave()
         if self._survey:
             self._survey.close()
+
+    def _look(self, root: Path) -> _Use | None:
+        try:
+            processes = listed(root, self.own_processes)
+            scratch = sum(_held_in(root / folder.lstrip("/")) for folder in SCRATCH_FOLDERS)
+        except OSError:
+            return None
+        return _Use(
+            len(processes), dict(map(_status, processes[: self._limits.processes])), scratch
+        )
+
+    def _files(self) -> Iterator[os.stat_result | None]:
+        return chain.from_iterable(map(_entries, self._folders))
 
     def _measure_disk(self, processes: list[Path]) -> Generator[bool, None, None]:
         """Measure the disk in slices, and yield after each whether the allowance is exceeded."""
         total = 0
         pause_at = time.monotonic() + _SLICE_SECONDS
-        for size in _sizes(chain(_entries(self._workspace), _nameless(processes)), self._limits):
+        for size in _sizes(chain(self._files(), _nameless(processes)), self._limits):
             total += size
-            if total > self._allowance:
+            if total > self._most_disk:
                 yield True
             elif time.monotonic() > pause_at:
                 yield False
                 pause_at = time.monotonic() + _SLICE_SECONDS
+
+
+def _too_much(measure: Callable[[_Use], int], own: _Use, elders: list[_Use], limit: int) -> bool:
+    """Return whether the command must give way. Elders that are over the limit do so first."""
+    used, theirs = measure(own), sum(map(measure, elders))
+    return used > limit or theirs <= limit < theirs + used
 
 
 def _sizes(files: Iterator[os.stat_result | None], limits: Limits) -> Iterator[int]:

@@ -10,13 +10,14 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
 from sandbox import files
+from sandbox.allowances import Allowance
 from sandbox.protocol import Command, Ending, Limits, SandboxError
 
 MB = 2**20
@@ -324,6 +325,89 @@ class TestLimits:
         enforcement = sandbox.enforcement()
         assert {"time", "memory", "processes", "disk", "output"} <= set(enforcement)
         assert set(enforcement.values()) <= {"kernel", "watchdog"}
+
+
+class TestSharing:
+    """An elder command runs first, and a younger one joins it in one allowance."""
+
+    @pytest.fixture
+    def beside(self, run, workspace):
+        @contextmanager
+        def beside(script, limits):
+            allowance, cancel = Allowance(), threading.Event()
+            with ThreadPoolExecutor() as pool:
+                elder = pool.submit(
+                    run, script, limits=limits, share=allowance.share(), cancel=cancel
+                )
+                try:
+                    wait_until((workspace / "ready").exists)
+                    yield lambda script: run(script, limits=limits, share=allowance.share())
+                finally:
+                    cancel.set()
+            assert elder.result().ending is Ending.CANCELLED
+            assert not allowance.roots
+
+        return beside
+
+    def test_the_younger_gives_way_when_together_they_take_too_much_memory(self, beside):
+        hog = python(f"import time; held = b'x' * {60 * MB}; open('ready', 'w'); time.sleep(30)")
+        with beside(hog, Limits(memory=110 * MB)) as younger:
+            assert younger("sleep 0.3").exit_code == 0
+            assert younger(hog).ending is Ending.MEMORY
+
+    def test_they_count_their_processes_together(self, beside):
+        script = "for n in {1..5}; do sleep 30 & done; : > ready; wait"
+        with beside(script, Limits(processes=10)) as younger:
+            assert younger("for n in {1..3}; do sleep 0.4 & done; wait").exit_code == 0
+            assert younger(script).ending is Ending.PROCESSES
+
+    def test_they_run_on_the_same_cpus(self, beside, workspace):
+        cpus = "grep Cpus_allowed_list /proc/self/status"
+        with beside(f"{cpus} > cpus; : > ready; sleep 30", Limits(cpus=1)) as younger:
+            assert {younger(cpus).output for _ in range(3)} == {(workspace / "cpus").read_text()}
+
+
+class TestAnAgentsCommand:
+    def test_a_home_lasts_and_shares_the_disk_limit(self, run, tmp_path):
+        (tmp_path / "home").mkdir()
+        options = {"home": tmp_path / "home", "limits": Limits(disk=4 * MB)}
+        assert run("head -c 3M /dev/zero > ~/a", **options).exit_code == 0
+        assert run("ls ~", **options).output == "a\n"
+        assert run("cp ~/a .", **options).ending is Ending.DISK
+
+    def test_all_the_output_is_passed_on(self, run):
+        chunks = []
+        run("seq 20000", limits=Limits(output=100), on_output=chunks.append)
+        assert b"".join(chunks).split() == [b"%d" % n for n in range(1, 20001)]
+
+    def test_only_processes_that_are_left_running_get_the_remark(self, run, nap):
+        remark = "It's $left"
+        left = run(f"echo -n begun; nohup {nap} &>/dev/null & exit 3", left_over_remark=remark)
+        assert (left.exit_code, left.output) == (3, f"begun\n{remark}\n")
+        clean = run(
+            f"cat <(echo done); {nap} & kill -9 $!; disown -a; exit 4", left_over_remark=remark
+        )
+        assert (clean.exit_code, remark in clean.output) == (4, False)
+
+    def test_a_paused_command_is_frozen_and_its_time_stands(self, run, workspace, nap):
+        def states():
+            found = psutil.process_iter(["cmdline", "status"])
+            return [each.info["status"] for each in found if each.info["cmdline"] == nap.split()]
+
+        paused, began = threading.Event(), time.monotonic()
+        script = f"{nap} & until [ -e go ]; do sleep 0.02; done"
+        with ThreadPoolExecutor() as pool:
+            future = pool.submit(run, script, is_paused=paused.is_set)
+            try:
+                wait_until(states)
+                paused.set()
+                wait_until(lambda: states() == [psutil.STATUS_STOPPED])
+                time.sleep(0.6)
+            finally:
+                (workspace / "go").touch()
+                paused.clear()
+        assert future.result().exit_code == 0
+        assert future.result().seconds < time.monotonic() - began - 0.6
 
 
 class TestEnding:
