@@ -1,5 +1,6 @@
 """These functions lay out a step's tool calls for reading."""
 
+import difflib
 import json
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -11,6 +12,7 @@ from teams.models import Step, ToolResult
 
 # The argument that says most about a call, in order of preference.
 _HEADLINES = ("command", "cmd", "path", "title", "note", "number", "input")
+_MAX_COMPARED_LINES = 400  # the time to compare grows with the square
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,35 @@ def _exchange(call: ToolCall, result: ToolResult | None) -> Exchange:
     given = _parsed(call.arguments)
     if given is None:
         return Exchange(call.name, call.arguments, [Argument("arguments", call.arguments)], result)
+    if call.name == "edit_file" and given.keys() >= {"old", "new"}:
+        given["change"] = _difference(given.pop("old"), given.pop("new"))
     languages = {
+        "change": "diff",
         "command": "bash",
         "cmd": "bash",
         "content": PurePosixPath(given.get("path", "")).suffix[1:],
     }
     arguments = [Argument(name, text, languages.get(name, "")) for name, text in given.items()]
     headline = next((given[name] for name in _HEADLINES if name in given), "")
+    if call.name == "job":
+        headline = _job_headline(given)
     return Exchange(call.name, headline, arguments, result)
+
+
+def _difference(old: str, new: str) -> str:
+    """Show both texts whole, in the form of a diff."""
+    before, after = old.split("\n") if old else [], new.split("\n") if new else []
+    if len(before) + len(after) > _MAX_COMPARED_LINES or before == after:
+        return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
+    lines = difflib.unified_diff(before, after, n=_MAX_COMPARED_LINES, lineterm="")
+    return "\n".join(list(lines)[3:])  # after the headers of the file and its one hunk
+
+
+def _job_headline(given: dict[str, str]) -> str:
+    number, wait = given.get("number", ""), given.get("wait", "null")
+    if given.get("stop") == "true":
+        return f"{number}, stop"
+    return number if wait in ("null", "0") else f"{number}, wait up to {wait} s"
 
 
 def _parsed(arguments: str) -> dict[str, str] | None:

@@ -142,6 +142,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
         rows = [(name, *setting) for name, policy in policies.items() for setting in policy.items()]
         yield _table(("Arm", "Setting", "Value"), rows)
     yield "### Prompts"
+    yield "A team's are those of its lead and its first member. The others' differ by their names."
     yield _table(
         ("Arm", "SHA-256"),
         [(g.name, digest) for g in section.groups for digest in sorted(g.prompts) or ["none yet"]],

@@ -110,8 +110,9 @@ def _section(name: str, run_arms: Sequence[RunArm], options: Options) -> Section
 
 
 def _prompts(arm: Arm, record: Record) -> frozenset[str]:
+    """Take each team's lead and first member. The others' prompts differ only by their names."""
     agents = (agent for team in record.teams if team.team.arm is arm for agent in team.members)
-    return frozenset(agent.prompt_id for agent in agents if agent.prompt_id)
+    return frozenset(agent.prompt_id for agent in agents if agent.prompt_id and agent.number <= 1)
 
 
 def _prompts_of(run_arms: Iterable[RunArm]) -> frozenset[str]:

@@ -6,6 +6,8 @@ from teams.models import Step
 from teams.queries.problems import unpacked
 from teams.runtime import tools
 from teams.runtime.agent.thread import AgentThread
+from teams.runtime.workspaces.jobs import Jobs
+from teams.runtime.workspaces.logs import Logs
 from teams.runtime.workspaces.snapshots import Snapshots
 from teams.runtime.workspaces.workspace import Workspace
 
@@ -15,9 +17,9 @@ class Caller:
         problem = unpacked(lease.agent.team.experiment.problem)
         folder.mkdir()
         self.lease, self.folder, self.steps = lease, folder, 0
-        self.workspace = Workspace(
-            AgentThread(lease), problem, folder, folder, {}, Snapshots(lease, problem), None
-        )
+        thread, logs = AgentThread(lease), Logs(folder.with_suffix(".logs"))
+        snapshots, jobs = Snapshots(lease, problem), Jobs(thread, logs)
+        self.workspace = Workspace(thread, problem, folder, folder, {}, snapshots, None, logs, jobs)
 
     def result(self, name, **arguments):
         self.steps += 1

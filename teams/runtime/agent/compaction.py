@@ -12,8 +12,9 @@ from teams.queries.assignments import current_assignment
 from teams.runtime import prompts
 from teams.runtime.agent.context import TOKENS_PER_MESSAGE, Context, Start, Turn
 from teams.runtime.agent.shortening import SHORTEST, shorten, size
-from teams.runtime.agent.thread import AgentEnds, AgentThread
+from teams.runtime.agent.thread import AgentEnds
 from teams.runtime.workspaces import best_files
+from teams.runtime.workspaces.workspace import Workspace
 
 # Shares of the context's room.
 SUMMARY = 0.25
@@ -79,14 +80,16 @@ def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | 
     return replace(reply, calls=[], notice=handover(summary), wire=wire, compaction=True)
 
 
-def handover_text(thread: AgentThread, best: best_files.BestFiles, summary: str) -> str:
+def handover_text(workspace: Workspace, best: best_files.BestFiles, summary: str) -> str:
     """Return what follows the prompt when an agent's context starts anew."""
+    thread = workspace.thread
     best.refresh()  # the start's verdict comes with no step
     return prompts.render(
         "handover",
         summary=summary,
         best=best.submission,
         folder=best_files.MOUNT,
+        jobs=[job.state for job in workspace.jobs.running()],
         assignment=current_assignment(thread.agent),
         time_left=thread.time_left,
     )

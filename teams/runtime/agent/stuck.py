@@ -51,7 +51,7 @@ class RepeatDetector:
             _calls_digest(step.tool_calls),
             _digest([_lasting_text(result) for result in results]),
             tuple(call.name[:60] for call in step.tool_calls),
-            any(result.seconds >= WAITING_SECONDS and not result.failed for result in results),
+            any(map(_waited, results)),
         )
         self.repeats = self.repeats + 1 if trace in self._recent and not trace.waited else 0
         self._recent.append(trace)
@@ -87,10 +87,19 @@ class RepeatDetector:
 
 
 def _lasting_text(result: ToolResult) -> str:
-    """Leave out what changes though the agent does the same: a post's number, and the unread."""
+    """Leave out what changes though the agent does the same.
+
+    That is a post's number, the count of unread posts, and a log's name.
+    """
     if "post" in result.data:
         return ""
-    return result.text.rpartition("\n")[0] if "unread" in result.data else result.text
+    text = result.text.rpartition("\n")[0] if "unread" in result.data else result.text
+    return text.replace(result.data.get("log", ""), "")
+
+
+def _waited(result: ToolResult) -> bool:
+    """A look at a job that is still running is waiting too, however short."""
+    return result.data.get("running") or (result.seconds >= WAITING_SECONDS and not result.failed)
 
 
 def _calls_digest(calls: list[ToolCall]) -> bytes:

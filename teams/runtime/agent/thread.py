@@ -41,6 +41,7 @@ class HeartbeatReport:
     ending: str = ""  # the stop reason of its team, or else of its experiment
     retry_is_due: bool = False  # the run is paused for this agent's model, and it is time to try
     sent_back: bool = False  # its team must give up its slots, and wait in the queue
+    paused: bool = False  # the run is; a clock also stands for shorter reasons
 
 
 class AgentThread:
@@ -62,6 +63,10 @@ class AgentThread:
     @property
     def ticking(self) -> bool:
         return self._report.ticking
+
+    @property
+    def paused(self) -> bool:
+        return self._report.paused
 
     @property
     def clock(self) -> float:

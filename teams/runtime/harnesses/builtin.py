@@ -18,6 +18,7 @@ from teams.runtime.agent.stuck import WAITING_SECONDS, RepeatDetector
 from teams.runtime.agent.thread import AgentThread
 from teams.runtime.topologies import orchestrated
 from teams.runtime.workspaces import best_files
+from teams.runtime.workspaces.software import software_of
 from teams.runtime.workspaces.workspace import Workspace
 from verifiers.problem import Problem
 
@@ -30,21 +31,25 @@ class Builtin:
         self.thread = thread
         self.caller = caller
         self.best = best
-        self.prompt = agent.prompt.text() if agent.prompt else prompts.opening(agent, problem)
+        self.prompt = (
+            agent.prompt.text()
+            if agent.prompt
+            else prompts.opening(agent, problem, software_of(problem))
+        )
         self.mounts: Mapping[str, Path] = {best_files.MOUNT: best.folder}
         self._memory: tuple[Context, RepeatDetector] | None = None
 
     def work(self, workspace: Workspace) -> NoReturn:
-        loop.work(self.reply, workspace)
+        loop.work(partial(self.reply, workspace), workspace)
 
-    def reply(self, previous: Step | None) -> Reply:
+    def reply(self, workspace: Workspace, previous: Step | None) -> Reply:
         context, detector = self._catch_up(previous)
         detector.check()
         if detector.pause:
             self.thread.sleep(detector.pause)
         ask = partial(self.caller.call, step_number=previous.number + 1 if previous else 1)
         ask_for_summary = partial(ask, dispensable=True)
-        handover = partial(compaction.handover_text, self.thread, self.best)
+        handover = partial(compaction.handover_text, workspace, self.best)
         if context.full:
             return compaction.compact(context, ask_for_summary, handover, None)
         try:

@@ -26,6 +26,7 @@ from teams.runtime.workspaces.workspace import FORUM_FOLDER, SEARCH_FOLDER, Work
 from verifiers.problem import Problem
 
 OFFER = re.compile(r"^#(\d+) \(unread, by \S+, score (\S+), attachment\)", re.MULTILINE)
+REMARKS = re.compile(r"(?<=.)(\n+\[(The|Processes) .*\])+\Z")  # which follow a command's output
 ROUNDING = 1e-9  # a smaller gain is kept, but is not worth a post
 
 Request = tuple[str, dict[str, object]]
@@ -135,7 +136,7 @@ def _same(score: float, other: float | None) -> bool:
 
 
 def _report(base: Base, score: float, move: ToolResult) -> Request:
-    change = move.text.splitlines()[-1][:500]
+    change = REMARKS.sub("", move.text).splitlines()[-1][:500]
     gain = "" if base.score is None else f" ({score - base.score:+.3g})"
     body = f"Score **{score:.10g}**{gain}, starting from {base.origin}.\n\n```text\n{change}\n```"
     title = f"{score:.8g}: {change}"

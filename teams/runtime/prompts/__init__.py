@@ -5,8 +5,9 @@ from pathlib import Path
 
 import jinja2
 
-from inputs.quantities import format_duration
-from teams.models import Agent, Arm
+from inputs.quantities import format_duration, format_size
+from teams.models import Agent
+from teams.runtime.workspaces.software import Software
 from verifiers.problem import Problem
 
 _templates = jinja2.Environment(
@@ -16,25 +17,34 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters["duration"] = lambda seconds: format_duration(max(round(seconds), 1))
+_templates.filters["size"] = format_size
 
 
 def render(name: str, **variables: object) -> str:
     return _templates.get_template(f"{name}.md").render(variables).strip()
 
 
-def opening(agent: Agent, problem: Problem) -> str:
+def opening(agent: Agent, problem: Problem, software: Software) -> str:
     """Return the solo prompt, plus one note for a team. Any other change would confound arms."""
     team, arm, sharing = agent.team, agent.team.arm, agent.team.arm.sharing
-    parts = [
-        render("solo", arm=arm, experiment=team.experiment, problem=problem, files=_files(problem))
-    ]
+    run = {"arm": arm, "experiment": team.experiment}
+    values = {
+        "statement": problem.statement.strip(),
+        "files": _files(problem),
+        "sandbox": render("sandbox", limits=arm.limits(problem.limits), software=software, **run),
+        "time_limit": format_duration(arm.time_limit),
+        "team_size": str(arm.team_size),
+        "agent_name": agent.name,
+    }
     if own := sharing.prompt:
-        parts = [_filled(own if "{statement}" in own else f"{own}\n\n{{statement}}", arm, problem)]
+        parts = [_filled(own if "{statement}" in own else f"{own}\n\n{{statement}}", values)]
+    else:
+        parts = [render("solo", problem=problem, **run, **values)]
     if sharing.team_note and not agent.is_lead:
-        parts.append(_filled(sharing.team_note, arm, problem))
+        parts.append(_filled(sharing.team_note, values))
     elif arm.team_size > 1:
         note = "lead" if agent.is_lead else "member" if arm.orchestrated else "team"
-        parts.append(render(note, arm=arm))
+        parts.append(render(note, arm=arm, agent=agent))
     parts.append(render("forum_rules", sharing=sharing))
     if hint := sharing.hint(team.number):
         parts.append(f"## A hint\n\n{hint}")
@@ -48,12 +58,6 @@ def _files(problem: Problem) -> str:
     return ", ".join(problem.config.solution)
 
 
-def _filled(wording: str, arm: Arm, problem: Problem) -> str:
+def _filled(wording: str, values: dict[str, str]) -> str:
     """A user's wording is no template: only these names are replaced, and other braces stay."""
-    values = {
-        "statement": problem.statement.strip(),
-        "files": _files(problem),
-        "time_limit": format_duration(arm.time_limit),
-        "team_size": str(arm.team_size),
-    }
     return re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], name[0]), wording)

@@ -12,10 +12,12 @@ from sandbox.files import FilesError
 from teams.actions.messages.assignments import Refused
 from teams.models import Agent, Step, ToolResult
 from teams.queries.problems import unpacked
+from teams.runtime.tools.files import EditFile, WriteFile
 from teams.runtime.tools.forum import ForumList, ForumPost, ForumRead, with_unread_count
 from teams.runtime.tools.orchestrated import Assign, Report, WaitForReports
+from teams.runtime.tools.shell import Job, Shell, ShellWithResources
 from teams.runtime.tools.tool import BadCall, CallSite, Tool
-from teams.runtime.tools.work import Install, Shell, ShellWithResources, Submit, WriteFile
+from teams.runtime.tools.work import Install, Submit
 from teams.runtime.workspaces.workspace import Workspace
 
 MAX_CALLS = 64  # in one reply
@@ -28,7 +30,8 @@ INTERRUPTED = (
 
 def offered(agent: Agent) -> list[type[Tool]]:
     arm, problem = agent.team.arm, unpacked(agent.team.experiment.problem).config
-    own: list[type[Tool]] = [ShellWithResources if problem.agent.resources else Shell, WriteFile]
+    shell = ShellWithResources if problem.agent.resources else Shell
+    own: list[type[Tool]] = [shell, Job, WriteFile, EditFile]
     if problem.environment.allow_install:
         own.append(Install)
     if agent.is_lead:
@@ -36,6 +39,13 @@ def offered(agent: Agent) -> list[type[Tool]]:
     if arm.orchestrated:
         return [*own, Submit, Report]
     return [*own, Submit, ForumPost, ForumList, ForumRead] if arm.has_forum else [*own, Submit]
+
+
+def offered_to_a_program(agent: Agent) -> list[type[Tool]]:
+    """Leave out what a command-line agent has of its own. Only our shell can hold a resource."""
+    tools = offered(agent)
+    its_own = (Shell, Job, WriteFile, EditFile) if Shell in tools else (WriteFile, EditFile)
+    return [tool for tool in tools if tool not in its_own]
 
 
 def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> ToolResult:
@@ -50,7 +60,7 @@ def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> T
         result = tool.run(CallSite(workspace, step.number, index))
     except (BadCall, FilesError, ForumError, Refused) as error:
         result = ToolResult(str(error)[:MAX_COMPLAINT], failed=True)
-    result = with_unread_count(result, workspace.thread.lease)
+    result = with_unread_count(workspace.jobs.with_news(result), workspace.thread.lease)
     return replace(result, seconds=time.monotonic() - began, time_left=workspace.thread.time_left)
 
 

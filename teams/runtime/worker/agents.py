@@ -1,7 +1,7 @@
 """A worker runs an agent from its claim until it ends or is handed back."""
 
 import logging
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
@@ -58,7 +58,8 @@ def _work(thread: AgentThread) -> AgentEnds:
             leases.report_ready(thread.lease, harness.prompt)
             try:
                 _hand_in_start(thread)
-                harness.work(workspace)
+                with closing(workspace.jobs):  # first, so that the files below stand still
+                    harness.work(workspace)
             except (AgentEnds, Leaving) as why:
                 # One that is handed back leaves them too, as its run may end before it goes on.
                 _leave_files(workspace, "at the end" if isinstance(why, AgentEnds) else "for now")

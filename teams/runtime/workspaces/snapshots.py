@@ -47,6 +47,10 @@ class Snapshots:
         rest = self._rest if among_others.is_set() else max(self._rest, ALONE_SECONDS)
         return time.monotonic() - self._taken_at >= rest
 
+    @property
+    def old(self) -> bool:
+        return time.monotonic() - self._taken_at >= ALONE_SECONDS
+
     def take(self, folder: Path) -> None:
         """Store a snapshot. If the folder can't be read just now, the last one stands."""
         began, self.put_off = time.monotonic(), False

@@ -10,15 +10,19 @@ from django.conf import settings
 from django.db import connection
 
 from sandbox import layout
-from sandbox.files import Files, FilesError, place, remove
+from sandbox.files import Files, FilesError, explained, place, remove
 from sandbox.protocol import CORE, Command, Limits, Outcome, SandboxError
 from sandbox.toolchain import Toolchain
 from teams.actions.ledger import steps
 from teams.actions.lifecycle import pausing
 from teams.actions.workspaces import homes
 from teams.queries import machine
+from teams.runtime import prompts
 from teams.runtime.agent.thread import RECHECK_SECONDS, AgentThread
 from teams.runtime.judge import local_judge
+from teams.runtime.workspaces.jobs import Job, Jobs
+from teams.runtime.workspaces.logs import LOGS_MOUNT, Logs
+from teams.runtime.workspaces.outcomes import LEFT_OVER
 from teams.runtime.workspaces.restoring import restore
 from teams.runtime.workspaces.snapshots import Snapshots
 from verifiers import packages
@@ -27,6 +31,9 @@ from verifiers.problem import Problem
 
 FORUM_FOLDER = "forum"
 SEARCH_FOLDER = ".search"
+# These two lie beside the workspace.
+HOME_FOLDER = "home"
+LOGS_FOLDER = "logs"
 
 T = TypeVar("T")
 _fetching = ThreadPoolExecutor(8)
@@ -41,18 +48,34 @@ class Workspace:
     mounts: Mapping[str, Path]
     snapshots: Snapshots
     toolchain: Toolchain | None
+    logs: Logs
+    jobs: Jobs
 
     @property
     def limits(self) -> Limits:
         return self.thread.agent.team.arm.limits(self.problem.limits)
 
-    def run(self, script: str, timeout: float, resources: Collection[str] = ()) -> Outcome:
+    def run(
+        self,
+        script: str,
+        timeout: float,
+        resources: Collection[str] = (),
+        on_output: Callable[[bytes], None] | None = None,
+    ) -> Outcome:
         """Run the script in the sandbox. The timeout starts once the resources are held."""
-        command = self.command(script, timeout)
+        command = replace(self._among_others(script, timeout), on_output=on_output)
         connection.close()  # back to the pool
         judge = local_judge()
         with judge.resources.hold(resources, self.thread.cancel) as held:
             return judge.sandbox.run(replace(command, held=held), self.thread.cancel)
+
+    def start_job(self, script: str, timeout: float, resources: Collection[str]) -> Job:
+        return self.jobs.start(self._among_others(script, timeout), resources)
+
+    def _among_others(self, script: str, timeout: float) -> Command:
+        """Describe a command that keeps to the limits together with the agent's jobs."""
+        command = self.command(script, timeout)
+        return replace(command, share=self.jobs.allowance.share(), left_over_remark=LEFT_OVER)
 
     def command(self, script: str, timeout: float) -> Command:
         """Describe how to run the script. It raises FilesError if a pinned package can't be had."""
@@ -64,7 +87,8 @@ class Workspace:
             timeout,
             limits=self.limits,
             variables=layout.threads(self.thread.agent.team.arm.cpus or 1),
-            mounts={**self.mounts, **self.data()},
+            mounts={**self.mounts, LOGS_MOUNT: self.logs.folder, **self.data()},
+            home=self.folder.with_name(HOME_FOLDER),
             background=True,
             reserved_cores=judge.resources.reserved_cores(in_use=CORE in config.resources),
         )
@@ -97,8 +121,11 @@ class Workspace:
             self.snapshots.put_off = True
 
     def catch_up(self) -> None:
-        """Take a snapshot that was put off, as the next step may be long in coming."""
-        if self.snapshots.put_off:
+        """Take a snapshot that was put off, as the next step may be long in coming.
+
+        A job changes files with no step, so one is also taken now and then while a job runs.
+        """
+        if self.snapshots.put_off or (self.snapshots.old and self.jobs.running()):
             self.back_up(now=not self.thread.ticking)
 
     def write(self, files: Files) -> None:
@@ -145,9 +172,20 @@ def open_workspace(
         restored = restore(thread, problem, snapshots, draft)
         draft.rename(folder)
         carried = restored.carried
-        if restored.notice and (last := agent.steps.last()):
-            steps.record_notice(lease, last, f"{last.notice}\n{restored.notice}".strip())
+        _tell(thread, restored.notice)
     if carried:
         snapshots.take(folder)  # before the cargo goes, as there may be no other
     homes.settle(lease, machine.home())
-    return Workspace(thread, problem, folder, environment, mounts, snapshots, toolchain)
+    with explained("write", "~"):
+        folder.with_name(HOME_FOLDER).mkdir(exist_ok=True)
+        logs = Logs(folder.with_name(LOGS_FOLDER))
+    jobs = Jobs(thread, logs)
+    if jobs.lost:
+        _tell(thread, prompts.render("lost_jobs", lost=jobs.lost))
+    return Workspace(thread, problem, folder, environment, mounts, snapshots, toolchain, logs, jobs)
+
+
+def _tell(thread: AgentThread, notice: str) -> None:
+    """Add the notice to the agent's last step, unless an earlier restart has done so."""
+    if notice and (last := thread.agent.steps.last()) and notice not in last.notice:
+        steps.record_notice(thread.lease, last, f"{last.notice}\n{notice}".strip())

@@ -8,7 +8,8 @@ from llm.errors import ModelError
 from llm.model import ModelSpec
 from llm.usage import Usage
 from llm.wires import open_wire
-from teams.runtime.tools.work import Shell, Submit
+from teams.runtime.tools.shell import Shell
+from teams.runtime.tools.work import Submit
 from tests.support.model_server import call
 
 TOOLS = [Shell.definition(), Submit.definition()]

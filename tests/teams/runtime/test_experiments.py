@@ -68,10 +68,12 @@ def test_a_solution_spreads_inside_its_team_and_never_outside(stack, problem):
     assert post["attachment"] == result["best"]["submission"], "the first of equal scores is best"
     assert {read["agent"] for read in post["reads"]} == {agent["id"] for agent in lucky["agents"]}
 
-    prompts = {len(request.tools): request.prompt for request in server.requests}
-    assert prompts.keys() == {3, 6}
-    assert prompts[6].startswith(prompts[3] + "\n\n## Your team")
-    assert "forum" not in prompts[3]
+    (solo,) = {request.prompt for request in server.requests if len(request.tools) == 5}
+    notes = {r.prompt.removeprefix(solo) for r in server.requests if len(r.tools) == 8}
+    assert {note.partition(",")[0] for note in notes} == {
+        f"\n\n## Your team\n\nYou are {agent['name']}" for agent in lucky["agents"]
+    }
+    assert "forum" not in solo
 
 
 def test_tokens_and_cost_are_recorded_for_each_step(stack, problem):

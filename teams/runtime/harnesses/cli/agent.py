@@ -30,9 +30,9 @@ from teams.runtime.harnesses.cli import relay
 from teams.runtime.harnesses.cli.channel import Channel, Message
 from teams.runtime.harnesses.cli.process import Process
 from teams.runtime.harnesses.cli.program import INSTALLED, Program
-from teams.runtime.tools.work import Shell, WriteFile
 from teams.runtime.topologies import orchestrated
 from teams.runtime.workspaces import best_files
+from teams.runtime.workspaces.software import software_of
 from teams.runtime.workspaces.workspace import Workspace
 from verifiers.problem import Problem
 
@@ -61,12 +61,12 @@ class CliAgent:
         self.thread = thread
         self.relay = model_calls
         self.best = best
-        offered = tools.offered(agent)
-        self.commands = [tool.definition() for tool in offered if tool not in (Shell, WriteFile)]
-        note = prompts.render("commands", commands=self.commands)
-        self.prompt = (
-            agent.prompt.text() if agent.prompt else f"{prompts.opening(agent, problem)}\n\n{note}"
-        )
+        self.commands = [tool.definition() for tool in tools.offered_to_a_program(agent)]
+        if agent.prompt:
+            self.prompt = agent.prompt.text()
+        else:
+            opening = prompts.opening(agent, problem, software_of(problem))
+            self.prompt = f"{opening}\n\n{prompts.render('commands', commands=self.commands)}"
         self.step: Step | None = None
         connection.close()  # back to the pool
         self.mounts: Mapping[str, Path] = {
@@ -121,7 +121,7 @@ class CliAgent:
     ) -> Outcome:
         opening = self.prompt + orchestrated.briefing(self.thread)
         if self.step:  # a new conversation must hear of lost files too
-            handover = compaction.handover_text(self.thread, self.best, summary="")
+            handover = compaction.handover_text(workspace, self.best, summary="")
             opening += f"\n\n{handover}\n\n{self.step.notice}"
         with (
             closing(Channel(self.thread, process.kit)) as channel,

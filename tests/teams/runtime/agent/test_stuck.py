@@ -35,6 +35,8 @@ def watched(steps):
         ([step("ls"), Step(compaction=True)] * 15, "same calls"),
         ([step("hang", seconds=120, failed=True)] * 30, "same calls"),
         ([step("post", f"#{n}", data={"post": n}) for n in range(30)], "same calls"),
+        ([step("seq", f"in {n}.log", data={"log": f"{n}.log"}) for n in range(30)], "same calls"),
+        ([step("job", data={"job": 1, "running": False})] * 30, "same calls"),
         ([Step(text=str(n)) for n in range(30)], "no tool"),
     ],
 )
@@ -48,6 +50,7 @@ def test_a_rut_ends_the_agent(steps, detail):
     [
         [step("./search", output=str(n)) for n in range(30)],
         [step("sleep 30; ls", seconds=30)] * 30,
+        [step("job", data={"job": 1, "running": True}), step("look at the forum")] * 15,
         [each for n in range(30) for each in (step(n), TALK, TALK)],
         [each for n in range(30) for each in (step(n), step("look at the forum"))],
     ],

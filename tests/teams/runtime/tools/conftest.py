@@ -1,6 +1,9 @@
+from contextlib import ExitStack
+
 import pytest
 from django.db import connection
 
+from tests.support.solo import Solo
 from tests.support.tool_calls import Caller
 
 
@@ -14,3 +17,9 @@ def team(start, claim, tmp_path, monkeypatch):
 
     monkeypatch.setattr(connection, "close", lambda: None)  # the test is one transaction
     return team
+
+
+@pytest.fixture
+def solo(machines, start):
+    with ExitStack() as exits:
+        yield lambda arm=(1, 1), **settings: Solo(machines, start(arm, **settings), exits)

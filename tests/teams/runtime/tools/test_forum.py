@@ -16,6 +16,7 @@ from teams.runtime import prompts
 from teams.runtime.agent.stuck import RepeatDetector
 from teams.runtime.harnesses.cli import inside
 from teams.runtime.tools import forum
+from teams.runtime.workspaces.software import Software
 from tests.support.experiments import write_problem
 
 
@@ -230,7 +231,9 @@ def test_results_count_unread_posts_only_in_an_arm_that_asks(team):
     assert reader.use("forum_read", number=2).endswith("[1 unread post on the forum]")
     assert "unread" not in reader.use("forum_read", number=1)
     agent = reader.lease.agent
-    assert "their count" in prompts.opening(agent, unpacked(agent.team.experiment.problem))
+    assert "their count" in prompts.opening(
+        agent, unpacked(agent.team.experiment.problem), Software()
+    )
 
 
 def test_by_default_nothing_of_the_forum_reaches_an_agent_unasked(team):
@@ -239,7 +242,9 @@ def test_by_default_nothing_of_the_forum_reaches_an_agent_unasked(team):
     author.use("forum_post", title="t", body="")
     assert reader.use("write_file", path="a", content="") == plain
     agent = reader.lease.agent
-    assert "their count" not in prompts.opening(agent, unpacked(agent.team.experiment.problem))
+    assert "their count" not in prompts.opening(
+        agent, unpacked(agent.team.experiment.problem), Software()
+    )
 
 
 def test_a_growing_count_hides_no_rut(team):

@@ -8,6 +8,7 @@ from inputs.faults import InputError
 from teams.models import Agent
 from teams.queries.problems import unpacked
 from teams.runtime import prompts
+from teams.runtime.workspaces.software import Software
 from teams.spec import schema
 
 
@@ -32,7 +33,7 @@ def test_an_arm_has_its_own_wording_and_each_team_its_hint(start):
     wording = {"prompt": "Go {x} {{ 1 }}", "team_note": "Of {team_size}.", "hints": "Up\r\n\nDown"}
     run = start({"team_size": 2, "teams": 3, **wording})
     agents = Agent.objects.filter(number=1).order_by("team__number")
-    assert [prompts.opening(agent, unpacked(run.problem)) for agent in agents] == [
+    assert [prompts.opening(agent, unpacked(run.problem), Software()) for agent in agents] == [
         f"Go {{x}} {{{{ 1 }}}}\n\nWrite a number in answer.txt.\n\nOf 2.\n\n## A hint\n\n{hint}"
         for hint in ("Up", "Down", "Up")
     ]

@@ -52,7 +52,7 @@ def test_a_lead_directs_a_worker_through_a_crash_while_another_waits_for_free(st
     assert [(a["steps"], a["score"]) for a in agents] == [(3, None), (2, 6), (0, None)]
     assert all(agent["idle_seconds"] > 0 for agent in agents[1:])
     workers = [request for request in server.requests if "report" in request.tools]
-    assert workers[0].tools == ["shell", "write_file", "submit", "report"]
+    assert workers[0].tools == ["shell", "job", "write_file", "edit_file", "submit", "report"]
     assert "Try five" in workers[0].prompt
     assert "Try more" in workers[1].results[-1]
     assert "(best score 6.0):\nDid 1" in server.requests[-1].results[-1]

@@ -13,6 +13,7 @@ from teams.queries.problems import problem_of
 from teams.runtime import prompts
 from teams.runtime.agent.thread import AgentThread
 from teams.runtime.worker import agents
+from teams.runtime.workspaces.software import Software
 from teams.runtime.workspaces.toolchains import toolchain_for
 from tests.support import experiments
 from tests.support.model_server import ModelServer, Say, call
@@ -46,7 +47,7 @@ def test_all_who_have_a_model_get_what_the_first_recorded_and_search_gets_none(s
     run = start((1, 2), searching, problem="circle-packing")
     ours = threads(run)
     assert given(ours) == ["1", "1", None]
-    prompt = prompts.opening(ours[1].agent, problem_of(run))
+    prompt = prompts.opening(ours[1].agent, problem_of(run), Software())
     assert ("scored without it" in prompt, "numba" in prompt) == (True, False)
     run.refresh_from_db()
     assert "for its agents' work and not for scoring: linux-64, gcc 1." in methods(run)
@@ -58,7 +59,7 @@ def test_a_run_that_declines_it_or_is_of_an_earlier_release_gets_none(start, thr
     earlier.save(update_fields=["spec"])
     ours = threads(declining) + threads(earlier)
     assert given(ours) == [None, None]
-    assert "toolchain" not in prompts.opening(ours[0].agent, problem_of(declining))
+    assert "toolchain" not in prompts.opening(ours[0].agent, problem_of(declining), Software())
 
 
 def test_an_agent_never_starts_without_it(start, threads, monkeypatch):
