@@ -7,7 +7,7 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import BufferedReader
@@ -17,6 +17,9 @@ from sandbox.files import MAX_DEPTH, FilesError, explained, opened, unlocked
 
 DEEPEST = 2 * MAX_DEPTH  # the watchdog takes a deeper tree for a full disk
 _STORABLE = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO)
+
+Searches = Callable[[str, Sequence[str]], bool]
+"""This tells from a folder's path, and the names in it, whether to list what it holds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,7 @@ class Entry:
         return self.is_folder and self.path.count("/") >= DEEPEST
 
 
-def survey(root: Path) -> list[Entry]:
+def survey(root: Path, searches: Searches | None = None) -> list[Entry]:
     """List everything but sockets by name, each folder before its contents, or raise FilesError."""
     with explained("read", "."):
         return [
@@ -58,7 +61,7 @@ def survey(root: Path) -> list[Entry]:
                 status.st_mtime,
                 status.st_ctime_ns,
             )
-            for path, status in _walk(root)
+            for path, status in _walk(root, searches)
             if stat.S_IFMT(status.st_mode) in _STORABLE
         ]
 
@@ -147,12 +150,15 @@ class Tree:
 
 
 def _walk(
-    name: str | Path, parent: int | None = None, prefix: str = ""
+    name: str | Path, searches: Searches | None = None, parent: int | None = None, prefix: str = ""
 ) -> Iterator[tuple[str, os.stat_result]]:
     with unlocked(name, parent, need=0o500) as folder:
-        for inner in sorted(os.listdir(folder)):  # noqa: PTH208  (a Path takes no descriptor)
+        names = sorted(os.listdir(folder))  # noqa: PTH208  (a Path takes no descriptor)
+        if prefix and searches and not searches(prefix.removesuffix("/"), names):
+            return
+        for inner in names:
             with unless_replaced():
                 status = os.lstat(inner, dir_fd=folder)
                 yield prefix + inner, status
                 if stat.S_ISDIR(status.st_mode) and prefix.count("/") < DEEPEST:
-                    yield from _walk(inner, folder, f"{prefix}{inner}/")
+                    yield from _walk(inner, searches, folder, f"{prefix}{inner}/")

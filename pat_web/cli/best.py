@@ -1,4 +1,4 @@
-"""`pat best` saves the best solution of an experiment, or of one of its arms or teams."""
+"""`pat best` saves the best solution of an experiment, an arm or a team, or its sources."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +11,8 @@ from pat_web.cli.control import ExperimentId, opened
 from pat_web.terminal import say
 
 if TYPE_CHECKING:
-    from teams.models import Experiment
+    from sandbox.files import Files
+    from teams.models import Experiment, Submission
     from teams.queries.leaderboard import Entry, Leaderboard
 
 LARGEST_ID = 2**62
@@ -27,26 +28,32 @@ def best(
         int | None, typer.Option(metavar="ID", min=1, max=LARGEST_ID, help="This very submission.")
     ] = None,
     as_patch: Annotated[bool, typer.Option("--patch", help="A patch for `git apply`.")] = False,
+    as_sources: Annotated[
+        bool, typer.Option("--sources", help="The source files that made it, in its place.")
+    ] = False,
     output: Annotated[
         Path | None,
         typer.Option(
             "--output",
             "-o",
             metavar="PATH",
-            help="A folder; best-ID by default. With --patch a file, or else standard output.",
+            help="A folder; best-ID or best-ID-sources by default. With --patch a file, or else "
+            "standard output.",
         ),
     ] = None,
     force: saving.Force = False,
 ) -> None:
-    """Save the best solution's files, or give its patch. It exits with 1 if there is none."""
+    """Save the best solution's files, sources or patch. It exits with 1 if there is none."""
     from verifiers.config import PATCH_FILE
 
     if sum(each is not None for each in (arm, team, submission)) > 1:
         raise InputError("Give only one of --arm, --team and --submission.")
+    if as_patch and as_sources:
+        raise InputError("Give only one of --patch and --sources.")
     with opened(experiment_id) as experiment:
         from teams.models import Submission
         from teams.queries.leaderboard import leaderboard
-        from teams.reporting import patches
+        from teams.reporting import patches, sources
 
         board = leaderboard(experiment)
         entry, subject = _chosen(experiment, board, arm, team, submission)
@@ -63,12 +70,16 @@ def best(
             say(f"Submission {chosen.pk} is the starter itself, so there is no patch.")
             raise typer.Exit(1)
         say(_both_scores(entry))
+        if as_sources:
+            files = _source_files(chosen)
+        elif sources.behind(chosen):
+            say("With --sources, this command saves the source files that made it.")
         if as_patch:
             output = output or Path("-")
             with saving.new_file(output, force=force) as file:
                 file.write(patches.patch(chosen))
         else:
-            output = output or Path(f"best-{experiment_id}")
+            output = output or Path(f"best-{experiment_id}{'-sources' * as_sources}")
             saving.save_folder(output, files, replaceable=files.keys() if force else ())
         if not saving.is_standard_output(output):
             print(output)
@@ -105,6 +116,28 @@ def _chosen(
     if board.replacement:
         say(board.replacement)
     return board.winner, subject
+
+
+def _source_files(chosen: "Submission") -> "Files":
+    """Return its source files, and say whose they are and what they lack. With none, exit."""
+    from teams.reporting import sources
+
+    found = sources.behind(chosen)
+    if found is None:
+        say(f"It has no sources. {sources.why_none(chosen)}")
+    else:
+        first = found.submission
+        when = f"These are the files that {first.agent.name} had at its step {first.step_number}"
+        copied = f", when it first handed in this solution, as submission {first.pk}"
+        say(f"{when}{copied * (first != chosen)}.")
+        if found.left_out:
+            say(f"These were over the limits, and were not stored:\n{found.left_out}")
+    for each in sources.built_on(chosen):
+        author = each.submission.agent.name
+        say(f"It seems to build on work by {author}, whose sources --submission {each.pk} gives.")
+    if found is None or not found.listing:
+        raise typer.Exit(1)
+    return found.files()
 
 
 def _both_scores(entry: "Entry") -> str:

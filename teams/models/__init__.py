@@ -7,6 +7,7 @@ from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Sta
 from teams.models.log import LogEntry, LogKind
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
+from teams.models.sources import Sources, SourceText
 from teams.models.steps import Call, CallState, Step, ToolResult
 from teams.models.submissions import Evaluation, EvaluationProgress, Ruling, Submission
 from teams.models.teams import Team, TeamStatus, TeamStop
@@ -44,6 +45,8 @@ __all__ = [
     "SavedModel",
     "SignInAttempt",
     "Snapshot",
+    "SourceText",
+    "Sources",
     "Status",
     "Step",
     "Submission",

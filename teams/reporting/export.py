@@ -21,7 +21,7 @@ from teams import VERSION
 from teams.models import Blob, Experiment, ProblemVersion
 from teams.queries.leaderboard import leaderboard
 from teams.queries.problems import unpacked
-from teams.reporting import stored
+from teams.reporting import sources, stored
 from teams.reporting.export_format import FORMAT, FORMAT_VERSION
 from teams.reporting.export_tables import TABLES, Table, rows
 from teams.reporting.methods import methods
@@ -106,6 +106,8 @@ def _members(experiment: Experiment, *, private: bool) -> Iterator[Member]:
         yield from _folder(f"solutions/{blob.digest}", blob.files())
     for blob in _blobs(posted):
         yield from _folder(f"post_files/{blob.digest}", blob.files())
+    for submission_id, found in sources.of_winners(experiment):
+        yield from _folder(f"sources/{submission_id}", found.files())
     yield from _paper(experiment)
     manifest = {
         "format": FORMAT,

@@ -102,6 +102,8 @@ urlpatterns = [
     run_path("submission", "/compare", submission.compare, "diff"),
     run_path("submission", "/patch", submission.patch, "patch"),
     run_path("submission", "/file", submission.file, "file"),
+    run_path("submission", "/sources", submission.download_sources, "sources"),
+    run_path("submission", "/source", submission.source_file, "source-file"),
     run_path("submission", "/picture", submission.picture, "picture"),
     run_path("submission", "/disqualify", rulings.disqualify, "disqualify"),
     run_path("submission", "/reinstate", rulings.reinstate, "reinstate"),

@@ -25,6 +25,8 @@ from teams.models import (
     Experiment,
     ProblemVersion,
     SavedModel,
+    Sources,
+    SourceText,
     Step,
     Submission,
     Team,
@@ -112,6 +114,16 @@ def submit(agent, score, at, content=None, seconds=1.0):
         rows = table.objects.filter(pk=pk)
         if score is not None and run.problem.goal.better(score, rows.get().best_score):
             rows.update(best_score=score, best_submission=submission)
+    return submission
+
+
+def with_sources(submission, **texts):
+    """Store sources for the submission, each a Python file that is named by its keyword."""
+    listing = {}
+    for name, text in texts.items():
+        SourceText.objects.get_or_create(agent=submission.agent, digest=text, data=text.encode())
+        listing[f"{name}.py"] = [text, False]
+    Sources.objects.create(submission=submission, listing=listing)
     return submission
 
 

@@ -31,6 +31,7 @@ from teams.actions.lifecycle import (
 from teams.actions.messages import log, posts
 from teams.actions.scheduling import admission, clocks, patience
 from teams.actions.scoring import evaluating, packages, rulings, submissions
+from teams.actions.workspaces import sources
 from teams.models import Account, Agent, AgentStop, Evaluation, Experiment, LogKind, Team, Worker
 from teams.models.agents import LEAD_ENDED
 from teams.spec import schema
@@ -158,6 +159,9 @@ def working(stage):
         | stage.of_scoring(handed_in, [5, TARGET])
         | {
             "outage": lambda _: pausing.await_model(stage.run.pk, stage.model.pk, "It is down.", 1),
+            "sources": lambda side: sources.store(
+                held[side], handed_in[side], {"make.py": File(b"print(7)")}, ""
+            ),
             "reply": lambda side: (
                 steps.record_reply(held[0], 1, steps.Reply())
                 if side

@@ -53,13 +53,14 @@ def hand_in_start(lease: Lease, files: Files) -> Submission:
 
 
 @transaction.atomic
-def leave_files(lease: Lease, files: Files, note: str) -> None:
+def leave_files(lease: Lease, files: Files, note: str) -> Submission:
     """Store what an agent's workspace holds as it stops work. The last of these is scored."""
     lease.fence()
     steps = Agent.objects.get(pk=lease.agent.pk).step_count
     submission = _numbered(lease, steps, None, files, note)
     submission.at = min(submission.at, submission.team.arm.time_limit)
     submission.save()
+    return submission
 
 
 def _numbered(lease: Lease, step: int, call: int | None, files: Files, note: str) -> Submission:

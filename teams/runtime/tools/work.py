@@ -11,6 +11,7 @@ from teams.models import AgentStop, Submission, ToolResult
 from teams.models.submissions import UNSCORED
 from teams.runtime.agent.thread import AgentEnds
 from teams.runtime.tools.tool import CallSite, Tool
+from teams.runtime.workspaces import sources
 from verifiers import packages
 from verifiers.verdict import Verdict
 
@@ -61,6 +62,7 @@ class Submit(Tool):
                 raise AgentEnds(AgentStop.TIME_LIMIT) from None
             except submissions.TooOften as refusal:
                 return ToolResult(str(refusal), failed=True)
+        sources.keep(site.workspace, mine.get())  # while it is scored, so the hand-in is no later
         scored = thread.wait_for(mine.exclude(verdict="").select_related("agent").first)
         if scored.verdict == UNSCORED:
             return ToolResult(SAVED, data={"submission": scored.pk})

@@ -21,6 +21,7 @@ from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.worker import held, logs
 from teams.runtime.worker.packages import problem_to_work_on
+from teams.runtime.workspaces import sources
 from teams.runtime.workspaces.toolchains import toolchain_for
 from teams.runtime.workspaces.workspace import Workspace, open_workspace
 from teams.spec.schema import Harness
@@ -110,4 +111,4 @@ def _leave_files(workspace: Workspace, when: str) -> None:
         files, note = workspace.solution(), f"The files that were left {when}."
     except FilesError as error:
         files, note = {}, f"The files that were left {when} could not be taken. {error}"
-    submissions.leave_files(thread.lease, files, storable_text(note))
+    sources.keep(workspace, submissions.leave_files(thread.lease, files, storable_text(note)))

@@ -21,13 +21,11 @@ MAX_SHOWN = 200
 
 # Part of one of these is worse than none of it.
 _INDIVISIBLE = {".git", "node_modules", "site-packages", "__pycache__"}
-_SOURCE = re.compile(
-    r"""(?ix) [^.]+ | \.[^.]+ | .+\.(
-        py|pyx|pyi|ipynb|c|cc|cpp|cxx|h|hh|hpp|inc|cu|cuh|cl|s|asm|f|f90|rs|go|zig|java|kt|scala|cs
-        |swift|js|mjs|jsx|ts|tsx|html|css|rb|pl|php|lua|r|jl|m|hs|ml|lean|v|sv|vhd|sql|sh|bash|mk
-        |cmake|patch|diff|toml|yaml|yml|ini|cfg|md|rst|tex|txt
-    )"""
-)
+SOURCE_SUFFIXES = """
+    py|pyx|pyi|ipynb|c|cc|cpp|cxx|h|hh|hpp|inc|cu|cuh|cl|s|asm|f|f90|rs|go|zig|java|kt|scala|cs
+    |swift|js|mjs|jsx|ts|tsx|html|css|rb|pl|php|lua|r|jl|m|hs|ml|lean|v|sv|vhd|sql|sh|bash|mk
+    |cmake|patch|diff|toml|yaml|yml|ini|cfg|md|rst|tex"""
+_SOURCE = re.compile(rf"(?ix) [^.]+ | \.[^.]+ | .+\.({SOURCE_SUFFIXES}|txt)")
 _LARGEST_PLAIN_NAME = 10**6  # a larger file with no suffix is more likely a program
 _SERIAL = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")
 

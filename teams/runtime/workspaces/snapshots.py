@@ -36,7 +36,7 @@ class Snapshots:
     def __init__(self, lease: Lease, problem: Problem) -> None:
         self._lease = lease
         self._problem = problem
-        self._starter = Starter(lease.agent.team.experiment)
+        self.starter = Starter(lease.agent.team.experiment)
         self._taken_at = time.monotonic()
         self._rest = 0.0
         self.put_off = False  # a step has been taken since the last one
@@ -67,7 +67,7 @@ class Snapshots:
         data = bytes(snapshot.data)
         connection.close()
         if data.startswith(tarballs.MAGIC):
-            self._starter.lay_out(folder)
+            self.starter.lay_out(folder)
             tarballs.extract(io.BytesIO(data), folder)
         elif snapshot.whole:
             place(folder, unpack(data))
@@ -80,7 +80,7 @@ class Snapshots:
         entries = survey(folder)
         if (state := hash(tuple(entries))) == self._stored:
             return
-        kept = changed = self._starter.changed(folder, entries)
+        kept = changed = self.starter.changed(folder, entries)
         if salvage.cost(changed) > MAX_BYTES:
             solution = solution_paths(self._problem, folder, changed)
             size = self._problem.config.limits.submission_size + salvage.LEAST_COST * MAX_FILES
@@ -88,7 +88,7 @@ class Snapshots:
         dropped = set(changed) - set(kept)
         # An indivisible folder that is left out comes back as the starter has it.
         reset = {salvage.indivisible_part(entry.path) for entry in dropped} - {None}
-        deleted = self._starter.deleted(entries)
+        deleted = self.starter.deleted(entries)
         deleted = [path for path in deleted if salvage.indivisible_part(path) not in reset]
         left_out = salvage.left_out(entries, [entry for entry in entries if entry not in dropped])
         archive = io.BytesIO()

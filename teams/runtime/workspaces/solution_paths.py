@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from sandbox.files import FilesError, matches
+from sandbox.files import File, FilesError, matches
 from sandbox.protocol import SandboxError
 from sandbox.trees import Entry
 from teams.runtime.judge import local_judge
@@ -23,6 +23,10 @@ def solution_paths(problem: Problem, folder: Path, entries: Sequence[Entry]) -> 
         patch = local_judge().solution_in(problem, folder)[PATCH_FILE]
     except (FilesError, SandboxError):
         return set()
+    return patched_paths(patch)
+
+
+def patched_paths(patch: File) -> set[str]:
     return {_path(header) for header in _HEADER.findall(patch.content)}
 
 

@@ -34,23 +34,23 @@ class Starter:
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self._untouched: set[Entry] = set()  # so that each file is read only once
+        self._untouched: dict[str, Entry] = {}  # so that each file is read only once
 
     def lay_out(self, folder: Path) -> None:
         local_judge().lay_out(self._problem(), folder, {})
 
     def changed(self, folder: Path, entries: Sequence[Entry]) -> list[Entry]:
         """Return those of the folder's entries that the starter lacks, or has in another form."""
-        originals, untouched = self._originals(), set()
+        originals, untouched = self._originals(), self._untouched
         with explained("read", "."), closing(Tree(folder)) as tree:
             for entry in entries:
                 original = originals.get(entry.path)
                 if original and (original.mode, original.size) == (entry.mode, entry.size):
                     with unless_replaced():
-                        if entry in self._untouched or tree.digest(entry) == original.digest:
-                            untouched.add(entry)
-        self._untouched = untouched
-        return [entry for entry in entries if entry not in untouched]
+                        known = untouched.get(entry.path) == entry
+                        if known or tree.digest(entry) == original.digest:
+                            untouched[entry.path] = entry
+        return [entry for entry in entries if untouched.get(entry.path) != entry]
 
     def deleted(self, entries: Sequence[Entry]) -> list[str]:
         return sorted(self._originals().keys() - {entry.path for entry in entries})

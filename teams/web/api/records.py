@@ -22,6 +22,7 @@ from teams.queries import privacy
 from teams.queries.leaderboard import Leaderboard, leaderboard
 from teams.queries.posts import files_of
 from teams.queries.privacy import Clearance
+from teams.reporting import sources
 from teams.web.api.paging import Page, Window, page
 from teams.web.api.requests import body, caller, clearance, takes
 from teams.web.api.tokens import Token
@@ -135,6 +136,14 @@ class SubmissionOut(SubmissionSummary):
     files: list[FileOut]
 
 
+class SourcesOut(BaseModel):
+    submission: int  # the team's first hand-in of the same solution, whose sources these are
+    agent: int
+    files: list[FileOut]
+    left_out: str
+    built_on: list[int]  # teammates' submissions with sources, in the lineage of a team's best
+
+
 @router.get("/teams/{id}/posts", response=Page[PostOut])
 def list_posts(request: HttpRequest, id: int, window: Query[Window]) -> Page[PostOut]:
     rows = Post.objects.filter(forum_id=get_object_or_404(Team, pk=id).forum_id)
@@ -205,6 +214,20 @@ def get_submission(request: HttpRequest, id: int) -> SubmissionOut:
     evaluations = [_evaluation(row, reader) for row in submission.evaluations.order_by("pk")]
     summary = dict(_submission(submission, reader, leaderboard(submission.team.experiment)))
     return SubmissionOut(**summary, evaluations=evaluations, files=files)
+
+
+@router.get("/submissions/{id}/sources", response=SourcesOut)
+def get_sources(request: HttpRequest, id: int) -> SourcesOut:
+    """These are the source files that lay beside the solution when it was first handed in."""
+    submission = get_object_or_404(Submission, pk=id)
+    first, found = sources.origin(submission), sources.behind(submission)
+    return SourcesOut(
+        submission=first.pk,
+        agent=first.agent_id,
+        files=[_file(path, file) for path, file in found.files().items()] if found else [],
+        left_out=found.left_out if found else "",
+        built_on=[each.pk for each in sources.built_on(submission)],
+    )
 
 
 def _post(post: Post) -> PostOut:

@@ -12,6 +12,7 @@ from teams.queries import posts, replay, standings
 from teams.queries.health import health
 from teams.queries.leaderboard import leaderboard
 from teams.queries.problems import catalog, unpacked
+from teams.reporting import sources
 from teams.web import chart, pictures
 from teams.web.forms import extension
 from teams.web.forms.fields import Form
@@ -38,6 +39,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "best": winner if at is None else ranking[0].best_submission,
         "board": board,
         "winner": winner,
+        "sources": winner and sources.behind(winner),
         "arms": arms,
         "arm_bests": [(arm, board.of_arm(arm.pk).winner) for arm in arms],
         "teams": teams,

@@ -5,9 +5,10 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
+from sandbox.files import Files
 from teams.models import Submission
 from teams.queries.leaderboard import leaderboard
-from teams.reporting import patches
+from teams.reporting import patches, sources
 from teams.web import diffs, downloads, permissions, pictures
 from teams.web.window import number
 from verifiers.blame import is_scorers_crash
@@ -24,7 +25,6 @@ PICTURE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     submission = _submission(pk)
     experiment = submission.team.experiment
-    files = {} if "HX-Request" in request.headers else submission.blob.files()
     evaluations = list(submission.evaluations.order_by("pk"))
     context = {
         "submission": submission,
@@ -33,10 +33,6 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "experiment": experiment,
         "board": leaderboard(experiment),
         "crashed": is_scorers_crash(submission.verdict, submission.feedback),
-        "files": [
-            downloads.preview(path, files[path]) for path in sorted(files)[:MOST_FILES_LISTED]
-        ],
-        "unlisted": max(len(files) - MOST_FILES_LISTED, 0),
         "metrics": [(name, json.dumps(value)) for name, value in submission.metrics.items()],
         "evaluations": evaluations,
         "scored": next((e for e in reversed(evaluations) if e.phase == Phase.SEARCH), None),
@@ -46,6 +42,14 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "draws": pictures.draws(experiment.problem),
         "live": experiment.live,
     }
+    if "HX-Request" not in request.headers:
+        found = sources.behind(submission)
+        context |= {
+            "solution": _listing(submission.blob.files()),
+            "sources": found,
+            "source_files": _listing(found.files() if found else {}),
+            "built_on": sources.built_on(submission),
+        }
     return render(request, "submission.html", context)
 
 
@@ -90,6 +94,16 @@ def file(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @require_safe
+def download_sources(request: HttpRequest, pk: int) -> HttpResponse:
+    return downloads.zipped(_source_files(pk), f"submission-{pk}-sources.zip")
+
+
+@require_safe
+def source_file(request: HttpRequest, pk: int) -> HttpResponse:
+    return downloads.one_of(_source_files(pk), request.GET.get("path", ""))
+
+
+@require_safe
 def picture(request: HttpRequest, pk: int) -> HttpResponse:
     drawn = pictures.picture_of(_submission(pk))
     response = HttpResponse(drawn) if drawn else render(request, "no_picture.svg")
@@ -102,3 +116,14 @@ def picture(request: HttpRequest, pk: int) -> HttpResponse:
 def _submission(pk: int) -> Submission:
     related = ("agent", "team__arm", "team__experiment__problem")
     return get_object_or_404(Submission.objects.select_related(*related), pk=pk)
+
+
+def _source_files(pk: int) -> Files:
+    if (found := sources.behind(_submission(pk))) is None:
+        raise Http404
+    return found.files()
+
+
+def _listing(files: Files) -> dict[str, object]:
+    shown = [downloads.preview(path, files[path]) for path in sorted(files)[:MOST_FILES_LISTED]]
+    return {"previews": shown, "unlisted": len(files) - len(shown)}

@@ -30,7 +30,7 @@ LEFT_OUT_TABLES = {
     models.SavedModel: "holds the key; an arm has its own copy of the rest",
     models.Worker: "of this installation, not of the experiment",
     models.Check: "a question from the web server to a worker",
-    models.Blob: "exported as files",
+    **dict.fromkeys((models.Blob, models.Sources, models.SourceText), "exported as files"),
     Forum: "only counters",
 }
 

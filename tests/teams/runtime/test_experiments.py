@@ -317,6 +317,18 @@ def test_an_arms_cpus_and_memory_hold_for_its_commands_and_not_for_the_other_arm
     assert [(arm["cpus"], arm["memory"]) for arm in result["arms"]] == [(None, None), (cpus, 10**8)]
 
 
+def test_the_winners_optimiser_is_offered_as_it_was_after_its_workspace_is_freed(stack, problem):
+    def attempt(score):
+        written = call("write_file", path="opt.py", content=f"print({score})")
+        return Say([written, call("shell", command="python opt.py > answer.txt"), call("submit")])
+
+    with ModelServer(in_turn(attempt(9), attempt(3))) as server:
+        result = run(stack, problem, server, max_steps=2)
+    assert stack.api("POST", f"/api/experiments/{result['id']}/clean").status_code == 200
+    found = stack.api("GET", f"/api/submissions/{result['best']['submission']}/sources").json()
+    assert [(file["path"], file["content"]) for file in found["files"]] == [("opt.py", "print(9)")]
+
+
 def test_patience_cuts_off_a_team_that_has_stopped_gaining(stack, problem):
     script = in_turn(answer(5), use("shell", command="sleep 200", timeout=200))
     with ModelServer(script) as server:
