@@ -1,10 +1,10 @@
-"""These functions say why a run that is ending has failed, or has lost teams."""
+"""These functions say why a run that is ending has failed, has lost teams, or ended some."""
 
 from collections import Counter
 
 from django.db.models import QuerySet
 
-from teams.models import Agent, Evaluation, Experiment, Submission, Team, TeamStatus
+from teams.models import Agent, Evaluation, Experiment, Submission, Team, TeamStatus, TeamStop
 from teams.models.submissions import SCORER_CRASHED, START, UNSCORED
 from teams.queries.privacy import TEAMS_WERE_LOST
 from verifiers.verdict import Verdict
@@ -37,6 +37,12 @@ def lost_teams(experiment: Experiment) -> str:
     if others := causes.total() - sum(count for _, count in named):
         lines.append(f"{others} of them had other causes.")
     return f"{causes.total()} of {experiment.teams.count()} {TEAMS_WERE_LOST} " + "\n".join(lines)
+
+
+def stalled_teams(experiment: Experiment) -> str:
+    """Say how many teams were ended for lack of gain, or nothing if none was."""
+    count = experiment.teams.filter(stop_reason=TeamStop.NO_GAIN).count()
+    return f"Teams ended for lack of gain: {count} of {experiment.teams.count()}." if count else ""
 
 
 def _cause(team: Team) -> str:

@@ -124,7 +124,7 @@ def _close(experiment: Experiment) -> None:
         if failure := causes.failure(experiment, lost):
             reason, detail = ExperimentStop.ERROR, failure
         else:
-            detail = f"{detail} {lost}".strip()
+            detail = " ".join(filter(None, [detail, causes.stalled_teams(experiment), lost]))
     move = MOVE_AFTER.get(reason, ExperimentMove.FINISH)
     move.apply(Experiment.objects.filter(pk=experiment.pk), stop_reason=reason, detail=detail)
     log.record(experiment, LogKind(move.target), f"{reason.label}. {detail}".strip())

@@ -149,6 +149,7 @@ def test_an_ended_team_is_confirmed_and_its_run_completes(begin, worker, tmp_pat
     result = results.result(run.pk, Clearance.PUBLIC)
     [team] = result.arms[0].teams
     assert (result.status, result.stop_reason) == ("finished", "completed")
+    assert result.detail == "Teams ended for lack of gain: 1 of 1."
     assert (team.status, team.stop_reason, team.confirmed_score) == ("finished", "no_gain", 4)
     assert [agent.stop_reason for agent in team.agents] == ["no_gain", "no_gain"]
     with pytest.raises(InputError, match="Every team was ended for good"):
