@@ -13,6 +13,7 @@ from teams.runtime.agent.thread import AgentEnds
 from teams.runtime.tools.tool import CallSite, Tool
 from teams.runtime.workspaces import sources
 from verifiers import packages
+from verifiers.blame import TOO_NOISY
 from verifiers.verdict import Verdict
 
 MAX_NOTE = 2_000
@@ -83,6 +84,8 @@ def _verdict(submission: Submission) -> str:
     if submission.score is not None:
         report += " This is a new best." if _is_new_best(submission) else " This is no gain."
     if submission.verdict == Verdict.ERROR:
+        if submission.feedback.startswith(TOO_NOISY):
+            return f"error: {TOO_NOISY} Submit it again later. {report}"
         # A scorer's crash can quote its private data, so only people see the details.
         return f"error: the scorer failed, which does not count against you. {report}"
     outcome = "invalid." if submission.score is None else f"valid: score {submission.score!r}."
