@@ -96,6 +96,17 @@ class Tariff(Strict):
         )
         return max((band.most_cost(usage) for band in possible), default=Decimal(0))
 
+    def markup(self, usage: Usage) -> Decimal:
+        """Give how many times dearer a call was than its reservation allowed for, or else 1.
+
+        A reported cost, or a tier of service that nobody asked for, can be above these rates.
+        """
+        if usage.reported_cost is None and usage.service in (None, self.service):
+            return Decimal(1)
+        bands = (self.band(usage.input_tokens, service=each) for each in (self.service, STANDARD))
+        expected = max((band.cost(usage) for band in bands if band), default=0)
+        return max(self.cost(usage) / expected, Decimal(1)) if expected else Decimal(1)
+
     def band(
         self, input_tokens: int = 0, at: datetime | None = None, service: str | None = None
     ) -> Band | None:

@@ -1,5 +1,5 @@
-// Shows the number of agents, and each arm's default name, as the form is typed, and puts
-// "Finish by" in the browser's time zone.
+// Shows the number of agents, and each arm's default name, as the form is typed, puts
+// "Finish by" in the browser's time zone, and fills in the cap that the estimate proposes.
 (() => {
   const counted = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
   const whole = (text) => (/^\d+$/.test(text.trim()) ? Number(text) : NaN);
@@ -35,6 +35,11 @@
   form.addEventListener("submit", () => {
     const skipped = form.elements.preflight.value;
     form.querySelector("[data-busy]").dataset.busy = skipped ? "Launching…" : "Checking…";
+  });
+  form.addEventListener("click", ({ target }) => {
+    if (!target.dataset.cap) return;
+    form.elements.max_cost.value = target.dataset.cap;
+    form.elements.max_cost.dispatchEvent(new Event("input", { bubbles: true }));
   });
   useLocalTime(form.elements);
   document.addEventListener("input", count);

@@ -8,3 +8,17 @@ document.addEventListener("change", ({ target }) => {
     target.form.elements.api.value = api;
   }
 });
+
+// The empty price boxes show the rates that would apply to the model as it is typed.
+let latestLookup;
+document.addEventListener("change", async ({ target: { form } }) => {
+  if (form?.id !== "model") return;
+  const note = document.getElementById("price-note");
+  const body = new FormData(form);
+  body.delete("key");
+  const lookup = (latestLookup = fetch(note.dataset.url, { method: "POST", body }));
+  const implied = await (await lookup).json();
+  if (lookup !== latestLookup) return;
+  note.textContent = implied.note;
+  for (const [name, rate] of Object.entries(implied.rates)) form.elements[`price.${name}`].placeholder = rate;
+});

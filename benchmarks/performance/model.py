@@ -30,7 +30,7 @@ Script = Callable[[Request], Awaitable[Call]]
 
 def spec(url: str) -> dict[str, Any]:
     """Return an experiment's `model`, with a window so wide that no context is compacted."""
-    price = {"input": 2.0, "output": 10.0}
+    price = {"input": 0.0002, "output": 0.001}  # so low that no run here needs a cap
     return {"name": "scripted", "base_url": url, "price": price, "context_window": 1_000_000}
 
 

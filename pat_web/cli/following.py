@@ -107,11 +107,19 @@ def describe(result: "Result") -> str:
         "Provisional: some scores are still to come." if late else "",
         f"Best score: {best or 'none yet'}",
         f"Confirmed: {confirmed:.10g}" if confirmed is not None else "",
-        f"Cost: ${result.cost:,.2f}",
+        f"Cost: {_cost(result)}",
         *(_arm_line(arm) for arm in result.arms),
         *(f"Warning: {warning}" for warning in result.warnings),
     ]
     return "\n".join(filter(None, lines))
+
+
+def _cost(result: "Result") -> str:
+    cost = "unknown" if result.cost is None else f"${result.cost:,.2f}"
+    if not result.unpriced_models:
+        return cost
+    more = "" if result.cost is None else " or more"
+    return printable(f"{cost}{more}, as there is no price for {', '.join(result.unpriced_models)}")
 
 
 def _arm_line(arm: "ArmResult") -> str:

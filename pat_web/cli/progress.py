@@ -73,8 +73,9 @@ def _line(result: "Result") -> str:
     clock = format_duration(max(round(max(team.seconds for team in teams)), 1))
     best = f"{result.best.score:.8g}" if result.best else "none"
     at_work, steps, posts = _counts(teams)
+    cost = "cost unknown" if result.cost is None else f"${result.cost:,.2f}"
     return printable(
-        f"{clock}  {result.status}  best {best}  ${result.cost:,.2f}  {at_work} agents at work  "
+        f"{clock}  {result.status}  best {best}  {cost}  {at_work} agents at work  "
         f"{steps} steps  {posts} posts  {result.detail}".strip()
     )
 
@@ -96,9 +97,14 @@ def _table(result: "Result") -> "Table":
             f"{ended} of {len(arm.teams)}",
             *(f"{count:,}" for count in _counts(arm.teams)),
             "-" if best is None else f"{best:.8g}",
-            f"${sum(team.cost for team in arm.teams):,.2f}",
+            _arm_cost(arm.teams),
         )
     return table
+
+
+def _arm_cost(teams: list["TeamResult"]) -> str:
+    dollars = sum(team.cost or 0 for team in teams)
+    return "unknown" if not dollars and teams[0].cost is None else f"${dollars:,.2f}"
 
 
 def _counts(teams: list["TeamResult"]) -> tuple[int, int, int]:

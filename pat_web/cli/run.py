@@ -35,7 +35,7 @@ def run(
     if dry_run:
         estimates = _estimates(spec, file.resolve().parent)
         if spec.problems:
-            print(_study_estimate(estimates, as_json=as_json))
+            print(_study_estimate(estimates, capped=bool(spec.max_cost), as_json=as_json))
         else:
             (estimate,) = estimates.values()
             print(estimate.model_dump_json() if as_json else _describe(estimate))
@@ -58,13 +58,13 @@ def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
     from pat_web.cli import judging
     from teams.actions import accounts
     from teams.actions.lifecycle import launch
-    from teams.planning import plans, preflight
+    from teams.planning import plans
 
-    first, *rest = plans.plan_all(spec, accounts.local_owner(), judging.checker(), folder, say)
-    checked = preflight.check(first)
-    for warning in checked.preflight_warnings:
+    outlines = plans.outline_all(spec, accounts.local_owner(), folder)
+    experiments, warnings = launch.check_and_launch(outlines, judging.checker(), say)
+    for warning in warnings:
         say(f"Warning: {warning}")
-    return launch.launch_all([checked, *rest])
+    return experiments
 
 
 def _estimates(spec: "ExperimentSpec", folder: Path) -> dict[str, "Estimate"]:
@@ -80,18 +80,34 @@ def _estimates(spec: "ExperimentSpec", folder: Path) -> dict[str, "Estimate"]:
         return {draft.problem.slug: estimate(draft) for draft in drafts}
 
 
-def _study_estimate(estimates: dict[str, "Estimate"], *, as_json: bool) -> str:
+def _study_estimate(estimates: dict[str, "Estimate"], *, capped: bool, as_json: bool) -> str:
+    from teams.planning.estimates import MOST_WITHOUT_CAP, proposed_cap
+
+    known = sum(each.known_cost for each in estimates.values())
+    proposed = proposed_cap(known) if known > MOST_WITHOUT_CAP and not capped else None
+    # One cap is given for all the problems.
+    estimates = {
+        slug: each.model_copy(update={"proposed_max_cost": None})
+        for slug, each in estimates.items()
+    }
     costs = [each.cost for each in estimates.values() if each.cost is not None]
     cost = sum(costs) if len(costs) == len(estimates) else None
     agents = sum(each.agents for each in estimates.values())
     if as_json:
         parts = [{"problem": slug} | e.model_dump(mode="json") for slug, e in estimates.items()]
-        return json.dumps({"agents": agents, "cost": cost, "experiments": parts})
+        return json.dumps(
+            {"agents": agents, "cost": cost, "proposed_max_cost": proposed, "experiments": parts}
+        )
     total = (
         f"In all: {agents:,} agents, cost {_dollars(cost)}. "
         "Each duration is for that problem alone; together they share the workers."
     )
-    return "\n\n".join([*(f"{slug}\n{_describe(e)}" for slug, e in estimates.items()), total])
+    each = (f"{slug}\n{_describe(e)}" for slug, e in estimates.items())
+    return "\n\n".join([*each, total, *_needed_cap(proposed)])
+
+
+def _needed_cap(proposed: int | None) -> list[str]:
+    return [f"At that cost it needs a spending cap, such as max_cost = {proposed}"] * bool(proposed)
 
 
 def _dollars(cost: float | None) -> str:
@@ -107,6 +123,7 @@ def _describe(estimate: "Estimate") -> str:
         f"Estimate for {estimate.agents:,} agents. Nothing was launched.",
         f"Cost: {_dollars(estimate.cost)}",
         f"Duration: about {estimate.duration}",
+        *_needed_cap(estimate.proposed_max_cost),
         *(f"Warning: {warning}" for warning in estimate.warnings),
         "Each arm, if it runs in full:",
         *(

@@ -175,6 +175,11 @@ class Experiment(Ranked):
         return bool(self.spec.get("problem") == self.problem.slug)
 
     @cached_property
+    def unpriced_models(self) -> list[str]:
+        """Name the hosted models whose calls its cost leaves out, for want of a price."""
+        return sorted({arm.model.name for arm in self.arms.all() if arm.model and arm.bill_unknown})
+
+    @cached_property
     def workspaces(self) -> Workspaces:
         found = self.teams.aggregate(
             size=Sum("agents__workspace_bytes", default=0)
@@ -217,6 +222,16 @@ class Arm(models.Model):
         if self.prices is not None:
             return Tariff.model_validate(self.prices)
         return own_tariff(self.model) if self.model else Tariff()
+
+    @property
+    def priced(self) -> bool:
+        """Tell whether its recorded cost is the whole cost."""
+        return self.model is None or self.tariff.reported or self.tariff.covers(self.model.price)
+
+    @property
+    def bill_unknown(self) -> bool:
+        """Tell whether somebody bills its calls at unknown rates, so that 0 does not mean free."""
+        return self.tariff.hosted and not self.priced
 
     @cached_property
     def sharing(self) -> Sharing:

@@ -6,6 +6,8 @@ from django.conf import settings
 from django.db import models
 
 from llm.model import ModelSpec
+from llm.pricing import tariff_of
+from llm.tariffs import Tariff
 
 
 class UnreadableKey(Exception):
@@ -31,6 +33,11 @@ class SavedModel(models.Model):
     @property
     def spec(self) -> ModelSpec:
         return ModelSpec.model_validate(self.config)
+
+    @property
+    def tariff(self) -> Tariff:
+        """Return the rates that a run would have if it were launched now."""
+        return tariff_of(self.spec)
 
     def seal(self, key: str) -> None:
         """Encrypt `key` together with the address that this model has now."""

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from fractions import Fraction
@@ -12,7 +13,7 @@ from typing import Literal
 from django.conf import settings
 from django.db.models import Avg, Count, Sum
 from django.utils import timezone
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from inputs.quantities import roughly
 from llm.model import ModelSpec
@@ -20,11 +21,16 @@ from llm.pricing import table_tariff
 from llm.tariffs import MILLION
 from llm.usage import Usage
 from teams.analysis.warning import PublishedWarning, RunWarning, WarningKind
-from teams.models import Agent, Role, Step, Worker
+from teams.models import Agent, Arm, Experiment, Role, SavedModel, Step, Worker
 from teams.planning.plans import ArmPlan, Outline
 from teams.planning.turns import Line, Slots, WaitingTeam, next_teams
+from teams.spec.schema import ArmSpec, Extension
 
+MOST_WITHOUT_CAP = 50  # dollars
+CAP_MARGIN = 1.5
 SAMPLE = 500  # the latest agents that a pace is taken from
+BRIEF = 60  # seconds, in which an agent has mostly looked around and run nothing long
+BRIEF_REACH = 3  # how many times their own steps such agents speak for
 SLICES = 24  # of an agent's work, each priced at the rates for its length and its time
 HITS = 0.97  # the assumed share of a repeated context that is still in the cache
 
@@ -41,7 +47,7 @@ class ArmEstimate(BaseModel):
 class Estimate(BaseModel):
     """`cost` and `seconds` respect the cap and finish_by. The `full_` figures and the arms don't.
 
-    A cost is None where a model has no prices.
+    A cost is None where a model has no prices. `proposed_max_cost` is set if a cap is required.
     """
 
     agents: int
@@ -51,6 +57,8 @@ class Estimate(BaseModel):
     full_cost: float | None
     full_seconds: float
     ended_by: Literal["max_cost", "finish_by"] | None
+    known_cost: float = Field(exclude=True)  # `cost`, of the models that have prices
+    proposed_max_cost: int | None
     arms: list[ArmEstimate]
     method: list[str]
     warnings: list[PublishedWarning]
@@ -73,6 +81,11 @@ class Pace:
     scale: float = 1  # makes the curve agree with what earlier agents read in all
     agents: int = 0
     source: str = ""
+    reach: float = math.inf  # the steps that take `seconds` each; later ones take as is assumed
+
+    def steps_in(self, seconds: float) -> float:
+        later = max(seconds - self.reach * self.seconds, 0)
+        return min(seconds / self.seconds, self.reach) + later / max(self.seconds, Pace.seconds)
 
     def context(self, steps: float, window: int) -> float:
         """Give the mean context over so many steps. Compaction holds it near half the window."""
@@ -117,12 +130,14 @@ class _Work:
 
     @property
     def steps(self) -> float:
-        in_time = max(self.arm.time_limit / self.pace.seconds, 1)
-        return min(in_time, self.arm.max_steps or in_time)
+        if not self.arm.max_steps:
+            return max(self.pace.steps_in(self.arm.time_limit), 1)
+        return min(max(self.arm.time_limit / self.pace.seconds, 1), self.arm.max_steps)
 
     @property
     def seconds(self) -> float:
-        return min(self.steps * self.pace.seconds, self.arm.time_limit)
+        for_steps = self.steps * self.pace.seconds if self.arm.max_steps else math.inf
+        return min(for_steps, self.arm.time_limit)
 
     def cost(self, seconds: float) -> float:
         """Give the cost of the agent's first so many seconds."""
@@ -212,6 +227,7 @@ def estimate(plan: Outline) -> Estimate:
         warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, unknown))
     for text in dict.fromkeys(filter(None, map(_missed_tier, works))):
         warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, text))
+    needs_cap = spec.max_cost is None and cost > MOST_WITHOUT_CAP
     waves = math.ceil(round(full_seconds / max(work.seconds for work in works), 6))
     method = list(dict.fromkeys(filter(None, map(_method, works))))
     if any(arm.patience for arm in spec.arms):
@@ -226,10 +242,39 @@ def estimate(plan: Outline) -> Estimate:
         full_cost=None if unpriced else full_cost,
         full_seconds=full_seconds,
         ended_by=ended_by,
+        known_cost=cost,
+        proposed_max_cost=proposed_cap(cost) if needs_cap else None,
         arms=[_arm(work) for work in works],
         method=method,
         warnings=warnings,
     )
+
+
+def proposed_cap(cost: float) -> int:
+    """Give a round number of dollars that a run with this estimate is unlikely to reach."""
+    roomy = math.ceil(cost * CAP_MARGIN)
+    unit: int = 10 ** max(len(str(roomy)) - 2, 0)
+    return math.ceil(roomy / unit) * unit
+
+
+def added_cost(experiment: Experiment, arms: Sequence[Arm], extension: Extension) -> float:
+    """Estimate what the extension adds to the cost of these arms, at the rates of their launch."""
+    total = 0.0
+    for arm in arms:
+        if arm.model is None:
+            continue
+        pace = _pace(arm.model.name, experiment.problem.slug, arm.team_size == 1)
+        model, spec = SavedModel(config=arm.model_config), ArmSpec(team_size=arm.team_size)
+        plan = ArmPlan(spec, model, arm.time_limit, arm.max_steps, arm.tariff)
+        longer = replace(
+            plan,
+            time_limit=arm.time_limit + (extension.time or 0),
+            max_steps=arm.max_steps and arm.max_steps + (extension.steps or 0),
+        )
+        before, after = (_Work(each, arm.model, pace).cost(math.inf) for each in (plan, longer))
+        teams = arm.team_count + (extension.teams or 0)
+        total += arm.team_size * (teams * after - arm.team_count * before)
+    return total
 
 
 def _slots(needs: tuple[str, ...]) -> int:
@@ -298,6 +343,7 @@ def _measured(sample: list[int]) -> Pace:
         cached_share=cached / read if read else 0,
         written_share=written / read if read else 0,
         agents=total["n"],
+        reach=BRIEF_REACH * each if total["time"] / total["n"] < BRIEF else math.inf,
     )
     config = agents.order_by("-pk").values_list("team__arm__model_config", flat=True).first()
     if not config or not read:
@@ -332,11 +378,13 @@ def _method(work: _Work) -> str:
         else f"There is no earlier run of {model.name}, so this is a guess. It assumes"
     )
     hourly = model.price.per_agent_hour if model.price else None
+    later = f" Those agents worked only briefly, so later steps are taken to last {Pace.seconds} s."
     tariff, (cached, _) = work.arm.tariff, pace.cache_shares(work.steps, model)
     return (
         f"{basis}: a step takes {step} and writes {min(pace.output, model.output_limit):,.0f} "
         f"tokens; the context starts at {pace.first:,.0f} tokens and grows by {pace.growth:,.0f} "
         f"a step, up to half of the window; {cached:.0%} of it is cached."
+        + (later if work.steps > pace.reach and not work.arm.max_steps else "")
         + (f" Prices are those of {tariff.table}." if tariff.table else "")
         + (f" Each agent-hour costs ${hourly:g}." if hourly else "")
     )

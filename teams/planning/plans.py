@@ -3,7 +3,6 @@
 import secrets
 from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context, Decimal
-from functools import cached_property
 from pathlib import Path
 
 from django.conf import settings
@@ -42,10 +41,7 @@ class ArmPlan:
     model: SavedModel | None  # not yet saved, if it was given inline
     time_limit: float
     max_steps: int | None
-
-    @cached_property
-    def tariff(self) -> Tariff:
-        return tariff_of(self.model.spec) if self.model else Tariff()
+    tariff: Tariff
 
     @property
     def priced(self) -> bool:
@@ -123,14 +119,19 @@ def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) 
     problem = find_problem(spec.problem, owner, relative_to)
     needs_default = any(arm.harness.uses_model and not arm.model for arm in spec.arms)
     default = _model(spec.model, "model", owner) if spec.model and needs_default else None
+    models = [
+        _arm_model(arm, f"arms[{index}].model", default, owner)
+        for index, arm in enumerate(spec.arms)
+    ]
     arms = [
         ArmPlan(
             spec=arm,
-            model=_arm_model(arm, f"arms[{index}].model", default, owner),
+            model=model,
             time_limit=arm.time_limit or spec.time_limit or 0,
             max_steps=arm.max_steps or spec.max_steps,
+            tariff=tariff_of(model.spec) if model else Tariff(),
         )
-        for index, arm in enumerate(spec.arms)
+        for arm, model in zip(spec.arms, models, strict=True)
     ]
     if faults := _conflicts(spec, owner, problem, arms):
         raise InputError(faults)
@@ -175,17 +176,6 @@ def outline_all(
     if faults:
         raise InputError(dict.fromkeys(faults))
     return list(drafts.values())
-
-
-def plan_all(
-    spec: ExperimentSpec,
-    owner: User,
-    checker: Checker,
-    relative_to: Path | None = None,
-    progress: ProgressCallback = silent,
-) -> list[Plan]:
-    """Return a plan for each problem. They share their models, so one preflight does for all."""
-    return [complete(draft, checker, progress) for draft in outline_all(spec, owner, relative_to)]
 
 
 def _share(cap: float, count: int) -> float:

@@ -14,6 +14,14 @@ from teams.planning.plans import Plan
 from teams.queries.connections import release_connection
 
 
+class FailedCheck(InputError):
+    """A model failed the check, whose calls cost `cost` all the same."""
+
+    def __init__(self, faults: list[Fault], cost: Decimal) -> None:
+        super().__init__(faults)
+        self.cost = cost
+
+
 def check(plan: Plan) -> Plan:
     """Return the plan with the calls' cost and warnings, or raise InputError with remedies."""
     if not plan.spec.preflight:
@@ -26,13 +34,13 @@ def check(plan: Plan) -> Plan:
     release_connection()
     with ThreadPoolExecutor() as pool:
         probes = dict(zip(models, pool.map(try_model, models.values(), budgets), strict=True))
+    cost = sum((each.cost for each in probes.values()), Decimal(0))
     if faults := [
         Fault(field, f"{models[field].label} failed the check before launch. {outcome.message}")
         for field, outcome in probes.items()
         if not outcome.ok
     ]:
-        raise InputError(faults)
-    cost = sum((each.cost for each in probes.values()), Decimal(0))
+        raise FailedCheck(faults, cost)
     warnings = [
         RunWarning(WarningKind.MODEL_CHECK, f"{models[field].label}: {each.warning}")
         for field, each in probes.items()

@@ -17,6 +17,7 @@ from teams.models import (
     Agent,
     AgentStatus,
     AgentStop,
+    Arm,
     Call,
     CallState,
     Evaluation,
@@ -27,7 +28,7 @@ from teams.models import (
     TeamStatus,
 )
 from teams.models.teams import clock
-from teams.queries import treatment
+from teams.queries import caching, treatment
 from teams.queries.capacity import lacking
 from teams.queries.treatment import AgentGroup
 from verifiers.verdict import Verdict
@@ -78,8 +79,13 @@ class Health(_Totals):
     team_queue: Queue
     model_queue: Queue
     lost_cost: Decimal  # calls with no reply, counted at their reservation
+    caches: list[caching.CacheUse]
     log: list[LogEntry]  # the newest first
     warnings: list[RunWarning]
+
+    @property
+    def cache_warnings(self) -> list[RunWarning]:
+        return caching.warnings(self.caches)
 
     @property
     def only_held_up(self) -> bool:
@@ -88,7 +94,7 @@ class Health(_Totals):
 
 def health(experiment: Experiment) -> Health:
     """Return the experiment's health. It takes the same few queries for a run of any size."""
-    groups = _groups(experiment)
+    arms, groups = list(experiment.arms.all()), _groups(experiment)
     steps = sum(group.step_total for group in groups)
     totals = _recent_totals(experiment) if steps > LARGE_RUN else _totals(experiment)
     errors, lost_cost = _errors(experiment)
@@ -111,14 +117,20 @@ def health(experiment: Experiment) -> Health:
             sum(group.queued for group in groups) / max(steps, 1),
         ),
         lost_cost=lost_cost,
+        caches=caching.cache_uses(arms, groups),
         log=list(experiment.log.order_by("-pk")[:LOG_LENGTH]),
-        warnings=_warnings(experiment, groups),
+        warnings=_warnings(experiment, arms, groups),
     )
 
 
 def warnings(experiment: Experiment) -> list[RunWarning]:
-    """Return a warning for each way in which the arms have not been treated alike so far."""
-    return _warnings(experiment, _groups(experiment))
+    """Return a warning for each way in which the arms have not been treated alike so far.
+
+    A warning for each poor cache follows them.
+    """
+    arms, groups = list(experiment.arms.all()), _groups(experiment)
+    poor = caching.warnings(caching.cache_uses(arms, groups))
+    return [*_warnings(experiment, arms, groups), *poor]
 
 
 def _groups(experiment: Experiment) -> list[AgentGroup]:
@@ -139,6 +151,8 @@ def _groups(experiment: Experiment) -> list[AgentGroup]:
             queued=Sum("wait_seconds"),
             answering=Sum("model_seconds"),
             restarted=Sum("restarts"),
+            read=Sum("input_tokens"),
+            cached=Sum("cached_tokens"),
         )
         .order_by()
     )
@@ -210,8 +224,9 @@ def _totals(experiment: Experiment) -> _Totals:
     )
 
 
-def _warnings(experiment: Experiment, groups: list[AgentGroup]) -> list[RunWarning]:
-    arms = list(experiment.arms.all())
+def _warnings(
+    experiment: Experiment, arms: list[Arm], groups: list[AgentGroup]
+) -> list[RunWarning]:
     return [
         *(RunWarning(WarningKind.HELD_UP, text) for text in _hold_ups(experiment)),
         *treatment.unequal_limits({arm.name: arm for arm in arms}),

@@ -8,8 +8,8 @@ from teams.models import Account, Experiment
 
 def committed(user: User) -> float:
     runs = Experiment.objects.filter(owner=user).values_list("status", "cost", "max_cost")
-    deleted = Account.objects.filter(user=user).values_list("spent_on_deleted", flat=True).first()
-    return float(deleted or 0) + sum(
+    no_run = Account.objects.filter(user=user).values_list("spent_on_deleted", "spent_on_checks")
+    return float(sum(no_run.first() or ())) + sum(
         max(float(cost), cap or 0) if status in Experiment.LIVE else float(cost)
         for status, cost, cap in runs
     )

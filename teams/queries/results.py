@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from decimal import Decimal
 
 from django.db.models import F, Prefetch
 from pydantic import BaseModel
@@ -28,7 +29,7 @@ class AgentResult(BaseModel):
     status: str
     score: float | None
     steps: int
-    cost: float
+    cost: float | None
     input_tokens: int
     cached_tokens: int
     output_tokens: int
@@ -48,7 +49,7 @@ class TeamResult(BaseModel):
     posts: int
     submissions: int
     seconds: float
-    cost: float
+    cost: float | None
     agents: list[AgentResult]
 
 
@@ -65,6 +66,7 @@ class ArmResult(BaseModel):
     memory: int | None
     patience: float | None
     sharing: Sharing
+    cache_hit_rate: float | None  # the share of its input that was read from a cache
     best: Best | None
     teams: list[TeamResult]
 
@@ -80,7 +82,8 @@ class Summary(BaseModel):
     stop_reason: str | None
     pause_reason: str | None
     detail: str
-    cost: float
+    cost: float | None  # None if it is unknown, as no call had a price
+    unpriced_models: list[str]  # hosted models with no price, whose calls `cost` leaves out
     best: Best | None
     refuted_best: Best | None  # the best by search score, if `best` has taken its place
     provisional: bool  # the run, or its scoring, has not ended
@@ -99,7 +102,7 @@ class StudyResult(BaseModel):
 
     study: str
     status: str
-    cost: float
+    cost: float | None
     experiments: list[Result]
 
 
@@ -115,7 +118,8 @@ def summary(experiment: Experiment, board: Leaderboard, clearance: Clearance) ->
         stop_reason=experiment.stop_reason or None,
         pause_reason=experiment.pause_reason or None,
         detail=privacy.run_detail(experiment, clearance),
-        cost=float(experiment.cost),
+        cost=known_cost(experiment.cost, unpriced=bool(experiment.unpriced_models)),
+        unpriced_models=experiment.unpriced_models,
         best=_best(board.winner),
         refuted_best=_best(board.refuted),
         provisional=board.provisional,
@@ -149,9 +153,16 @@ def study_result(experiment_ids: Iterable[int], clearance: Clearance) -> StudyRe
     return StudyResult(
         study=each[0].study or "",
         status=next((status for status in telling if status in statuses), Status.FINISHED),
-        cost=sum(one.cost for one in each),
+        cost=known_cost(
+            sum(one.cost or 0 for one in each), unpriced=any(one.unpriced_models for one in each)
+        ),
         experiments=each,
     )
+
+
+def known_cost(amount: Decimal | float, *, unpriced: bool) -> float | None:
+    """Return the recorded dollars, or None in place of a 0 that only means "no price"."""
+    return None if unpriced and not amount else float(amount)
 
 
 def _best(entry: Entry | None) -> Best | None:
@@ -161,6 +172,8 @@ def _best(entry: Entry | None) -> Best | None:
 
 
 def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
+    agents = [agent for team in arm.teams.all() for agent in team.agents.all()]
+    read = sum(agent.input_tokens for agent in agents)
     return ArmResult(
         name=arm.name,
         team_size=arm.team_size,
@@ -174,6 +187,7 @@ def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
         memory=arm.memory,
         patience=arm.patience,
         sharing=arm.sharing,
+        cache_hit_rate=sum(agent.cached_tokens for agent in agents) / read if read else None,
         best=_best(board.of_arm(arm.pk).winner),
         teams=[_team(team, board.by_team.get(team.pk), clearance) for team in arm.teams.all()],
     )
@@ -193,7 +207,7 @@ def _team(team: Team, best: Entry | None, clearance: Clearance) -> TeamResult:
         posts=annotated["posts"],
         submissions=team.submission_count,
         seconds=annotated["seconds"],
-        cost=float(sum(agent.cost for agent in agents)),
+        cost=known_cost(sum(agent.cost for agent in agents), unpriced=team.arm.bill_unknown),
         agents=[_agent(agent, annotated["seconds"], clearance) for agent in agents],
     )
 
@@ -211,7 +225,7 @@ def _agent(agent: Agent, now: float, clearance: Clearance) -> AgentResult:
         status=agent.status,
         score=agent.best_score,
         steps=agent.step_count,
-        cost=float(agent.cost),
+        cost=known_cost(agent.cost, unpriced=agent.team.arm.bill_unknown),
         input_tokens=agent.input_tokens,
         cached_tokens=agent.cached_tokens,
         output_tokens=agent.output_tokens,

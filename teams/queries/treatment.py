@@ -39,6 +39,8 @@ class AgentGroup:
     queued: float
     answering: float
     restarted: int
+    read: int = 0  # tokens of input
+    cached: int = 0
 
     @classmethod
     def of(cls, agent: Agent, team: Team) -> Self:

@@ -11,7 +11,7 @@ from teams.analysis.phrases import counted
 from teams.analysis.pools import Score
 from teams.analysis.schema import Problem
 from teams.analysis.warning import WarningKind
-from teams.models import Arm, Experiment, LogKind
+from teams.models import Arm, LogKind
 from teams.models.submissions import DISQUALIFIED
 from teams.queries import losses
 from teams.reporting import confounds, likeness, paragraph, pooling, prices
@@ -107,7 +107,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     yield "### Runs"
     yield _table(
         ("Run", "Name", "Version", "Seed", "Started", "Status", "Cap", "Target", "Cost"),
-        [_run(record.experiment) for record in section.records],
+        [_run(record) for record in section.records],
     )
     yield _bullets(
         f"Run {entry.experiment_id} was extended on {entry.created_at:%F %R %Z}: {entry.detail}"
@@ -158,7 +158,8 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
         yield _bullets(warning.text for warning in warnings)
 
 
-def _run(run: Experiment) -> tuple[object, ...]:
+def _run(record: Record) -> tuple[object, ...]:
+    run = record.experiment
     reason = f" ({run.stop_reason})" if run.stop_reason not in ("", run.status) else ""
     return (
         run.pk,
@@ -169,8 +170,15 @@ def _run(run: Experiment) -> tuple[object, ...]:
         f"{run.status}{reason}",
         "none" if run.max_cost is None else f"${run.max_cost:,.10g}",
         "none" if run.target_score is None else run.target_score,
-        f"${run.cost:,.4f}",
+        _cost(record),
     )
+
+
+def _cost(record: Record) -> str:
+    cost = record.experiment.cost
+    if not any(arm.bill_unknown for arm in record.arms):
+        return f"${cost:,.4f}"
+    return f"at least ${cost:,.4f}" if cost else "unknown"
 
 
 def _arm(run_arm: RunArm) -> tuple[object, ...]:

@@ -75,6 +75,19 @@ def dollars(amount: Decimal | float | None) -> str:
 
 
 @register.filter
+def rate(amount: float) -> str:
+    return f"${amount:g}"
+
+
+@register.filter
+def spend(amount: Decimal | float | None, unpriced: object) -> str:
+    """Write a cost. If some of its calls have no price, it is only a part of the bill."""
+    if not unpriced:
+        return dollars(amount)
+    return f"≥ {dollars(amount)}" if amount else "Unknown"
+
+
+@register.filter
 def clock(seconds: float | None) -> str:
     """Write a time on a team's clock, such as 1:05 or 11:59:30."""
     minutes, rest = divmod(int(seconds or 0), 60)

@@ -66,6 +66,7 @@ urlpatterns = [
     path("problems/<str:slug>", readable(problems.problem_page), name="problem"),
     path("models", readable(saved_models.page), name="models"),
     path("models/new", needs(ADMINISTER, saved_models.edit), name="new-model"),
+    path("models/prices", needs(ADMINISTER, saved_models.prices), name="model-prices"),
     path("models/<int:pk>", needs(ADMINISTER, saved_models.edit), name="model"),
     path("models/<int:pk>/test", needs(ADMINISTER, saved_models.test), name="test-model"),
     path("models/<int:pk>/remove", needs(ADMINISTER, saved_models.remove), name="remove-model"),

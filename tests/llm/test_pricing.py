@@ -95,6 +95,13 @@ def test_the_tier_that_served_a_call_counts_before_the_one_asked_for():
     assert fast.cost(Usage(1_000_000, service="default")) == Decimal("1.25")
 
 
+def test_a_bill_above_the_rates_gives_the_markup_for_later_reservations():
+    rates = tariff(provider="openai", name="gpt-5")
+    assert rates.markup(Usage(1_000_000, service="priority")) == 2
+    assert rates.markup(Usage(1_000_000, reported_cost=Decimal(5))) == 4
+    assert rates.markup(Usage(1_000_000, reported_cost=Decimal(1))) == 1
+
+
 def test_a_reported_cost_comes_first_and_then_the_users_prices():
     own = tariff(**SONNET, price={"input": 1, "output": 2})
     assert own.cost(Usage(1_000_000, reported_cost=Decimal(7))) == 7

@@ -1,8 +1,18 @@
 """A launch or an extension may not take a member past their spending quota."""
 
+from decimal import Decimal
+
+from django.contrib.auth.models import User
+from django.db.models import F
+
 from inputs.faults import InputError
 from teams.models import Account, Experiment
 from teams.queries.quotas import committed
+
+
+def charge_check(owner: User, cost: Decimal) -> None:
+    """Count against the quota a check before a launch that then did not happen."""
+    Account.objects.filter(user=owner).update(spent_on_checks=F("spent_on_checks") + cost)
 
 
 def enforce(experiment: Experiment) -> None:

@@ -30,6 +30,7 @@ from teams.models import (
 )
 from teams.models.submissions import UNSCORED
 from teams.models.teams import clock
+from teams.planning import caps
 from teams.spec.schema import MAX_AGENTS, Extension
 
 
@@ -42,6 +43,7 @@ def extend(experiment: Experiment, extension: Extension) -> None:
         arms = _chosen_arms(experiment, extension)
         if fault := _obstacle(experiment, extension, arms):
             raise InputError([fault])
+        caps.check_extension(experiment, arms, extension)
         for arm in arms:
             _extend_arm(arm, extension)
         _revive_agents(experiment)
@@ -80,8 +82,6 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
         return Fault("", f"{name} is past its finish_by. Run it again instead.")
     if experiment.stop_reason == ExperimentStop.MAX_COST and not extension.cost:
         return Fault("cost", "is required, as the spending cap ended this experiment")
-    if extension.cost and experiment.max_cost is None:
-        return Fault("cost", "can't be added, as this experiment has no spending cap")
     if extension.steps and not any(arm.max_steps for arm in arms):
         return Fault("steps", "can't be added, as there is no step limit")
     if agents > MAX_AGENTS:
@@ -155,7 +155,8 @@ def _withdraw_scores(experiment: Experiment, team_ids: set[int]) -> None:
 def _reopen(experiment: Experiment, extension: Extension) -> None:
     row = Experiment.objects.filter(pk=experiment.pk)
     if extension.cost:
-        row.update(max_cost=float(Decimal(str(experiment.max_cost)) + Decimal(str(extension.cost))))
+        before = experiment.cost if experiment.max_cost is None else experiment.max_cost
+        row.update(max_cost=float(Decimal(str(before)) + Decimal(str(extension.cost))))
     if experiment.live:
         return
     if not experiment.teams.filter(status__in=Team.LIVE).exists():

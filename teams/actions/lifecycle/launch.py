@@ -1,24 +1,46 @@
 """A launch stores an experiment with all its arms, teams and agents, which then wait for slots."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.db import transaction
 
 from forum.models import Forum
 from inputs.faults import InputError
+from sandbox.protocol import ProgressCallback, silent
 from teams.actions import locks
 from teams.actions.ledger import quotas
 from teams.actions.messages import events
 from teams.actions.scheduling import admission
 from teams.actions.scoring.versions import store_version
+from teams.analysis.warning import RunWarning
 from teams.models import Agent, Arm, Blob, Experiment, Team
 from teams.models.agents import LEAD
-from teams.planning.plans import Plan
+from teams.planning import caps, preflight
+from teams.planning.plans import Outline, Plan, complete
+from verifiers.readiness import Checker
 
 TREES = (
     "alder birch cedar dogwood elm fir ginkgo hazel ironwood juniper kauri larch maple nutmeg oak "
     "pine quince rowan spruce teak umbrella viburnum willow xylosma yew zelkova"
 )
+
+
+def check_and_launch(
+    outlines: Sequence[Outline], checker: Checker, progress: ProgressCallback = silent
+) -> tuple[list[Experiment], tuple[RunWarning, ...]]:
+    """Launch all of these or none, and return them with the warnings of the models' check.
+
+    They share their models, so one check does for all. This raises InputError or SandboxError.
+    """
+    caps.require_cap(outlines)
+    first, *rest = [complete(outline, checker, progress) for outline in outlines]
+    try:
+        first = preflight.check(first)
+        return launch_all([first, *rest]), first.preflight_warnings
+    except InputError as error:
+        failed = isinstance(error, preflight.FailedCheck) and error.cost
+        quotas.charge_check(first.owner, failed or first.preflight_cost)
+        raise
 
 
 def launch(plan: Plan) -> Experiment:

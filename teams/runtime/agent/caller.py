@@ -5,6 +5,7 @@ import random
 import time
 from dataclasses import replace
 from datetime import timedelta
+from decimal import Decimal
 from typing import NoReturn
 
 from django.db.models import DurationField, ExpressionWrapper, F, QuerySet
@@ -55,6 +56,8 @@ class Caller:
         self.conversation = _conversation(thread.agent)
         self.wire = open_wire(self.model, tools, self.conversation)
         self.client = Client(self.model, "")
+        self.tariff = arm.tariff
+        self._markup = Decimal(1)  # the most by which a bill has been above the tariff
         self._key_is_fresh = False
         self._trying_for_all = False  # in a pause, to see if the model is back
         self._failures = 0  # in a row
@@ -87,6 +90,7 @@ class Caller:
                 self._recover(error, began)
                 continue
             self._failures = 0
+            self._markup = max(self._markup, self.tariff.markup(reply.usage))
             if self._trying_for_all:
                 pausing.model_is_back(self.experiment.pk, self.model_id)
             if reply.estimated:  # no token is shorter than a byte
@@ -108,7 +112,7 @@ class Caller:
         return self.wire.parse(payload, step_number)
 
     def _reserve(self, most: Usage) -> Call:
-        thread, cost = self.thread, self.thread.agent.team.arm.tariff.most_cost(most)
+        thread, cost = self.thread, round(self.tariff.most_cost(most) * self._markup, 12)
         while True:
             thread.wait_for(self._may_call)
             call = calls.reserve(thread.lease, cost)

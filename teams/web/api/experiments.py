@@ -10,7 +10,7 @@ from teams.actions.lifecycle import control, deleting, extending, launch, pausin
 from teams.actions.workspaces import disk
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
-from teams.planning import plans, preflight, reruns
+from teams.planning import plans, reruns
 from teams.queries import results
 from teams.queries.leaderboard import leaderboards
 from teams.spec import schema
@@ -33,18 +33,17 @@ Launched = results.Result | results.StudyResult
 def launch_experiment(request: HttpRequest) -> Status[Launched]:
     """Launch an experiment. With `problems`, launch one for each or none, and give their study."""
     given = schema.parse(body(request))
-    first, *rest = plans.plan_all(given, caller(request), WorkerChecker())
-    checked = preflight.check(first)
-    ids = [each.pk for each in launch.launch_all([checked, *rest])]
-    launched = results.study_result(ids, clearance(request))
-    launched.experiments[0].warnings += checked.preflight_warnings
+    outlines = plans.outline_all(given, caller(request))
+    experiments, warnings = launch.check_and_launch(outlines, WorkerChecker())
+    launched = results.study_result([each.pk for each in experiments], clearance(request))
+    launched.experiments[0].warnings += warnings
     return Status(201, launched if given.problems else launched.experiments[0])
 
 
 @router.get("/experiments", response=Page[results.Summary])
 def list_experiments(request: HttpRequest, window: Query[Window]) -> Page[results.Summary]:
     """List the experiments, newest first."""
-    runs = Experiment.objects.select_related("problem").order_by("-pk")
+    runs = Experiment.objects.select_related("problem").prefetch_related("arms").order_by("-pk")
     boards = leaderboards(list(runs[window.offset : window.offset + window.limit]))
     items = [results.summary(run, board, clearance(request)) for run, board in boards.items()]
     return Page(items=items, count=runs.count())

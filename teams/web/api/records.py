@@ -16,12 +16,13 @@ from forum.models import Post, Read
 from inputs.schemas import Strict, validate
 from sandbox.files import File
 from teams.actions.messages import posts
-from teams.models import Agent, Evaluation, Step, Submission, Team
+from teams.models import Agent, Arm, Evaluation, Step, Submission, Team
 from teams.models.submissions import UNSCORED
 from teams.queries import privacy
 from teams.queries.leaderboard import Leaderboard, leaderboard
 from teams.queries.posts import files_of
 from teams.queries.privacy import Clearance
+from teams.queries.results import known_cost
 from teams.reporting import sources
 from teams.web.api.paging import Page, Window, page
 from teams.web.api.requests import body, caller, clearance, takes
@@ -89,7 +90,7 @@ class StepOut(BaseModel):
     cached_tokens: int
     cache_write_tokens: int
     output_tokens: int
-    cost: float
+    cost: float | None
     estimated: bool
     compaction: bool
     seconds: float
@@ -203,7 +204,8 @@ def get_prompt(request: HttpRequest, id: int) -> PromptOut:
 
 @router.get("/agents/{id}/steps", response=Page[StepOut])
 def list_steps(request: HttpRequest, id: int, window: Query[Window]) -> Page[StepOut]:
-    return page(get_object_or_404(Agent, pk=id).steps.defer("wire"), window, _step)
+    agent = get_object_or_404(Agent.objects.select_related("team__arm"), pk=id)
+    return page(agent.steps.defer("wire"), window, lambda step: _step(step, agent.team.arm))
 
 
 @router.get("/submissions/{id}", response=SubmissionOut)
@@ -246,7 +248,7 @@ def _post(post: Post) -> PostOut:
     )
 
 
-def _step(step: Step) -> StepOut:
+def _step(step: Step, arm: Arm) -> StepOut:
     calls = [
         CallOut(
             name=call.name,
@@ -257,6 +259,7 @@ def _step(step: Step) -> StepOut:
         for call, result in zip_longest(step.tool_calls, step.tool_results)
     ]
     plain = {name: getattr(step, name) for name in StepOut.model_fields if name != "calls"}
+    plain["cost"] = known_cost(step.cost, unpriced=arm.bill_unknown)
     return StepOut(**plain, calls=calls)
 
 

@@ -49,7 +49,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "totals": standings.team_totals(experiment),
         "time_limit": max(arm.time_limit for arm in arms),
         "uses_model": any(arm.model_config for arm in arms),
-        "unpriced": any(arm.model and not arm.model.price for arm in arms),
+        "unpriced": not all(arm.priced for arm in arms),
         "digits": digits_for((team.best_score for team in teams), experiment.problem.goal),
         "draws": pictures.draws(experiment.problem),
         "health": health(experiment),

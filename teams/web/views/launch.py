@@ -10,10 +10,11 @@ from django.views.decorators.http import require_http_methods, require_POST
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
 from teams.actions.checks.worker_checker import WorkerChecker
-from teams.actions.lifecycle.launch import launch
+from teams.actions.lifecycle.launch import check_and_launch
 from teams.analysis.power import outlook
 from teams.models import Experiment
-from teams.planning import estimates, plans, preflight
+from teams.planning import estimates
+from teams.planning.caps import CapNeeded
 from teams.queries.capacity import unavailable
 from teams.queries.problems import catalog
 from teams.queries.saved_models import listed_models
@@ -37,13 +38,15 @@ def page(request: HttpRequest) -> HttpResponse:
         return _form(request, draft.edited(request.POST["edit"]), earlier, [])
     try:
         outline = forms.outline(draft, cast(User, request.user), earlier)
-        plan = preflight.check(plans.complete(outline, WorkerChecker()))
-        experiment = launch(plan)
+        [experiment], warnings = check_and_launch([outline], WorkerChecker())
+    except CapNeeded as error:
+        draft.settings["max_cost"] = str(error.proposed)
+        return _form(request, draft, earlier, error.faults)
     except InputError as error:
         return _form(request, draft, earlier, error.faults)
     except SandboxError as error:
         return _form(request, draft, earlier, [Fault("", str(error))])
-    for warning in plan.preflight_warnings:
+    for warning in warnings:
         messages.warning(request, warning.text)
     return redirect("experiment", experiment.pk)
 

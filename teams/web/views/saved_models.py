@@ -1,6 +1,8 @@
+from dataclasses import asdict
+
 from django.contrib import messages
 from django.db import connection
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
@@ -15,6 +17,7 @@ from teams.planning import preflight
 from teams.queries.saved_models import listed_models
 from teams.web.forms import saved_model as forms
 from teams.web.forms.fields import Form, typed
+from teams.web.forms.implied_prices import implied_prices
 
 
 @require_safe
@@ -40,6 +43,11 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if "HX-Request" in request.headers:
         return HttpResponseClientRedirect(reverse("models"))
     return redirect("models")
+
+
+@require_POST
+def prices(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(asdict(implied_prices(typed(request.POST))))
 
 
 @require_POST
@@ -70,6 +78,7 @@ def _form(request: HttpRequest, pk: int | None, form: Form) -> HttpResponse:
         "model": None if pk is None else _listed(pk),  # as stored: a refused save changes its copy
         "fields": form.fields(forms.FIELDS),
         "faults": form.faults,
+        "implied": implied_prices(form.values),
         "providers": PROVIDERS.values(),
         "provider": PROVIDERS.get(form.values.get("provider", "")),
         **forms.CHOICES,

@@ -1,0 +1,52 @@
+"""A run that is likely to be expensive needs a spending cap."""
+
+from collections.abc import Sequence
+
+from inputs.faults import InputError
+from teams.models import Arm, Experiment
+from teams.planning.estimates import MOST_WITHOUT_CAP, added_cost, estimate, proposed_cap
+from teams.planning.plans import Outline
+from teams.spec.schema import Extension
+
+
+class CapNeeded(InputError):
+    def __init__(self, cost: float) -> None:
+        self.proposed = proposed_cap(cost)
+        super().__init__(
+            f"is required, as this is estimated at ${cost:,.2f}, which is over "
+            f"${MOST_WITHOUT_CAP}. A cap of {self.proposed} leaves room for the estimate's error",
+            field="max_cost",
+        )
+
+
+def require_cap(outlines: Sequence[Outline]) -> None:
+    """Raise CapNeeded if one launch of these has no cap, and is estimated at too much for that."""
+    paid = (each for each in outlines if any(arm.model for arm in each.arms))
+    cost = sum(estimate(each).known_cost for each in paid if each.spec.max_cost is None)
+    if cost > MOST_WITHOUT_CAP:
+        raise CapNeeded(cost)
+
+
+def check_extension(experiment: Experiment, arms: Sequence[Arm], extension: Extension) -> None:
+    """Raise InputError if a run with no cap needs one to be so extended, or can't have one.
+
+    Agents at work read only at their start whether there is a cap, so they must have ended.
+    """
+    if experiment.max_cost is not None:
+        return
+    if extension.cost:
+        if experiment.live:
+            later = "can't be added until this experiment has ended, as it has no spending cap"
+            raise InputError(later, field="cost")
+        for arm in experiment.arms.all():
+            if arm.model and not arm.tariff.covers(arm.model.price):
+                unpriced = f"can't be held, as {arm.model.name} was launched without prices"
+                raise InputError(unpriced, field="cost")
+    elif (cost := added_cost(experiment, arms, extension)) > MOST_WITHOUT_CAP:
+        when = ", once the run has ended" if experiment.live else ""
+        raise InputError(
+            f"is required, as this extension is estimated at ${cost:,.2f}, which is over "
+            f"${MOST_WITHOUT_CAP}. Give the most that it may spend, such as {proposed_cap(cost)}"
+            f"{when}",
+            field="cost",
+        )
