@@ -4,9 +4,10 @@ import io
 import pytest
 
 from inputs.faults import InputError
-from teams.actions import accounts
+from teams.actions import accounts, blobs
 from teams.analysis import tables
 from teams.analysis.report import build
+from teams.models import Agent
 from tests.support.records import LOST, MODEL, UNSTARTED, arm, experiment, members, submit
 from tests.support.reports import methods, report, scores_csv, warnings
 
@@ -59,6 +60,13 @@ def test_other_prompts_are_kept_apart_unless_asked_and_then_warned_of():
     runs = [experiment(arm(1, [1], prompt=prompt)) for prompt in "ab"]
     assert len(report(*runs).problems[0].arms) == 2
     assert "2 different prompts" in warnings(*runs, pool_unlike="true")
+
+
+def test_members_names_in_their_prompts_keep_no_runs_apart():
+    runs = [experiment(arm(2, [1])) for _ in range(2)]
+    second = Agent.objects.filter(team__experiment=runs[0], number=2)
+    assert second.update(prompt_id=blobs.store(b"Do well, birch."))
+    assert len(report(*runs).problems[0].arms) == 1
 
 
 def test_an_arm_that_counts_unread_posts_is_kept_apart_warned_of_and_named_in_the_methods():

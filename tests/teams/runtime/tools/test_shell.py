@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from teams.models import Snapshot
+from teams.runtime import tools
 from teams.runtime.agent.thread import AgentEnds, Leaving
-from teams.runtime.workspaces import jobs, logs
+from teams.runtime.workspaces import jobs, logs, snapshots
 from tests.support.experiments import write_problem
 from tests.support.machines import told
 from tests.support.waiting import wait_for
@@ -77,6 +79,8 @@ def test_a_job_holds_its_resource_alone_for_a_limited_time(solo, machines, tmp_p
     assert "your job 1 has core" in agent.shell("true", resources=["core"])
     agent.use("job", number=1, stop=True)
     assert agent.shell("echo mine", resources=["core"]) == "mine"
+    for_codex = [tool.name for tool in tools.offered_to_a_program(agent.thread.agent)]
+    assert for_codex == ["shell", "job", "submit"]
 
 
 def test_a_job_is_frozen_while_the_run_is_paused(solo):
@@ -117,6 +121,16 @@ def test_a_resumed_agent_is_told_once_which_jobs_were_lost_and_counts_on(solo):
     assert re.match(r"(?s)Job 1 ended .* /logs/job-1.log", agent.use("job", number=1).text)
     assert agent.shell("cat /logs/job-1.log") == "kept"
     assert agent.shell("true", background=True).startswith("Started job 3.")
+
+
+def test_what_a_job_writes_is_backed_up_while_its_agent_waits(solo, monkeypatch):
+    monkeypatch.setattr(snapshots, "ALONE_SECONDS", 0)
+    agent = solo()
+    agent.workspace.catch_up()
+    assert not Snapshot.objects.exists()
+    start_nap(agent)
+    agent.workspace.catch_up()
+    assert Snapshot.objects.exists()
 
 
 def test_a_process_that_is_left_running_is_ended_with_a_word(solo):
