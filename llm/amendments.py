@@ -132,7 +132,7 @@ def _candidates(error: ModelError, sent: bytes) -> Iterator[Amendment]:
     def says(pattern: str) -> bool:
         return re.search(pattern, error.message, re.IGNORECASE) is not None
 
-    if error.billed:
+    if error.billed or error.kind is ErrorKind.POLICY:
         return
     if limit := OUTPUT_LIMIT.search(error.message):
         yield _lower_output_limit(max(int(limit[limit.lastindex or 0]), 1))

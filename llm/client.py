@@ -7,8 +7,8 @@ from contextlib import aclosing
 
 import httpx2
 
-from llm import amendments, errors
-from llm.apis import Item
+from llm import amendments, refusals
+from llm.apis import Item, objects
 from llm.connection import Connection
 from llm.errors import ErrorKind, ModelError
 from llm.eventloop import shared_loop
@@ -78,11 +78,13 @@ class Client:
                 raise self._broken(error) from None
         body.end()
         payload = self._streamed(response, body) if body.streamed else self._whole(response, body)
-        if payload.get("error"):
+        if fault := payload.get("error") or _error_of_choice(payload):
             # Only these two are kept, so that the model's own words are never read as an error's.
-            told = json.dumps({"error": payload["error"], "usage": payload.get("usage")})
+            told = json.dumps({"error": fault, "usage": payload.get("usage")})
             refusal = self._refusal(response, told)
-            refusal.billed |= body.stream.begun
+            if body.streamed and not refusal.kind.bad_reply:
+                refusal.billed = body.stream.begun or refusal.usage is not None
+            refusal.received = body.size
             raise refusal
         self._learn(body)
         return payload
@@ -140,7 +142,8 @@ class Client:
         for secret in sorted(masks, key=len, reverse=True):  # one may lie inside another
             for spelling in (secret, json.dumps(secret)[1:-1]):
                 text = text.replace(spelling, masks[secret])
-        return errors.from_response(response.status_code, text, response.headers)
+        status, provider = response.status_code, self._model.profile
+        return refusals.from_response(status, text, response.headers, provider)
 
     def _silent(self, body: Body, waited_for_start: float | None) -> ModelError:
         if not body.size and self._streams is None:
@@ -154,3 +157,8 @@ class Client:
             return ModelError(ErrorKind.UNREACHABLE, message, billed=False)
         message = f"The connection broke before the reply was whole ({type(cause).__name__})"
         return ModelError(ErrorKind.DROPPED, message, billed=True)
+
+
+def _error_of_choice(payload: Item) -> object:
+    """Return the error with which a gateway ended a chat completion that had begun, if it did."""
+    return next((choice.get("error") for choice in objects(payload.get("choices"))), None)

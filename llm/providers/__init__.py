@@ -4,6 +4,8 @@ from llm.providers.anthropic import Anthropic
 from llm.providers.azure import Azure
 from llm.providers.deepseek import DeepSeek
 from llm.providers.gemini import Gemini
+from llm.providers.groq import Groq
+from llm.providers.litellm import LiteLlm
 from llm.providers.llama_cpp import LlamaCpp
 from llm.providers.ollama import Ollama
 from llm.providers.openai import OpenAI
@@ -16,6 +18,8 @@ _HOSTED = (OpenAI(), Anthropic(), Gemini(), OpenRouter(), DeepSeek(), Azure())
 _SELF_HOSTED = (Vllm(), Sglang(), Ollama(), LlamaCpp())
 PROVIDERS: dict[str, Provider] = {each.name: each for each in (*_HOSTED, *_SELF_HOSTED)}
 UNKNOWN = Provider()
+# Through a gateway, a model can be answered in the words of any of these.
+SPEAKERS = (*PROVIDERS.values(), Groq(), LiteLlm())
 
 
 def provider_at(base_url: str) -> Provider:

@@ -3,6 +3,8 @@
 import re
 
 from llm.apis import Api
+from llm.errors import ErrorKind
+from llm.providers.complaint import WINDOW, Complaint
 from llm.providers.provider import Provider
 
 # Claude up to version 4.5 takes a budget of tokens to think with. Later ones take an effort.
@@ -23,6 +25,28 @@ class Anthropic(Provider):
     hosts = ("api.anthropic.com",)
     price_table = "anthropic"
     cache_remedy = 'Set api = "messages", and use no proxy that drops cache_control.'
+    error_labels = ("error_code",)
+    error_statuses = {
+        "authentication_error": 401,
+        "billing_error": 402,
+        "permission_error": 403,
+        "not_found_error": 404,
+        "request_too_large": 413,
+        "rate_limit_error": 429,
+        "timeout_error": 504,
+        "overloaded_error": 529,
+    }
+    complaints = (
+        Complaint(ErrorKind.GENERATION, r"output blocked by content filtering"),
+        Complaint(
+            ErrorKind.QUOTA,
+            r"reached your specified (workspace )?API usage limits|enforced_spend_limit_reached"
+            r"|credit balance is too low",
+        ),
+        Complaint(ErrorKind.OVERFLOW, rf"prompt is too long: \d+ tokens > {WINDOW}"),
+        Complaint(ErrorKind.OVERFLOW, rf"exceed context limit: \d+ \+ \d+ > {WINDOW}"),
+        Complaint(ErrorKind.OVERFLOW, r"(prompt|input) is too long", (400,)),
+    )
 
     def reasons(self, model_name: str) -> bool:
         return not re.search(r"claude-3-(?!7)", model_name, re.IGNORECASE)

@@ -1,5 +1,7 @@
 """This is the profile of OpenAI's models on Azure, through its v1 API."""
 
+from llm.errors import ErrorKind
+from llm.providers.complaint import Complaint
 from llm.providers.openai import OpenAI
 
 
@@ -14,3 +16,7 @@ class Azure(OpenAI):
     api_key_env = "AZURE_OPENAI_API_KEY"
     hosts = ("openai.azure.com", "services.ai.azure.com", "cognitiveservices.azure.com")
     price_table = "azure"
+    error_statuses = {"content_filter": 400, "too_many_requests": 429}
+    complaints = (
+        Complaint(ErrorKind.POLICY, r"code=content_filter\b|ResponsibleAIPolicyViolation"),
+    )

@@ -1,6 +1,8 @@
 """This is the profile of DeepSeek's own API."""
 
 from llm.apis import Effort, Item
+from llm.errors import ErrorKind
+from llm.providers.complaint import Complaint
 from llm.providers.provider import Provider
 
 
@@ -13,6 +15,10 @@ class DeepSeek(Provider):
     hosts = ("api.deepseek.com",)
     price_table = "deepseek"
     cache_remedy = "DeepSeek's cache can take seconds to fill. Watch the run's Health page."
+    complaints = (
+        Complaint(ErrorKind.POLICY, r"content exists risk"),
+        Complaint(ErrorKind.QUOTA, r"insufficient[ _]balance"),
+    )
 
     def reasons(self, model_name: str) -> bool:
         return model_name != "deepseek-chat"

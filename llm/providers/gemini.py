@@ -2,6 +2,8 @@
 
 import re
 
+from llm.errors import ErrorKind
+from llm.providers.complaint import WINDOW, Complaint
 from llm.providers.provider import Provider
 
 
@@ -15,6 +17,15 @@ class Gemini(Provider):
     price_table = "google"
     cache_remedy = (
         "Gemini caches from version 2.5 on, but promises no hit. Watch the run's Health page."
+    )
+    error_labels = ("reason", "quotaId")
+    complaints = (
+        Complaint(ErrorKind.GENERATION, r"MALFORMED_FUNCTION_CALL"),
+        Complaint(ErrorKind.POLICY, r"PROHIBITED_CONTENT"),
+        Complaint(ErrorKind.KEY, r"API_KEY_INVALID|valid API key|API key (not valid|expired)"),
+        Complaint(ErrorKind.QUOTA, r"quotaId=\S*PerDay"),
+        Complaint(ErrorKind.OVERFLOW, rf"exceeds the maximum number of tokens allowed \(?{WINDOW}"),
+        Complaint(ErrorKind.OVERFLOW, r"input token count.{0,20} exceeds", (400,)),
     )
 
     def reasons(self, model_name: str) -> bool:

@@ -1,5 +1,7 @@
 """This is the profile of an Ollama server."""
 
+from llm.errors import ErrorKind
+from llm.providers.complaint import USE_JSON_CALLS, Complaint
 from llm.providers.provider import Provider
 
 
@@ -15,4 +17,11 @@ class Ollama(Provider):
     cache_remedy = (
         "Ollama keeps a cache for each of its OLLAMA_NUM_PARALLEL slots, but may not report it. "
         "Give it a slot for each agent."
+    )
+    complaints = (
+        Complaint(
+            ErrorKind.GENERATION,
+            r"error parsing tool call|XML syntax error|failed to parse XML|expected element type <",
+        ),
+        Complaint(ErrorKind.REJECTED, r"does not support tools", remedy=USE_JSON_CALLS),
     )

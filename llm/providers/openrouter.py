@@ -1,6 +1,8 @@
 """This is the profile of OpenRouter, which passes each request to one of a model's hosts."""
 
 from llm.apis import Api, Effort, Item
+from llm.errors import ErrorKind
+from llm.providers.complaint import USE_JSON_CALLS, Complaint
 from llm.providers.provider import Provider
 
 
@@ -17,6 +19,26 @@ class OpenRouter(Provider):
     price_table = "openrouter"
     reports_cost = True
     cache_remedy = 'Name a host that has a cache in params: provider = { only = ["its slug"] }.'
+    error_labels = ("error_type", "limit_source", "reason")
+    complaints = (
+        Complaint(
+            ErrorKind.POLICY,
+            r"requires moderation|input was flagged|request blocked:"
+            r"|error_type=(content_policy_violation|refusal)\b",
+        ),
+        Complaint(ErrorKind.QUOTA, r"reason=weight_exceeds_budget"),
+        Complaint(
+            ErrorKind.RATE_LIMIT,
+            r"in_flight_budget|your current in-flight requests",
+            remedy="It passes as calls end. Add credit to make more calls at once.",
+        ),
+        Complaint(
+            ErrorKind.QUOTA,
+            r"(key|budget) limit exceeded|insufficient[ _]credits|error_type=token_limit_exceeded"
+            r"|limit_source=openrouter_(key_limit|guardrail_budget|workspace_budget)",
+        ),
+        Complaint(ErrorKind.REJECTED, r"that support tool use", remedy=USE_JSON_CALLS),
+    )
 
     def chat_reasoning(self, effort: Effort) -> Item:
         return {"reasoning": {"effort": effort}}

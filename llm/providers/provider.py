@@ -1,14 +1,33 @@
 """This is what pat assumes of a server that it knows nothing about. Each provider amends it."""
 
 import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from llm.apis import Api, Effort, Item
+from llm.errors import ErrorKind
+from llm.providers.complaint import REQUEST_AT_FAULT, WINDOW, Complaint
 
 REASONING_MODELS = re.compile(
     r"think|reason|gpt-oss|qwen-?3|qwq|\br1\b|deepseek-(v4|flash)|glm-[4-9]|kimi|minimax|magistral"
     r"|gpt-[5-9]|\bo[134]\b|claude-(?!3)|gemini-(2\.5|[3-9])|grok",
     re.IGNORECASE,
+)
+# These are plain words that any server may use. Every provider's own are tried first.
+COMMON_COMPLAINTS = (
+    Complaint(
+        ErrorKind.KEY,
+        r"(account|organization|key|access) .{0,40}(suspended|terminated|disabled|revoked)",
+        (403,),
+    ),
+    Complaint(
+        ErrorKind.POLICY,
+        r"(safety|content|usage)[ _](polic|management polic)|safety (system|filter|check)",
+        (400, 403),
+    ),
+    Complaint(ErrorKind.KEY, r"\bkey\b|credential|permission|authori[sz]|access to model", (403,)),
+    Complaint(ErrorKind.OVERFLOW, rf"maximum (prompt|model) length is {WINDOW}"),
+    Complaint(ErrorKind.OVERFLOW, r"context (length|size|window)", REQUEST_AT_FAULT),
 )
 
 
@@ -34,6 +53,10 @@ class Provider:
         "Turn on the server's prefix cache and its report of cached tokens (for vLLM, "
         '--enable-prompt-tokens-details). Claude needs api = "messages".'
     )
+
+    complaints: tuple[Complaint, ...] = ()  # of those that fit an error, the first counts
+    error_labels: tuple[str, ...] = ()  # an error's fields that tell its cause, as `code` does
+    error_statuses: Mapping[str, int] = {}  # by type or code, for an error inside a stream
 
     def serves(self, base_url: str) -> bool:
         """Tell whether the address belongs to this hosted service."""

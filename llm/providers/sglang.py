@@ -1,5 +1,7 @@
 """This is the profile of an SGLang server."""
 
+from llm.errors import ErrorKind
+from llm.providers.complaint import WINDOW, Complaint
 from llm.providers.provider import TemplateServer
 
 
@@ -13,3 +15,10 @@ class Sglang(TemplateServer):
     base_url = "http://127.0.0.1:30000/v1"
     cut_remedy = "Start SGLang without --allow-auto-truncate, and raise --context-length."
     cache_remedy = "Start SGLang with --enable-cache-report, and without --disable-radix-cache."
+    complaints = (
+        Complaint(
+            ErrorKind.OVERFLOW,
+            r"(longer than the model\S+ context length \(|maximum context length of "
+            rf"|exceeds the maximum allowed length \(){WINDOW}",
+        ),
+    )
