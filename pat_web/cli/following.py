@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from teams.queries.results import ArmResult, Result
 
 POLL_SECONDS = 0.5
+MOST_POLICY_LINES = 5
 
 
 def follow(ids: list[int], *, private: bool) -> None:
@@ -110,6 +111,7 @@ def describe(result: "Result") -> str:
         f"Cost: {_cost(result)}",
         *(_arm_line(arm) for arm in result.arms),
         *(f"Warning: {warning}" for warning in result.warnings),
+        *_policy_lines(result),
     ]
     return "\n".join(filter(None, lines))
 
@@ -120,6 +122,17 @@ def _cost(result: "Result") -> str:
         return cost
     more = "" if result.cost is None else " or more"
     return printable(f"{cost}{more}, as there is no price for {', '.join(result.unpriced_models)}")
+
+
+def _policy_lines(result: "Result") -> list[str]:
+    """Say what the provider told the first few agents that its safety policy ended."""
+    return [
+        printable(f"  {agent.name} of {team.name}: {agent.detail}")
+        for arm in result.arms
+        for team in arm.teams
+        for agent in team.agents
+        if agent.stop_reason == "policy"
+    ][:MOST_POLICY_LINES]
 
 
 def _arm_line(arm: "ArmResult") -> str:

@@ -14,6 +14,7 @@ class WarningKind(StrEnum):
     CUT_SHORT = auto()
     NO_GAIN = auto()
     STUCK = auto()
+    POLICY = auto()
     KEPT_WAITING = auto()
     UNSTARTED = auto()
     LOST_TEAMS = auto()

@@ -36,6 +36,7 @@ class AgentStop(models.TextChoices):
     MAX_COST = "max_cost", "Spending cap"
     STOPPED = "stopped"
     STUCK = "stuck"
+    POLICY = "policy", "Safety policy"
     ERROR = "error"
 
     @classmethod

@@ -33,6 +33,12 @@ class Step(Billed):
     # Text, as jsonb reorders keys and refuses NUL, and providers want their fields back unchanged.
     wire = models.TextField(blank=True, help_text="The reply as JSON, to send back.")
     compaction = models.BooleanField(default=False, help_text="The context starts anew here.")
+    fault = models.CharField(
+        max_length=32,
+        default="",
+        db_default="",
+        help_text="The error, if it stands in for a reply.",
+    )
     estimated = models.BooleanField(default=False, help_text="The reply reported no usage.")
     seconds = models.FloatField(default=0, help_text="How long the model took.")
     held_back = models.BooleanField(
@@ -45,7 +51,8 @@ class Step(Billed):
         indexes = [
             models.Index(
                 fields=["agent"], condition=models.Q(estimated=True), name="step_estimated"
-            )
+            ),
+            models.Index(fields=["agent"], condition=~models.Q(fault=""), name="step_fault"),
         ]
 
     @property

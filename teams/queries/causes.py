@@ -2,9 +2,18 @@
 
 from collections import Counter
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from teams.models import Agent, Evaluation, Experiment, Submission, Team, TeamStatus, TeamStop
+from teams.models import (
+    Agent,
+    AgentStop,
+    Evaluation,
+    Experiment,
+    Submission,
+    Team,
+    TeamStatus,
+    TeamStop,
+)
 from teams.models.submissions import SCORER_CRASHED, START, UNSCORED
 from teams.queries.privacy import TEAMS_WERE_LOST
 from verifiers.verdict import Verdict
@@ -67,7 +76,8 @@ def _silent_model(experiment: Experiment) -> str:
         return ""
     for arm in experiment.arms.all():
         unanswered = experiment.calls.filter(agent__team__arm=arm)
-        answered = Agent.objects.filter(team__arm=arm, step_count__gt=0)
+        heard = Q(step_count__gt=0) | Q(stop_reason=AgentStop.POLICY)
+        answered = Agent.objects.filter(heard, team__arm=arm)
         if arm.model and unanswered.exists() and not answered.exists():
             failed = unanswered.exclude(detail="").last()
             cause = failed.detail if failed else "Its calls were still open when time ran out."

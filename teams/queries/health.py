@@ -11,6 +11,7 @@ from django.core.cache import cache
 from django.db.models import Avg, Count, F, Max, Q, Sum
 from django.db.models.functions import Coalesce, Now
 
+from llm.errors import ErrorKind
 from teams.analysis.warning import RunWarning, WarningKind
 from teams.models import (
     Activity,
@@ -39,8 +40,10 @@ LOG_LENGTH = 20
 
 OUR_ERRORS = {
     "cancelled": "The agent ended while its call was in flight.",
+    "check": "A short call showed that the model answers, after it had rejected a request.",
     "interrupted": "The call was in flight when its agent was interrupted.",
 }
+BAD_REPLY = "The model was told, and went on. Each is a step of its agent."
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Queue:
 @dataclass(frozen=True)
 class _Totals:
     estimated_cost: Decimal  # replies with no usage
+    bad_replies: list[Errors]
     evaluation_queue: Queue
     scorer_errors: int
     scorer_message: str
@@ -98,6 +102,7 @@ def health(experiment: Experiment) -> Health:
     steps = sum(group.step_total for group in groups)
     totals = _recent_totals(experiment) if steps > LARGE_RUN else _totals(experiment)
     errors, lost_cost = _errors(experiment)
+    errors += totals.bad_replies
     states: Counter[str] = Counter()
     stops: Counter[str] = Counter()
     for group in groups:
@@ -167,6 +172,16 @@ def _state(group: AgentGroup, experiment: Experiment) -> str:
     return Activity(group.activity).label if group.activity else AgentStatus.RUNNING.label
 
 
+def _bad_replies(experiment: Experiment) -> list[Errors]:
+    """Count the steps that stand in for a bad reply. A rejection is counted with the calls."""
+    stand_ins = Step.objects.filter(~Q(fault=""), agent__team__experiment=experiment)
+    kinds = stand_ins.exclude(fault=ErrorKind.REJECTED).values_list("fault").order_by("fault")
+    return [
+        Errors(kind.replace("_", " "), count, BAD_REPLY, latest_at, ours=False)
+        for kind, count, latest_at in kinds.annotate(Count("pk"), Max("created_at"))
+    ]
+
+
 def _errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
     failed = experiment.calls.filter(state__in=Call.FAILED)
     lost = Sum("cost", filter=Q(state=CallState.LOST), default=0)
@@ -217,6 +232,7 @@ def _totals(experiment: Experiment) -> _Totals:
         last=Max("pk", filter=broken),
     )
     return _Totals(
+        bad_replies=_bad_replies(experiment),
         estimated_cost=guessed.aggregate(cost=Sum("cost", default=0))["cost"],
         evaluation_queue=Queue(found["n"], _seconds(found["mean"]), _seconds(found["most"])),
         scorer_errors=found["errors"],

@@ -10,7 +10,15 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
-from teams.models import Agent, Evaluation, Experiment, ExperimentStop, LogEntry, LogKind
+from teams.models import (
+    Agent,
+    AgentStop,
+    Evaluation,
+    Experiment,
+    ExperimentStop,
+    LogEntry,
+    LogKind,
+)
 from teams.models.submissions import Judged
 from verifiers.verdict import Phase, Verdict
 
@@ -50,7 +58,8 @@ def log_detail(entry: LogEntry, clearance: Clearance) -> str:
 
 
 def agent_detail(agent: Agent, clearance: Clearance) -> str:
-    return error_text(agent.detail, clearance) if agent.was_lost else agent.detail
+    barred = agent.stop_reason == AgentStop.POLICY and not agent.followed_teammates
+    return error_text(agent.detail, clearance) if agent.was_lost or barred else agent.detail
 
 
 def error_text(text: str, clearance: Clearance) -> str:

@@ -71,7 +71,8 @@ def while_running(
     clock_cut = "The time to finish by" if experiment.finish_by else "An earlier time limit"
     for stop, cause in (CUTS | {AgentStop.TIME_LIMIT: clock_cut}).items():
         yield from _cut_short(by_arm, stop, cause)
-    yield from _stuck(by_arm)
+    yield from _gave_up(by_arm, AgentStop.STUCK, WarningKind.STUCK, "got stuck")
+    yield from _gave_up(by_arm, AgentStop.POLICY, WarningKind.POLICY, "met a safety policy")
     yield from _kept_waiting(by_arm)
 
 
@@ -153,13 +154,15 @@ def _cut_short(
             )
 
 
-def _stuck(by_arm: dict[Arm, list[AgentGroup]]) -> Iterator[RunWarning]:
+def _gave_up(
+    by_arm: dict[Arm, list[AgentGroup]], stop: AgentStop, kind: WarningKind, what: str
+) -> Iterator[RunWarning]:
     for arm, own in by_arm.items():
-        if stuck := [group for group in own if group.stop_reason == AgentStop.STUCK]:
+        if ended := [group for group in own if group.stop_reason == stop]:
             yield RunWarning(
-                WarningKind.STUCK,
-                f"In “{arm.name}”, {_count(stuck):,} of {_count(own):,} agents got stuck, and "
-                f"ended after {_mean_time(stuck)} of {format_duration(arm.time_limit)}, "
+                kind,
+                f"In “{arm.name}”, {_count(ended):,} of {_count(own):,} agents {what}, and "
+                f"ended after {_mean_time(ended)} of {format_duration(arm.time_limit)}, "
                 "on average.",
             )
 

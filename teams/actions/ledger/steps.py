@@ -16,7 +16,7 @@ from teams.models.teams import CLOCK_SQL
 _METERED = (*TOKEN_COUNTS, "cost")
 _GIVEN = (
     *("number", "text", "reasoning", "notice", "wire", "compaction", "estimated", "seconds"),
-    *(*_METERED, "cache_write_1h_tokens"),
+    *(*_METERED, "cache_write_1h_tokens", "fault"),
 )
 _RECORD_REPLY = fenced(
     f"""
@@ -51,6 +51,7 @@ class Reply(Completion):
 
     notice: str = ""
     compaction: bool = False
+    fault: str = ""
     seconds: float = 0
     waited: float = 0
     call: Call | None = None  # the reservation that it settles
@@ -77,6 +78,7 @@ def _add_step(lease: Lease, number: int, reply: Reply, *, charge: bool) -> Step:
         notice=reply.notice,
         wire=reply.wire,
         compaction=reply.compaction,
+        fault=reply.fault,
         estimated=reply.estimated,
         seconds=reply.seconds,
         cost=tariff.most_cost(usage) if reply.estimated else tariff.cost(usage),

@@ -1,9 +1,10 @@
 """A caller reserves money for an agent's model call, makes it, retries, and pauses in an outage."""
 
 import hashlib
+import json
 import random
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import NoReturn
@@ -23,7 +24,6 @@ from teams.actions.lifecycle import control, pausing
 from teams.models import (
     Activity,
     Agent,
-    AgentStatus,
     AgentStop,
     Call,
     CallState,
@@ -32,6 +32,8 @@ from teams.models import (
     Step,
 )
 from teams.models.saved_models import UnreadableKey
+from teams.runtime.agent.context import TOKENS_PER_REQUEST
+from teams.runtime.agent.stand_ins import stand_in
 from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 
 LONGEST_BACKOFF = 15.0
@@ -39,10 +41,23 @@ LONGEST_BILLED_BACKOFF = 300.0  # in a pause, when each try costs its reservatio
 OUTAGE_SECONDS = 20.0  # with no reply to any agent, after which the run is paused
 ATTEMPTS_AT_FIRST = 5  # for a model that has never answered
 ATTEMPTS_ALONE = 10  # for a request that fails while other agents' are answered
-# In a row, before the fault may be the provider's. Other agents' calls then show whose it is.
-REJECTIONS_AMONG_OTHERS = 1
-REJECTIONS_ALONE = 2
+ATTEMPTS_UNHEARD = 4  # for an agent whose every request is rejected while others' are answered
 RECORDING_SECONDS = 3.0  # by which a step's record may lag behind its reply
+# These don't say whether the request's text is at fault, or the model. A check, with no text of the
+# agent's in it, shows which.
+UNEXPLAINED = (ErrorKind.REJECTED, ErrorKind.FORBIDDEN)
+BUSY = (ErrorKind.RATE_LIMIT, ErrorKind.OVERLOADED)  # never the fault of one request
+CHECK = "This is a connection test. Reply with the word OK, and call no tool."
+
+
+@dataclass
+class Failures:
+    """These are the failures of one request so far."""
+
+    count: int = 0
+    since: float = 0
+    latest: ErrorKind | None = None
+    checked: bool = False  # the model has answered a check since the latest
 
 
 class Caller:
@@ -60,45 +75,52 @@ class Caller:
         self._markup = Decimal(1)  # the most by which a bill has been above the tariff
         self._key_is_fresh = False
         self._trying_for_all = False  # in a pause, to see if the model is back
-        self._failures = 0  # in a row
-        self._failing_since = 0.0
+        self._failures = Failures()
+        self._sent_at = 0.0
 
     def close(self) -> None:
         self.client.close()
 
-    def call(
-        self, body: bytes, most_tokens: int, step_number: int, *, dispensable: bool = False
-    ) -> Reply:
+    def call(self, body: bytes, most_tokens: int, step_number: int) -> Reply:
         """Give the model's reply, whose reservation is settled when it is recorded.
 
-        This raises a ModelError of the kind OVERFLOW or REJECTED if only another request can
-        succeed. An empty reply to a `dispensable` request is raised too, as a model may never have
-        more to say.
+        A stand-in takes the place of a bad reply. This raises a ModelError of the kind OVERFLOW or
+        REJECTED if only another request can succeed, and AgentEnds if none of this agent's can.
         """
-        most = Usage(most_tokens, output_tokens=self.model.output_limit)
-        asked = self.thread.clock
+        asked, self._failures = self.thread.clock, Failures()
         while True:
-            call = self._reserve(most)
-            waited, began = self.thread.clock - asked, time.monotonic()
             try:
-                reply = self._ask(body, step_number)
+                return self._attempt(body, most_tokens, step_number, asked)
             except ModelError as error:
-                lease, said = self.thread.lease, str(error)
-                calls.fail(lease, call, error.kind, said, billed=error.billed, usage=error.usage)
-                if dispensable and error.kind is ErrorKind.EMPTY:
-                    raise
-                self._recover(error, began)
-                continue
-            self._failures = 0
-            self._markup = max(self._markup, self.tariff.markup(reply.usage))
-            if self._trying_for_all:
-                pausing.model_is_back(self.experiment.pk, self.model_id)
-            if reply.estimated:  # no token is shorter than a byte
-                written = min(len(reply.wire), most.output_tokens)
-                reply = replace(reply, usage=replace(most, output_tokens=written))
-            return Reply(
-                **vars(reply), call=call, seconds=time.monotonic() - began, waited=max(waited, 0)
-            )
+                self._recover(error)
+
+    def _attempt(self, body: bytes, most_tokens: int, step_number: int, asked: float) -> Reply:
+        most = Usage(most_tokens, output_tokens=self.model.output_limit)
+        call = self._reserve(most)
+        waited, self._sent_at = self.thread.clock - asked, time.monotonic()
+        try:
+            reply = Reply(**vars(self._ask(body, step_number)))
+            received = len(reply.wire)
+        except ModelError as error:
+            if not error.kind.bad_reply:
+                self._give_up(call, error)
+            reply, received = stand_in(self.wire, error), error.received
+            reply = replace(reply, usage=error.usage or most, estimated=error.usage is None)
+        self._markup = max(self._markup, self.tariff.markup(reply.usage))
+        if self._trying_for_all:
+            pausing.model_is_back(self.experiment.pk, self.model_id)
+        if reply.estimated:  # no token is shorter than a byte
+            written = min(received, most.output_tokens)
+            reply = replace(reply, usage=replace(most, output_tokens=written))
+        seconds = time.monotonic() - self._sent_at
+        return replace(reply, call=call, seconds=seconds, waited=max(waited, 0))
+
+    def _give_up(self, call: Call, error: ModelError) -> NoReturn:
+        """Record the call as failed, and raise its error. A safety policy's ends the agent."""
+        lease, said = self.thread.lease, str(error)
+        calls.fail(lease, call, error.kind, said, billed=error.billed, usage=error.usage)
+        self._key_is_fresh = False
+        raise _barred(error) if error.kind is ErrorKind.POLICY else error
 
     def _ask(self, body: bytes, step_number: int) -> Completion:
         if not self._key_is_fresh:  # a person may have replaced one that was revoked
@@ -139,23 +161,38 @@ class Caller:
         self.thread.lease.fence(activity=Activity.THINKING)
         return True
 
-    def _recover(self, error: ModelError, began: float) -> None:
+    def _recover(self, error: ModelError) -> None:
         """Return when it is worth trying again."""
-        self._key_is_fresh = False
+        before = self._failures
+        if error.kind in UNEXPLAINED and before.latest not in UNEXPLAINED:
+            before = Failures()  # that others were answered till now says nothing of this one
+        self._failures = Failures(before.count + 1, before.since or self._sent_at, error.kind)
         if error.kind is ErrorKind.OVERFLOW:
-            raise error
-        self._failures += 1
-        if self._failures == 1:
-            self._failing_since = began
-        failing_for = time.monotonic() - self._failing_since
-        if not self._has_answered():
-            if not error.kind.transient or (
-                self._failures >= ATTEMPTS_AT_FIRST and self._all_fail()
-            ):
-                self._fail_run(error)
-        elif error.kind is ErrorKind.REJECTED:
-            if self._failures <= self._own_rejections() or self._accepted_within(failing_for):
+            if error.window or before.latest is error.kind:  # one that names no size may pass
                 raise error
+        elif error.kind not in UNEXPLAINED:
+            self._weigh(error)
+        elif before.checked:
+            raise _barred(error) if error.kind is ErrorKind.FORBIDDEN else error
+        elif before.count or error.kind is ErrorKind.FORBIDDEN or not self._has_answered():
+            if not (refusal := self._check()):
+                self._failures.checked = True
+                return
+            self._weigh(refusal)
+        backoff = self._backoff(LONGEST_BACKOFF)
+        self.thread.sleep(error.retry_after + random.uniform(backoff / 2, backoff))
+
+    def _weigh(self, error: ModelError) -> None:
+        """Pause or fail the run if the fault is the model's. Raise if it is this agent's alone."""
+        count, failing_for = self._failures.count, time.monotonic() - self._failures.since
+        if not self._has_answered():
+            if not error.kind.transient or (count >= ATTEMPTS_AT_FIRST and self._all_fail()):
+                self._fail_run(error)
+        elif error.kind in UNEXPLAINED and self._accepted_within(failing_for):
+            if count >= ATTEMPTS_UNHEARD:
+                refusal = "The model refused even a request with no context, and answered others."
+                raise AgentEnds(AgentStop.ERROR, f"{refusal} {error}")
+        elif error.kind is ErrorKind.REJECTED:
             if failing_for >= OUTAGE_SECONDS:
                 self._pause_run(error)
         elif not error.kind.transient or self._trying_for_all:
@@ -163,13 +200,23 @@ class Caller:
         elif not self._answered_within(min(failing_for, OUTAGE_SECONDS)):
             if failing_for + error.retry_after >= OUTAGE_SECONDS:
                 self._pause_run(error)
-        elif self._failures % ATTEMPTS_ALONE == 0 and error.kind is not ErrorKind.RATE_LIMIT:
+        elif count % ATTEMPTS_ALONE == 0 and error.kind not in BUSY:
             raise ModelError(ErrorKind.REJECTED, error.message, billed=False)
-        backoff = self._backoff(LONGEST_BACKOFF)
-        self.thread.sleep(error.retry_after + random.uniform(backoff / 2, backoff))
+
+    def _check(self) -> ModelError | None:
+        """Send a request with none of the agent's text, and return its error if it fails."""
+        body = self.wire.body([json.dumps(self.wire.user(CHECK))])
+        try:
+            reply = self._attempt(body, len(body) + TOKENS_PER_REQUEST, 0, self.thread.clock)
+        except ModelError as error:
+            return error
+        assert reply.call
+        usage = None if reply.estimated else reply.usage
+        calls.fail(self.thread.lease, reply.call, "check", "", billed=True, usage=usage)
+        return None
 
     def _backoff(self, longest: float) -> float:
-        return float(min(0.5 * 2 ** min(self._failures, 12), longest))
+        return float(min(0.5 * 2 ** min(self._failures.count, 12), longest))
 
     def _users(self) -> QuerySet[Agent]:
         return Agent.objects.filter(
@@ -195,10 +242,6 @@ class Caller:
         )
         return latest.filter(seconds__gt=0, created_at__gt=since + took).exists()
 
-    def _own_rejections(self) -> int:
-        working = self._others().filter(status__in=(AgentStatus.DISPATCHED, AgentStatus.RUNNING))
-        return REJECTIONS_AMONG_OTHERS if working.exists() else REJECTIONS_ALONE
-
     def _all_fail(self) -> bool:
         """Tell whether no other call has been in flight for long enough to be under way."""
         under_way = Call.objects.filter(
@@ -217,6 +260,10 @@ class Caller:
         detail = f"{self.model.name} at {self.model.base_url} never answered. {error}"
         control.decide_end(self.experiment.pk, ExperimentStop.ERROR, detail)
         raise AgentEnds(AgentStop.ERROR, str(error))
+
+
+def _barred(error: ModelError) -> AgentEnds:
+    return AgentEnds(AgentStop.POLICY, f"The provider refused this agent's work. {error.message}")
 
 
 def _conversation(agent: Agent) -> str:

@@ -21,8 +21,8 @@ SUMMARY = 0.25
 LATEST_STEPS = 0.2
 LAST_STEP = 0.5  # whose results the agent has not seen yet
 
-SHRINK = 0.8  # after an overflow that does not say what would fit
-LEAST_ROOM = 512  # tokens; a guess at the window goes no lower
+SHRINK = 0.8  # for the one compaction after an overflow that does not say what would fit
+LEAST_ROOM = 512  # tokens; a guess at the limit goes no lower
 LOOSEST_BYTES_PER_TOKEN = 6
 LONGEST_SUMMARY = 800  # words
 
@@ -77,7 +77,7 @@ def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | 
         last_resort=last_resort,
     )
     wire = json.dumps(start.model_dump())
-    return replace(reply, calls=[], notice=handover(summary), wire=wire, compaction=True)
+    return replace(reply, calls=[], notice=handover(summary), wire=wire, compaction=True, fault="")
 
 
 def handover_text(workspace: Workspace, best: best_files.BestFiles, summary: str) -> str:
@@ -102,11 +102,10 @@ def _give_up(error: ModelError) -> AgentEnds:
 
 
 def _learn_from_overflow(context: Context, tokens: int, error: ModelError) -> None:
-    """Make a request of this many estimated tokens count as too large from now on."""
+    """Make a request of this many estimated tokens count as too large. No guess is kept."""
     if not error.window:
         least = context.estimate(context.fixed_size) + LEAST_ROOM
-        guess = max(int(tokens * SHRINK), least) + context.reply_tokens
-        context.window = min(context.window, guess)
+        context.guessed_limit = max(int(tokens * SHRINK), least)
         return
     context.window = min(context.window, error.window)
     if tokens < context.input_limit:  # so the text is denser than it was taken for
@@ -126,7 +125,7 @@ def _ask_for_summary(context: Context, ask: Ask, *, refused: bool) -> tuple[Repl
             return ask(body, context.most_tokens + len(request) + TOKENS_PER_MESSAGE), end
         except ModelError as error:
             if error.kind is not ErrorKind.OVERFLOW:
-                break  # more refusals in a row would pass for an outage
+                break
             if error.window:
                 context.window = min(context.window, error.window)
     return Reply(), 0
@@ -140,6 +139,9 @@ def _spans(context: Context, request_size: int, *, refused: bool) -> Iterator[tu
         yield 0, end
     end -= 1
     first = 0
+    if context.guessed_limit and end:  # the server has taken these, whatever the guess
+        yield first, end
+        first += 1
     for part in (1, 0.5):
         room = part * (context.room - size(context.start.summary) - request_size)
         while first < end and sum(turn.size for turn in turns[first:end]) > room:

@@ -1,10 +1,11 @@
 """A context is what the model sees of an agent's record.
 
-Between compactions it only grows at its end, so prefix caches hit. It depends on nothing but the
+Between compactions it changes only at its end, so prefix caches hit. It depends on nothing but the
 prompt, the last compaction and the steps since, so a resume rebuilds it byte for byte.
 """
 
 import json
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from inputs.quantities import format_duration
 from llm.apis import Item
+from llm.errors import ErrorKind
 from llm.model import ModelSpec
 from llm.wires.wire import Wire
 from teams.models import Agent, Step
@@ -29,6 +31,7 @@ MARGIN = 1.1  # on what the server has not counted
 FULL = 0.85
 ONE_STEPS_RESULTS = 0.3
 GIST = 600
+MOST_WITHHELD = 2  # of the latest steps, of which twice as many are counted
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,9 @@ class Context:
             self._counted_tokens, self._counted_size = step.input_tokens, self.size
             self.most_tokens = step.input_tokens + TOKENS_PER_REQUEST
             self.bytes_per_token = min(max(self.size / step.input_tokens, 1), MOST_BYTES_PER_TOKEN)
+        self._withheld.append(step.fault == ErrorKind.REJECTED)
+        if self._withheld[-1]:
+            self._drop_last()
         self._append(self._turn(step))
         self.fresh = False
 
@@ -113,7 +119,8 @@ class Context:
 
     @property
     def input_limit(self) -> int:
-        return self.window - self.reply_tokens
+        limit = self.window - self.reply_tokens
+        return min(limit, self.guessed_limit or limit)
 
     @property
     def room(self) -> int:
@@ -126,11 +133,19 @@ class Context:
         spare = self.estimate(int(self.room * (1 - FULL)))
         return not self.fresh and self.tokens + spare > self.input_limit
 
+    @property
+    def may_withhold(self) -> bool:
+        """Return whether a rejection may still be put down to the last step alone."""
+        return not self.fresh and not self._withheld[-1] and sum(self._withheld) < MOST_WITHHELD
+
     def _begin(self, start: Start, handover: str) -> None:
         self.start = start
         self.window = start.window
         self.bytes_per_token = start.bytes_per_token
         self.fresh = True
+        self.guessed_limit: int | None = None
+        """This lowers the input limit for one compaction, after an overflow that named no size."""
+        self._withheld: deque[bool] = deque(maxlen=2 * MOST_WITHHELD)
         # One message, as some chat templates refuse two from the user in a row.
         self._opening = self.user(f"{self.prompt}\n\n{handover}" if handover else self.prompt)
         self.turns: list[Turn] = []
@@ -146,6 +161,11 @@ class Context:
         self.size += turn.size
         self.most_tokens += turn.size + TOKENS_PER_MESSAGE * len(turn.messages)
 
+    def _drop_last(self) -> None:
+        turn = self.turns.pop()
+        self.size -= turn.size
+        self.most_tokens -= turn.size + TOKENS_PER_MESSAGE * len(turn.messages)
+
     def _turn(self, step: Step) -> Turn:
         results = step.tool_results
         texts = share([result.text for result in results], int(self.room * ONE_STEPS_RESULTS))
@@ -154,14 +174,14 @@ class Context:
         items: list[Item] = [*json.loads(step.wire), *self.wire.results(step.tool_calls, texts)]
         if step.notice:
             items.append(self.wire.user(step.notice))
-        return Turn(tuple(map(json.dumps, items)), _gist(step))
+        return Turn(tuple(map(json.dumps, items)), gist(step))
 
 
 def _size(messages: Iterable[str]) -> int:
     return sum(len(message) + len(", ") for message in messages)
 
 
-def _gist(step: Step) -> str:
+def gist(step: Step) -> str:
     done = "; ".join(
         f"{call.name} {shorten(call.arguments, GIST // 3)} gave: {shorten(result.text, GIST // 2)}"
         for call, result in zip(step.tool_calls, step.tool_results, strict=True)

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from llm.errors import ModelError
+from llm.errors import ErrorKind, ModelError
 from teams.actions.ledger.steps import Reply
 from teams.models import Step
 from teams.runtime import prompts, tools
-from teams.runtime.agent import compaction, loop
+from teams.runtime.agent import compaction, loop, stand_ins
 from teams.runtime.agent.caller import Caller
 from teams.runtime.agent.context import Context
 from teams.runtime.agent.stuck import WAITING_SECONDS, RepeatDetector
@@ -44,19 +44,22 @@ class Builtin:
 
     def reply(self, workspace: Workspace, previous: Step | None) -> Reply:
         context, detector = self._catch_up(previous)
+        if previous:
+            stand_ins.wait_after(self.thread, previous)
         detector.check()
         if detector.pause:
             self.thread.sleep(detector.pause)
         ask = partial(self.caller.call, step_number=previous.number + 1 if previous else 1)
-        ask_for_summary = partial(ask, dispensable=True)
         handover = partial(compaction.handover_text, workspace, self.best)
         if context.full:
-            return compaction.compact(context, ask_for_summary, handover, None)
+            return compaction.compact(context, ask, handover, None)
         try:
             reply = ask(context.body(), context.most_tokens)
         except ModelError as error:
-            return compaction.compact(context, ask_for_summary, handover, error)
-        return replace(reply, notice=self._notice(reply, detector))
+            if error.kind is ErrorKind.REJECTED and context.may_withhold:
+                return stand_ins.stand_in(self.caller.wire, error)
+            return compaction.compact(context, ask, handover, error)
+        return reply if reply.fault else replace(reply, notice=self._notice(reply, detector))
 
     def _catch_up(self, previous: Step | None) -> tuple[Context, RepeatDetector]:
         if self._memory is None:

@@ -19,6 +19,7 @@ from teams.runtime.harnesses.cli.program import (
     BASE_URL,
     INSTALLED,
     KIT,
+    LOG,
     OPENING,
     RESUMING,
     STATE,
@@ -58,17 +59,26 @@ stream_idle_timeout_ms = {A_YEAR_IN_MS}
 """
 # Its own sandbox is off, as it is inside ours. With no conversation, `resume` begins one.
 SCRIPT = f"""\
-set -o pipefail
 export CODEX_HOME={STATE} TOKIO_WORKER_THREADS=2
 cp --remove-destination {KIT}/config.toml {STATE}/
+rm -rf {LOG}
 if [ -d {STATE}/sessions ]; then message={RESUMING}; else message={OPENING}; fi
 {INSTALLED}/{BINARY} exec --json --strict-config --skip-git-repo-check \\
-    --dangerously-bypass-approvals-and-sandbox resume --last - <$message 2>&1 | tail -c 2000
+    --dangerously-bypass-approvals-and-sandbox resume --last - <$message &>{LOG}
+status=$?
+tail -c 2000 {LOG}
+exit $status
 """
 HEADER = re.compile(
     r"Chunk ID: \w+\nWall time: (?P<seconds>\d{1,9}\.\d+) seconds\n"
     r"Process exited with code (?P<code>-?\d{1,9})\n(?:Original token count: \d+\n)?Output:\n"
 )
+# In code mode the model writes a script that runs the commands, and need not print how they ended.
+SCRIPT_HEADER = re.compile(
+    r"Script (?P<state>completed|failed|terminated|running)[^\n]*\n"
+    r"Wall time:? (?P<seconds>\d{1,9}\.\d+) seconds\nOutput:\n"
+)
+LOGGED_FAILURE = re.compile(r'"exit_code":(-?[1-9]\d{0,8})')
 
 
 def install(cache_dir: Path) -> Path:
@@ -108,14 +118,19 @@ def _is_compaction(request: Item) -> bool:
         return False
 
 
-def _result(output: str) -> ToolResult:
-    """Record a command that has ended as `builtin` would, without Codex's header."""
-    if not (header := HEADER.match(output)):
+def _result(output: str, log: str) -> ToolResult:
+    """Record a command or a script as `builtin` would record a command, without Codex's header."""
+    if header := HEADER.match(output):
+        codes, state = [header["code"]] if int(header["code"]) else [], "completed"
+    elif header := SCRIPT_HEADER.match(output):
+        codes, state = LOGGED_FAILURE.findall(log), header["state"]
+    else:
         return ToolResult(output)
-    code = int(header["code"])
-    parts = (output[header.end() :].rstrip("\n"), f"[exit status {code}]" if code else "")
+    printed = output[header.end() :] if state in ("completed", "failed") else output
+    parts = (printed.rstrip("\n"), *(f"[exit status {code}]" for code in codes))
     text = "\n".join(filter(None, parts)) or "[no output]"
-    return ToolResult(text, failed=code != 0, seconds=float(header["seconds"]))
+    failed = bool(codes) or state == "failed"
+    return ToolResult(text, failed=failed, seconds=float(header["seconds"]))
 
 
 CODEX = Program("Codex", install, _files, SCRIPT, _is_compaction, _result)

@@ -93,6 +93,7 @@ class StepOut(BaseModel):
     cost: float | None
     estimated: bool
     compaction: bool
+    fault: str
     seconds: float
 
 

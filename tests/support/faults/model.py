@@ -21,7 +21,7 @@ class ModelMishap(StrEnum):
     DROPPED = "dropped connection"
     HUNG = "hung call"
     HTML = "HTML error page"
-    EMPTY = "empty reply"
+    EMPTY = "empty body"
     CUT_OFF = "cut-off body"
 
 

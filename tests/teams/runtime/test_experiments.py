@@ -287,7 +287,7 @@ def test_a_lost_team_is_counted_beside_the_result(stack, problem):
     for_the_solo = iter([use("shell", command="true")])
 
     def script(request):
-        refusal = Raw(400, {"error": {"message": "This content is not allowed"}})
+        refusal = Raw(400, "This model's maximum context length is 8192 tokens")
         return next(for_the_solo, refusal) if request.body["model"] == "strict" else answer(4)
 
     with ModelServer(script) as server:

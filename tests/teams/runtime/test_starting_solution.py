@@ -61,7 +61,7 @@ def test_the_start_is_handed_in_for_every_member_and_uses_none_of_its_allowance(
 def test_a_run_whose_agents_were_all_lost_has_failed_although_its_start_is_valid(
     stack, worsening, eight
 ):
-    refusal = Raw(400, {"error": {"message": "This content is not allowed"}})
+    refusal = Raw(400, "This model's maximum context length is 8192 tokens")
     first = iter([use("shell", command="true")])
     with ModelServer(lambda _: next(first, refusal)) as server:
         done = run(stack, worsening, server, start_from=eight)

@@ -13,16 +13,19 @@ from typing import NoReturn
 
 from django.conf import settings
 from django.db import connection
+from django.db.models import F
 
 from inputs.quantities import format_duration
 from inputs.text import storable_text
+from llm.apis import Item
 from llm.completion import ToolCall
 from llm.errors import ErrorKind, ModelError
 from sandbox.protocol import Ending, Outcome, SandboxError
 from teams.actions.ledger import steps
-from teams.models import AgentStop, Step, ToolResult
+from teams.models import Agent, AgentStop, Step, ToolResult
 from teams.runtime import prompts, tools
-from teams.runtime.agent import compaction
+from teams.runtime.agent import compaction, stand_ins
+from teams.runtime.agent.context import gist
 from teams.runtime.agent.shortening import shorten
 from teams.runtime.agent.stuck import RepeatDetector
 from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
@@ -42,6 +45,7 @@ END_AFTER = 5
 MAX_COMMAND_BYTES = 1_000_000
 MAX_RESULT = 64_000
 MAX_DETAIL = 1_000
+LISTED_STEPS = 20  # in the place of a summary that did not come
 COMMAND = "command_"  # begins the id of a call that came as a command
 INTERRUPTED = "the run was interrupted"
 NO_RESULT = ToolResult("[no result: the call may have run in part, in full or not at all]", True)
@@ -74,6 +78,7 @@ class CliAgent:
             INSTALLED: program.install(settings.PAT_CACHE_DIR),
         }
         self._refusal = ""  # of this turn's last model call
+        self._withheld = _withheld_calls(agent)
 
     @property
     def taken(self) -> int:
@@ -88,7 +93,7 @@ class CliAgent:
         cause, barren = INTERRUPTED, 0
         while True:
             if not (self.step and self.step.held_back):
-                self._record_results({})
+                self._record_results({}, "")
                 self._check_steps()
             self.thread.wait_to_work()
             if not self.step or barren == FORGET_AFTER:
@@ -107,6 +112,7 @@ class CliAgent:
         """Return what the program is told as it goes on, or raise AgentEnds if it is stuck."""
         if not self.step:
             return ""
+        stand_ins.wait_after(self.thread, self.step)
         if not self.step.calls:
             detector = RepeatDetector.restore(self.thread.agent)
             detector.check()
@@ -130,13 +136,13 @@ class CliAgent:
             while not running.done():
                 if message := channel.receive():
                     with message.sender:
-                        channel.answer(message, self._serve(workspace, message))
+                        channel.answer(message, self._serve(workspace, process, message))
             try:
                 return running.result()
             except SandboxError as error:  # as when the machine runs out of memory
                 return Outcome(Ending.CANCELLED, None, str(error), "", 0)
 
-    def _serve(self, workspace: Workspace, message: Message) -> bytes:
+    def _serve(self, workspace: Workspace, process: Process, message: Message) -> bytes:
         if message.kind != "model":
             result = self._command(workspace, message.kind.removeprefix("tool "), message.body)
             left = format_duration(max(round(self.thread.time_left), 1))
@@ -145,27 +151,48 @@ class CliAgent:
             ).encode()
         workspace.back_up()
         try:
-            return self._model_call(message.body)
+            return self._model_call(message.body, process.read_log())
         except (relay.BadRequest, ModelError) as refusal:
             self._refusal = str(refusal)
             overflow = isinstance(refusal, ModelError) and refusal.kind is ErrorKind.OVERFLOW
             return relay.failure(self._refusal, overflow=overflow)
 
-    def _model_call(self, body: bytes) -> bytes:
+    def _model_call(self, body: bytes, log: str) -> bytes:
         asked = relay.read(body)
-        request = relay.admit(asked, self.relay.model)
+        request = relay.admit(asked, self.relay.model, self.relay.conversation)
         if self.step and self.step.held_back and not self.program.is_compaction(asked):
             return self._deliver(self.step)
-        self._record_results(relay.outputs(request))
+        self._record_results(relay.outputs(request), log)
         self._check_steps()
-        reply = self.relay.call(request, self.taken + 1)
-        if self.program.is_compaction(asked):
-            reply = replace(reply, compaction=True)
-        elif not reply.calls:
-            reply = replace(reply, notice=self._go_on(cut_off=reply.cut_off))
+        reply = self._summary(request) if self.program.is_compaction(asked) else self._next(request)
         self.step = steps.record_reply(self.thread.lease, self.taken + 1, reply)
         self._refusal = ""
         return self._deliver(self.step)
+
+    def _ask(self, request: Item) -> steps.Reply:
+        return self.relay.call(relay.withhold(request, self._withheld), self.taken + 1)
+
+    def _next(self, request: Item) -> steps.Reply:
+        try:
+            reply = self._ask(request)
+        except ModelError as error:
+            if error.kind is not ErrorKind.REJECTED or not (self.step and self.step.calls):
+                raise
+            self._withheld |= {call.id for call in self.step.tool_calls}
+            return stand_ins.stand_in(self.relay.wire, error)
+        if reply.calls or reply.fault:
+            return reply
+        return replace(reply, notice=self._go_on(cut_off=reply.cut_off))
+
+    def _summary(self, request: Item) -> steps.Reply:
+        """Return the model's summary, or a list of the latest steps if it gives none."""
+        reply = replace(self._ask(request), compaction=True)
+        if not reply.fault:
+            return reply
+        latest = self.thread.agent.steps.reverse()[:LISTED_STEPS]
+        listed = "\n".join(gist(step) for step in reversed(list(latest)))
+        wire = json.dumps([self.relay.wire.assistant(listed)])
+        return replace(reply, wire=wire, notice="", fault="")
 
     def _deliver(self, step: Step) -> bytes:
         """Answer the program with this reply. If the agent leaves first, the next worker does."""
@@ -218,11 +245,12 @@ class CliAgent:
     def _waiting(self) -> list[ToolCall]:
         return self.step.tool_calls[len(self.step.results) :] if self.step else []
 
-    def _record_results(self, outputs: Mapping[str, str]) -> None:
+    def _record_results(self, outputs: Mapping[str, str], log: str) -> None:
         for call in self._waiting():
             assert self.step
             steps.record_held_back(self.thread.lease, self.step, held=False)
-            result = self.program.result(outputs[call.id]) if call.id in outputs else NO_RESULT
+            output = outputs.get(call.id)
+            result = NO_RESULT if output is None else self.program.result(output, log)
             text = shorten(result.text, MAX_RESULT)
             result = replace(result, text=text, time_left=self.thread.time_left)
             steps.record_result(self.thread.lease, self.step, result)
@@ -230,6 +258,13 @@ class CliAgent:
     def _check_steps(self) -> None:
         if self.thread.max_steps and self.taken >= self.thread.max_steps:
             raise AgentEnds(AgentStop.MAX_STEPS)
+
+
+def _withheld_calls(agent: Agent) -> set[str]:
+    """Return the ids of the calls whose results the server rejects."""
+    before = agent.steps.filter(fault=ErrorKind.REJECTED).values(earlier=F("number") - 1)
+    made = agent.steps.filter(number__in=before).values_list("calls", flat=True)
+    return {call["id"] for calls in made for call in calls}
 
 
 def _cause(outcome: Outcome) -> str:

@@ -11,6 +11,7 @@ from teams.models import ToolResult
 INSTALLED = "/opt/agent"  # read-only: what `install` gave
 KIT = "/opt/pat"  # read-only: the relay's socket, the commands, the messages and `files`
 STATE = "/state"  # writable, and kept for as long as the workspace is
+LOG = f"{STATE}/log"  # what a turn prints of its work, begun anew by each turn
 OPENING = f"{KIT}/opening.md"  # the message for a new conversation
 RESUMING = f"{KIT}/resuming.md"  # the message for one that goes on
 PORT = 18431  # on the sandbox's own loopback
@@ -28,5 +29,8 @@ class Program:
     """This bash runs one turn: with RESUMING if STATE holds a conversation, else with OPENING."""
     is_compaction: Callable[[Item], bool]
     """This tells whether a request asks for a summary to go on from."""
-    result: Callable[[str], ToolResult]
-    """This turns what one of the program's own tools told the model into a result to record."""
+    result: Callable[[str, str], ToolResult]
+    """This turns what one of the program's own tools told the model into a result to record.
+
+    It also gets what the program has added to LOG since the model asked for the call.
+    """

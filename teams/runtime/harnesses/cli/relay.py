@@ -5,26 +5,28 @@ own tools, addresses to fetch and stored conversations would each get around the
 """
 
 import json
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
 from llm.apis import Item
 from llm.completion import Completion
 from llm.model import ModelSpec
-from llm.wires.envelope import TOOL_PARAMS
 from llm.wires.replies import text_of
-from llm.wires.responses import ENCRYPTED_REASONING, Responses
+from llm.wires.responses import Responses, responses_settings
 from teams.actions.ledger.steps import Reply
 from teams.models import Step
 from teams.runtime.agent.caller import Caller
 from teams.runtime.agent.context import TOKENS_PER_MESSAGE, TOKENS_PER_REQUEST
 from teams.runtime.agent.thread import AgentThread
 
-SETTINGS = ("instructions", "parallel_tool_calls", "reasoning", "text", "prompt_cache_key")
+# The effort and the name for the cache are not among these: they are those of `builtin`.
+SETTINGS = ("instructions", "text")
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
 ITEMS = ("message", "reasoning", "function_call", "custom_tool_call", *OUTPUTS)
 TEXTS = ("input_text", "output_text", "reasoning_text", "text", "refusal")
 LEFT_OUT = {"type": "input_text", "text": "[left out: only text reaches the model]"}
+WITHHELD = "[left out: the server refuses this output]"
 FREE_FORM = "pat_free_form"
 
 
@@ -36,7 +38,8 @@ class Relay:
     def __init__(self, thread: AgentThread) -> None:
         self._caller = Caller(thread, [])
         self.model = self._caller.model
-        self._caller.wire = Relayed(self.model, [], self._caller.conversation)
+        self.conversation = self._caller.conversation
+        self.wire = self._caller.wire = Relayed(self.model, [], self.conversation)
         self._counted: tuple[bytes, int] = (b"", 0)  # the last request, left open, and its tokens
 
     def close(self) -> None:
@@ -87,23 +90,15 @@ def read(body: bytes) -> Item:
     return request
 
 
-def admit(asked: Item, model: ModelSpec) -> Item:
+def admit(asked: Item, model: ModelSpec, conversation: str) -> Item:
     """Return the request to send in place of this one, with `input` last, or raise BadRequest."""
-    request = {name: asked[name] for name in SETTINGS if name in asked} | model.params
     if not isinstance(asked.get("instructions", ""), str):
         raise BadRequest("instructions must be text.")
-    if tools := _local_tools(asked.get("tools") or []):
-        request["tools"] = tools
-    else:
-        request = {name: value for name, value in request.items() if name not in TOOL_PARAMS}
-    return request | {
-        "model": model.name,
-        "max_output_tokens": model.output_limit,
-        "stream": True,
-        "store": False,
-        "include": [ENCRYPTED_REASONING],
-        "input": [_text_only(item) for item in _objects(asked.get("input"), "input")],
-    }
+    tools = _local_tools(asked.get("tools") or [])
+    passed = (*SETTINGS, "parallel_tool_calls") if tools else SETTINGS
+    request = {name: asked[name] for name in passed if name in asked}
+    request |= responses_settings(model, tools, conversation) | ({"tools": tools} if tools else {})
+    return request | {"input": [_text_only(item) for item in _objects(asked.get("input"), "input")]}
 
 
 def _objects(value: object, name: str) -> list[Item]:
@@ -134,6 +129,17 @@ def _text_only(item: Item) -> Item:
             parts = _objects(item[field], field)
             item[field] = [part if part.get("type") in TEXTS else LEFT_OUT for part in parts]
     return item
+
+
+def withhold(request: Item, call_ids: Container[str]) -> Item:
+    """Return the request without what these calls gave."""
+    items = [
+        item | {"output": WITHHELD}
+        if item.get("type") in OUTPUTS and str(item.get("call_id")) in call_ids
+        else item
+        for item in request["input"]
+    ]
+    return request | {"input": items}
 
 
 def outputs(request: Item) -> dict[str, str]:

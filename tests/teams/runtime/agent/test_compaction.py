@@ -1,14 +1,17 @@
 """Agents that outgrow their window, on a server that enforces it."""
 
 import itertools
+import json
 
 import pytest
 
 from teams.models import Step
+from teams.runtime.agent.caller import CHECK
 from tests.support.experiments import agents_of, answer, run
 from tests.support.model_server import ModelServer, Raw, Say, call, use
 
 REFUSAL = Raw(400, {"error": {"message": "This content is not allowed"}})
+POISON = use("shell", command="echo POI''SON")
 
 
 def summarising(request):
@@ -32,6 +35,8 @@ class Model:
             self.overflows += 1
             size = f"This model's maximum context length is {self.window} tokens"
             return Raw(400, {"error": {"message": size if self.tells_size else "Context size hit"}})
+        if request.prompt == CHECK:
+            return Say(text="OK")
         if summarising(request):
             return self.summary
         if not (step := next(self.steps)):
@@ -68,13 +73,15 @@ def test_a_tiny_window_is_compacted_before_it_fills_and_keeps_what_matters(stack
 
 
 @pytest.mark.parametrize("tells_size", [True, False])
-def test_an_overflow_teaches_the_real_window(stack, problem, tells_size):
+def test_an_overflow_teaches_the_window_only_if_it_names_it(stack, problem, tells_size):
     model = Model(2500, tells_size=tells_size)
-    agent, steps, requests = work(stack, problem, model, 100_000, max_steps=30)
+    agent, steps, requests = work(stack, problem, model, 100_000, max_steps=20)
 
     assert agent["stop_reason"] == "max_steps"
-    assert sum(step.compaction for step in steps) >= 3
-    assert 1 <= model.overflows <= 2
+    windows = [json.loads(step.wire)["window"] for step in steps if step.compaction]
+    assert len(windows) >= 2
+    assert set(windows) == {2500 if tells_size else 100_000}
+    assert model.overflows <= (2 if tells_size else 4 * len(windows))
     assert "I tried seven." in requests[-1].prompt
 
 
@@ -102,27 +109,55 @@ def test_a_huge_post_is_shortened_for_the_model_and_whole_in_the_record(stack, p
     assert any("é" * 63_998 in result.text for step in steps for result in step.tool_results)
 
 
-def test_a_refused_step_is_dropped_and_the_agent_goes_on(stack, problem):
-    replies = iter([answer(7), use("shell", command="echo POI''SON"), answer(8)])
+def refusing_poison(*replies):
+    """Return a script that rejects any context with POISON in it."""
+    left = iter(replies)
 
     def script(request):
         if "POISON" in str(request.messages):
             return REFUSAL
-        return Say(text="Seven.") if summarising(request) else next(replies)
+        if request.prompt == CHECK or summarising(request):
+            return Say(text="Seven.")
+        return next(left)
 
-    agent, steps, _ = work(stack, problem, script, 8000, max_steps=4)
+    return script
+
+
+def test_a_step_that_is_rejected_is_withheld_and_the_rest_is_kept(stack, problem):
+    script = refusing_poison(answer(7), POISON, answer(8))
+    agent, steps, requests = work(stack, problem, script, 8000, max_steps=4)
 
     assert (agent["stop_reason"], agent["score"]) == ("max_steps", 8)
-    assert [step.compaction for step in steps] == [False, False, True, False]
+    assert [step.fault for step in steps] == ["", "", "rejected", ""]
+    assert requests[-1].messages[:-2] == requests[1].messages
+    assert "left out" in requests[-1].messages[-1]["content"]
+
+
+@pytest.mark.heavy
+def test_a_context_that_is_rejected_again_and_again_is_compacted(stack, problem):
+    script = refusing_poison(answer(7), POISON, POISON, POISON, answer(8))
+    agent, steps, requests = work(stack, problem, script, 8000, max_steps=8)
+
+    assert (agent["stop_reason"], agent["score"]) == ("max_steps", 8)
+    assert [step.number for step in steps if step.fault] == [3, 5]
+    assert [step.number for step in steps if step.compaction] == [7]
+    assert "Seven." in requests[-1].prompt
 
 
 @pytest.mark.parametrize(
     ("refusal", "remedy"),
-    [(REFUSAL, "api and params"), (Raw(400, "context length exceeded"), "larger window")],
+    [
+        pytest.param(REFUSAL, "api and params", marks=pytest.mark.heavy),
+        (Raw(400, "context length exceeded"), "larger window"),
+    ],
 )
 def test_a_fresh_context_that_is_refused_ends_the_agent(stack, problem, refusal, remedy):
     replies = iter([answer(7)])
-    agent, steps, _ = work(stack, problem, lambda request: next(replies, refusal), 8000)
+
+    def script(request):
+        return Say(text="OK") if request.prompt == CHECK else next(replies, refusal)
+
+    agent, steps, _ = work(stack, problem, script, 8000)
 
     assert (agent["stop_reason"], agent["score"]) == ("error", 7)
     assert remedy in agent["detail"]

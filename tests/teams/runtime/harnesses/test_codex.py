@@ -12,6 +12,7 @@ from teams.actions import accounts
 from teams.models import Agent, Call, Submission, Team
 from teams.runtime.agent.stuck import END_AFTER
 from teams.runtime.harnesses import codex
+from tests.support import complaints
 from tests.support.experiments import agents_of, ended, launch, run, teams_of, write_problem
 from tests.support.model_server import ModelServer, Raw
 from tests.support.records import step as record_step
@@ -166,6 +167,45 @@ def test_a_model_that_codex_knows_keeps_its_own_tools_and_gets_no_sub_agents(sta
     assert "spawn_agent" not in json.dumps(request)
 
 
+def test_a_command_that_fails_in_code_mode_is_recorded_as_failed(stack, problem):
+    scripts = (
+        'text((await tools.exec_command({cmd: "echo a; exit 3"})).output)',
+        """text((await tools.exec_command({cmd: `echo '"exit_code":4'`})).output)""",
+        'throw new Error("boom")',
+    )
+    calls = [tool_call("custom_tool_call", name="exec", input=code) for code in scripts]
+    with serving(*calls) as server:
+        done = run(stack, problem, model=model(server, name="gpt-6-sol"), arms=SOLO, max_steps=3)
+    exited, printed, threw = (told(step)["exec"] for step in steps(agents_of(done)[0]))
+    assert (exited.failed, exited.text) == (True, "a\n[exit status 3]")
+    assert (printed.failed, printed.text) == (False, '"exit_code":4')
+    assert threw.failed
+    assert not any("reasoning" in request.body for request in server.requests)
+
+
+def test_it_goes_on_after_bad_replies_and_a_rejection_until_a_policy_ends_it(stack, problem):
+    def script(request):
+        if "tools" not in request.body:  # the check
+            return respond(server, request, message("OK"))
+        if "POISON" in json.dumps(request.body):
+            return complaints.UNEXPLAINED
+        if turn(request) == 0:
+            return respond(server, request, shell("echo 7 > answer.txt; submit; echo POI''SON"))
+        if turn(request) == 2:
+            return respond(server, request)
+        return complaints.tool_use_failed("x") if turn(request) == 3 else complaints.MISALIGNMENT
+
+    with ModelServer(script) as server:
+        done = run(stack, problem, model=model(server), arms=SOLO)
+    [agent] = agents_of(done)
+    record = steps(agent)
+    assert (done["status"], agent["stop_reason"], agent["score"]) == ("finished", "policy", 7)
+    assert [step.fault for step in record] == ["", "rejected", "empty_reply", "bad_generation"]
+    assert said(server.requests[-1])[-3:] == [step.notice for step in record[1:]]
+    assert [turn(request) for request in server.requests[-3:]] == [2, 3, 4]
+    assert len({request.body["prompt_cache_key"] for request in server.requests}) == 1
+
+
 def test_it_survives_a_pause_and_a_killed_worker_and_can_be_stopped(stack, problem):
     script = (
         shell("echo 4 > answer.txt; submit; echo once >> log; sleep 20"),
@@ -200,11 +240,14 @@ def test_it_survives_a_pause_and_a_killed_worker_and_can_be_stopped(stack, probl
     assert told(second)["exec_command"].text == "once"
 
 
-def test_a_context_that_overflows_is_compacted(stack, problem):
+@pytest.mark.parametrize(
+    ("summary", "kept"), [([message("The answer is 6.")], "The answer is 6."), ([], "Step 1: exec")]
+)
+def test_a_context_that_overflows_is_compacted(stack, problem, summary, kept):
     def script(request):
         if "tools" not in request.body:
-            return respond(server, request, message("The answer is 6."))
-        if "The answer is 6." in "".join(said(request)):
+            return respond(server, request, *summary)
+        if kept in "".join(said(request)):
             return respond(server, request, shell("echo 6 > answer.txt; submit"))
         if turn(request):
             return Raw(400, {"error": {"message": "This exceeds the context window."}})
