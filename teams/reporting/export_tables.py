@@ -108,7 +108,10 @@ def _as_published(table: Table, row: dict[str, Any], slug: str, *, private: bool
                 "detail": privacy.run_detail(models.Experiment(**stored), clearance),
             }
         case models.Arm if row["model_config"]:
-            return {"model_config": published_model(row["model_config"], private=private)}
+            return {
+                "model_config": published_model(row["model_config"], private=private),
+                "prices": models.Arm(**stored).tariff.model_dump(mode="json"),
+            }
         case models.Agent:
             return {"detail": privacy.agent_detail(models.Agent(**stored), clearance)}
         case models.Submission:
