@@ -19,6 +19,7 @@ from llm.streams.reading import Body
 
 MAX_REPLY_BYTES = 16_000_000
 EVENT_BYTES = 1_000  # what a stream may add to that for each token of the output limit
+MAX_AMENDMENTS = 12  # in one call, as the servers behind a router may ask for opposite things
 CLOSING_SECONDS = 1  # for the end of the body after the last event, which keeps the connection
 
 
@@ -51,12 +52,14 @@ class Client:
 
     async def _negotiate(self, path: str, body: bytes) -> Item:
         """Send the request, and resend it amended if the server refuses a replaceable setting."""
+        most = len(self._amendments) + MAX_AMENDMENTS
         while True:
             sent = amendments.amended(body, self._amendments)
             try:
                 return await self._send(path, sent)
             except ModelError as error:
-                if not (amend := amendments.answer_to(error, sent)):
+                amend = amendments.answer_to(error, sent)
+                if not amend or len(self._amendments) == most:
                     raise
                 self._amendments.append(amend)
 

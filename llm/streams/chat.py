@@ -1,6 +1,7 @@
 """This module puts the chunks of a chat completion together."""
 
 from llm.apis import Item, objects, table
+from llm.streams.chat_calls import StreamedCalls
 from llm.streams.stream import Growing, Stream
 
 TEXTS = ("content", "refusal", "reasoning", "reasoning_content")
@@ -15,50 +16,53 @@ class ChatStream(Stream):
         self._choice = Growing()
         self._message = Growing()
         self._thoughts: dict[str, list[Growing]] = {}
-        self._calls: list[tuple[Growing, Growing]] = []  # each call, and its function
-        self._open_calls: dict[str, tuple[Growing, Growing]] = {}  # by the server's index
+        self._thinking_part = Growing()  # Mistral's reasoning is a part of the content.
+        self._calls = StreamedCalls()
+        self._latest_usage: object = None  # if nothing was written after it
+        self._service_tier: object = None
 
     def end(self) -> None:
         self.whole = self.over = True
+        self.usage = self._latest_usage
 
     def _take(self, event: Item) -> None:
-        for choice in objects(event.get("choices")):
-            delta = table(choice.pop("delta", None)) or table(choice.pop("message", None))
-            self._choice.update(choice, ())
-            self.whole |= bool(choice.get("finish_reason") or choice.get("error"))
-            self.begun |= any(value for name, value in delta.items() if name != "role")
-            self._take_delta(delta)
-        if self.whole or not event.get("choices"):
-            self.usage = event.get("usage") or table(event.get("x_groq")).get("usage") or self.usage
+        choices = objects(event.get("choices"))
+        for choice in choices:
+            self._take_choice(choice)
+        for holder in (table(event.get("x_groq")), *choices, event):
+            if any(count for count in table(holder.get("usage")).values() if type(count) is int):
+                self._latest_usage = holder["usage"]
+        self._service_tier = event.get("service_tier") or self._service_tier
+        if self.whole:
+            self.usage = self._latest_usage
+
+    def _take_choice(self, choice: Item) -> None:
+        delta, message = table(choice.pop("delta", None)), table(choice.pop("message", None))
+        if not (delta or self.begun):  # After deltas, a message only repeats them.
+            delta = message
+        if choice.get("finish_reason") in ("stop", "tool_calls") and self.whole:
+            del choice["finish_reason"]  # Gateways add their own to the model's.
+        self._choice.update(choice, ())
+        self.whole |= bool(choice.get("finish_reason") or choice.get("error"))
+        if any(value for name, value in delta.items() if name != "role"):
+            self.begun, self._latest_usage = True, None
+        self._take_delta(delta)
 
     def _take_delta(self, delta: Item) -> None:
         for piece in objects(delta.pop("tool_calls", None)):
-            function = table(piece.pop("function", None))
-            call, own = self._call_for(str(piece.pop("index", None)), piece.get("id"), function)
-            call.update(piece | {"id": call.fields.get("id") or piece.get("id")}, ())
-            own.update(function, ("arguments",))
+            self._calls.add(piece)
         for name in THOUGHT_LISTS:
             for piece in objects(delta.pop(name, None)):
-                self._thought_for(name, piece).update(piece, THOUGHT_TEXTS)
+                self._add_thought(self._thoughts.setdefault(name, []), piece)
         if isinstance(delta.get("content"), list):
             for part in objects(delta.pop("content")):
                 self._message.append("content", part.get("text"))
+                for inner in objects(part.get("thinking")):
+                    self._thinking_part.append("text", inner.get("text"))
         self._message.update(delta, TEXTS)
 
-    def _call_for(self, index: str, call_id: object, function: Item) -> tuple[Growing, Growing]:
-        """Find the call that a piece continues. Some servers give all calls the same index."""
-        if found := self._open_calls.get(index):
-            call, own = found
-            named_again = function.get("name") and own.fields.get("name")
-            if not (named_again and call_id != call.fields.get("id") and call_id is not None):
-                return found
-        self._calls.append((Growing(), Growing()))
-        self._open_calls[index] = self._calls[-1]
-        return self._calls[-1]
-
-    def _thought_for(self, name: str, piece: Item) -> Growing:
-        """Find the thought that a piece continues. A signed or an encrypted one is complete."""
-        thoughts = self._thoughts.setdefault(name, [])
+    def _add_thought(self, thoughts: list[Growing], piece: Item) -> None:
+        """Continue the last thought if the piece can. A signed or an encrypted one is complete."""
         last = thoughts[-1].fields if thoughts else None
         if (
             last is None
@@ -67,13 +71,17 @@ class ChatStream(Stream):
             or any(piece.get(key) != last.get(key) for key in ("type", "index"))
         ):
             thoughts.append(Growing())
-        return thoughts[-1]
+        elif piece.get("signature") and piece.get("thinking") == thoughts[-1].text("thinking"):
+            del piece["thinking"]  # LiteLLM repeats the whole thought with its signature.
+        thoughts[-1].update(piece, THOUGHT_TEXTS)
 
     def _reply(self) -> Item:
-        message = self._message.whole()
+        message = self._message.whole() | {"tool_calls": self._calls.whole()}
         for name, thoughts in self._thoughts.items():
             message[name] = [thought.whole() for thought in thoughts]
-        if self._calls:
-            calls = [call.whole() | {"function": own.whole()} for call, own in self._calls]
-            message["tool_calls"] = calls
-        return {"choices": [self._choice.whole() | {"message": message}]}
+        if thinking := self._thinking_part.text("text"):
+            said = [{"type": "text", "text": text}] if (text := message.get("content")) else []
+            thought = {"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}
+            message["content"] = [thought, *said]
+        choice = self._choice.whole() | {"message": message}
+        return {"choices": [choice], "service_tier": self._service_tier}

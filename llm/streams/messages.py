@@ -3,7 +3,13 @@
 from llm.apis import Item, table
 from llm.streams.stream import Growing, Stream
 
-TEXTS = ("text", "thinking", "signature")
+# Each field of a delta belongs in one kind of block, whichever block the server names.
+KINDS = {
+    "thinking": "thinking",
+    "signature": "thinking",
+    "text": "text",
+    "partial_json": "tool_use",
+}
 
 
 class MessagesStream(Stream):
@@ -12,7 +18,8 @@ class MessagesStream(Stream):
         self._message = Growing()
         self._counts = Growing()
         self._blocks: list[Growing] = []
-        self._open_blocks: dict[str, Growing] = {}  # by the server's index
+        self._by_index: dict[str, Growing] = {}
+        self._open: Growing | None = None  # the latest block, until it is stopped
 
     def _take(self, event: Item) -> None:
         index, delta = str(event.get("index")), table(event.get("delta"))
@@ -20,30 +27,57 @@ class MessagesStream(Stream):
             case "message_start":
                 self._counts.update(table(table(event.get("message")).get("usage")), ())
             case "content_block_start":
-                self._start_block(index).update(table(event.get("content_block")), TEXTS)
+                self._start(index, table(event.get("content_block")))
             case "content_block_delta":
-                self._add_to_block(index, delta)
+                self._add(index, delta)
+            case "content_block_stop":
+                self._open = None
             case "message_delta":
                 self._message.update(delta, ())
                 self.whole |= bool(delta.get("stop_reason"))
-                if counts := table(event.get("usage")):
+                if counts := table(event.get("usage")) or table(delta.get("usage")):
                     # These are totals so far. Some servers repeat the input's, or give it as 0.
                     self._counts.update(counts, ())
                     self.usage = self._counts.whole()
             case "message_stop":
                 self.whole = self.over = True
 
-    def _start_block(self, index: str) -> Growing:
+    def _start(self, index: str, fields: Item) -> Growing:
+        """Begin a block, unless it is the open one, which some servers start for each delta."""
         self.begun = True
-        self._blocks.append(Growing())
-        self._open_blocks[index] = self._blocks[-1]
-        return self._blocks[-1]
+        block = self._by_index.get(index)
+        if (
+            block is None
+            or block is not self._open
+            or any(
+                block.fields.get(key) != fields.get(key) for key in ("type", "id", "name", "data")
+            )
+            or ("name" in fields and not fields.get("id"))
+        ):
+            self._blocks.append(block := Growing())
+        block.update(fields, ("text", "thinking"))
+        self._by_index[index] = self._open = block
+        return block
 
-    def _add_to_block(self, index: str, delta: Item) -> None:
-        block = self._open_blocks.get(index) or self._start_block(index)
-        block.append("input", delta.get("partial_json"))
-        for name in TEXTS:
-            block.append(name, delta.get(name))
+    def _add(self, index: str, delta: Item) -> None:
+        for name, kind in KINDS.items():
+            if (piece := delta.get(name)) and isinstance(piece, str):
+                block = self._block_for(index, kind)
+                if name == "signature":
+                    block.fields[name] = piece
+                else:
+                    block.append("input" if kind == "tool_use" else name, piece)
+
+    def _block_for(self, index: str, kind: str) -> Growing:
+        """Find the block for a delta: the one it names, or the latest of its kind, or a new one."""
+        named = self._by_index.get(index)
+        for block in (named, *reversed(self._blocks)):
+            if block and block.fields.get("type") == kind:
+                return block
+        self.begun = True
+        block = Growing(type=kind)
+        self._blocks.insert(0 if kind == "thinking" else len(self._blocks), block)
+        return block
 
     def _reply(self) -> Item:
         """Give the message. A tool call's input is left as the text that the model wrote."""

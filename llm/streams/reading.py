@@ -4,7 +4,7 @@ import json
 
 from llm.streams.stream import Stream
 
-EVENT_LINES = (b"data:", b"event:", b"id:", b"retry:", b":")
+EVENT_LINES = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 
 
 class Body:
@@ -21,6 +21,7 @@ class Body:
         self.size = 0
         self._other: list[bytes] = []
         self._line = bytearray()
+        self._name = b""  # of the event that is being read
         self._unread: list[bytes] = []  # the lines of an event that are no JSON by themselves
 
     def add(self, chunk: bytes) -> None:
@@ -45,18 +46,26 @@ class Body:
         self._line.clear()
         if not line:
             self._end_event()
-        elif self._other or not line.startswith(EVENT_LINES):
+        elif not line.startswith(EVENT_LINES):
             self._other.append(line)
-        elif line.startswith(b"data:"):
+        else:
+            field, _, value = line.partition(b":")
+            self._take_field(field, value.lstrip())
+
+    def _take_field(self, field: bytes, value: bytes) -> None:
+        if field == b"error":  # llama.cpp's own field
+            field, value = b"data", b'{"error": %s}' % value
+        if field == b"event":
+            self._name = value
+        elif field == b"data":
             self.streamed = True
-            data = line.removeprefix(b"data:").lstrip()
-            if self._unread or not self._take(data):
-                self._unread.append(data)
+            if self._unread or (not self._take(value) and value.startswith(b"{")):
+                self._unread.append(value)
 
     def _end_event(self) -> None:
-        data, self._unread = b"\n".join(self._unread), []
-        if data.startswith(b"{") and not self._take(data):
+        if self._unread and not self._take(b"\n".join(self._unread)):
             self.garbled = True
+        self._unread, self._name = [], b""
 
     def _take(self, data: bytes) -> bool:
         """Pass an event's data on, and return False if it can't be read."""
@@ -68,5 +77,5 @@ class Body:
         except (ValueError, RecursionError):
             return False
         if isinstance(event, dict) and not self.stream.over:
-            self.stream.take(event)
+            self.stream.take({"type": self._name.decode(errors="replace")} | event)
         return True

@@ -40,8 +40,8 @@ class Stream(ABC):
 class Growing:
     """This is a JSON object whose texts arrive in pieces."""
 
-    def __init__(self, fields: Item | None = None) -> None:
-        self.fields = dict(fields or {})
+    def __init__(self, **fields: object) -> None:
+        self.fields: Item = fields
         self._pieces: dict[str, list[str]] = {}
 
     def append(self, name: str, piece: object) -> None:
@@ -56,13 +56,16 @@ class Growing:
             elif value or (value is not None and name not in self.fields):
                 self.fields[name] = value
 
+    def text(self, name: str) -> str:
+        return joined(self._pieces.get(name, []))
+
     def whole(self) -> Item:
-        texts = {name: _joined(pieces) for name, pieces in self._pieces.items()}
+        texts = {name: self.text(name) for name in self._pieces}
         return self.fields | {
             name: text for name, text in texts.items() if text or name not in self.fields
         }
 
 
-def _joined(pieces: list[str]) -> str:
+def joined(pieces: list[str]) -> str:
     """Join the pieces, and with them the halves of any character that was split between two."""
     return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -2,13 +2,14 @@
 
 import re
 
-from llm.apis import Api, Item
+from llm.apis import Api, Item, objects
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
 from llm.usage import Usage
+from llm.wires.calls import Calls
 from llm.wires.envelope import Envelope, with_params
-from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of
+from llm.wires.replies import NO_TEXT, before_last, reply_of, text_of, without_nulls
 
 FAILED = re.compile("error|abort|insufficient_system_resource")
 BAD_GENERATION = re.compile("malformed_function_call|unexpected_tool_call|content_filter")
@@ -34,7 +35,8 @@ class Chat(Envelope):
             settings["tools"] = [{"type": "function", "function": tool} for tool in tools]
         form = {"type": "json_schema", "json_schema": schema}
         super().__init__(
-            "messages",
+            model,
+            tools,
             settings,
             acting={"response_format": form} if schema else {},
             plain={"tool_choice": "none"} if tools else {},
@@ -45,34 +47,42 @@ class Chat(Envelope):
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         return [
-            {"role": "tool", "tool_call_id": call.id, "content": text}
+            {"role": "tool", "tool_call_id": call.id, "content": text or NO_TEXT}
             for call, text in zip(calls, texts, strict=True)
         ]
 
+    def _with_calls(self, payload: Item, text: str, calls: list[ToolCall]) -> Item:
+        items = [{"function": {"name": call.name, "arguments": call.arguments}} for call in calls]
+        message = payload["choices"][0]["message"] | {"content": text, "tool_calls": items}
+        return {"choices": [{"message": message}]}
+
     def _read(self, payload: Item, usage: Usage | None, step_number: int) -> Completion:
+        calls = Calls(step_number)
         try:
             choice = payload["choices"][0]
-            finish = _finish_reason(choice)
+            cut_off = _finish_reason(choice) in CUT_OFF or self._filled_limit(payload, usage)
             message = _returnable(choice["message"])
-            calls = _take_calls(message, step_number, cut_off=finish in CUT_OFF)
+            written = list(message.pop("tool_calls", []))
+            whole = before_last(written, written) if cut_off else written
+            items = [back for item in whole if (back := _returnable_call(item, calls))]
         except (LookupError, TypeError, AttributeError):
             raise ModelError(
                 ErrorKind.MALFORMED, "The reply holds no message", billed=True
             ) from None
-        text = text_of(message["content"] or message.get("refusal"))
-        if not calls and not text_of(message["content"]).strip():
-            message["content"] = text.strip() or NO_TEXT
+        content, reasoning = message["content"], _reasoning(message)
+        text = text_of(content or message.get("refusal"))
+        if items:
+            message["tool_calls"] = items
+        if not text_of(content).strip():
+            thoughts = [part for part in objects(content) if part.get("thinking")]
+            message["content"] = (thoughts or None) if items else text.strip() or NO_TEXT
         return reply_of(
             [message],
             text=text,
-            reasoning=text_of(
-                message.get("reasoning_content")
-                or message.get("reasoning")
-                or message.get("reasoning_details")
-            ),
-            calls=calls,
+            reasoning=reasoning,
+            calls=calls.taken,
             usage=usage,
-            cut_off=finish in CUT_OFF,
+            cut_off=cut_off,
         )
 
 
@@ -88,20 +98,27 @@ def _finish_reason(choice: Item) -> str:
     return finish
 
 
+def _reasoning(message: Item) -> str:
+    fields = (message.get(name) for name in ("reasoning_content", "reasoning", "reasoning_details"))
+    parts = objects(message["content"]) or objects(message.get("thinking_blocks"))
+    return next(filter(None, map(text_of, fields)), "") or "".join(
+        text_of(part.get("thinking")) for part in parts
+    )
+
+
 def _returnable(message: Item) -> Item:
-    """Drop nulls and annotations from a message: strict servers write them but refuse them."""
-    kept = {k: v for k, v in message.items() if v is not None and k != "annotations"}
+    """Drop empty fields and annotations: strict servers write them but refuse them."""
+    kept = {k: v for k, v in message.items() if v not in (None, [], {}) and k != "annotations"}
     return kept | {"role": "assistant", "content": message.get("content")}
 
 
-def _take_calls(message: Item, step_number: int, *, cut_off: bool) -> list[ToolCall]:
-    items = list(message.pop("tool_calls", []))
-    if cut_off:  # Some servers close a truncated call's JSON, so that it looks whole.
-        items = items[:-1]
-    calls: list[ToolCall] = []
-    for item in items:
-        item["id"] = take_call(item["function"], item.get("id"), step_number, calls)
-        item["type"] = item.get("type") or "function"
-    if items:
-        message["tool_calls"] = items
-    return calls
+def _returnable_call(item: Item, calls: Calls) -> Item | None:
+    """Take a call, and return it as it is sent back. Its other fields may hold a signature."""
+    function = item["function"]
+    call = calls.take(item.get("id"), function.get("name"), function.get("arguments"))
+    if call is None:
+        return None
+    mended = without_nulls(function) | {"name": call.name, "arguments": call.arguments}
+    return without_nulls(
+        item | {"id": call.id, "type": "function", "function": mended, "index": None}
+    )

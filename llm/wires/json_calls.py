@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from llm.apis import Item
+from llm.apis import Item, objects
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
+from llm.wires.calls import Calls
 from llm.wires.replies import text_of
 from llm.wires.wire import Wire
 
@@ -61,16 +62,18 @@ class JsonCalls:
             message = 'The server made a native tool call. Set tool_calls = "native"'
             usage = None if reply.estimated else reply.usage
             raise ModelError(ErrorKind.SERVER, message, billed=True, usage=usage)
+        if not reply.text.strip() and not reply.cut_off and _is_one_object(reply.reasoning):
+            # A server's reasoning parser takes all for thinking if the schema forbids its end mark.
+            wire = json.dumps([self.assistant(reply.reasoning)])
+            reply = replace(reply, text=reply.reasoning, reasoning="", wire=wire)
         found = _object_in(reply.text)
         if found is None:
             return reply
         written = found.get("call") or found.get("calls", found)  # with no schema, models improvise
-        calls = [
-            ToolCall(f"call_{step_number}_{index}", str(call.get("name") or ""), _arguments(call))
-            for index, call in enumerate(written if isinstance(written, list) else [written])
-            if isinstance(call, dict)
-        ]
-        return replace(reply, text=str(found.get("thought") or ""), calls=calls)
+        calls = Calls(step_number)
+        for call in objects(written if isinstance(written, list) else [written]):
+            calls.take(None, call.get("name"), call.get("arguments"))
+        return replace(reply, text=str(found.get("thought") or ""), calls=calls.taken)
 
 
 def reply_schema(tools: list[Item]) -> Item:
@@ -134,6 +137,8 @@ def _object_in(text: str) -> Item | None:
     )
 
 
-def _arguments(call: Item) -> str:
-    arguments = call.get("arguments") or {}
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+def _is_one_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text, strict=False), dict)
+    except (ValueError, RecursionError):
+        return False

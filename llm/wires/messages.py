@@ -10,8 +10,9 @@ from llm.model import ModelSpec
 from llm.providers.anthropic import thinks_adaptively
 from llm.usage import Usage
 from llm.wires.breakpoints import Breakpoints
+from llm.wires.calls import Calls
 from llm.wires.envelope import Envelope, with_params
-from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of
+from llm.wires.replies import NO_TEXT, before_last, of_type, reply_of, text_of
 
 THINKING = ("thinking", "redacted_thinking")
 CUT_OFF = ("max_tokens", "model_context_window_exceeded")
@@ -48,7 +49,7 @@ class Messages(Envelope):
             acting = {"output_config": table(settings.get("output_config")) | form}
         # Another tool_choice would miss the cache, so plain text is only asked for, not enforced.
         plain = {"tool_choice": {"type": "none"}} if "tool_choice" in settings else {}
-        super().__init__("messages", settings, acting=acting, plain=plain)
+        super().__init__(model, tools, settings, acting=acting, plain=plain)
 
     def body(self, messages: list[str], *, plain: bool = False) -> bytes:
         return super().body(self._breakpoints.place(messages, final=plain), plain=plain)
@@ -61,7 +62,7 @@ class Messages(Envelope):
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         blocks = [
-            {"type": "tool_result", "tool_use_id": call.id, "content": text}
+            {"type": "tool_result", "tool_use_id": call.id, "content": text or NO_TEXT}
             for call, text in zip(calls, texts, strict=True)
         ]
         return [{"role": "user", "content": blocks}] if blocks else []
@@ -78,15 +79,19 @@ class Messages(Envelope):
         lines = filter(None, (_retold(role, block) for role, block in blocks))
         return [json.dumps(self.user("\n".join(["One of your latest steps:", *lines])))]
 
+    def _with_calls(self, payload: Item, text: str, calls: list[ToolCall]) -> Item:
+        thinking = [block for block in payload["content"] if block.get("type") in THINKING]
+        uses = [{"type": "tool_use", "name": c.name, "input": c.arguments} for c in calls]
+        return {"content": [*thinking, _text(text), *uses]}
+
     def _read(self, payload: Item, usage: Usage | None, step_number: int) -> Completion:
-        cut_off = _was_cut_off(payload)
+        cut_off = _was_cut_off(payload) or self._filled_limit(payload, usage)
         blocks = payload.get("content")
         if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
             raise ModelError(ErrorKind.MALFORMED, "The reply holds no content", billed=True)
-        if cut_off and blocks and blocks[-1].get("type") == "tool_use":
-            blocks = blocks[:-1]  # Its arguments may look whole, and not be.
-        calls: list[ToolCall] = []
-        kept = [back for block in blocks if (back := _returnable(block, step_number, calls))]
+        blocks = before_last(blocks, of_type(blocks, "tool_use")) if cut_off else blocks
+        calls = Calls(step_number)
+        kept = [back for block in blocks if (back := _returnable(block, calls))]
         while kept and kept[-1]["type"] in THINKING:  # A message can't end with thinking.
             kept.pop()
         thoughts = (text_of(block.get("thinking")) for block in blocks)
@@ -94,7 +99,7 @@ class Messages(Envelope):
             [{"role": "assistant", "content": kept or [_text(NO_TEXT)]}],
             text="\n\n".join(block["text"] for block in kept if block["type"] == "text"),
             reasoning="\n\n".join(filter(None, thoughts)),
-            calls=calls,
+            calls=calls.taken,
             usage=usage,
             cut_off=cut_off,
         )
@@ -139,16 +144,19 @@ def _was_cut_off(payload: Item) -> bool:
     return reason in CUT_OFF
 
 
-def _returnable(block: Item, step_number: int, calls: list[ToolCall]) -> Item | None:
+def _returnable(block: Item, calls: Calls) -> Item | None:
     """Return a block as it is sent back, if it is. A tool call is also added to `calls`."""
     kind = block.get("type")
-    if kind in THINKING:
-        return block
+    if kind == "thinking":
+        thinking, signature = text_of(block.get("thinking")), text_of(block.get("signature"))
+        signed = {"type": kind, "thinking": thinking, "signature": signature}
+        return signed if thinking.strip() or signature else None
+    if kind == "redacted_thinking":
+        return {"type": kind, "data": block.get("data")}
     if kind == "tool_use":
-        function = {"name": block.get("name"), "arguments": block.get("input")}
-        call_id = take_call(function, block.get("id"), step_number, calls)
-        arguments = json.loads(str(function["arguments"]))
-        return {"type": "tool_use", "id": call_id, "name": function["name"], "input": arguments}
+        if not (call := calls.take(block.get("id"), block.get("name"), block.get("input"))):
+            return None
+        return {"type": kind, "id": call.id, "name": call.name, "input": json.loads(call.arguments)}
     text = text_of(block.get("text"))
     return _text(text) if text.strip() else None
 

@@ -7,7 +7,7 @@ from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
 from llm.usage import Usage
 
-NO_TEXT = "(no text)"  # several servers refuse an assistant message with nothing in it
+NO_TEXT = "(no text)"  # several servers refuse a message or a result with nothing in it
 
 
 def reply_of(
@@ -35,30 +35,20 @@ def reply_of(
     )
 
 
-def take_call(function: Item, given_id: object, step_number: int, calls: list[ToolCall]) -> str:
-    """Add the call, as written, to `calls`, and mend in `function` what servers would refuse.
+def before_last(parts: list[Item], calls: list[Item]) -> list[Item]:
+    """Cut a reply's parts short of the last of its calls, and of any earlier copy of that one.
 
-    It returns the call's id, which is a new one if the server's was missing or repeated.
+    Some servers close the JSON of a call that was cut off, so that it looks whole.
     """
-    call_id = given_id if isinstance(given_id, str) else ""
-    if not call_id or any(call.id == call_id for call in calls):
-        call_id = f"call_{step_number}_{len(calls)}"
-    arguments = function.get("arguments") or ""
-    if not isinstance(arguments, str):
-        arguments = json.dumps(arguments)
-    calls.append(ToolCall(call_id, str(function.get("name") or ""), arguments))
-    function["name"] = calls[-1].name or "unnamed"
-    function["arguments"] = arguments if _is_object(arguments) else "{}"
-    return call_id
+    return parts[: parts.index(calls[-1])] if calls else parts
 
 
-def _is_object(text: str) -> bool:
-    try:
-        found = json.loads(text)
-        json.dumps(found, ensure_ascii=False, allow_nan=False).encode()
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(found, dict)
+def of_type(parts: list[Item], name: str) -> list[Item]:
+    return [part for part in parts if part.get("type") == name]
+
+
+def without_nulls(item: Item) -> Item:
+    return {name: value for name, value in item.items() if value is not None}
 
 
 def text_of(content: object) -> str:

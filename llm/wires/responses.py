@@ -1,18 +1,22 @@
 """This wire speaks the Responses API, and asks the provider to store nothing."""
 
+from collections.abc import Callable
+
 from llm.apis import Api, Item, table
 from llm.completion import Completion, ToolCall
 from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
 from llm.usage import Usage
+from llm.wires.calls import Calls
 from llm.wires.envelope import Envelope, with_params
-from llm.wires.replies import NO_TEXT, reply_of, take_call, text_of
+from llm.wires.replies import NO_TEXT, before_last, of_type, reply_of, text_of, without_nulls
 
 ENCRYPTED_REASONING = "reasoning.encrypted_content"
 
 
 class Responses(Envelope):
     path = "/responses"
+    field = "input"
 
     def __init__(
         self, model: ModelSpec, tools: list[Item], conversation: str, schema: Item | None = None
@@ -20,39 +24,42 @@ class Responses(Envelope):
         settings = responses_settings(model, tools, conversation)
         if tools:  # Strict is this API's default, and would make optional arguments required.
             settings["tools"] = [{"type": "function", **tool, "strict": False} for tool in tools]
-        self._output_limit = model.output_limit
         text = table(settings.get("text"))
         acting = {"text": text | {"format": {"type": "json_schema", **schema}}} if schema else {}
         plain = {"tool_choice": "none"} if tools else {}
-        super().__init__("input", settings, acting=acting, plain=plain)
+        super().__init__(model, tools, settings, acting=acting, plain=plain)
 
     def assistant(self, text: str) -> Item:
-        return _message(text)
+        return {"type": "message", "role": "assistant", "content": text}
 
     def results(self, calls: list[ToolCall], texts: list[str]) -> list[Item]:
         return [
-            {"type": "function_call_output", "call_id": call.id, "output": text}
+            {"type": "function_call_output", "call_id": call.id, "output": text or NO_TEXT}
             for call, text in zip(calls, texts, strict=True)
         ]
+
+    def _with_calls(self, payload: Item, text: str, calls: list[ToolCall]) -> Item:
+        made = [{"type": "function_call", "name": c.name, "arguments": c.arguments} for c in calls]
+        return {"output": [*of_type(payload["output"], "reasoning"), self.assistant(text), *made]}
 
     def _read(self, payload: Item, usage: Usage | None, step_number: int) -> Completion:
         output = payload.get("output")
         if not isinstance(output, list) or not all(isinstance(item, dict) for item in output):
             raise ModelError(ErrorKind.MALFORMED, "The reply holds no output", billed=True)
-        # llama.cpp calls a reply completed even when it has reached the limit.
-        at_limit = usage is not None and usage.output_tokens >= self._output_limit
-        cut_off = _was_cut_off(payload) or at_limit
-        items = list(output)
-        if cut_off and items and items[-1].get("type") == "function_call":
-            items.pop()  # Some servers close a truncated call's JSON, so that it looks whole.
-        calls: list[ToolCall] = []
-        for item in _of_type(items, "function_call"):
-            item["call_id"] = take_call(item, item.get("call_id"), step_number, calls)
+        written = of_type(output, "function_call")
+        unfinished = any(call.get("status") == "incomplete" for call in written)
+        cut_off = _was_cut_off(payload) or unfinished or self._filled_limit(payload, usage)
+        items = before_last(output, written) if cut_off else output
+        calls = Calls(step_number)
+        kept = [back for item in items if (back := _returnable(item, calls))]
+        texts = [text_of(item.get("content")) for item in of_type(kept, "message")]
+        while kept and kept[-1].get("type") == "reasoning":  # It must be followed by its result.
+            kept.pop()
         return reply_of(
-            _returnable(items),
-            text="\n\n".join(text_of(item.get("content")) for item in _of_type(items, "message")),
-            reasoning=_reasoning(_of_type(items, "reasoning")),
-            calls=calls,
+            without_reasoning(kept, _is_unstored) or [self.assistant(NO_TEXT)],
+            text="\n\n".join(texts),
+            reasoning=_reasoning(of_type(items, "reasoning")),
+            calls=calls.taken,
             usage=usage,
             cut_off=cut_off,
         )
@@ -73,13 +80,28 @@ def responses_settings(model: ModelSpec, tools: list[Item], conversation: str) -
     }
 
 
-def _message(text: str) -> Item:
-    content = [{"type": "output_text", "text": text, "annotations": []}]
-    return {"type": "message", "role": "assistant", "content": content}
+def without_reasoning(items: list[Item], unwanted: Callable[[Item], bool]) -> list[Item]:
+    """Drop some reasoning, and the ids of what it led to, as OpenAI would look for it by those."""
+    kept, orphaned = [], False
+    for item in items:
+        if item.get("type") == "reasoning":
+            orphaned = unwanted(item)
+            kept += [] if orphaned else [item]
+        else:
+            orphaned &= "output" not in item and item.get("role") != "user"
+            kept.append(_without_id(item) if orphaned else item)
+    return kept
 
 
-def _of_type(items: list[Item], name: str) -> list[Item]:
-    return [item for item in items if item.get("type") == name]
+def _without_id(item: Item) -> Item:
+    """Drop an item's id. vLLM takes a message that has none only if its content is a string."""
+    if item.get("type") == "message":
+        item = item | {"content": text_of(item.get("content")), "status": None}
+    return without_nulls(item | {"id": None})
+
+
+def _is_unstored(reasoning: Item) -> bool:
+    return not (reasoning.get("encrypted_content") or reasoning.get("content"))
 
 
 def _was_cut_off(payload: Item) -> bool:
@@ -101,13 +123,20 @@ def _reasoning(items: list[Item]) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def _returnable(items: list[Item]) -> list[Item]:
-    """Drop reasoning that servers refuse: any that ends the reply, or is only an unstored id."""
-    kept = [
-        item
-        for item in items
-        if item.get("type") != "reasoning" or item.get("encrypted_content") or item.get("content")
-    ]
-    while kept and kept[-1].get("type") == "reasoning":
-        kept.pop()
-    return kept or [_message(NO_TEXT)]
+def _returnable(item: Item, calls: Calls) -> Item | None:
+    """Return an item as it is sent back, if it is. A function call is also added to `calls`."""
+    match item.get("type"):
+        case "reasoning":
+            mended = {"status": None, "summary": item.get("summary") or []}
+        case "function_call":
+            call = calls.take(item.get("call_id"), item.get("name"), item.get("arguments"))
+            if call is None:
+                return None
+            mended = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        case "message" if not text_of(item.get("content")).strip():
+            return None
+        case "message" if not item.get("id"):
+            return _without_id(item)
+        case _:
+            mended = {}
+    return without_nulls(item | mended)

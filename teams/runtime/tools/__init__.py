@@ -1,12 +1,12 @@
 """This package runs an agent's tools. A mistake becomes a short result, and the agent goes on."""
 
-import json
 import time
 from dataclasses import replace
 
 from forum.actions import ForumError
 from inputs.faults import InputError
 from inputs.schemas import validate
+from llm.arguments import UnreadableArguments, fitted, read_arguments
 from llm.completion import ToolCall
 from sandbox.files import FilesError
 from teams.actions.messages.assignments import Refused
@@ -54,7 +54,7 @@ def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> T
     try:
         if index >= MAX_CALLS:
             raise BadCall(f"Not run: a reply may hold {MAX_CALLS} calls at most.")
-        tool = _parse(ToolCall(**step.calls[index]), offered(workspace.thread.agent))
+        tool = parse(ToolCall(**step.calls[index]), offered(workspace.thread.agent))
         if interrupted and not tool.repeatable:
             raise BadCall(INTERRUPTED)
         result = tool.run(CallSite(workspace, step.number, index))
@@ -64,18 +64,16 @@ def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> T
     return replace(result, seconds=time.monotonic() - began, time_left=workspace.thread.time_left)
 
 
-def _parse(call: ToolCall, tools: list[type[Tool]]) -> Tool:
+def parse(call: ToolCall, tools: list[type[Tool]]) -> Tool:
+    """Return the tool that the call names, with its arguments, or raise BadCall."""
     by_name = {tool.name: tool for tool in tools}
     if call.name not in by_name:
         raise BadCall(f"Unknown tool {call.name[:60]!r}. The tools are: {', '.join(by_name)}.")
+    tool = by_name[call.name]
     try:
-        arguments = json.loads(call.arguments.strip() or "{}", strict=False)
-    except (ValueError, RecursionError) as error:
-        raise BadCall(f"The arguments of {call.name} are not valid JSON: {error}.") from None
-    if not isinstance(arguments, dict | None):
-        raise BadCall(f"The arguments of {call.name} must be a JSON object.")
-    given = {name: value for name, value in (arguments or {}).items() if value is not None}
-    try:
-        return validate(by_name[call.name], given)
+        arguments = read_arguments(call.arguments)
+        return validate(tool, fitted(arguments, tool.definition()["parameters"]))
+    except UnreadableArguments as error:
+        raise BadCall(f"The arguments of {call.name} {error}.") from None
     except InputError as error:
         raise BadCall(f"Wrong arguments for {call.name}. {error}") from None

@@ -1,9 +1,10 @@
 """An agent writes and edits the files of its workspace with these tools."""
 
+import json
 from dataclasses import replace
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sandbox.files import File, read
 from teams.models import ToolResult
@@ -14,13 +15,19 @@ MAX_EDITED_BYTES = 20 * 10**6
 MAX_PLACES_NAMED = 5
 
 
+def _as_text(given: object) -> object:
+    """Some servers decode a file's content if it is JSON, and no other wording gets past them."""
+    is_json = type(given) in (dict, list, int, float)
+    return json.dumps(given, ensure_ascii=False) if is_json else given
+
+
 class WriteFile(Tool):
     """Write a text file in /workspace, replacing any that is there."""
 
     name: ClassVar[str] = "write_file"
 
     path: str = Field(description="Relative to /workspace. Missing folders are made.")
-    content: str = Field(description="The whole file.")
+    content: Annotated[str, BeforeValidator(_as_text)] = Field(description="The whole file.")
 
     def run(self, site: CallSite) -> ToolResult:
         if len(self.content) > MAX_FILE_CHARACTERS:

@@ -72,12 +72,12 @@ def test_provider_fields_go_back_unchanged_and_nulls_do_not():
 
 @pytest.mark.parametrize("arguments", ['{"a": ', '{"a": NaN}', '{"a": "\\ud800"}', "[]"])
 def test_calls_that_a_server_would_refuse_are_mended_only_on_the_wire(arguments):
-    items = [{"id": "a", "function": {"name": "shell", "arguments": arguments}} for _ in "12"]
+    items = [{"id": "a", "function": {"name": name, "arguments": arguments}} for name in "xy"]
     reply = wire_for().parse(chat(tool_calls=items), 1)
     sent = json.loads(reply.wire)[0]["tool_calls"]
     assert [each.arguments for each in reply.calls] == [arguments] * 2
     assert [each["function"]["arguments"] for each in sent] == ["{}"] * 2
-    assert [each["id"] for each in sent] == [each.id for each in reply.calls] == ["a", "call_1_1"]
+    assert [each["id"] for each in sent] == [each.id for each in reply.calls] == ["a", "c00001001"]
 
 
 def test_responses_store_nothing_and_return_encrypted_reasoning_as_it_came():

@@ -60,12 +60,19 @@ class Relay:
 class Relayed(Responses):
     """This wire also reads calls to free-form tools, as function calls with only `input`."""
 
+    def assistant(self, text: str) -> Item:
+        """Give the content as a list of parts, as in a reply, since the program reads it as one."""
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        return super().assistant(text) | {"content": content}
+
     def parse(self, payload: Item, step_number: int) -> Completion:
         if isinstance(output := payload.get("output"), list):
             payload = payload | {"output": [_as_function(item) for item in output]}
         reply = super().parse(payload, step_number)
         items = json.loads(reply.wire)
         for item in items:
+            if isinstance(item.get("content"), str):
+                item |= self.assistant(item["content"])
             if item.pop(FREE_FORM, False):
                 item["type"] = "custom_tool_call"
                 del item["arguments"]
