@@ -84,12 +84,14 @@ def test_what_is_over_the_disk_limit_is_left_behind_and_named(machines, start, t
 
 
 def test_an_agent_that_returns_gets_its_latest_files_and_not_the_stale_ones(machines, workspace):
+    (workspace.folder.with_name("home") / "stale").touch()
     away = move(machines, workspace, "b")
     work(away, {"main.py": "2"})
     (away.folder / "weights.bin").unlink()
     back = move(machines, away, "a")
     assert described(back.folder) == described(away.folder)
-    assert list(back.folder.parent.iterdir()) == [back.folder]
+    beside = set(back.folder.parent.iterdir()) - {back.folder}
+    assert {path.name: list(path.iterdir()) for path in beside} == {"home": [], "logs": []}
 
 
 def test_a_cargo_is_not_used_once_its_agent_has_worked_on_at_home(machines, workspace, run):
