@@ -14,7 +14,7 @@ LEAST_TURNS, MOST_TURNS = 5, 1_000
 PATIENCE = 4  # times the least turns, after which a timing is taken as it is, or may be given up
 SURE = 0.99  # the confidence that ends a timing sooner, as a few turns may agree by chance
 TRIES = 3
-STARTER_SECONDS = 150.0  # that the starter's runs may take, in all tries together
+STARTER_SECONDS = 300.0  # that the starter's runs may take, in all tries together
 BRIEF_SECONDS = 0.1  # in a shorter run, the sandbox's own milliseconds weigh the more
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.05, 10  # of a benchmark that is easily timed
 SLOWEST = 4  # times the starter's allowance, which is the candidate's
@@ -93,12 +93,12 @@ def _is_settled(timings: Timings, least: int, max_error: float) -> bool:
 
 
 def _is_hopeless(timings: Timings, least: int, max_error: float, seconds: float) -> bool:
-    """Return whether the try has had its turns or its seconds, or would need twice as many."""
+    """Return whether the try would need more turns or seconds than it may have."""
     if timings.turns < PATIENCE * least:
         return False
     used = max(timings.turns / MOST_TURNS, sum(timings.baseline) / seconds)
     growth = (starters_error(timings.baseline) / _allowed(timings, max_error)) ** 2
-    return used >= 1 or used * growth > 2
+    return used * max(growth, 1) >= 1
 
 
 def _allowed(timings: Timings, max_error: float) -> float:

@@ -86,7 +86,7 @@ def _first_that_works(
                 progress(f"  {_BUILDS_NOTHING}")
                 continue
             cause = f"It {failure(failed.outcome, failed.command.limits, failed.command.timeout)}"
-            lines = failed.printed.strip().splitlines()[-QUOTED_LINES:]
+            lines = failed.printed.replace("\b", "").strip().splitlines()[-QUOTED_LINES:]
             lacking = _LACKS_A_PROGRAM.search(failed.printed)
             progress(f"  {cause}: {(lacking[0] if lacking else ''.join(lines[-1:]))[:200]}")
             quoted = "".join(f"\n    {line[:200]}" for line in lines)
