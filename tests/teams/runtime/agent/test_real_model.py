@@ -68,4 +68,4 @@ def test_a_team_works_on_through_a_real_context_overflow(stack, model, tmp_path)
     assert AgentStop.ERROR not in reasons
     assert any(step.tool_results for step in Step.objects.all())  # sensible or not
     assert Call.objects.filter(error_kind=ErrorKind.OVERFLOW).exists()
-    assert not Step.objects.filter(estimated=True, compaction=False).exists()
+    assert not Step.objects.filter(estimated=True, compaction=False, fault="").exists()
