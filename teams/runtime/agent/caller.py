@@ -42,6 +42,7 @@ OUTAGE_SECONDS = 20.0  # with no reply to any agent, after which the run is paus
 ATTEMPTS_AT_FIRST = 5  # for a model that has never answered
 ATTEMPTS_ALONE = 10  # for a request that fails while other agents' are answered
 ATTEMPTS_UNHEARD = 4  # for an agent whose every request is rejected while others' are answered
+UNDER_WAY_SECONDS = 3.0  # after which a call in flight is taken to have been accepted
 RECORDING_SECONDS = 3.0  # by which a step's record may lag behind its reply
 # These don't say whether the request's text is at fault, or the model. A check, with no text of the
 # agent's in it, shows which.
@@ -186,7 +187,8 @@ class Caller:
         """Pause or fail the run if the fault is the model's. Raise if it is this agent's alone."""
         count, failing_for = self._failures.count, time.monotonic() - self._failures.since
         if not self._has_answered():
-            if not error.kind.transient or (count >= ATTEMPTS_AT_FIRST and self._all_fail()):
+            hopeless = count >= ATTEMPTS_AT_FIRST and not self._in_flight_for(UNDER_WAY_SECONDS)
+            if hopeless or not error.kind.transient:
                 self._fail_run(error)
         elif error.kind in UNEXPLAINED and self._accepted_within(failing_for):
             if count >= ATTEMPTS_UNHEARD:
@@ -198,7 +200,7 @@ class Caller:
         elif not error.kind.transient or self._trying_for_all:
             self._pause_run(error)
         elif not self._answered_within(min(failing_for, OUTAGE_SECONDS)):
-            if failing_for + error.retry_after >= OUTAGE_SECONDS:
+            if failing_for + error.retry_after >= OUTAGE_SECONDS and not self._crowded_out(error):
                 self._pause_run(error)
         elif count % ATTEMPTS_ALONE == 0 and error.kind not in BUSY:
             raise ModelError(ErrorKind.REJECTED, error.message, billed=False)
@@ -242,14 +244,15 @@ class Caller:
         )
         return latest.filter(seconds__gt=0, created_at__gt=since + took).exists()
 
-    def _all_fail(self) -> bool:
-        """Tell whether no other call has been in flight for long enough to be under way."""
-        under_way = Call.objects.filter(
-            agent__in=self._users(),
-            state=CallState.OPEN,
-            created_at__lt=Now() - timedelta(seconds=3),
-        )
-        return not under_way.exists()
+    def _crowded_out(self, error: ModelError) -> bool:
+        """Tell whether a rate limit holds this request back while it lets others' calls run."""
+        seconds = UNDER_WAY_SECONDS if self._failures.count > 1 else 0
+        return error.kind is ErrorKind.RATE_LIMIT and self._in_flight_for(seconds)
+
+    def _in_flight_for(self, seconds: float) -> bool:
+        """Tell whether another agent's call to the model has been in flight for so long."""
+        flying = Call.objects.filter(agent__in=self._users(), state=CallState.OPEN)
+        return flying.filter(created_at__lt=Now() - timedelta(seconds=seconds)).exists()
 
     def _pause_run(self, error: ModelError) -> None:
         wait = self._backoff(LONGEST_BILLED_BACKOFF if error.billed else LONGEST_BACKOFF)

@@ -137,3 +137,29 @@ def test_errors_that_pass_shorten_nothing(stack, problem):
     assert list(steps.values_list("compaction", "fault")) == [(False, "")] * 5
     assert (faults, pauses(done), server.requests[-1].turn) == ([], 0, 4)
     assert done["cost"] == pytest.approx(server.bill)
+
+
+def test_a_long_wait_for_budget_in_flight_holds_up_only_its_own_agent(stack, problem):
+    """The team's call holds the budget until the solo has been refused."""
+    holding, refused = threading.Event(), threading.Event()
+
+    def script(request):
+        if "forum_post" in request.tools:
+            if request.turn:
+                holding.set()
+                refused.wait(60)
+        elif request.turn:
+            holding.wait(60)
+            return Raw(402, complaints.IN_FLIGHT.body, {"Retry-After": 120})
+        return answer(request.turn)
+
+    with ModelServer(script) as server:
+        arms = [{"team_size": 1}, {"team_size": 2}]
+        experiment = launch(stack, problem, server, max_steps=3, arms=arms)
+        wait_for(Call.objects.filter(experiment=experiment, error_kind="rate_limit").exists)
+        refused.wait(0.5)  # in which the solo would pause the run
+        refused.set()
+        done = Agent.objects.filter(team__experiment=experiment, stop_reason="max_steps")
+        wait_for(lambda: done.count() == 2 or pauses({"id": experiment}))
+        stack.api("POST", f"/api/experiments/{experiment}/stop")
+        assert pauses(ended(stack, experiment)) == 0
