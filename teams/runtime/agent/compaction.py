@@ -51,7 +51,8 @@ def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | 
     """Return the step that starts the context anew, or raise AgentEnds.
 
     `error` is why the server refused the context, if it did. At most one model call is answered,
-    and the step settles it.
+    and the step settles it. If that is a first bad reply, the step only says so, and keeps the
+    context for another try.
     """
     if error and context.fresh and context.start.last_resort:
         raise _give_up(error)
@@ -63,6 +64,8 @@ def compact(context: Context, ask: Ask, handover: Handover, error: ModelError | 
         reply, covered = Reply(), 0
     else:
         reply, covered = _ask_for_summary(context, ask, refused=error is not None)
+    if reply.fault and not (error or context.last_fault):
+        return replace(reply, notice=prompts.render("bad_summary"))
     own = storable_text(reply.text).strip()
 
     kept = [] if last_resort else _latest(context)

@@ -90,7 +90,7 @@ class Context:
         if self._withheld[-1]:
             self._drop_last()
         self._append(self._turn(step))
-        self.fresh = False
+        self.fresh, self.last_fault = False, step.fault
 
     def messages(self, turns: Iterable[Turn]) -> list[str]:
         return [self._opening, *(message for turn in turns for message in turn.messages)]
@@ -143,6 +143,7 @@ class Context:
         self.window = start.window
         self.bytes_per_token = start.bytes_per_token
         self.fresh = True
+        self.last_fault = ""
         self.guessed_limit: int | None = None
         """This lowers the input limit for one compaction, after an overflow that named no size."""
         self._withheld: deque[bool] = deque(maxlen=2 * MOST_WITHHELD)

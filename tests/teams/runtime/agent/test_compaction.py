@@ -7,6 +7,7 @@ import pytest
 
 from teams.models import Step
 from teams.runtime.agent.caller import CHECK
+from tests.support.complaints import tool_use_failed
 from tests.support.experiments import agents_of, answer, run
 from tests.support.model_server import ModelServer, Raw, Say, call, use
 
@@ -92,6 +93,21 @@ def test_without_a_summary_the_agent_gets_a_list_of_its_steps(stack, problem, su
     assert agent["stop_reason"] == "max_steps"
     assert not any(step.calls for step in steps if step.compaction)
     assert ": shell " in requests[-1].prompt
+
+
+def test_a_summary_that_the_server_could_not_read_is_asked_for_again(stack, problem):
+    model, summaries = Model(2500), itertools.count()
+
+    def script(request):
+        if summarising(request) and not next(summaries):
+            return tool_use_failed("Tool choice is none, but model called a tool")
+        return model(request)
+
+    _, steps, requests = work(stack, problem, script, 2500, max_steps=12)
+
+    first = next(step for step in steps if step.compaction)
+    assert (steps[first.number - 2].fault, first.text) == ("bad_generation", "I tried seven.")
+    assert "I tried seven." in requests[-1].prompt
 
 
 def test_a_huge_post_is_shortened_for_the_model_and_whole_in_the_record(stack, problem):
