@@ -101,6 +101,8 @@ def _candidates(error: ModelError, sent: bytes) -> Iterator[Amendment]:
 
     if limit := says(OUTPUT_LIMIT):
         yield settings.lower_output_limit(max(int(limit[limit.lastindex or 0]), 1))
+    if error.window:  # The limit was chosen for a larger window, and may leave no room for input.
+        yield settings.lower_output_limit(error.window // 2)
     yield from (amend for pattern, amend in BY_ANY_ERROR if says(pattern))
     if error.kind is not ErrorKind.REJECTED:
         if says(NO_STREAM) and says(SAYS_NO):

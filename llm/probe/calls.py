@@ -63,5 +63,7 @@ class Calls:
         return outcome
 
 
-def reported_usage(outcome: Outcome) -> Usage | None:
-    return None if isinstance(outcome, Completion) and outcome.estimated else outcome.usage
+def reported_usage(outcome: Outcome | None) -> Usage | None:
+    if outcome is None or (isinstance(outcome, Completion) and outcome.estimated):
+        return None
+    return outcome.usage

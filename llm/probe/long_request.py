@@ -11,7 +11,7 @@ from llm.errors import ModelError
 from llm.model import ModelSpec
 from llm.pricing import tariff_of
 from llm.probe import tool_call
-from llm.probe.calls import Calls, Request, reported_usage
+from llm.probe.calls import Calls, Outcome, Request, reported_usage
 from llm.usage import Usage
 
 SECONDS = 30  # for each call
@@ -46,15 +46,11 @@ def examine(calls: Calls, first: Completion) -> Findings:
     if calls.budget is not None:
         calls.budget = calls.cost + (calls.budget - calls.cost) * SHARE_OF_BUDGET
     request, began = _request(model, words), time.monotonic()
-    outcome = calls.send(request, SECONDS) if calls.can_afford(request) else None
-    if isinstance(outcome, ModelError) and outcome.window:
+    outcome = _send(calls, request)
+    if not (usage := reported_usage(outcome)):
         return Findings(
-            warning=f"The server's window is {outcome.window:,} tokens. Set context_window to "
-            "that, or each agent will have to learn it from a refusal."
-        )
-    if not (usage := outcome and reported_usage(outcome)):
-        return Findings(
-            warning=f"A request of {words:,} words failed, or was too slow or too dear to try, so "
+            warning=_smaller_window(outcome)
+            or f"A request of {words:,} words failed, or was too slow or too dear to try, so "
             "pat can't tell whether the server cuts or caches long contexts."
         )
     in_time = int(words * SECONDS / 2 / (time.monotonic() - began))
@@ -62,9 +58,11 @@ def examine(calls: Calls, first: Completion) -> Findings:
         return Findings(cut)
     warning = _uncached(calls, request)
     more = min(fitting, MOST_WORDS, in_time)
-    if more > words and _is_own_server(model) and (longer := _count(calls, _request(model, more))):
-        return Findings(_cut(model, first.usage, longer, more), warning)
-    return Findings(warning=warning)
+    if more > words and _is_own_server(model):
+        outcome = _send(calls, _request(model, more))
+        if longer := reported_usage(outcome):
+            return Findings(_cut(model, first.usage, longer, more), warning)
+    return Findings(warning=f"{_smaller_window(outcome)} {warning}".strip())
 
 
 def _request(model: ModelSpec, words: int) -> Request:
@@ -75,8 +73,17 @@ def _request(model: ModelSpec, words: int) -> Request:
     return Request(model if "thinking" in model.params else brief, text)
 
 
-def _count(calls: Calls, request: Request) -> Usage | None:
-    return reported_usage(calls.send(request, SECONDS)) if calls.can_afford(request) else None
+def _send(calls: Calls, request: Request) -> Outcome | None:
+    return calls.send(request, SECONDS) if calls.can_afford(request) else None
+
+
+def _smaller_window(outcome: Outcome | None) -> str:
+    if not (isinstance(outcome, ModelError) and outcome.window):
+        return ""
+    return (
+        f"The server's window is {outcome.window:,} tokens. Set context_window to that, or each "
+        "agent will have to learn it from a refusal."
+    )
 
 
 def _cut(model: ModelSpec, short: Usage, long: Usage, words: int) -> str:
@@ -94,7 +101,7 @@ def _uncached(calls: Calls, request: Request) -> str:
     """Send the request again, and return a warning if none of it was read from a cache."""
     for pause in (0, CACHE_FILLS_IN) if calls.model.profile.hosts else (0,):
         time.sleep(pause)
-        usage = _count(calls, request)
+        usage = reported_usage(_send(calls, request))
         if usage is None or usage.cached_tokens:
             return ""
     return (

@@ -34,6 +34,12 @@ def test_a_lowered_output_limit_stays_above_the_budget_for_thinking():
     assert (amended["max_tokens"], amended["thinking"]) == (8_192, {"budget_tokens": 6_553})
 
 
+def test_an_output_limit_that_crowds_out_the_input_is_lowered_to_half_of_the_real_window():
+    complaint = "This model's maximum context length is 32768 tokens. However, you requested 34100"
+    assert answered(complaint, {"max_tokens": 32_000, "messages": []})["max_tokens"] == 16_384
+    assert answered(complaint, {"max_tokens": 8_192, "messages": []}) is None
+
+
 def test_only_the_field_that_is_refused_is_dropped_and_never_an_essential_one():
     def mistral(field):
         place = ["body", "messages", 1, "assistant", field]

@@ -121,6 +121,20 @@ def test_a_small_server_passes_with_its_true_window(window):
     assert probed(counting(window), context_window=window, price=None)[0].ok
 
 
+@pytest.mark.parametrize("window", [4_096, 32_768])
+def test_a_window_that_is_smaller_than_the_default_is_named(window):
+    sound = counting()
+
+    def script(request):
+        if request.size // 4 + request.body["max_tokens"] > window:
+            return refusal(f"This model's maximum context length is {window} tokens")
+        return sound(request)
+
+    outcome, _ = probed(script, provider="vllm", reasoning="high")
+    assert outcome.ok
+    assert f"window is {window:,} tokens" in outcome.warning
+
+
 def test_a_count_that_never_changes_is_not_taken_for_a_cut():
     fixed = Say([call("shell")], usage={"prompt_tokens": 1_000, "completion_tokens": 9})
     assert probed(lambda _: fixed)[0].ok
