@@ -32,6 +32,8 @@ class Client:
         self._amendments: list[amendments.Amendment] = []
         self._streams: bool | None = None  # unknown until the first reply
         self._first_wait = model.idle_timeout
+        self._seeks_usage = True  # until a reply has had one, or neither kind of reply has
+        self._unstreamed_for_usage = False
 
     def post(self, path: str, body: bytes, timeout: float) -> Future[Item]:
         """Start a request, and return a future for the reply's JSON object, put together.
@@ -89,7 +91,9 @@ class Client:
                 refusal.billed = body.stream.begun or refusal.usage is not None
             refusal.received = body.size
             raise refusal
-        self._learn(body)
+        self._streams = body.streamed
+        if self._seeks_usage:
+            self._seek_usage(body, counted=bool(payload.get("usage")))
         return payload
 
     def _wait_for_start(self) -> float | None:
@@ -131,12 +135,16 @@ class Client:
             raise ModelError(ErrorKind.MALFORMED, f"Not a JSON reply ({message})", billed=True)
         return payload
 
-    def _learn(self, body: Body) -> None:
-        self._streams = body.streamed
-        if body.streamed and body.stream.over and not body.stream.usage:
-            # Such a server counts tokens only in an unstreamed reply, and the bill needs them.
+    def _seek_usage(self, body: Body, *, counted: bool) -> None:
+        """Give up streaming only if that gets the usage, which the bill needs."""
+        if counted:
+            self._seeks_usage = False
+        elif self._unstreamed_for_usage:
+            self._amendments.remove(amendments.stop_streaming)
+            self._seeks_usage, self._streams = False, None
+        elif body.stream.over:
             self._amendments.append(amendments.stop_streaming)
-            self._streams = False
+            self._unstreamed_for_usage, self._streams = True, False
 
     def _refusal(self, response: httpx2.Response, text: str) -> ModelError:
         key = self.connection.key

@@ -132,10 +132,23 @@ def test_an_error_in_a_stream_is_billed_once_the_model_has_written_and_hides_the
     assert KEY not in str(errors[0])
 
 
-def test_a_server_that_counts_no_tokens_in_a_stream_is_no_longer_asked_for_one():
-    with answering([piece("Hello"), FINISH, END[-1]], [WHOLE]) as (ask, requests):
-        assert [ask().estimated, ask().estimated] == [True, False]
-    assert [request.get("stream") for request, _ in requests] == [True, None]
+COUNTED, UNCOUNTED = [piece("Hello"), *END], [piece("Hello"), FINISH, END[-1]]
+WHOLE_UNCOUNTED = [json.dumps({"choices": [{"message": {"content": "whole"}}]})]
+
+
+@pytest.mark.parametrize(
+    ("answers", "streamed"),
+    [
+        ([UNCOUNTED, [WHOLE], [WHOLE]], [True, False, False]),
+        ([UNCOUNTED, WHOLE_UNCOUNTED, UNCOUNTED, UNCOUNTED], [True, False, True, True]),
+        ([COUNTED, UNCOUNTED, COUNTED], [True, True, True]),
+    ],
+)
+def test_streaming_is_given_up_only_if_that_gets_the_usage(answers, streamed):
+    with answering(*answers) as (ask, requests):
+        for _ in answers:
+            ask()
+    assert ["stream" in request for request, _ in requests] == streamed
 
 
 def test_one_connection_with_keepalive_carries_an_agents_calls(monkeypatch):
