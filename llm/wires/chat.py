@@ -92,9 +92,8 @@ def _finish_reason(choice: Item) -> str:
     if BAD_GENERATION.search(f"{finish} {choice.get('native_finish_reason')}".lower()):
         reason = choice.get("native_finish_reason") or choice.get("finish_reason")
         raise ModelError(ErrorKind.GENERATION, f"The reply ended with {reason}", billed=True)
-    if (error := choice.get("error")) or FAILED.search(finish):
-        detail = error.get("message") if isinstance(error, dict) else error
-        raise ModelError(ErrorKind.SERVER, f"The reply broke off: {detail or finish}", billed=True)
+    if FAILED.search(finish):
+        raise ModelError(ErrorKind.SERVER, f"The reply broke off: {finish}", billed=True)
     return finish
 
 

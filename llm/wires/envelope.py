@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from llm.apis import Item
 from llm.completion import Completion, ToolCall
-from llm.errors import ModelError
+from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
 from llm.usage import Usage, usage_of
 from llm.wires.stray_calls import stray_calls
@@ -50,6 +50,8 @@ class Envelope(ABC):
             return self._read(payload, usage, step_number)
         except ModelError as error:
             error.usage = usage
+            if usage and error.kind is ErrorKind.MALFORMED:  # The model ran, and gave nothing.
+                error.kind = ErrorKind.EMPTY
             raise
 
     def _filled_limit(self, payload: Item, usage: Usage | None) -> bool:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llm.errors import ModelError
+from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
 from llm.usage import Usage
 from llm.wires import open_wire
@@ -124,6 +124,21 @@ def test_an_empty_or_failed_reply_is_billed_and_worth_a_retry(api, payload):
         wire_for(api).parse(payload, 1)
     assert caught.value.kind.transient
     assert caught.value.billed
+
+
+@pytest.mark.parametrize(
+    ("api", "payload"),
+    [
+        ("chat", {"choices": []}),
+        ("chat", {"choices": [{"finish_reason": "stop"}]}),
+        ("responses", {"status": "completed", "output": None}),
+        ("messages", {"stop_reason": "end_turn", "content": None}),
+    ],
+)
+def test_a_reply_that_holds_nothing_but_its_usage_is_an_empty_one(api, payload):
+    with pytest.raises(ModelError) as caught:
+        wire_for(api).parse(payload | {"usage": {"input_tokens": 9}}, 1)
+    assert (caught.value.kind, caught.value.usage) == (ErrorKind.EMPTY, Usage(9))
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
