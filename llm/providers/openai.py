@@ -34,7 +34,8 @@ class OpenAI(Provider):
         Complaint(ErrorKind.KEY, r"=(invalid_api_key|account_deactivated|access_terminated)\b"),
         Complaint(
             ErrorKind.POLICY,
-            r"code=(\w+_policy_violation|cyber_policy|bio_policy)\b|your prompt was flagged",
+            r"code=(\w+_policy_violation|cyber_policy|bio_policy)\b|your prompt was flagged"
+            r"|limited access to this content for safety reasons",
         ),
         Complaint(ErrorKind.GENERATION, r"the model produced invalid content"),
         Complaint(

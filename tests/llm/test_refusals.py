@@ -32,6 +32,7 @@ KNOWN = {
         MISALIGNMENT,
         error(400, "Flagged for possible cybersecurity risk.", code="cyber_policy"),
         error(400, "Invalid prompt: your prompt was flagged", code="invalid_prompt"),
+        error(400, "Invalid prompt: we've limited access to this content for safety reasons."),
         error(400, "Rejected as a result of our safety system.", code="content_policy_violation"),
         error(400, "Filtered", innererror={"code": "ResponsibleAIPolicyViolation"}),
         error(400, "Content Exists Risk", type=INVALID),
