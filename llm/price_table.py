@@ -27,9 +27,9 @@ SERVICE_PARAMS = ("speed", "service_tier")
 
 
 def context_window(provider: Provider, model_name: str) -> int | None:
-    """Return the size of a hosted model's window in tokens, if the table has it."""
+    """Return the size of a hosted model's window in tokens, if it is known."""
     entry = _entry(provider.price_table, model_name)
-    return entry.context_window if entry else None
+    return (entry.context_window if entry else None) or provider.unlisted_window(model_name)
 
 
 def seller_at(base_url: str) -> str | None:

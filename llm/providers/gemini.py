@@ -30,3 +30,6 @@ class Gemini(Provider):
 
     def reasons(self, model_name: str) -> bool:
         return not re.search(r"gemini-(1|2\.0)|gemma", model_name, re.IGNORECASE)
+
+    def unlisted_window(self, model_name: str) -> int | None:
+        return 1_048_576 if re.search(r"gemini-[\d.]+-pro|gemini-pro-latest", model_name) else None

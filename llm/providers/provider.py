@@ -67,6 +67,10 @@ class Provider:
         """Tell whether the model is known to think before it answers."""
         return REASONING_MODELS.search(model_name) is not None
 
+    def unlisted_window(self, model_name: str) -> int | None:
+        """Return the size of a window that the price table leaves out, if it is known."""
+        return None
+
     def chat_reasoning(self, effort: Effort) -> Item:
         """Return the settings of a chat completion that ask for this effort."""
         return {"reasoning_effort": effort}

@@ -30,6 +30,10 @@ def test_a_provider_fills_in_the_rest():
     assert (claude.api_key_env, claude.context_window) == ("ANTHROPIC_API_KEY", 200_000)
 
 
+def test_a_window_that_the_table_lacks_comes_from_the_profile():
+    assert model(provider="gemini", name="gemini-3.1-pro-preview").context_window == 1_048_576
+
+
 def test_each_filled_setting_can_be_overridden():
     own = {"base_url": HERE, "api": "chat", "api_key_env": "MINE", "context_window": 50_000}
     own |= {"max_output_tokens": 100}
