@@ -117,6 +117,11 @@ def test_a_stream_that_stops_short_gives_no_reply():
     assert (error.kind, error.billed) == (ErrorKind.DROPPED, True)
 
 
+def test_a_stream_names_the_tier_that_served_it():
+    with answering([event(choices=[], service_tier="flex"), piece("Hello"), *END]) as (ask, _):
+        assert ask().usage.service == "flex"
+
+
 def test_a_whole_reply_counts_though_its_connection_stays_open():
     with answering([piece("Hello"), *END, HANG]) as (ask, _):
         assert ask().usage.input_tokens == 10
