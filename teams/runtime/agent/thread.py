@@ -41,7 +41,7 @@ class HeartbeatReport:
     ending: str = ""  # the stop reason of its team, or else of its experiment
     retry_is_due: bool = False  # the run is paused for this agent's model, and it is time to try
     sent_back: bool = False  # its team must give up its slots, and wait in the queue
-    paused: bool = False  # the run is; a clock also stands for shorter reasons
+    on_hold: bool = False  # its clock stands, and not for a slow reply, whose time is added later
 
 
 class AgentThread:
@@ -65,8 +65,8 @@ class AgentThread:
         return self._report.ticking
 
     @property
-    def paused(self) -> bool:
-        return self._report.paused
+    def on_hold(self) -> bool:
+        return self._report.on_hold
 
     @property
     def clock(self) -> float:

@@ -22,7 +22,7 @@ from teams.actions.lifecycle import recovery
 from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.scheduling import admission, clocks, dispatch, workers
 from teams.actions.workspaces import disk
-from teams.models import Agent, Role, Status, TeamStatus, Worker
+from teams.models import Agent, Role, TeamStatus, Worker
 from teams.models.teams import clock
 from teams.queries import machine, whereabouts
 from teams.runtime.agent.thread import HeartbeatReport
@@ -209,6 +209,6 @@ def _reports() -> dict[int, HeartbeatReport]:
         ending=Coalesce(NullIf("team__stop_reason", Value("")), "team__experiment__stop_reason"),
         retry_is_due=due,
         sent_back=Q(team__status=TeamStatus.QUEUED),
-        paused=Q(team__experiment__status=Status.PAUSED),
+        on_hold=Q(team__ticked_at=None, team__stalled_at=None),
     )
     return {row.pop("pk"): HeartbeatReport(**row) for row in map(dict[str, Any], rows)}

@@ -129,7 +129,7 @@ class Jobs:
             command,
             on_output=lambda chunk: job.add_output(chunk, command.limits.output),
             # A frozen job would keep its resources from other runs for the whole pause.
-            is_paused=None if job.resources else lambda: thread.paused,
+            is_paused=None if job.resources else lambda: thread.on_hold,
         )
         try:
             with (

@@ -9,6 +9,7 @@ from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle import pausing
 from teams.models import Agent, Call, Team
 from teams.queries import health
+from teams.runtime.worker import heartbeat
 from tests.support.playing import fresh, pass_seconds
 
 
@@ -91,3 +92,22 @@ def test_a_team_that_waits_behind_a_hung_call_fares_as_the_team_that_made_it(sta
     steps.record_reply(first, 1, steps.Reply(call=hung))
     pass_seconds(run, 1)
     assert all(200 <= team.elapsed < 300 for team in run.teams.all())
+
+
+@pytest.mark.parametrize("why", ["a pause", "an absent teammate", "a slow reply"])
+def test_a_team_is_on_hold_while_its_clock_stands_for_time_that_is_not_added_later(
+    start, claim, worker, monkeypatch, why
+):
+    monkeypatch.setattr(heartbeat, "WORKER_ID", worker.pk)
+    run = start((2, 1))
+    first, second = claim(run)
+    assert not heartbeat._reports()[first.agent.pk].on_hold
+    if why == "a pause":
+        pausing.pause(run)
+    elif why == "an absent teammate":
+        second.fence(activity="starting")
+    else:
+        wait_for_replies([first, second], 30)
+    pass_seconds(run, 1)
+    report = heartbeat._reports()[first.agent.pk]
+    assert (report.ticking, report.on_hold) == (False, why != "a slow reply")

@@ -83,10 +83,10 @@ def test_a_job_holds_its_resource_alone_for_a_limited_time(solo, machines, tmp_p
     assert for_codex == ["shell", "job", "submit"]
 
 
-def test_a_job_is_frozen_while_the_run_is_paused(solo):
+def test_a_job_is_frozen_while_its_team_is_on_hold(solo):
     agent = solo()
     nap = start_nap(agent)
-    agent.hear(paused=True)
+    agent.hear(on_hold=True)
     wait_for(lambda: nap.status() == psutil.STATUS_STOPPED)
     agent.hear()
     wait_for(lambda: nap.status() == psutil.STATUS_SLEEPING)
