@@ -71,7 +71,7 @@ def from_repository(
     needs = needed_by(project, [*guesses.build, *guesses.check, *guesses.command])
     choices = {step: Choice(each[0]) for step, each in asdict(guesses).items() if each}
     try:
-        first = _files(project, choices, needs, protect)
+        first = _files(project, choices, needs, _protected(project, protect))
         choices = _tried(first, guesses, given, open_judge(), progress)
     except (SandboxError, NoScore, CommandFailed) as error:
         left = [f"The commands are guesses, which could not be tried. {error}"]
@@ -80,17 +80,31 @@ def from_repository(
         if build and build.failure and not needs_one:
             del choices["build"]
         left = _left_to_do(project, choices)
-    scripts = benchmarks_among(project.files)
-    timed = commits.named_by([choices["command"].command], scripts)
-    files = _files(project, choices, needs, [*protect, *timed])
+    present = [*project.files, *project.uncommitted]
+    timed = commits.named_by([choices["command"].command], benchmarks_among(present))
+    protected = _protected(project, [*protect, *timed])
+    left += _unprotected(choices, present, protected)
+    files = _files(project, choices, needs, protected)
     return Draft(files, _notes(project, choices, needs, timed), [*hints, *needs.left, *left])
 
 
 def _hints_to_commit(project: Project, given: Commands) -> list[str]:
-    uncommitted = commits.uncommitted(project.path, project.commit)
-    named = commits.named_by(asdict(given).values(), uncommitted)
-    likely = [] if given.command else benchmarks_among(uncommitted)[:MOST_NAMED]
+    named = commits.named_by(asdict(given).values(), project.uncommitted)
+    likely = [] if given.command else benchmarks_among(project.uncommitted)[:MOST_NAMED]
     return commits.hints_to_commit(dict.fromkeys([*named, *likely]), project.ref)
+
+
+def _unprotected(
+    choices: Mapping[str, Choice], files: Sequence[str], protected: Sequence[str]
+) -> list[str]:
+    """Only the user can tell a script that measures the code from one that is the code."""
+    judging = [choice.command for step, choice in choices.items() if step != "build"]
+    return [
+        f"protected: the judge uses {name}, which agents may change. "
+        "Add it, unless it is the code to be made faster."
+        for name in commits.named_by(judging, files)
+        if not matches(name, protected)
+    ]
 
 
 def _tried(
@@ -149,16 +163,15 @@ def _notes(
     return notes
 
 
-def _files(
-    project: Project, choices: Mapping[str, Choice], needs: Dependencies, protect: Sequence[str]
-) -> Files:
+def _protected(project: Project, more: Sequence[str]) -> list[str]:
     python = project.named(r".*\.py")
-    protected = [
-        *_USUALLY_PROTECTED,
-        *_BUILD_FILES,
-        *(_PYTEST_FILES + _LOADED_FIRST if python else ()),
-    ]
-    protected += [p for p in protect if p not in project.files or not matches(p, protected)]
+    usual = [*_USUALLY_PROTECTED, *_BUILD_FILES, *(_PYTEST_FILES + _LOADED_FIRST if python else ())]
+    return usual + [p for p in more if p not in project.files or not matches(p, usual)]
+
+
+def _files(
+    project: Project, choices: Mapping[str, Choice], needs: Dependencies, protected: Sequence[str]
+) -> Files:
     lines = [
         f"title = {_toml(f'Make {project.path.name[:150]} faster')}",
         f"starter = {{ git = {_toml(str(project.path))}, ref = {_toml(project.ref)} }}",

@@ -32,6 +32,10 @@ class Project:
     def files(self) -> list[str]:
         return commits.tracked(self.path, self.commit)
 
+    @cached_property
+    def uncommitted(self) -> list[str]:
+        return commits.uncommitted(self.path, self.commit)
+
     def named(self, pattern: str) -> list[str]:
         """Return the files whose whole path matches that expression."""
         return [name for name in self.files if re.fullmatch(pattern, name)]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from inputs.faults import InputError
@@ -91,6 +93,20 @@ def test_an_uncommitted_script_is_named_until_it_is_committed(drafted, tmp_path,
     assert hint in left
     git(tmp_path / "repo", "commit", "-m", "Add it")
     assert hints() == []
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_timed_script_is_protected_or_else_left_to_the_user(drafted, committed):
+    scripts = ["tools/bench.py", "tools/speed.py", "tools/verify.sh"]
+    problem, left = drafted(
+        {"tools/other.py": ""} | dict.fromkeys(scripts * committed, ""),
+        scripts * (not committed),
+        no_sandbox,
+        check="bash tools/verify.sh",
+        command="python tools/bench.py && python -m tools.speed",
+    )
+    assert "tools/bench.py" in problem.config.protected
+    assert re.findall(r"the judge uses (\S+),", left) == scripts[1:]
 
 
 def test_the_statement_follows_edits_of_the_settings(drafted):
