@@ -32,9 +32,8 @@ class Shell(Tool):
     timeout: float = Field(
         DEFAULT_TIMEOUT,
         gt=0,
-        description=(
-            f"Seconds: {DEFAULT_TIMEOUT} by default, {MAX_TIMEOUT} at most. Neither binds a job."
-        ),
+        description=f"Seconds: {DEFAULT_TIMEOUT} by default, {MAX_TIMEOUT} at most. "
+        "A job has no limit unless you give one.",
     )
     background: bool = Field(False, description="Start it as a job, and return at once.")
 

@@ -42,6 +42,7 @@ def test_a_small_workspace_comes_back_with_its_links_and_deletions(machines, sta
     after = lose(before)
     assert described(after.folder) == described(before.folder)
     assert "as of your step 1" in told(after)
+    assert "Your home, ~, is empty" in told(after)
     assert "left out" not in told(after)
 
 
