@@ -149,8 +149,9 @@ def test_a_long_wait_for_budget_in_flight_holds_up_only_its_own_agent(stack, pro
                 holding.set()
                 refused.wait(60)
         elif request.turn:
-            holding.wait(60)
             return Raw(402, complaints.IN_FLIGHT.body, {"Retry-After": 120})
+        else:
+            holding.wait(60)
         return answer(request.turn)
 
     with ModelServer(script) as server:

@@ -86,6 +86,17 @@ def test_an_overflow_teaches_the_window_only_if_it_names_it(stack, problem, tell
     assert "I tried seven." in requests[-1].prompt
 
 
+@pytest.mark.heavy
+def test_a_reasoning_models_output_limit_gives_way_to_a_small_servers_window(stack, problem):
+    with ModelServer(Model(8000, output=4000)) as server:
+        model = server.model(reasoning="high")
+        [agent] = agents_of(run(stack, problem, model=model, max_steps=8))
+
+    assert (agent["stop_reason"], agent["score"]) == ("max_steps", 7)
+    assert [request.body["max_tokens"] for request in server.requests[:2]] == [32_000, 4_000]
+    assert "I tried seven." in server.requests[-1].prompt
+
+
 @pytest.mark.parametrize("summary", [Say(text=" "), use("submit"), REFUSAL])
 def test_without_a_summary_the_agent_gets_a_list_of_its_steps(stack, problem, summary):
     agent, steps, requests = work(stack, problem, Model(2048, summary=summary), 2048, max_steps=12)
