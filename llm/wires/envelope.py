@@ -57,10 +57,11 @@ class Envelope(ABC):
     def _filled_limit(self, payload: Item, usage: Usage | None) -> bool:
         """Tell whether the reply is seen to use every token, which some servers don't admit.
 
-        A reply with fewer characters than that has hidden reasoning, which may not count.
+        A reply with fewer characters than that has hidden reasoning, which may not count. One
+        that went past the limit was not held to it.
         """
         limit = self._output_limit
-        return usage is not None and usage.output_tokens >= limit and len(str(payload)) >= limit
+        return usage is not None and usage.output_tokens == limit and len(str(payload)) >= limit
 
     @abstractmethod
     def _with_calls(self, payload: Item, text: str, calls: list[ToolCall]) -> Item:

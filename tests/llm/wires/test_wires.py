@@ -106,6 +106,12 @@ def test_a_response_that_used_every_token_is_cut_off_whatever_its_status():
     assert wire_for("responses", max_output_tokens=16).parse(payload, 1).cut_off
 
 
+def test_a_server_that_ignores_the_output_limit_loses_no_call():
+    payload = {"output": [FUNCTION], "usage": {"input_tokens": 9, "output_tokens": 40}}
+    reply = wire_for("responses", max_output_tokens=16).parse(payload, 1)
+    assert (reply.cut_off, len(reply.calls)) == (False, 1)
+
+
 @pytest.mark.parametrize(
     ("api", "payload"),
     [
