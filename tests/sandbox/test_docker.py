@@ -251,7 +251,7 @@ def test_a_run_says_once_that_its_dockerfile_was_built_again(
     Path(problem, "Dockerfile").write_text(f"FROM {image}\nENV AGAIN=1\n")
     model = {"name": "m", "base_url": "http://127.0.0.1:9/v1"}
     wanted = {"problem": problem, "time_limit": 60, "model": model, "arms": [{"team_size": 1}]}
-    run = launch.launch(plan_here(schema.parse(wanted), accounts.local_owner()))
+    run = launch.launch_all([plan_here(schema.parse(wanted), accounts.local_owner())])[0]
     problem_to_work_on(run)
     assert not run.log.filter(kind="rebuilt").exists()
     docker_engine.images.remove(run.packages["image"].removeprefix("Dockerfile@"))

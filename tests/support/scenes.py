@@ -65,7 +65,7 @@ class Stage:
         Worker.objects.update(slots=slots)
         arms = [{"team_size": team_size, "teams": teams, **dict(arm)}]
         self.launched = self.plan("number", arms=arms, target_score=TARGET, **settings)
-        self.run = launch.launch(self.launched)
+        self.run = launch.launch_all([self.launched])[0]
         return self.claim(self.run)
 
     def of_any_run(self, **extension):
@@ -208,7 +208,7 @@ def in_an_outage(stage):
     *held, dropped = stage.launch(3, 1, slots=3, model=narrow)
     handed_in = [hand_in(lease, number) for number, lease in enumerate(held)]
     recovery.take_back_agents(Agent.objects.filter(pk=dropped.agent.pk))
-    launch.launch(stage.plan("other"))
+    launch.launch_all([stage.plan("other")])
     run, model = stage.run, stage.model
     pausing.await_model(run.pk, model.pk, "It is down.", 1)
     Experiment.objects.filter(pk=run.pk).update(retry_at=Now() - timedelta(hours=1))
@@ -294,7 +294,7 @@ def finished(stage):
         "ruling": stage.ruling(handed_in),
         "rescoring": lambda _: rulings.rescore(stage.run, corrected),
         "delete": lambda _: deleting.delete(stage.run),
-        "launch": lambda _: launch.launch(again),
+        "launch": lambda _: launch.launch_all([again]),
     }
 
 

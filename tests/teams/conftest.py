@@ -46,7 +46,7 @@ def start(db, problem):
         tables = [a if isinstance(a, dict) else {"team_size": a[0], "teams": a[1]} for a in arms]
         model = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "price": PRICE}
         data = {"problem": problem, "time_limit": 600, "model": model, "arms": tables} | settings
-        return launch.launch(plan_here(schema.parse(data), accounts.local_owner()))
+        return launch.launch_all([plan_here(schema.parse(data), accounts.local_owner())])[0]
 
     return start
 

@@ -43,13 +43,8 @@ def check_and_launch(
         raise
 
 
-def launch(plan: Plan) -> Experiment:
-    """Store the whole experiment, and start the teams that there is room for."""
-    return launch_all([plan])[0]
-
-
 def launch_all(plans: Iterable[Plan]) -> list[Experiment]:
-    """Launch all of the plans, or none of them."""
+    """Store all of the plans or none of them, and start the teams that there is room for."""
     with transaction.atomic():
         locks.take(locks.Lock.LAUNCH)
         experiments = [_create(plan) for plan in plans]

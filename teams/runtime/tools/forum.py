@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from typing import Annotated, ClassVar
@@ -35,13 +34,8 @@ MAX_NUMBER = 1_000_000_000
 
 
 def _as_list(given: object) -> object:
-    """Models often send a list as a JSON string, or one path with no list around it."""
-    if not isinstance(given, str):
-        return given
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(given), list):
-            return parsed
-    return [given] if given.strip() else []
+    """Models often send one path with no list around it."""
+    return [given] if isinstance(given, str) else given
 
 
 class ForumPost(Tool):

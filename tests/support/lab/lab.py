@@ -86,7 +86,7 @@ class Lab:
         tables = [{"team_size": size, "teams": teams, "patience": patience} for size, teams in arms]
         spec = {"problem": str(self._problems / problem), "model": model, "arms": tables, "seed": 1}
         outline = plans.outline(schema.parse(spec | settings), self.owner)
-        return launch.launch(plans.Plan(**vars(outline), floor=0))
+        return launch.launch_all([plans.Plan(**vars(outline), floor=0)])[0]
 
     def play_round(self, seconds):
         """Let time pass. Then each worker beats, each works, and the reconciler makes a pass."""

@@ -28,9 +28,9 @@ def test_a_members_runs_stay_within_their_quota_also_after_a_deletion(db):
     with pytest.raises(InputError, match="max_cost: is required"):
         plan()
     first, second = plan(max_cost=6), plan(max_cost=6)
-    run = launch.launch(first)
+    run = launch.launch_all([first])[0]
     with pytest.raises(InputError, match="quota of"):
-        launch.launch(second)
+        launch.launch_all([second])
     with pytest.raises(InputError, match="quota of"):
         extending.extend(run, schema.Extension(cost=5))
     end(Experiment.objects, cost=3)

@@ -30,7 +30,9 @@ def store(db, tmp_path):
             "model": {"name": "m", "base_url": "http://127.0.0.1:9/v1"},
             "arms": [{"team_size": size, "teams": teams} for size, teams in arms],
         }
-        return launch.launch(plan_here(schema.parse(data | settings), accounts.local_owner()))
+        return launch.launch_all(
+            [plan_here(schema.parse(data | settings), accounts.local_owner())]
+        )[0]
 
     return store
 
