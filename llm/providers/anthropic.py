@@ -24,7 +24,7 @@ class Anthropic(Provider):
     api_key_env = "ANTHROPIC_API_KEY"
     hosts = ("api.anthropic.com",)
     price_table = "anthropic"
-    cache_remedy = 'Set api = "messages", and use no proxy that drops cache_control.'
+    cache_remedy = 'Claude needs api = "messages", and any proxy must pass cache_control on.'
     error_labels = ("error_code",)
     error_statuses = {
         "authentication_error": 401,

@@ -238,10 +238,10 @@ class Arm(models.Model):
         return Sharing.model_validate(self.policy)
 
     def limits(self, of_problem: Limits) -> Limits:
-        """Return the limits on its agents' commands. Scoring always has the problem's."""
+        """Return the limits on its agents' commands on this worker. Scoring has the problem's."""
         return replace(
             of_problem,
-            cpus=self.cpus or of_problem.cpus,
+            cpus=min(self.cpus or of_problem.cpus or 1, settings.PAT_RESOURCES.cpus),
             memory=self.memory or of_problem.memory,
             processes=max(of_problem.processes, PROCESSES_PER_CPU * (self.cpus or 0)),
         )

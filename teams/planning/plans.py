@@ -222,7 +222,7 @@ def _model(given: str | ModelSpec, field: str, owner: User) -> SavedModel:
         if not key:
             unset = "names a variable that is not set. Set it, or leave this out if there is no key"
             if given.provider and given.api_key_env == given.profile.api_key_env:
-                unset = f"is {given.api_key_env} for {given.provider}, and that is not set. Set it"
+                unset = f"is {given.api_key_env} for this provider. Set that variable to your key"
             raise InputError(unset, field=field)
         model.seal(key)
     return model

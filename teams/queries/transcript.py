@@ -11,7 +11,7 @@ from llm.completion import ToolCall
 from teams.models import Step, ToolResult
 
 # The argument that says most about a call, in order of preference.
-_HEADLINES = ("command", "cmd", "path", "title", "note", "number", "input")
+_HEADLINES = ("command", "cmd", "path", "title", "note", "number", "input", "query")
 _MAX_COMPARED_LINES = 400  # the time to compare grows with the square
 
 

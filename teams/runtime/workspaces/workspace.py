@@ -86,7 +86,7 @@ class Workspace:
             self.environment,
             timeout,
             limits=self.limits,
-            variables=layout.threads(self.thread.agent.team.arm.cpus or 1),
+            variables=layout.threads(self.limits.cpus or 1),
             mounts={**self.mounts, LOGS_MOUNT: self.logs.folder, **self.data()},
             home=self.folder.with_name(HOME_FOLDER),
             background=True,

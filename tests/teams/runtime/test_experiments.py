@@ -317,6 +317,15 @@ def test_an_arms_cpus_and_memory_hold_for_its_commands_and_not_for_the_other_arm
     assert [(arm["cpus"], arm["memory"]) for arm in result["arms"]] == [(None, None), (cpus, 10**8)]
 
 
+def test_an_agent_is_told_no_more_cpus_than_it_can_use(stack, tmp_path):
+    problem = write_problem(tmp_path / "problem", settings="[limits]\ncpus = 200")
+    cpus = len(os.sched_getaffinity(0))
+    with ModelServer(lambda request: use("shell", command="nproc")) as server:
+        run(stack, problem, server, max_steps=2)
+    assert f"You have {cpus} CPU" in server.requests[0].prompt
+    assert server.requests[1].results[0].split()[0] == str(cpus)
+
+
 def test_the_winners_optimiser_is_offered_as_it_was_after_its_workspace_is_freed(stack, problem):
     def attempt(score):
         written = call("write_file", path="opt.py", content=f"print({score})")

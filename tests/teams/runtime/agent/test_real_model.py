@@ -41,7 +41,7 @@ def test_the_model_calls_tools_through_json_and_the_check_finds_its_real_window(
 def test_a_team_makes_native_calls_through_each_wire(stack, model, tmp_path, api):
     problem = experiments.write_problem(tmp_path / "problem")
     native = model | {"api": api, "tool_calls": "native"}
-    settings = {"model": native, "arms": [{"team_size": 2}], "time_limit": "1h", "max_steps": 3}
+    settings = {"model": native, "arms": [{"team_size": 2}], "time_limit": "1h", "max_steps": 2}
     done = experiments.ended(stack, experiments.launch(stack, problem, **settings), timeout=800)
 
     assert [agent["stop_reason"] for agent in experiments.agents_of(done)] == ["max_steps"] * 2

@@ -50,7 +50,7 @@ def test_health_shows_the_cache_hit_rate_and_warns_of_a_poor_one(
     Agent.objects.update(step_count=steps, input_tokens=100_000, cached_tokens=cached)
     page = browser.get(f"/experiments/{run.pk}").text
     assert f"{cached // 1_000}%" in page.partition("Cache hit rate")[2]
-    assert ("no proxy that drops cache_control" in page) == warned
+    assert ("any proxy must pass cache_control on" in page) == warned
     result = results.result(run.pk, Clearance.PUBLIC)
     assert (result.arms[0].cache_hit_rate, len(result.warnings)) == (cached / 100_000, warned)
 
