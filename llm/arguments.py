@@ -84,7 +84,7 @@ def fitted(arguments: Item, parameters: Item) -> Item:
         if isinstance(value, str) and kind != "string":
             if value.strip() in NOTHING:
                 continue
-            if kind in ("array", "object"):
+            if kind in ("array", "object") and value.lstrip().startswith(("[", "{")):
                 with suppress(ValueError, RecursionError):
                     value = json.loads(value, strict=False)
         if value is not None:
