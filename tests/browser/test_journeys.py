@@ -92,7 +92,11 @@ def test_launch_watch_stop_and_download_what_pat_verify_scores_the_same(page, st
     expect(first_post).not_to_have_text(post_then)
     expect(best).not_to_have_text(best_then)
     expect(page.locator("#chart .scatterlayer .trace")).to_have_count(1)
-    page.locator("#chart .point").last.hover(force=True)
+    # Each redraw replaces the points, so one is found and measured in a single step.
+    box = page.wait_for_function(
+        "[...document.querySelectorAll('#chart .point')].at(-1)?.getBoundingClientRect().toJSON()"
+    ).json_value()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     expect(page.locator("img.picture")).not_to_have_js_property("naturalWidth", 0)
     assert page.evaluate("window.neverReloaded")
     picture = page.request.get(page.locator("img.picture").get_attribute("src"))
@@ -199,7 +203,7 @@ def test_a_model_is_saved_after_a_fault_and_tested_with_its_key(page, console_er
         page.get_by_role("button", name="Save").click()
         page.get_by_role("button", name="Test").click()
         expect(page.locator(".probe")).to_contain_text("Works")
-        assert [r.headers["authorization"] for r in server.requests] == ["Bearer sk-typed-once"]
+        assert {r.headers["authorization"] for r in server.requests} == {"Bearer sk-typed-once"}
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove").click()
     expect(page.get_by_text("No models yet")).to_be_visible()

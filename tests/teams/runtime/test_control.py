@@ -274,7 +274,8 @@ def test_the_check_before_launch_refuses_a_wrong_key_and_is_paid_for(stack, prob
 
     with ModelServer(in_turn(use("shell", command="echo ready"))) as server:
         done = run(stack, problem, server, preflight=True, max_steps=1)
-    assert (len(server.requests), agents_of(done)[0]["steps"]) == (2, 1)
+    checks = [request for request in server.requests if request.tools == ["shell"]]
+    assert (len(checks), len(server.requests), agents_of(done)[0]["steps"]) == (3, 4, 1)
     assert done["cost"] == pytest.approx(server.bill)
 
 

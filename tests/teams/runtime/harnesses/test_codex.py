@@ -208,14 +208,14 @@ def test_it_goes_on_after_bad_replies_and_a_rejection_until_a_policy_ends_it(sta
 
 def test_it_survives_a_pause_and_a_killed_worker_and_can_be_stopped(stack, problem):
     script = (
-        shell("echo 4 > answer.txt; submit; echo once >> log; sleep 20"),
-        shell("cat log"),
+        shell("echo 4 > answer.txt; submit; echo once >> trace; sleep 20"),
+        shell("cat trace"),
         lambda _: shell("sleep 0.2"),
     )
     with serving(*script) as server:
         experiment = launch(stack, problem, model=model(server), arms=SOLO, time_limit="10m")
         agent = Agent.objects.get(team__experiment=experiment)
-        wait_for(lambda: list(stack.data_dir.glob(f"workspaces/{agent.pk}/*/log")))
+        wait_for(lambda: list(stack.data_dir.glob(f"workspaces/{agent.pk}/*/trace")))
         os.kill(stack.pids()["agents"], signal.SIGKILL)
         wait_for(lambda: agent.steps.count() > 2, timeout=120)
 
