@@ -210,6 +210,7 @@ def test_a_model_is_saved_after_a_fault_and_tested_with_its_key(page, console_er
     console_errors[:] = [error for error in console_errors if "status of 422" not in error]
 
 
+@pytest.mark.heavy
 def test_a_table_is_uploaded_and_its_saved_report_draws_and_saves_svg_offline(page, tmp_path):
     (tmp_path / "t.csv").write_text("team_size,score\n1,1\n1,2\n1,3\n1,4\n2,20\n2,30\n")
     page.goto("/analyze")

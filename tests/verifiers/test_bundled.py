@@ -189,6 +189,7 @@ def test_a_move_depends_on_its_seed_alone(judge, problem, tmp_path):
 @pytest.mark.parametrize(
     "slug", ["circle-packing", "erdos-overlap", "groundwater", "cantilever", "train-val-test"]
 )
+@pytest.mark.heavy
 def test_moves_are_valid_and_keep_gaining(judge, slug, tmp_path):
     problem = judge.prepared(load(BUNDLED / slug))
     place(tmp_path, problem.starter())

@@ -56,6 +56,7 @@ def test_the_lift_test_finds_a_real_gain(shape, gain):
 
 @pytest.mark.parametrize("shape", SHAPES | RELATIONS)
 @pytest.mark.parametrize(("size", "n"), [(100, 10), (44, 10), (9, 2), (10, 10), (20, 1), (30, 3)])
+@pytest.mark.heavy
 def test_the_interval_holds_the_median_best_nine_times_in_ten(shape, size, n):
     assert coverage(shape, size, n, trials=400) > 0.855  # 90% less three standard errors
 
@@ -69,6 +70,7 @@ def test_the_answer_is_seldom_clear_when_no_size_is_better(compare, shape):
 
 
 @pytest.mark.parametrize("shape", RELATIONS)
+@pytest.mark.heavy
 def test_it_is_clear_at_most_one_time_in_twenty_where_larger_teams_only_overfit_more(shape):
     assert says_clear(shape, trials=200) <= 0.05
 

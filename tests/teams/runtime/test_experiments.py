@@ -338,6 +338,7 @@ def test_the_winners_optimiser_is_offered_as_it_was_after_its_workspace_is_freed
     assert [(file["path"], file["content"]) for file in found["files"]] == [("opt.py", "print(9)")]
 
 
+@pytest.mark.heavy
 def test_patience_cuts_off_a_team_that_has_stopped_gaining(stack, problem):
     script = in_turn(answer(5), use("shell", command="sleep 200", timeout=200))
     with ModelServer(script) as server:

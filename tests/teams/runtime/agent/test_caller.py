@@ -13,6 +13,7 @@ from tests.support.model_server import ModelServer, Raw, Say, in_turn
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.heavy
 def test_a_provider_that_rejects_every_request_for_a_while_loses_no_agent(stack, problem):
     """Neither a reply that was under way nor a compaction shows that it works for others."""
     asked, slow, mended = itertools.count(), threading.Lock(), threading.Event()
@@ -139,6 +140,7 @@ def test_errors_that_pass_shorten_nothing(stack, problem):
     assert done["cost"] == pytest.approx(server.bill)
 
 
+@pytest.mark.heavy
 def test_a_long_wait_for_budget_in_flight_holds_up_only_its_own_agent(stack, problem):
     """The team's call holds the budget until the solo has been refused."""
     holding, refused = threading.Event(), threading.Event()
