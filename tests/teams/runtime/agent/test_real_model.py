@@ -58,14 +58,15 @@ def test_a_team_works_on_through_a_real_context_overflow(stack, model, tmp_path)
     problem = experiments.write_problem(tmp_path / "problem")
     settings = {"model": model, "arms": [{"team_size": 2}], "time_limit": "1h"}
     experiment = experiments.launch(stack, problem, **settings)
-    outlived = Step.objects.filter(compaction=True, agent__step_count__gt=F("number"))
+    steps = Step.objects.filter(agent__team__experiment=experiment)
+    outlived = steps.filter(compaction=True, agent__step_count__gt=F("number"))
     wait_for(outlived.exists, timeout=800)
     stack.api("POST", f"/api/experiments/{experiment}/stop")
     experiments.ended(stack, experiment)
 
-    reasons = [agent.stop_reason for agent in Agent.objects.all()]
+    reasons = [agent.stop_reason for agent in Agent.objects.filter(team__experiment=experiment)]
     assert len(reasons) == 2
     assert AgentStop.ERROR not in reasons
-    assert any(step.tool_results for step in Step.objects.all())  # sensible or not
-    assert Call.objects.filter(error_kind=ErrorKind.OVERFLOW).exists()
-    assert not Step.objects.filter(estimated=True, compaction=False, fault="").exists()
+    assert any(step.tool_results for step in steps)  # sensible or not
+    assert Call.objects.filter(experiment=experiment, error_kind=ErrorKind.OVERFLOW).exists()
+    assert not steps.filter(estimated=True, compaction=False, fault="").exists()
