@@ -4,6 +4,7 @@ from teams.models.assignments import Assignment
 from teams.models.blobs import Blob
 from teams.models.checks import Check, CheckKind
 from teams.models.conversations import Conversation, ConversationFile, ConversationPiece
+from teams.models.decisions import Decision
 from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Status
 from teams.models.judge_calls import JudgeCall
 from teams.models.kinds import MemberKind
@@ -40,6 +41,7 @@ __all__ = [
     "Conversation",
     "ConversationFile",
     "ConversationPiece",
+    "Decision",
     "Evaluation",
     "EvaluationProgress",
     "Experiment",

@@ -33,10 +33,12 @@ class Activity(models.TextChoices):
     IDLE = "idle", "Waiting for its team"
     SCORING = "scoring", "Waiting for a verdict"
     OUTSIDE = "outside", "Waiting for its client's next call"
+    AT_MARK = "at_mark", "Waiting at a mark"
 
 
 class AgentStop(models.TextChoices):
     NO_GAIN = "no_gain", "No gain"
+    RETIRED = "retired"
     TIME_LIMIT = "time_limit", "Time limit"
     MAX_STEPS = "max_steps", "Step limit"
     TARGET_SCORE = "target_score", "Target score"

@@ -11,10 +11,12 @@ from inputs.quantities import format_size
 from llm.model import ModelSpec
 from llm.tariffs import Tariff
 from sandbox.protocol import Limits
+from teams.analysis.schedules import position
 from teams.models.blobs import Blob
 from teams.models.columns import Ranked, dollars, exactly_when
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
+from teams.spec.schedule import ScheduleSpec
 from teams.spec.schema import Topology
 from teams.spec.sharing import Sharing
 
@@ -225,7 +227,12 @@ class Arm(models.Model):
     index = models.PositiveIntegerField(help_text="From 0, in the order of the spec.")
     name = models.CharField(max_length=200)
     team_size = models.PositiveIntegerField()
-    team_count = models.PositiveIntegerField()
+    team_count = models.PositiveIntegerField(help_text="Of all repeats, without replacements.")
+    repeats = models.PositiveIntegerField(default=1, db_default=1)
+    schedule = models.JSONField(null=True, help_text="Its ScheduleSpec.")
+    schedule_limit = models.FloatField(
+        null=True, help_text="What the schedule's shares are of: its limit at the launch."
+    )
     topology = models.CharField(max_length=16)
     time_limit = models.FloatField()
     max_steps = models.PositiveIntegerField(null=True)
@@ -241,6 +248,29 @@ class Arm(models.Model):
     @cached_property
     def sharing(self) -> Sharing:
         return Sharing.model_validate(self.policy)
+
+    @cached_property
+    def schedule_spec(self) -> ScheduleSpec | None:
+        return ScheduleSpec.model_validate(self.schedule) if self.schedule else None
+
+    @property
+    def teams_per_repeat(self) -> int:
+        return self.team_count // self.repeats
+
+    @property
+    def in_steps(self) -> bool:
+        """Tell whether its schedule's positions are steps, and not seconds."""
+        return self.max_steps is not None
+
+    def position(self, share: float) -> float:
+        """Return where a share in its schedule lies. An extension does not move it."""
+        return position(share, self.schedule_limit or 0, in_steps=self.in_steps)
+
+    @property
+    def marks(self) -> list[float]:
+        """Return the positions at which its teams are ranked."""
+        shares = self.schedule_spec.at if self.schedule_spec else None
+        return [self.position(share) for share in shares or ()]
 
     def limits(self, of_problem: Limits) -> Limits:
         """Return the limits on its agents' commands on this worker. Scoring has the problem's."""

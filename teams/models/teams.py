@@ -25,6 +25,7 @@ class TeamStop(models.TextChoices):
     """These end one team while its run goes on. Its agents end with the AgentStop of that name."""
 
     NO_GAIN = "no_gain", "No gain"
+    RETIRED = "retired"  # by its arm's schedule
     ERROR = "error"  # a member failed before the team's clock had started
 
 
@@ -39,11 +40,24 @@ def clock(team: str = "") -> CombinedExpression:
     return F(f"{team}elapsed") + Least(since_tick, Value(MAX_TICK))
 
 
+def time_limit(team: str = "") -> CombinedExpression:
+    """Give `Team.time_limit` as SQL. `team` is the path to the team."""
+    return F(f"{team}arm__time_limit") - F(f"{team}seconds_before")
+
+
+def max_steps(team: str = "") -> CombinedExpression:
+    """Give `Team.max_steps` as SQL. `team` is the path to the team."""
+    return F(f"{team}arm__max_steps") - F(f"{team}steps_before")
+
+
 class Team(Ranked):
     """A team is one attempt. A solo agent is a team of one, whose forum stays empty.
 
     A `stop_reason` is final, and is set as soon as the team's end is decided. `status` follows once
     its agents have ended and its best is confirmed.
+
+    A schedule may replace a retired team by a new one, in the same lane. That has its own clock and
+    steps, which count from 0, and what is left of the arm's limits.
     """
 
     ACTIVE = (TeamStatus.STARTING, TeamStatus.RUNNING)
@@ -53,6 +67,23 @@ class Team(Ranked):
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="teams")
     arm = models.ForeignKey(Arm, models.CASCADE, related_name="teams")
     number = models.PositiveIntegerField(help_text="From 1, within the arm.")
+    repeat = models.PositiveIntegerField(default=1, db_default=1, help_text="From 1.")
+    lane = models.PositiveIntegerField(
+        null=True, help_text="For a replacement, the number of the first team in its lane."
+    )
+    seconds_before = models.FloatField(default=0, db_default=0, help_text="Used in its lane.")
+    steps_before = models.PositiveIntegerField(default=0, db_default=0, help_text="Likewise.")
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="forks")
+    origin = models.ForeignKey(
+        "teams.Submission",
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="Its parent's best, which it starts from.",
+    )
+    mark_time = models.FloatField(null=True, help_text="Where on its clock it next waits.")
+    mark_step = models.PositiveIntegerField(null=True, help_text="Or after which of its steps.")
+    waiting_since = models.DateTimeField(null=True, help_text="Set while it waits at that mark.")
     forum = models.OneToOneField(Forum, models.PROTECT, related_name="team")
     status = models.CharField(
         max_length=16, choices=TeamStatus, default=TeamStatus.QUEUED, db_index=True
@@ -87,3 +118,25 @@ class Team(Ranked):
     @property
     def name(self) -> str:
         return f"{self.arm.name} #{self.number}"
+
+    @property
+    def lane_number(self) -> int:
+        return self.lane or self.number
+
+    @property
+    def time_limit(self) -> float:
+        return self.arm.time_limit - self.seconds_before
+
+    @property
+    def max_steps(self) -> int | None:
+        return self.arm.max_steps and self.arm.max_steps - self.steps_before
+
+    @property
+    def began_at(self) -> float:
+        """Return the position in its arm's schedule at which it began."""
+        return self.steps_before if self.arm.in_steps else self.seconds_before
+
+    @property
+    def start_digest(self) -> str | None:
+        """Name the solution that its workspaces begin with, unless that is the starter."""
+        return self.origin.blob_id if self.origin else self.experiment.start_id

@@ -19,7 +19,7 @@ from llm.usage import Usage
 from sandbox.protocol import ProgressCallback, silent
 from teams.analysis.warning import RunWarning
 from teams.models import SavedModel, Submission
-from teams.planning import harnesses
+from teams.planning import harnesses, schedules
 from teams.planning.judges import JudgePlan, judge_of
 from teams.planning.keys import key_in
 from teams.queries import quotas
@@ -318,6 +318,9 @@ def _conflicts(
         if arm.spec.patience and problem.config.scoring is Scoring.DEADLINE:
             blind = f"must be left out: {problem.slug} gives no score before the deadline"
             faults.append(Fault(f"arms[{index}].patience", blind))
+        if schedule := arm.spec.schedule:
+            found = schedules.misfits(schedule, arm.spec.teams, arm.max_steps, problem)
+            faults += [Fault(f"arms[{index}].{key}", why) for key, why in found.items()]
         for key, excess in beyond_workers(arm.spec, problem).items():
             faults.append(Fault(f"arms[{index}].{key}", excess))
     if reason := unavailable(problem):

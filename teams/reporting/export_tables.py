@@ -31,6 +31,7 @@ LEFT_OUT_COLUMNS = {
     **dict.fromkeys(("dispatched_at", "ticked_at", "served_at"), "steers workers"),
     **dict.fromkeys(("retry_at", "deliver_at", "held_back"), "steers workers"),
     **dict.fromkeys(("stalled_at", "drops", "stop_requested", "patience_from"), "steers workers"),
+    **dict.fromkeys(("mark_time", "mark_step", "waiting_since"), "steers workers"),
     "judge_model_id": "of this installation",
     **dict.fromkeys(("judge_headroom", "judged", "outages"), "steers workers"),
     **dict.fromkeys(("workspace_bytes", "workspace_freed"), "of this installation"),

@@ -13,6 +13,7 @@ from llm.model import ModelSpec
 from teams.spec.members import MAX_KINDS, MAX_TEAM_SIZE, Command, KindSpec, MemberSpec
 from teams.spec.members import Harness as Harness
 from teams.spec.programs import ProgramSpec
+from teams.spec.schedule import MAX_REPEATS, ScheduleSpec
 from teams.spec.sharing import FORUM_SETTINGS, WORDING_SETTINGS, Sharing
 from verifiers.config import Cpus, Memory
 from verifiers.verdict import require_within_limit
@@ -50,6 +51,13 @@ class ArmSpec(Sharing):
     memory: Memory | None = None
     patience: Duration | None = None
     seat_wait: Duration | None = None
+    schedule: ScheduleSpec | None = None
+    repeats: int = Field(1, ge=1, le=MAX_REPEATS)
+
+    @property
+    def launched_teams(self) -> int:
+        """Return the teams that all its repeats start with."""
+        return self.teams * self.repeats
 
     @property
     def kinds(self) -> list[KindSpec]:
@@ -82,6 +90,8 @@ class ArmSpec(Sharing):
         shape = "solo" if self.team_size == 1 else f"{teams} of {self.team_size}"
         if self.members:
             shape += ": " + " + ".join(f"{kind.count} {kind.label}" for kind in self.kinds)
+        if self.schedule:
+            shape += f", {self.schedule.kind}"
         return self.name or shape[:200]
 
 
@@ -108,8 +118,8 @@ class ExperimentSpec(Strict):
 
     @property
     def agents(self) -> int:
-        """Return the number of agents on one problem."""
-        return sum(arm.team_size * arm.teams for arm in self.arms)
+        """Return the number of agents that one problem starts with."""
+        return sum(arm.team_size * arm.launched_teams for arm in self.arms)
 
     @property
     def has_seats(self) -> bool:
@@ -222,6 +232,10 @@ def _misfits(arm: ArmSpec) -> dict[str, str]:
             name == "stamps" and not all(reads)
         ):
             found[name] = 'must be left out, as harness "search" reads only stamps'
+    if arm.schedule:
+        found |= {f"schedule.{key}": why for key, why in arm.schedule.misfits().items()}
+        if arm.patience and not arm.schedule.ranks:
+            found["patience"] = 'must be left out, as "restart" has a patience of its own'
     if arm.seat_wait and not arm.has_seats:
         found["seat_wait"] = 'must be left out, as no member has harness "external"'
     if led and arm.team_size == 1:

@@ -89,7 +89,7 @@ def experiment(
     )
     for index, (_, scores, steps, prompt) in enumerate(arms):
         row = _arm(run, parsed, index)
-        add_teams(row, range(1, len(scores) + 1))
+        add_teams(row, [Team(number=n + 1) for n in range(len(scores))])
         _play(row, [s[0] if isinstance(s, tuple) else s for s in scores], steps, prompt, live)
         for number, each in enumerate(scores, 1):
             if isinstance(each, tuple):

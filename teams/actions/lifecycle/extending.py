@@ -97,7 +97,7 @@ def _still_ending(experiment: Experiment) -> Fault:
 
 def _extend_arm(arm: Arm, extension: Extension) -> None:
     added = extension.teams or 0
-    add_teams(arm, range(arm.team_count + 1, arm.team_count + added + 1))
+    add_teams(arm, [Team(number=arm.team_count + before + 1) for before in range(added)])
     Arm.objects.filter(pk=arm.pk).update(
         time_limit=F("time_limit") + (extension.time or 0),
         max_steps=F("max_steps") + (extension.steps or 0),

@@ -117,7 +117,7 @@ def launch_all(
         experiments = [_create(plan) for plan in plans]
         for experiment in experiments:
             for arm in experiment.arms.all():
-                add_teams(arm, range(1, arm.team_count + 1))
+                add_teams(arm, _first_teams(arm))
             quotas.enforce(experiment)
             events.experiment_changed(experiment.pk)
         stored(experiments)
@@ -127,12 +127,20 @@ def launch_all(
     return experiments
 
 
-def add_teams(arm: Arm, numbers: range) -> None:
-    forums = Forum.objects.bulk_create(Forum() for _ in numbers)
-    teams = Team.objects.bulk_create(
-        Team(experiment_id=arm.experiment_id, arm=arm, number=number, forum=forum)
-        for number, forum in zip(numbers, forums, strict=True)
-    )
+def _first_teams(arm: Arm) -> list[Team]:
+    """Number the teams repeat by repeat, so that if they go in waves, whole repeats end first."""
+    return [
+        Team(number=before + 1, repeat=before // arm.teams_per_repeat + 1)
+        for before in range(arm.team_count)
+    ]
+
+
+def add_teams(arm: Arm, teams: Sequence[Team]) -> None:
+    """Store these new teams in the arm, each with its forum and its agents."""
+    forums = Forum.objects.bulk_create(Forum() for _ in teams)
+    for team, forum in zip(teams, forums, strict=True):
+        team.experiment_id, team.arm, team.forum = arm.experiment_id, arm, forum
+    Team.objects.bulk_create(teams)
     first = LEAD if arm.orchestrated else 1
     kinds = [kind for kind in arm.kinds.all() for _ in range(kind.count)]
     agents = Agent.objects.bulk_create(
@@ -185,11 +193,15 @@ def _create(plan: Plan) -> Experiment:
         **(plan.judge.columns() if plan.judge else {}),
     )
     for index, arm in enumerate(plan.arms):
+        schedule = arm.spec.schedule
         stored = experiment.arms.create(
             index=index,
             name=arm.spec.label,
             team_size=arm.spec.team_size,
-            team_count=arm.spec.teams,
+            team_count=arm.spec.launched_teams,
+            repeats=arm.spec.repeats,
+            schedule=schedule and schedule.model_dump(mode="json", exclude_none=True),
+            schedule_limit=schedule and (arm.max_steps or arm.time_limit),
             topology=arm.spec.topology,
             time_limit=arm.time_limit,
             max_steps=arm.max_steps,
