@@ -18,11 +18,24 @@ MAX_ROWS = 200_000
 MAX_CELLS = 5_000_000
 MAX_UNPACKED_BYTES = 100_000_000
 HEADER_WITHIN = 50  # rows
-REQUIRED = ("team_size", "score")
 UNCOMPUTED = "a formula that was never calculated"
 
 Cell = str | float  # a float only where the format itself says that it is a number
 Row = tuple[int, list[Cell]]  # its number, as an editor or a spreadsheet shows it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """A layout names the columns of one kind of table. Its header is found by the required ones."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...]
+    example: str  # of a row in JSON
+    unscored: str  # what a row with no score stands for
+
+    @property
+    def needs(self) -> str:
+        return f"{', '.join(self.required[:-1])} and {self.required[-1]}"
 
 
 @dataclass(frozen=True)
@@ -39,34 +52,34 @@ def column_name(heading: object) -> str:
     return "team_size" if words == ["teamsize"] else "_".join(words)
 
 
-def sheet(data: bytes, name: str) -> Sheet:
+def sheet(data: bytes, name: str, layout: Layout) -> Sheet:
     """Read a table, or raise InputError. Its content tells the format, as names often lie."""
     if data.startswith(b"PK\3\4"):
-        return _workbook(data, name)
+        return _workbook(data, name, layout)
     text = decode(data)
     if "\0" in text or text.startswith("%PDF"):
         raise InputError(f"{name} is not a table that pat reads. Save it as CSV or as xlsx.")
     if not text.strip():
         raise InputError(f"{name} is empty.")
     if re.match(r"""\s*(\[\s*)?\{\s*["']""", text):
-        return _json(text, name)
+        return _json(text, name, layout)
     for delimiter in ",;\t|":
-        if found := _from_header(_delimited(text, delimiter, name), name):
+        if found := _from_header(_delimited(text, delimiter, name), name, layout):
             return replace(found, delimiter=delimiter)
     first = next(line for line in text.split("\n", HEADER_WITHIN) if line.strip())
-    raise _no_header(name, f" It begins with {first[:80]!r}.")
+    raise _no_header(name, layout, f" It begins with {first[:80]!r}.")
 
 
-def _no_header(name: str, more: str = "") -> InputError:
-    return InputError(f"{name} needs a header row with the columns team_size and score.{more}")
+def _no_header(name: str, layout: Layout, more: str = "") -> InputError:
+    return InputError(f"{name} needs a header row with the columns {layout.needs}.{more}")
 
 
-def _from_header(rows: Iterator[Row], name: str) -> Sheet | None:
+def _from_header(rows: Iterator[Row], name: str, layout: Layout) -> Sheet | None:
     for number, cells in rows:
         if number > HEADER_WITHIN:
             break
         columns = [column_name(cell) for cell in cells]
-        if all(column in columns for column in REQUIRED):
+        if all(column in columns for column in layout.required):
             # Files that were joined end to end repeat their header.
             return Sheet(columns, [row for row in _filled(rows, name) if row[1] != cells])
     return None
@@ -99,18 +112,18 @@ def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
         raise InputError(f"{name}, line {start}, can't be read: {error}.") from None
 
 
-def _json(text: str, name: str) -> Sheet:
-    columns = {column: place for place, column in enumerate(REQUIRED)}
+def _json(text: str, name: str, layout: Layout) -> Sheet:
+    columns = {column: place for place, column in enumerate(layout.required)}
 
     def rows() -> Iterator[Row]:
         for number, record in _records(text, name):
             if not isinstance(record, dict):
-                raise InputError(f'Row {number} must be like {{"team_size": 1, "score": 2.5}}.')
+                raise InputError(f"Row {number} must be like {layout.example}.")
             named = {column_name(key): _cell(value) for key, value in record.items()}
-            if len(named) < len(record) or not all(column in named for column in REQUIRED):
+            if len(named) < len(record) or not all(column in named for column in layout.required):
                 raise InputError(
-                    f"Row {number} needs the keys team_size and score, and no key twice. "
-                    'For a team with no valid submission, write "score": null.'
+                    f"Row {number} needs the keys {layout.needs}, and no key twice. "
+                    f'For {layout.unscored}, write "score": null.'
                 )
             for column in named:
                 columns.setdefault(column, len(columns))
@@ -140,7 +153,7 @@ def _cell(value: object) -> Cell:
     return "" if value is None else str(value).strip()
 
 
-def _workbook(data: bytes, name: str) -> Sheet:
+def _workbook(data: bytes, name: str, layout: Layout) -> Sheet:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             # zipfile never gives more of a member than the size that it declares.
@@ -151,7 +164,7 @@ def _workbook(data: bytes, name: str) -> Sheet:
                 "Save its scores as CSV."
             )
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
-            return _first_table(data, name)
+            return _first_table(data, name, layout)
     except InputError:
         raise
     except Exception:  # openpyxl lets the errors of zip, XML and its own code through alike
@@ -160,17 +173,17 @@ def _workbook(data: bytes, name: str) -> Sheet:
         ) from None
 
 
-def _first_table(data: bytes, name: str) -> Sheet:
+def _first_table(data: bytes, name: str, layout: Layout) -> Sheet:
     from openpyxl import load_workbook  # slow to import, and most tables are text
 
     book = load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
     tabs = [tab for tab in book.worksheets if tab.sheet_state == "visible"]
     for tab in tabs:
-        if found := _from_header(_tab_rows(tab, data), name):
+        if found := _from_header(_tab_rows(tab, data), name, layout):
             text = f"Only the sheet “{tab.title}” was read, of {len(tabs)}."
             note = RunWarning(WarningKind.TABLE, text)
             return replace(found, warnings=(note,) if len(tabs) > 1 else ())
-    raise _no_header(name)
+    raise _no_header(name, layout)
 
 
 def _tab_rows(tab: Any, data: bytes) -> Iterator[Row]:

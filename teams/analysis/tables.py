@@ -1,23 +1,22 @@
 """This module turns a table of scores made elsewhere, one row per team, into pools to compare."""
 
 import math
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from inputs.faults import Fault, InputError
+from inputs.faults import InputError
 from teams.analysis import members, numerals
+from teams.analysis.columns import MAX_BYTES as MAX_BYTES
+from teams.analysis.columns import Columns
 from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
-from teams.analysis.sheets import REQUIRED, Cell, Sheet, sheet
+from teams.analysis.sheets import Layout
 from teams.analysis.warning import RunWarning, WarningKind
 from verifiers.config import Direction
 
-MAX_BYTES = 20_000_000
 MAX_PROBLEMS = 200
 MAX_ARMS = 50  # of one problem
 MAX_TEAM_SIZE = 1_000_000
-MOST_FAULTS = 10
 
 SPENDING = {"cost": Axis.DOLLARS, "tokens": Axis.TOKENS, "agent_hours": Axis.AGENT_HOURS}
 LABELS = ("problem", "arm", "team", "driver")
@@ -30,6 +29,13 @@ FINISHED = "finished"
 TERMS = ("direction", "floor")  # of a row's problem, as scores.csv gives them
 DIRECTIONS = {"max": Direction.MAXIMIZE, "min": Direction.MINIMIZE}  # by their first letters
 
+LAYOUT = Layout(
+    required=("team_size", "score"),
+    optional=(*SPENDING, *LABELS, *DETAILS, *TERMS),
+    example='{"team_size": 1, "score": 2.5}',
+    unscored="a team with no valid submission",
+)
+
 ArmKey = tuple[str, int, str]  # its name, if any; team size; driver
 
 
@@ -37,13 +43,9 @@ def read(
     data: bytes, name: str, *, minimize: bool, floor: float | None, score: Score | None = None
 ) -> list[Comparison]:
     """Return a comparison for each problem, or raise an InputError that names the bad cells."""
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_BYTES:,} bytes. Drop unused columns.")
     if floor is not None and not abs(floor) <= numerals.LARGEST:
         raise InputError(f"must be a finite number, not {floor}", field="floor")
-    table = _Table(sheet(data, name))
-    if not table.rows:
-        raise InputError(f"{name} has a header, but no rows under it.")
+    table = Columns(data, name, LAYOUT)
     unnamed = PurePath(name).stem or "scores"
     goals, floors = _terms(table, unnamed, minimize, floor)
     problems = _attempts(table, unnamed, floors, score)
@@ -72,104 +74,8 @@ def read(
     return comparisons
 
 
-class _Table:
-    """A table reads a sheet's columns, and collects all that is wrong with them."""
-
-    def __init__(self, source: Sheet) -> None:
-        self.columns, self.rows, self.delimiter = source.columns, source.rows, source.delimiter
-        self.warnings = list(source.warnings)
-        self.faults: list[tuple[int, str, str]] = []
-        for column in (*REQUIRED, *SPENDING, *LABELS, *DETAILS, *TERMS):
-            if self.columns.count(column) > 1:
-                raise InputError(f"The header has the column {column} twice. Rename or delete one.")
-        width = max(place for place, column in enumerate(self.columns, 1) if column)
-        for number, cells in self.rows if self.delimiter else ():
-            if any(cells[width if self.delimiter == "," else len(self.columns) :]):
-                advice = f"Put quotes around a value that holds {self.delimiter!r}"
-                self.faults.append((number, "", f"has more cells than the header. {advice}"))
-        self.check()
-
-    def cells(self, column: str) -> list[Cell]:
-        place = self.columns.index(column) if column in self.columns else math.inf
-        return [cells[int(place)] if place < len(cells) else "" for _, cells in self.rows]
-
-    def labels(self, column: str) -> list[str]:
-        """Return a column's names, merging variants in case, Unicode form or a last full stop."""
-        cells, known = self.cells(column), {}
-        spellings: dict[str, str] = {}
-        for cell in dict.fromkeys(cells):
-            label = unicodedata.normalize("NFC", _label(cell))
-            folded = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-            known[cell] = spellings.setdefault(folded, label)
-        return [known[cell] for cell in cells]
-
-    def numbers(self, column: str) -> list[float | None]:
-        """Return a column's numbers, with None for an empty cell and NaN for a bad one."""
-        if column not in self.columns:
-            return [None] * len(self.rows)
-        cells = self.cells(column)
-        known = {cell: numerals.readings(cell) for cell in set(cells) - {""}}
-        mark = self._decimal_mark(column, known)
-        found: list[float | None] = []
-        for (row, _), cell in zip(self.rows, cells, strict=True):
-            try:
-                found.append(None if cell == "" else numerals.number(cell, known[cell], mark))
-            except ValueError as error:
-                self.faults.append((row, column, str(error)))
-                found.append(math.nan)
-        return found
-
-    def counts(self, column: str) -> list[int]:
-        """Return a column's whole numbers, with 0 for an empty, negative or unreadable cell."""
-        found = []
-        for (row, _), number in zip(self.rows, self.numbers(column), strict=True):
-            if number and (number < 0 or number % 1 > 0):
-                self.faults.append((row, column, "must be a whole number, from 0 up"))
-            found.append(int(number) if number and number > 0 else 0)
-        return found
-
-    def _decimal_mark(self, column: str, known: dict[Cell, dict[str, float]]) -> str | None:
-        """Choose the decimal mark for cells like 1,234, if the column's other cells tell it."""
-        shown = numerals.marks_shown(known.values())
-        doubtful = sorted(str(cell) for cell in known if numerals.ambiguous(known[cell]))
-        used = {mark for cell in doubtful for mark in ".," if mark in cell}
-        if len(marks := shown or used) != 1:
-            return None
-        (mark,) = marks
-        if used - shown and (shown or mark == "," or self.delimiter == ";"):
-            if not shown and self.delimiter not in (";", "\t"):
-                return None
-            example = next(cell for cell in doubtful if any(m in cell for m in used - shown))
-            self.warn(
-                f"In the column {column}, {example} was read as {known[example][mark]:.10g}. "
-                "If that is wrong, save the table with no separators of thousands."
-            )
-        return mark
-
-    def warn(self, text: str) -> None:
-        self.warnings.append(RunWarning(WarningKind.TABLE, text))
-
-    def check(self) -> None:
-        if not self.faults:
-            return
-        first = sorted(self.faults)[:MOST_FAULTS]
-        faults = [
-            Fault(f"row {row}, column {column}" if column else f"row {row}", message)
-            for row, column, message in first
-        ]
-        if more := len(self.faults) - len(first):
-            faults.append(Fault("", f"…and {more:,} more."))
-        raise InputError(faults)
-
-
-def _label(cell: Cell) -> str:
-    """Clean up a name, and drop the apostrophe that tells a spreadsheet it is no formula."""
-    text = f"{cell:.15g}" if isinstance(cell, float) else cell.removeprefix("'")
-    return " ".join("".join(c if c.isprintable() else " " for c in text[:500]).split())
-
-
 def _terms(
-    table: _Table, unnamed: str, minimize: bool, floor: float | None
+    table: Columns, unnamed: str, minimize: bool, floor: float | None
 ) -> tuple[dict[str, Direction], dict[str, float]]:
     """Return the known directions and floors by problem. A given floor replaces the table's."""
     goals: dict[str, Direction] = {}
@@ -191,7 +97,7 @@ def _terms(
 
 
 def _attempts(
-    table: _Table, unnamed: str, floors: Mapping[str, float], score: Score | None
+    table: Columns, unnamed: str, floors: Mapping[str, float], score: Score | None
 ) -> dict[str, dict[ArmKey, list[Attempt]]]:
     sizes, scores = table.numbers("team_size"), table.numbers("score")
     spending = {column: table.numbers(column) for column in SPENDING if column in table.columns}
