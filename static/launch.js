@@ -11,9 +11,10 @@
     for (const row of document.querySelectorAll(".arm-row")) {
       const input = (name) => row.querySelector(`[name$=".${name}"]`);
       const size = whole(input("team_size").value);
-      const number = whole(input("teams").value || "1");
+      const number = whole(input("teams").value || "1") * whole(input("repeats").value || "1");
       const plain = size === 1 ? "solo" : size ? `teams of ${size}` : "";
-      input("name").placeholder = input("count") ? "From its rows" : plain;
+      const named = [plain, input("schedule.kind").value].filter(Boolean).join(", ");
+      input("name").placeholder = input("count") ? "From its rows" : named;
       nameDefaults(row);
       agents += size * number;
       teams += number;

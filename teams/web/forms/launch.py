@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings as django_settings
 from django.contrib.auth.models import User
 
-from inputs.faults import InputError
+from inputs.faults import Fault, InputError
 from inputs.quantities import format_size
 from teams.models import Arm, Experiment
 from teams.planning import plans
@@ -18,7 +18,7 @@ from teams.queries.problems import catalog, unpacked
 from teams.spec import schema
 from teams.spec.schema import ACP_KEYS, Harness
 from teams.spec.sharing import Sharing
-from teams.web.forms import members, problem_choice, programs
+from teams.web.forms import members, problem_choice, programs, schedules
 from teams.web.forms.fields import as_typed, as_typed_duration, filled, join_rows, split_rows
 
 MAIN_FIELDS = ("name", "problem", "model", "time_limit", "max_cost", "study")
@@ -35,7 +35,7 @@ MORE_FIELDS = (
     "preflight",
     "toolchain",
 )
-ARM_FIELDS = ("name", "team_size", "teams")
+ARM_FIELDS = ("name", "team_size", "teams", "repeats")
 MORE_ARM_FIELDS = (
     *("topology", "harness", "model", "command"),
     *("time_limit", "max_steps", "patience", "cpus", "memory", "seat_wait"),
@@ -43,6 +43,7 @@ MORE_ARM_FIELDS = (
 SHARING_FIELDS = tuple(Sharing.model_fields)
 
 _USUAL = {
+    ("repeats", "1"),
     ("topology", "flat"),
     ("attachments", "true"),
     ("stamps", "true"),
@@ -154,7 +155,8 @@ class Earlier:
             )
         arms = [
             join_rows(
-                self._typed(arm, ARM_FIELDS + MORE_ARM_FIELDS + SHARING_FIELDS),
+                self._typed(arm, ARM_FIELDS + MORE_ARM_FIELDS + SHARING_FIELDS)
+                | schedules.fields(arm.get("schedule")),
                 "members",
                 [self._typed(row, members.FIELDS) for row in arm.get("members") or ()],
             )
@@ -186,7 +188,7 @@ class Earlier:
             pilot.settings | fresh | {name: self._typed(limits, (name,))[name] for name in limits}
         )
         chosen = pilot.arms[arm.index] | dict.fromkeys(limits, "") | {"teams": str(teams)}
-        return Draft(settings, [chosen])
+        return Draft(settings, [chosen | {"repeats": ""} | schedules.fields(None)])
 
     def _typed(self, table: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
         values = {name: as_typed(table.get(name)) for name in names}
@@ -215,6 +217,7 @@ def first_draft(model: str, problem: str = "") -> Draft:
 def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Outline]:
     """Outline each problem, or raise an InputError whose faults are named as the form's fields."""
     inline = earlier.inline_models if earlier else {}
+    unread: list[Fault] = []
 
     def table(values: dict[str, str]) -> dict[str, object]:
         values = filled(values)
@@ -225,19 +228,30 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
             given["model"] = inline[values["model"]]
         return given
 
-    def arm_table(arm: dict[str, str]) -> dict[str, object]:
+    def arm_table(index: int, arm: dict[str, str]) -> dict[str, object]:
         own, rows = split_rows(arm, "members")
-        given = {"harness": _usual_harness(draft.settings, arm)} | table(own)
+        schedule, faults = schedules.table(own)
+        unread.extend(Fault(f"arms[{index}].{each.field}", each.message) for each in faults)
+        plain = {name: text for name, text in own.items() if name not in schedules.FIELDS}
+        given = {"harness": _usual_harness(draft.settings, arm), "schedule": schedule} | table(
+            plain
+        )
         return given | {"members": [table(row) for row in rows]} if rows else given
 
     data = problem_choice.in_spec(table(_zoned(draft.settings)))
-    data["arms"] = [arm_table(arm) for arm in draft.arms]
+    data["arms"] = [arm_table(index, arm) for index, arm in enumerate(draft.arms)]
+    try:
+        spec = schema.parse(data)
+    except InputError as error:
+        raise InputError([*unread, *error.faults]) from None
+    if unread:
+        raise InputError(unread)
     if earlier and earlier.stored_problem and data.get("problem") == earlier.stored_problem:
         problem = unpacked(earlier.experiment.problem)
-        planned = plans.outline(schema.parse(data | {"problem": str(problem.folder)}), user)
+        planned = plans.outline(spec.model_copy(update={"problem": str(problem.folder)}), user)
         as_given = planned.spec.model_copy(update={"problem": earlier.experiment.spec["problem"]})
         return [replace(planned, spec=as_given, problem=problem)]
-    return plans.outline_all(schema.parse(data), user)
+    return plans.outline_all(spec, user)
 
 
 def _zoned(settings: dict[str, str]) -> dict[str, str]:

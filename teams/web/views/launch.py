@@ -23,7 +23,7 @@ from teams.spec.members import MAX_KINDS, Harness
 from teams.spec.schema import MAX_ARMS, SEAT_WAIT
 from teams.web.filters import ARM_COLOURS
 from teams.web.forms import launch as forms
-from teams.web.forms import members, problem_choice, programs
+from teams.web.forms import members, problem_choice, programs, schedules
 from teams.web.forms.fields import Field, Form, as_typed_duration, in_use, typed
 from teams.web.forms.problem_choice import Choice
 from teams.web.window import number
@@ -133,6 +133,7 @@ def _form(
         "models": [(label, label) for label in sorted(set(models))],
         "usual_program": programs.USUAL,
         "usual_seat_wait": as_typed_duration(SEAT_WAIT),
+        "schedule_kinds": [(kind.value, label) for kind, label in schedules.KIND_LABELS.items()],
         "topologies": [("orchestrated", "A lead and members")],
         "on_or_off": [("true", "On"), ("false", "Off")],
         "usual_toolchain": f"As usual: {'on' if settings.PAT_TOOLCHAIN else 'off'}",
@@ -160,7 +161,14 @@ def _arm(request: HttpRequest, form: Form, index: int, arm: dict[str, str]) -> d
         "members_faults": _as_the_form_names_them(form.faults_of(f"{path}.members")),
         "room_for_members": len(rows) < MAX_KINDS,
     }
-    return form.fields(forms.ARM_FIELDS, f"{path}.") | more | sharing | program | layout
+    main = form.fields(forms.ARM_FIELDS, f"{path}.")
+    return main | more | sharing | program | _schedule(form, path, main["repeats"]) | layout
+
+
+def _schedule(form: Form, path: str, repeats: Field) -> dict[str, Any]:
+    fields, faults = form.fields(schedules.FIELDS, f"{path}."), form.faults_of(f"{path}.schedule")
+    shown = in_use([fields["schedule_kind"], repeats])
+    return fields | {"schedule_faults": faults, "schedule_open": shown}
 
 
 def _member(request: HttpRequest, form: Form, path: str) -> dict[str, Any]:

@@ -1,0 +1,102 @@
+import random
+import re
+from html import unescape
+
+import pytest
+
+from teams.models import Experiment
+from teams.web.forms import schedules
+
+HALVING = {
+    "arms[0].schedule.kind": "halving",
+    "arms[0].schedule.at": "25%, 50%",
+    "arms[0].schedule.keep": "50%",
+}
+
+
+def beside(response, field):
+    about = re.search(rf'id="about-{re.escape(field)}">(.*?)</div>', response.text, re.DOTALL)
+    return unescape(about[1])
+
+
+@pytest.fixture
+def opened(browser, form_values):
+    return form_values(browser.get("/launch"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("0.25, 0.5", "0.25,0.5", ".25 .5", "[0.25, 0.5]", "1/4,1/2"),
+        *("25% 50%", "25%, 50%", "25%,50%", "25 % and 50 %", "25%; 0.5,"),
+    ],
+)
+def test_marks_are_read_as_people_type_them(text):
+    read = schedules.table({"schedule.kind": "fork", "schedule.at": text, "schedule.keep": "0.5"})
+    assert read == ({"kind": "fork", "at": [0.25, 0.5], "keep": 0.5}, [])
+
+
+def test_any_stored_schedule_is_written_so_that_it_reads_back_the_same():
+    draw = random.Random(0)
+    for _ in range(300):
+        shares = [round(draw.uniform(0.1, 0.9), draw.randint(1, 17)) for _ in range(3)]
+        stored = {"kind": "halving", "at": [shares[0] / 1e9, shares[1]], "keep": shares[2]}
+        assert schedules.table(schedules.fields(stored)) == (stored, [])
+
+
+def test_a_schedule_and_repeats_are_stored_and_offered_again(browser, form_values, opened):
+    browser.post("/launch", opened | HALVING | {"arms[0].repeats": "3"})
+    first = Experiment.objects.get()
+    halved, plain = first.arms.all()
+    assert (halved.schedule_spec.label, halved.team_count) == (
+        "halving at 25% and 50%, keeping 50%",
+        18,
+    )
+    assert (plain.schedule, plain.repeats) == (None, 1)
+    again = browser.get(f"/launch?again={first.pk}")
+    assert form_values(again).items() >= (HALVING | {"arms[1].repeats": ""}).items()
+    assert again.text.count('class="schedule" open') == 1
+    browser.post("/launch", form_values(again))
+    assert Experiment.objects.exclude(pk=first.pk).get().spec == first.spec
+
+
+@pytest.mark.parametrize(
+    ("kind", "label"), [("restart", "restart after 20% with no gain"), ("", None)]
+)
+def test_fields_that_the_kind_does_not_take_do_not_count(browser, opened, kind, label):
+    left = {"arms[0].schedule.at": "soon", "arms[0].schedule.patience": "20%"}
+    browser.post("/launch", opened | HALVING | left | {"arms[0].schedule.kind": kind})
+    stored = Experiment.objects.get().arms.first().schedule_spec
+    assert (stored and stored.label) == label
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("schedule.at", "25, 50", "write 25%"),
+        ("schedule.at", "0,25 0,5", '"0,25" could be one number or two'),
+        ("schedule.at", "3h", 'such as 25% or 0.25, not "3h"'),
+        ("schedule.at", "50% 25%", "rising order"),
+        ("schedule.at", "150%", "between 0 and 1"),
+        ("schedule.at", "", "required"),
+        ("schedule.keep", "3", "3 is no share"),
+        ("schedule.keep", "100%", "keeps every team"),
+        ("schedule.keep", "95%", "0.95 of 6, rounded up, is 6"),
+        ("teams", "1", "at least 2"),
+        ("repeats", "0", "at least 1"),
+    ],
+)
+def test_a_fault_shows_beside_its_field_and_all_that_was_typed_is_kept(
+    browser, form_values, opened, name, text, words
+):
+    sent = opened | HALVING | {"arms[0].schedule.patience": "hidden", f"arms[0].{name}": text}
+    response = browser.post("/launch", sent)
+    assert words in beside(response, f"arms[0].{name}")
+    assert form_values(response) == sent
+    assert not Experiment.objects.exists()
+
+
+def test_unreadable_marks_do_not_hide_other_faults(browser, opened):
+    response = browser.post("/launch", opened | HALVING | {"arms[0].schedule.at": "x", "seed": "y"})
+    assert "share" in beside(response, "arms[0].schedule.at")
+    assert "whole number" in beside(response, "seed")
