@@ -83,6 +83,7 @@ TABLES = (
     Table("problem", models.ProblemVersion, "experiments"),
     Table("arms", models.Arm, "experiment", derived=OF_ONE_KIND),
     Table("kinds", models.MemberKind, "arm__experiment"),
+    Table("decisions", models.Decision, "arm__experiment"),
     Table("teams", models.Team, "experiment"),
     Table("agents", models.Agent, "team__experiment", _DRIVER),
     Table("reads", Read, "forum__team__experiment", _TEAM),

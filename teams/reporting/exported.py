@@ -21,6 +21,7 @@ from teams.models import (
     Agent,
     Arm,
     CallState,
+    Decision,
     Evaluation,
     Experiment,
     LogEntry,
@@ -73,6 +74,7 @@ def _record(export: Export, options: Options) -> Record:
     arms = {arm.pk: arm for arm in _instances(export, Arm)}
     for arm in arms.values():
         arm.experiment = experiment
+        _check_schedule(arm)
     kinds = _kinds(export, arms)
     teams = {team.pk: TeamRecord(team) for team in _instances(export, Team)}
     for each in teams.values():
@@ -104,6 +106,7 @@ def _record(export: Export, options: Options) -> Record:
         teams=sorted(teams.values(), key=lambda each: each.team.number),
         leaderboard=assemble(experiment, bests, confirmations, pending),
         rulings=list(_instances(export, Ruling)),
+        decisions=_decisions(export),
         leaps=leaps.find(_valid(export), experiment.problem.goal, experiment.problem.floor),
         log=list(_instances(export, LogEntry)),
         prompts={digest: export.text(f"prompts/{digest}.md") for digest in digests if digest},
@@ -131,6 +134,25 @@ def _instance(row: Mapping[str, Any], model: type[Row]) -> Row:
                 raise ValueError(f"{name} is empty in {table.name}.jsonl")
             values[column.attname] = column.to_python(row[name])
     return model(**values)
+
+
+def _check_schedule(arm: Arm) -> None:
+    """Read the arm's schedule now, so that a damaged one is named."""
+    if arm.repeats < 1 or arm.team_count % arm.repeats:
+        raise ValueError(f"the teams of arm {arm.pk} don't divide into its repeats")
+    if (schedule := arm.schedule_spec) and (schedule.misfits() or not arm.schedule_limit):
+        raise ValueError(f"the schedule of arm {arm.pk} is not complete")
+
+
+def _decisions(export: Export) -> list[Decision]:
+    """An export from before there were schedules has no such table."""
+    if "decisions" not in export.manifest["rows"]:
+        return []
+    decisions = list(_instances(export, Decision))
+    for decision in decisions:
+        if not decision.standings and decision.team_id:
+            raise ValueError(f"decision {decision.pk} retires a team with no evidence")
+    return decisions
 
 
 def _kinds(export: Export, arms: Mapping[int, Arm]) -> dict[int, dict[int, MemberKind]]:

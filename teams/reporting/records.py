@@ -10,7 +10,17 @@ from dataclasses import dataclass, field
 
 from teams.analysis.leaps import Leap
 from teams.analysis.lineage import History
-from teams.models import Agent, Arm, Experiment, LogEntry, LogKind, MemberKind, Ruling, Team
+from teams.models import (
+    Agent,
+    Arm,
+    Decision,
+    Experiment,
+    LogEntry,
+    LogKind,
+    MemberKind,
+    Ruling,
+    Team,
+)
 from teams.models.submissions import standing
 from teams.planning.terms import Terms
 from teams.queries.leaderboard import Leaderboard
@@ -58,6 +68,7 @@ class Record:
     teams: Sequence[TeamRecord]  # in order of number, each with its arm
     leaderboard: Leaderboard
     rulings: Sequence[Ruling]  # oldest first
+    decisions: Sequence[Decision]  # of its schedules, oldest first
     leaps: Sequence[Leap]
     log: Sequence[LogEntry]
     prompts: Mapping[str, str]  # by digest
@@ -86,4 +97,4 @@ class Record:
 
     def added_teams(self, arm: Arm) -> int:
         """Count the arm's teams that were added by extending the run."""
-        return arm.team_count - int(self.experiment.spec["arms"][arm.index].get("teams", 1))
+        return arm.teams_per_repeat - int(self.experiment.spec["arms"][arm.index].get("teams", 1))

@@ -14,6 +14,7 @@ from teams.models import (
     Blob,
     Call,
     CallState,
+    Decision,
     Evaluation,
     Experiment,
     LogEntry,
@@ -66,6 +67,7 @@ def records(
         for (team,) in _own(teams, guessed.values_list("agent__team").distinct()):
             team.estimated = True
     rulings = _by_run(Ruling.objects.all(), runs)
+    decisions = _decisions(runs)
     flagged = leaps.of_runs(runs)
     logs = _by_run(LogEntry.objects.all(), runs)
     digests = {agent.prompt_id for team in teams.values() for agent in team.members}
@@ -80,6 +82,7 @@ def records(
             teams=by_run[run.pk],
             leaderboard=boards[run],
             rulings=rulings[run.pk],
+            decisions=decisions[run.pk],
             leaps=flagged[run.pk],
             log=logs[run.pk],
             prompts=prompts,
@@ -99,6 +102,14 @@ def _by_run(rows: QuerySet[Row], runs: list[Experiment]) -> dict[int, list[Row]]
     for row in rows.filter(experiment__in=runs):
         row.experiment = known[row.experiment_id]
         found[row.experiment_id].append(row)
+    return found
+
+
+def _decisions(runs: list[Experiment]) -> dict[int, list[Decision]]:
+    found = defaultdict(list)
+    made = Decision.objects.filter(arm__experiment__in=runs).annotate(run=F("arm__experiment"))
+    for decision in made:
+        found[decision.run].append(decision)
     return found
 
 

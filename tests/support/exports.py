@@ -5,9 +5,20 @@ import os
 import subprocess
 import zipfile
 
+from teams.reporting.export import chunks
 from tests.support.experiments import answer, run, write_problem
 from tests.support.model_server import ModelServer, in_turn
 from tests.support.stack import PAT
+
+
+def saved(run, folder, **options):
+    path = folder / f"{run.pk}.zip"
+    path.write_bytes(b"".join(chunks(run, **options)))
+    return path
+
+
+def refuse(*_):
+    raise AssertionError("The database was asked.")
 
 
 def verify(export, *arguments):

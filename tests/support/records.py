@@ -88,8 +88,8 @@ def experiment(
         ended_at=None if live else timezone.now(),
     )
     for index, (_, scores, steps, prompt) in enumerate(arms):
-        row = _arm(run, parsed, index)
-        add_teams(row, [Team(number=n + 1) for n in range(len(scores))])
+        row, per_repeat = _arm(run, parsed, index), parsed.arms[index].teams
+        add_teams(row, [Team(number=n + 1, repeat=n // per_repeat + 1) for n in range(len(scores))])
         _play(row, [s[0] if isinstance(s, tuple) else s for s in scores], steps, prompt, live)
         for number, each in enumerate(scores, 1):
             if isinstance(each, tuple):
@@ -218,18 +218,23 @@ def _version(slug, version, direction, floor, benchmark="", network=()):
 
 def _arm(run, parsed, index):
     table = parsed.arms[index]
+    time_limit = table.time_limit or parsed.time_limit
+    max_steps = table.max_steps or parsed.max_steps
     row = run.arms.create(
         index=index,
         name=table.label,
         team_size=table.team_size,
-        team_count=table.teams,
+        team_count=table.launched_teams,
+        repeats=table.repeats,
+        schedule=table.schedule and table.schedule.model_dump(mode="json", exclude_none=True),
+        schedule_limit=table.schedule and (max_steps or time_limit),
         topology=table.topology,
         cpus=table.cpus,
         memory=table.memory,
         policy=table.departures(),
-        time_limit=table.time_limit or parsed.time_limit,
+        time_limit=time_limit,
         patience=table.patience,
-        max_steps=table.max_steps or parsed.max_steps,
+        max_steps=max_steps,
     )
     for place, kind in enumerate(table.kinds):
         row.kinds.create(index=place, **_kind(kind, parsed.model))

@@ -12,11 +12,12 @@ from teams.actions.scoring import rulings
 from teams.analysis import tables
 from teams.analysis.report import build
 from teams.models import Agent
-from teams.reporting import export, exported, gather
+from teams.reporting import exported, gather
 from teams.reporting.methods import methods
 from teams.reporting.options import Options
 from teams.reporting.scores_csv import scores_csv
 from tests.support import reports
+from tests.support.exports import refuse, saved
 from tests.support.records import (
     CRASH,
     LOST,
@@ -49,16 +50,6 @@ def run():
     submit(first, 4, at=60)
     rulings.disqualify(submit(first, 5, at=70), accounts.local_owner(), "Hard-coded")
     return run
-
-
-def saved(run, folder, **options):
-    path = folder / f"{run.pk}.zip"
-    path.write_bytes(b"".join(export.chunks(run, **options)))
-    return path
-
-
-def refuse(*_):
-    raise AssertionError("The database was asked.")
 
 
 @pytest.mark.parametrize("private", [False, True])
