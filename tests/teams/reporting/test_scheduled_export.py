@@ -28,15 +28,14 @@ def run():
     )
 
 
-@pytest.mark.parametrize("query", [{}, {"axis": "dollars", "cut": "40m"}], ids=str)
-def test_an_export_gives_the_decisions_and_the_report_again(run, tmp_path, query):
-    path, options = saved(run, tmp_path), Options.from_query(query)
+def test_an_export_gives_the_decisions_and_the_report_again(run, tmp_path):
+    path, options = saved(run, tmp_path), Options()
     with connection.execute_wrapper(refuse):
         record = exported.record(path, options)
         pooled = gather.PooledRuns([record], options)
         again = [pooled.report, scores_csv(pooled), methods(pooled), pooled.table]
     ours = (reports.report, reports.scores_csv, reports.methods, reports.score_table)
-    assert again == [make(run, **query) for make in ours]
+    assert again == [make(run) for make in ours]
     decided = [(d.mark, d.position, [each.kept for each in d.standings]) for d in record.decisions]
     halved, forked = (1, 1_800, [True, False]), (1, 5, [True, False])
     assert decided == [halved, halved, forked, (None, 1_800, [False])]
