@@ -34,6 +34,10 @@ class Curve:
                 gains[position] = best = score
         return cls(tuple(gains), tuple(gains.values()))
 
+    @property
+    def best(self) -> tuple[float, float]:
+        return self.best_by(math.inf)
+
     def best_by(self, mark: float) -> tuple[float, float]:
         """Return the best score up to and at the mark, and the position of its hand-in."""
         made = bisect_right(self.positions, mark)

@@ -272,6 +272,12 @@ class Arm(models.Model):
         shares = self.schedule_spec.at if self.schedule_spec else None
         return [self.position(share) for share in shares or ()]
 
+    @property
+    def schedule_patience(self) -> float | None:
+        """Return how far a team goes with no gain under `restart`, or None under any other."""
+        share = self.schedule_spec.patience if self.schedule_spec else None
+        return share and self.position(share)
+
     def limits(self, of_problem: Limits) -> Limits:
         """Return the limits on its agents' commands on this worker. Scoring has the problem's."""
         return replace(

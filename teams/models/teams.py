@@ -124,6 +124,11 @@ class Team(Ranked):
         return self.lane or self.number
 
     @property
+    def place_in_repeat(self) -> int:
+        """Return the number of its lane within its repeat, from 1."""
+        return self.lane_number - (self.repeat - 1) * self.arm.teams_per_repeat
+
+    @property
     def time_limit(self) -> float:
         return self.arm.time_limit - self.seconds_before
 

@@ -28,7 +28,7 @@ from teams.models import (
     Step,
     TeamStatus,
 )
-from teams.models.teams import clock
+from teams.models.teams import clock, time_limit
 from teams.queries import caching, treatment
 from teams.queries.capacity import lacking
 from teams.queries.treatment import AgentGroup
@@ -158,7 +158,7 @@ def _groups(experiment: Experiment) -> list[AgentGroup]:
             "stop_reason",
             arm_id=F("team__arm"),
             team_status=F("team__status"),
-            early=Q(ended_at__isnull=False, ended_at__lt=F("team__arm__time_limit") - 1),
+            early=Q(ended_at__isnull=False, ended_at__lt=time_limit("team__") - 1),
         )
         .annotate(
             count=Count("pk"),

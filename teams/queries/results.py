@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import F, Prefetch
 from pydantic import BaseModel
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from teams.analysis.leaps import Leap, leap_warnings
 from teams.analysis.warning import PublishedWarning
 from teams.models import Agent, Arm, Experiment, MemberKind, Status, Team
+from teams.models.decisions import Standing
 from teams.models.teams import clock
 from teams.queries import health, leaps, network, privacy
 from teams.queries.leaderboard import Entry, Leaderboard, leaderboard
@@ -46,6 +48,8 @@ class TeamResult(BaseModel):
     name: str
     status: str
     stop_reason: str | None  # its own, or else that of the last of its agents to end
+    repeat: int  # from 1
+    parent: int | None  # the id of the team whose best a fork started from
     score: float | None
     confirmed_score: float | None = None
     best_submission: int | None
@@ -64,6 +68,13 @@ class MemberResult(BaseModel):
     model: str | None
 
 
+class DecisionResult(BaseModel):
+    repeat: int
+    mark: int | None  # from 1, or None under `restart`
+    position: float  # in steps if the arm has `max_steps`, and else in seconds
+    evidence: list[Standing]
+
+
 class ArmResult(BaseModel):
     name: str
     team_size: int
@@ -77,6 +88,9 @@ class ArmResult(BaseModel):
     cpus: int | None
     memory: int | None
     patience: float | None
+    schedule: dict[str, Any] | None
+    repeats: int
+    decisions: list[DecisionResult]
     sharing: Sharing
     cache_hit_rate: float | None  # the share of its input that was read from a cache
     best: Best | None
@@ -215,6 +229,12 @@ def _arm(arm: Arm, board: Leaderboard, clearance: Clearance) -> ArmResult:
         cpus=arm.cpus,
         memory=arm.memory,
         patience=arm.patience,
+        schedule=arm.schedule,
+        repeats=arm.repeats,
+        decisions=[
+            DecisionResult.model_validate(each, from_attributes=True)
+            for each in (arm.decisions.all() if arm.schedule else ())
+        ],
         sharing=arm.sharing,
         cache_hit_rate=sum(agent.cached_tokens for agent in agents) / read if read else None,
         best=_best(board.of_arm(arm.pk).winner),
@@ -242,6 +262,8 @@ def _team(team: Team, best: Entry | None, clearance: Clearance) -> TeamResult:
         name=team.name,
         status=team.status,
         stop_reason=team.stop_reason or _last_reason(agents),
+        repeat=team.repeat,
+        parent=team.parent_id,
         score=best.score if best else None,
         confirmed_score=best.confirmed if best else None,
         best_submission=best.submission_id if best else None,

@@ -85,7 +85,7 @@ def state(seat: Seat) -> SeatState:
 
 
 def time_left(seat: Seat) -> float:
-    return max(seat.agent.team.arm.time_limit - float(vars(seat)["clock"]), 0)
+    return max(seat.agent.team.time_limit - float(vars(seat)["clock"]), 0)
 
 
 def ending(agent: Agent) -> str:

@@ -53,7 +53,7 @@ class AgentGroup:
             status=agent.status,
             activity=agent.activity,
             stop_reason=agent.stop_reason,
-            early=agent.ended_at is not None and agent.ended_at < team.arm.time_limit - 1,
+            early=agent.ended_at is not None and agent.ended_at < team.time_limit - 1,
             count=1,
             step_total=agent.step_count,
             seconds=team.elapsed if agent.ended_at is None else agent.ended_at,

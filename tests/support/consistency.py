@@ -4,7 +4,7 @@ from collections import Counter
 
 from teams.actions.lifecycle import endings, pausing, recovery
 from teams.actions.lifecycle.moves import AgentMove
-from teams.actions.scheduling import admission
+from teams.actions.scheduling import admission, decisions
 from teams.actions.scoring import evaluating
 from teams.models import (
     Account,
@@ -12,6 +12,7 @@ from teams.models import (
     AgentStop,
     Arm,
     Call,
+    Decision,
     Evaluation,
     Experiment,
     JudgeCall,
@@ -38,6 +39,7 @@ class Record:
         self.submissions = list(Submission.objects.order_by("pk"))
         self.evaluations = list(Evaluation.objects.exclude(progress="done").order_by("pk"))
         self.calls = list(Call.objects.filter(state__in=Call.PENDING).order_by("pk"))
+        self.decisions = list(Decision.objects.all())
         self.judge_calls = list(JudgeCall.objects.all())
 
     def statuses(self):
@@ -51,6 +53,7 @@ class Record:
     def check(self):
         self._check_statuses()
         self._check_reasons()
+        self._check_schedules()
         self._check_scores()
         self._check_money()
 
@@ -95,6 +98,15 @@ class Record:
             until = team.patience_from + self.arms[team.arm_id].patience
             own = [each for each in self.submissions if each.team_id == team.pk]
             assert all(each.verdict or each.at > until for each in own), "a hand-in was not awaited"
+
+    def _check_schedules(self):
+        standings = [each for decision in self.decisions for each in decision.standings]
+        retired = sorted(pk for pk, team in self.teams.items() if team.stop_reason == "retired")
+        assert retired == sorted(s.team for s in standings if not s.kept), "a team lacks evidence"
+        added = sorted(pk for pk, team in self.teams.items() if team.lane)
+        assert added == sorted(s.replaced_by for s in standings if s.replaced_by), "a stray team"
+        for team in self.teams.values():
+            assert not (team.waiting_since and team.ticked_at), "a clock runs at a mark"
 
     def _check_scores(self):
         best = {}
@@ -158,6 +170,7 @@ def play_to_the_end(worker):
         while evaluation := evaluating.claim(worker.pk):
             evaluating.record_verdict(evaluation, Judgement(Verdict.VALID, 1))
         for pk in live.values_list("pk", flat=True):
+            decisions.make_due(pk)
             endings.wind_up(pk)
         if not live.exists() and not pending.exists():
             return

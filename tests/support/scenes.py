@@ -31,7 +31,7 @@ from teams.actions.lifecycle import (
     recovery,
 )
 from teams.actions.messages import log, posts
-from teams.actions.scheduling import admission, clocks, patience
+from teams.actions.scheduling import admission, clocks, decisions, patience
 from teams.actions.scoring import evaluating, packages, rulings, submissions
 from teams.actions.seats import calling, holding, serving
 from teams.actions.workspaces import conversations, sources
@@ -246,6 +246,25 @@ def out_of_patience(stage):
     )
 
 
+def at_a_mark(stage):
+    """Of two repeats of a fork, one can be decided, and the other awaits two verdicts."""
+    arm = {"schedule": {"kind": "fork", "at": [0.25], "keep": 0.5}, "repeats": 2}
+    held = stage.launch(1, 2, slots=4, arm=arm)
+    ranked = [hand_in(lease, number) for number, lease in enumerate(held[2:])]
+    for score in (1, 2):
+        score_next(stage.worker, score)
+    for number, lease in enumerate(held[:2], 2):
+        hand_in(lease, number)
+    Team.objects.update(elapsed=151)
+    clocks.tick(stage.run.teams.values_list("pk", flat=True))
+    writers = stage.of_any_run(time=60) | stage.of_agents(held[2:]) | stage.of_heartbeats()
+    return (
+        writers
+        | stage.of_scoring(ranked, [3, 5])
+        | {"decide": lambda _: decisions.make_due(stage.run.pk)}
+    )
+
+
 def seated(stage):
     """Two seats are held, with a call waiting in each. A third has ended at its step limit."""
     *held, ended = stage.launch(3, 1, slots=3, arm={"harness": "external"}, max_steps=1)
@@ -378,6 +397,7 @@ SCENES = [
     nearly_spent,
     judged,
     out_of_patience,
+    at_a_mark,
     seated,
     in_an_outage,
     without_its_lead,

@@ -11,12 +11,12 @@ from django.db.models.functions import Greatest, Least
 from teams.actions import locks
 from teams.actions.lifecycle import control
 from teams.models import Agent, Call, CallState, Experiment, ExperimentStop, JudgeCall, MemberKind
-from teams.models.teams import MAX_TICK, clock
+from teams.models.teams import MAX_TICK, clock, time_limit
 from teams.queries import judge_spend
 
 # Time is paid for after it has passed, so this much of it is kept back under a cap.
 SECONDS_AHEAD = 2 * MAX_TICK
-_CHARGEABLE = Least(clock("team__"), "team__arm__time_limit")  # the seconds that an agent pays for
+_CHARGEABLE = Least(clock("team__"), time_limit("team__"))  # the seconds that an agent pays for
 
 
 class RemainingBudget:

@@ -33,6 +33,15 @@ def decide_teams_end(experiment_id: int, team_ids: Collection[int], reason: Team
         events.experiment_changed(experiment_id)
 
 
+def retire(experiment_id: int, team_ids: Collection[int]) -> None:
+    """End these teams for their schedule. The caller holds the run's lock.
+
+    One that a limit has ended meanwhile is retired too, so that no extension brings it back.
+    """
+    decide_teams_end(experiment_id, team_ids, TeamStop.RETIRED)
+    Team.objects.filter(pk__in=team_ids).update(stop_reason=TeamStop.RETIRED, waiting_since=None)
+
+
 @transaction.atomic
 def call_off(team: Team) -> None:
     """End a team one of whose members has failed, if it has yet to start. It then counts as lost.

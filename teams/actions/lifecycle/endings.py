@@ -56,9 +56,11 @@ def _was_extended(ended: Agent, arm: Arm) -> bool:
         return (live if ended.is_lead else live.filter(number=LEAD)).exists()
     if ended.detail:
         return False
+    team = ended.team
+    team.arm = arm
     if ended.stop_reason == AgentStop.TIME_LIMIT:
-        return (ended.ended_at or 0) < arm.time_limit
-    return ended.stop_reason == AgentStop.MAX_STEPS and ended.step_count < (arm.max_steps or 0)
+        return (ended.ended_at or 0) < team.time_limit
+    return ended.stop_reason == AgentStop.MAX_STEPS and ended.step_count < (team.max_steps or 0)
 
 
 @transaction.atomic

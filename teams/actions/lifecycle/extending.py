@@ -30,7 +30,7 @@ from teams.models import (
     Team,
 )
 from teams.models.submissions import UNSCORED
-from teams.models.teams import clock
+from teams.models.teams import clock, max_steps, time_limit
 from teams.planning import caps
 from teams.spec.schema import MAX_AGENTS, Extension
 
@@ -85,6 +85,10 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
         return Fault("cost", "is required, as the spending cap ended this experiment")
     if extension.steps and not any(arm.max_steps for arm in arms):
         return Fault("steps", "can't be added, as there is no step limit")
+    if extension.teams and (whole := [a for a in arms if a.schedule or a.repeats > 1]):
+        why = "a schedule" if whole[0].schedule else "repeats"
+        other = "Name another arm" if len(whole) < experiment.arms.count() else "Run it again"
+        return Fault("teams", f"can't be added to “{whole[0].name}”, which has {why}. {other}")
     if agents > MAX_AGENTS:
         return Fault("teams", f"would make {agents:,} agents; the limit is {MAX_AGENTS:,}")
     return None
@@ -110,12 +114,12 @@ def _revive_agents(experiment: Experiment) -> None:
 
     A team with a reason of its own stays ended, as it would have under the new limits too.
     """
-    steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=F("team__arm__max_steps"))
+    steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=max_steps("team__"))
     free = Agent.objects.filter(
         steps_left,
         team__experiment=experiment,
         team__stop_reason="",
-        team__elapsed__lt=F("team__arm__time_limit"),
+        team__elapsed__lt=time_limit("team__"),
         stop_reason__in=Agent.LIMITS,
     )
     revived = Agent.objects.filter(pk__in=list(free.values_list("pk", flat=True)))

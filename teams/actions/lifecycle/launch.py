@@ -14,7 +14,7 @@ from teams.actions import locks
 from teams.actions.checks.exchange import NoWorker
 from teams.actions.ledger import quotas
 from teams.actions.messages import events
-from teams.actions.scheduling import admission
+from teams.actions.scheduling import admission, marks
 from teams.actions.scoring.versions import store_version
 from teams.analysis.warning import RunWarning
 from teams.models import Agent, Arm, Blob, Experiment, Seat, Team
@@ -135,11 +135,12 @@ def _first_teams(arm: Arm) -> list[Team]:
     ]
 
 
-def add_teams(arm: Arm, teams: Sequence[Team]) -> None:
+def add_teams(arm: Arm, teams: Sequence[Team], marks_passed: int = 0) -> None:
     """Store these new teams in the arm, each with its forum and its agents."""
     forums = Forum.objects.bulk_create(Forum() for _ in teams)
     for team, forum in zip(teams, forums, strict=True):
         team.experiment_id, team.arm, team.forum = arm.experiment_id, arm, forum
+        marks.set_first(arm, team, marks_passed)
     Team.objects.bulk_create(teams)
     first = LEAD if arm.orchestrated else 1
     kinds = [kind for kind in arm.kinds.all() for _ in range(kind.count)]

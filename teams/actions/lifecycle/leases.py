@@ -78,6 +78,13 @@ def claim(agent_id: int, worker_id: UUID) -> Lease | None:
 
 
 @transaction.atomic
+def report_activity(lease: Lease, activity: Activity) -> None:
+    """Record what the agent does now, and have its team's clock ticked at once."""
+    lease.fence(activity=activity)
+    dispatch.wake()
+
+
+@transaction.atomic
 def report_ready(lease: Lease, prompt: str) -> None:
     """The agent has its workspace. Its team's clock runs once that is true of every member."""
     lease.fence(activity=Activity.WORKING, prompt_id=blobs.store(prompt.encode()))

@@ -58,7 +58,7 @@ def collect(lead: Lease, key: str) -> list[Assignment]:
     rows = lead.agent.team.assignments.select_related("agent")
     news = rows.filter(~Q(report_key="") | Q(agent__status=AgentStatus.FINISHED), collect_key="")
     if not rows.filter(collect_key=key).exists() and news.exists():
-        lead.fence()
+        lead.fence(activity=Activity.WORKING)
         news.update(collect_key=key)
     return list(rows.filter(collect_key=key))
 

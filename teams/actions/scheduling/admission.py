@@ -1,17 +1,20 @@
 """Admission starts waiting teams by the rule in `planning/turns.py`, and sends others back.
 
 A team goes back to the queue if the workers no longer have room for all of it, or if its run is
-paused while another team waits for slots.
+paused while another team waits for slots. So does one that waits at a mark, if a team that it is to
+be ranked with needs its room, or if it has waited long and any team does.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from datetime import timedelta
 from fractions import Fraction
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, Min, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Coalesce, Now
 
 from teams.actions import locks
 from teams.actions.lifecycle import starting
@@ -34,6 +37,8 @@ from teams.planning.takers import memory_by_kind
 from teams.planning.turns import Line, WaitingTeam, next_teams
 from teams.queries.capacity import lacking
 from teams.spec.memory import Programs, programs_of
+
+LONG_WAIT = timedelta(minutes=1)  # at a mark; a team that goes back loses its processes
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ def admit() -> None:
         leaving |= _paused_teams(MemberKind.objects.all())
     elif any(line.lacks_memory for line in able):
         leaving |= _paused_teams(MemberKind.objects.running_programs())
+    leaving |= _teams_at_marks([line for line in able if line.teams])
 
     changed = {*leaving.values(), *admitted.values(), *(run.pk for run in details)}
     if not changed:
@@ -169,11 +175,13 @@ def _lines(running: Counter[int]) -> dict[Experiment, Line]:
         ~Exists(members.filter(status__in=Agent.BUSY)),
         status=TeamStatus.QUEUED,
         stop_reason="",
+        waiting_since=None,
         experiment__status__in=(Status.QUEUED, Status.RUNNING),
         experiment__stop_reason="",
     )
     teams: dict[int, list[WaitingTeam]] = {}
-    columns = ("experiment", "number", "arm__team_count", "arm__index", "arm__team_size", "pk")
+    lane = Coalesce("lane", "number")  # a replacement has the turn of the team that it follows
+    columns = ("experiment", lane, "arm__team_count", "arm__index", "arm__team_size", "pk")
     rows = list(waiting.values_list("arm", *columns))
     programs = _programs_by_arm({row[0] for row in rows})
     for arm_id, run_id, number, count, index, size, pk in rows:
@@ -220,6 +228,25 @@ def _paused_teams(kinds: QuerySet[MemberKind]) -> dict[int, int]:
     )
     able = able.exclude(team__experiment__pause_reason=Pause.DISK)
     return dict(able.values_list("team", "team__experiment"))
+
+
+def _teams_at_marks(held_up: Collection[Line]) -> dict[int, int]:
+    """Give the runs of the teams at marks that must make room for these lines, by team."""
+    if not held_up:
+        return {}
+    in_line = Q(experiment__in=[line.run_id for line in held_up])
+    rivals = Team.objects.filter(
+        arm=OuterRef("arm"),
+        repeat=OuterRef("repeat"),
+        status=TeamStatus.QUEUED,
+        stop_reason="",
+        waiting_since=None,
+    )
+    for_a_rival = in_line & Exists(rivals) & Q(arm__schedule__has_key="at")
+    for_anyone = any(line.lacks_slots or line.lacks_memory for line in held_up)
+    waited_long = Q(waiting_since__lt=Now() - LONG_WAIT) & (Q() if for_anyone else in_line)
+    waiting = Team.objects.filter(status__in=Team.ACTIVE, waiting_since__isnull=False)
+    return dict(waiting.filter(for_a_rival | waited_long).values_list("pk", "experiment"))
 
 
 def _why_waiting(line: Line, slots: Slots, missing: str) -> str:

@@ -1,4 +1,4 @@
-"""A team's clock runs only while the whole team can work.
+"""A team's clock runs only while the whole team can work, and does not wait at a mark.
 
 It also stands while the team does nothing but wait for a model that seems to hang. If the model
 then answers, it was only slow, and the time is added to the clock after all.
@@ -14,6 +14,7 @@ from django.db.models.functions import Greatest, Now
 from teams.actions.ledger import spending
 from teams.actions.lifecycle import starting
 from teams.actions.messages import events
+from teams.actions.scheduling import marks
 from teams.models import (
     Activity,
     Agent,
@@ -36,14 +37,17 @@ def tick(team_ids: Iterable[int]) -> None:
     """Advance the clocks of the teams that can work, and stop those of the rest."""
     # A team that is locked for a moment is left to the next tick, which loses it nothing.
     free = Team.objects.filter(pk__in=team_ids, status__in=Team.ACTIVE)
-    locked = dict(free.select_for_update(no_key=True, skip_locked=True).values_list("pk", "status"))
+    rows = free.select_for_update(no_key=True, skip_locked=True)
+    locked = {team.pk: team for team in rows.only("status", "mark_time", "mark_step")}
+    if scheduled := [pk for pk, t in locked.items() if (t.mark_time, t.mark_step) != (None, None)]:
+        marks.hold(scheduled)
     teams = Team.objects.filter(pk__in=locked)
     absent = Agent.objects.filter(team=OuterRef("pk")).filter(
         Q(status=AgentStatus.DISPATCHED)
         | Q(status=AgentStatus.RUNNING, activity=Activity.STARTING)
         | Q(status=AgentStatus.RUNNING) & ~Q(worker_id__in=Worker.objects.alive().values("pk"))
     )
-    whole = teams.filter(~Exists(absent), experiment__status=Status.RUNNING)
+    whole = teams.filter(~Exists(absent), waiting_since=None, experiment__status=Status.RUNNING)
     runs = dict(whole.values_list("pk", "experiment"))
     short = spending.short_of_money(set(runs.values()))
     ready = {pk for pk, run_id in runs.items() if run_id not in short}
@@ -55,7 +59,8 @@ def tick(team_ids: Iterable[int]) -> None:
     standing = teams.exclude(pk__in=able).exclude(ticked_at=None, stalled_at=None)
     standing.exclude(pk__in=stalled).update(elapsed=clock(), ticked_at=None, stalled_at=None)
     standing.filter(stalled_at=None).update(elapsed=clock(), ticked_at=None, stalled_at=Now())
-    events.changed(*(events.group("team", pk) for pk in able if locked[pk] == TeamStatus.STARTING))
+    begun = (pk for pk in able if locked[pk].status == TeamStatus.STARTING)
+    events.changed(*(events.group("team", pk) for pk in begun))
 
 
 def _stalled(team_ids: Collection[int]) -> set[int]:
@@ -115,5 +120,5 @@ def _add_time_of_slow_replies(team_ids: Collection[int]) -> None:
     for team in rows.annotate(stood_for=Now() - F("stalled_at")):
         if team.experiment.max_cost and any(map(spending.hourly_rate, team.arm.kinds.all())):
             continue  # this time would be charged all at once, which could pass the cap
-        elapsed = min(team.elapsed + team.stood_for.total_seconds(), team.arm.time_limit)
+        elapsed = min(team.elapsed + team.stood_for.total_seconds(), team.time_limit)
         Team.objects.filter(pk=team.pk).update(elapsed=max(elapsed, team.elapsed))

@@ -12,7 +12,7 @@ from teams.actions import locks
 from teams.actions.lifecycle import control
 from teams.models import Agent, Submission, Team, TeamStatus, TeamStop
 from teams.models.agents import LEAD
-from teams.models.teams import clock
+from teams.models.teams import clock, time_limit
 
 USUAL_WAIT = 60.0  # seconds in the scorer's queue; a longer wait uses up no patience
 
@@ -59,6 +59,6 @@ def _run_out(experiment_id: int) -> QuerySet[Team]:
             arm__patience__isnull=False,
         )
         .annotate(until=since + F("arm__patience"), now=clock())
-        .filter(until__lte=F("now"), now__lt=F("arm__time_limit"))
+        .filter(until__lte=F("now"), now__lt=time_limit())
         .filter(~Exists(awaited))
     )

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from teams.actions import locks
 from teams.actions.messages import events
-from teams.actions.scheduling import dispatch, patience
+from teams.actions.scheduling import dispatch, marks, patience
 from teams.actions.scoring import ranking
 from teams.models import (
     Evaluation,
@@ -180,6 +180,8 @@ def record_verdict(evaluation: Evaluation, judgement: Judgement, *, reused: bool
     _apply_verdict(submission, judgement)
     gained = ranking.offer(submission)
     patience.follow_verdict(submission, judgement.seconds, gained=gained)
+    if gained:
+        marks.follow_gain(submission)
     confirm_if_ended(submission.team_id)
     dispatch.wake(submission.agent_id)
 

@@ -28,7 +28,7 @@ def hand_in(lease: Lease, step_number: int, call_index: int, files: Files, note:
     if earlier := Submission.objects.filter(**key).first():
         return earlier
     submission = _numbered(lease, step_number, call_index, files, note)
-    if submission.at > submission.team.arm.time_limit:
+    if submission.at > submission.team.time_limit:
         raise TooLate
     _check_allowance(lease.agent, submission.at)
     submission.save()
@@ -45,7 +45,7 @@ def hand_in_start(lease: Lease, files: Files) -> Submission:
         return earlier
     note = "The solution that the agent started from."
     submission = _numbered(lease, START_KEY["step_number"], START_KEY["call_index"], files, note)
-    submission.at = min(submission.at, submission.team.arm.time_limit)
+    submission.at = min(submission.at, submission.team.time_limit)
     submission.save()
     if submission.verdict != UNSCORED:
         evaluating.queue_search([submission])
@@ -58,7 +58,7 @@ def leave_files(lease: Lease, files: Files, note: str) -> Submission:
     lease.fence()
     steps = Agent.objects.get(pk=lease.agent.pk).step_count
     submission = _numbered(lease, steps, None, files, note)
-    submission.at = min(submission.at, submission.team.arm.time_limit)
+    submission.at = min(submission.at, submission.team.time_limit)
     submission.save()
     return submission
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from teams.actions.ledger.steps import Reply, record_held_back, record_reply, record_result
-from teams.models import AgentStop, Step
+from teams.models import Step
 from teams.runtime import tools
-from teams.runtime.agent.thread import AgentEnds, Leaving
+from teams.runtime.agent.step_limits import wait_for_next_step
+from teams.runtime.agent.thread import Leaving
 from teams.runtime.workspaces.workspace import Workspace
 
 
@@ -21,8 +22,7 @@ def work(reply: Callable[[Step | None], Reply], workspace: Workspace) -> NoRetur
         _run_tools(workspace, step, interrupted=not step.held_back)
     while True:
         taken = step.number if step else 0
-        if thread.max_steps and taken >= thread.max_steps:
-            raise AgentEnds(AgentStop.MAX_STEPS)
+        wait_for_next_step(thread, taken)
         step = record_reply(thread.lease, taken + 1, reply(step))
         _run_tools(workspace, step, interrupted=False)
         workspace.back_up()

@@ -1,5 +1,6 @@
 """An agent's thread can't be killed, so all its waits are here, where they can be cancelled."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -38,6 +39,8 @@ class HeartbeatReport:
     clock: float
     time_limit: float
     max_steps: int | None
+    mark_time: float | None = None  # This and the next say where its team next waits.
+    mark_step: int | None = None
     ending: str = ""  # the stop reason of its team, or else of its experiment
     retry_is_due: bool = False  # the run is paused for this agent's model, and it is time to try
     sent_back: bool = False  # its team must give up its slots, and wait in the queue
@@ -51,9 +54,15 @@ class AgentThread:
         self.cancel = threading.Event()
         """This is set, and stays set, once the agent must stop what it is doing."""
         self.while_waiting: Callable[[], None] = lambda: None
-        arm = lease.agent.team.arm
+        team = lease.agent.team
         self._report = HeartbeatReport(
-            lease.epoch, False, lease.agent.team.elapsed, arm.time_limit, arm.max_steps
+            lease.epoch,
+            False,
+            team.elapsed,
+            team.time_limit,
+            team.max_steps,
+            team.mark_time,
+            team.mark_step,
         )
         self._heard_at = time.monotonic()
         self._interruption: Exception | None = None
@@ -89,6 +98,14 @@ class AgentThread:
     def max_steps(self) -> int | None:
         return self._report.max_steps
 
+    @property
+    def time_to_mark(self) -> float:
+        mark = self._report.mark_time
+        return mark - self.clock if self.ticking and mark is not None else math.inf
+
+    def is_at_mark(self, steps_taken: int) -> bool:
+        return self._report.mark_step is not None and steps_taken >= self._report.mark_step
+
     def update(self, report: HeartbeatReport | None) -> None:
         """Take in a heartbeat's news. None means that the lease is gone."""
         if report is None or report.epoch != self.lease.epoch:
@@ -102,7 +119,11 @@ class AgentThread:
             self.interrupt(AgentEnds(AgentStop.TIME_LIMIT))
         elif report.sent_back:
             self.leave()
-        elif report.ticking != before.ticking or report.retry_is_due:
+        elif (
+            report.ticking != before.ticking
+            or report.mark_step != before.mark_step
+            or report.retry_is_due
+        ):
             self.wake()
 
     def interrupt(self, why: Exception) -> None:

@@ -27,7 +27,7 @@ class External:
         agent = thread.agent
         self.thread = thread
         self.mounts: Mapping[str, Path] = {}
-        seat = prompts.render("seat", arm=agent.team.arm, workspace=problem.config.workspace)
+        seat = prompts.render("seat", team=agent.team, workspace=problem.config.workspace)
         self.prompt = prompts.of(agent, problem, seat)
         self._briefed = False
 

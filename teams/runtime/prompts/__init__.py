@@ -1,5 +1,6 @@
 """These templates hold what agents are told. Each fails on a variable that it is not given."""
 
+import math
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import jinja2
 
 from inputs.quantities import format_duration, format_size
 from teams.models import Agent
+from teams.queries import forks
 from teams.runtime.workspaces.software import Software, software_of
 from verifiers.problem import Problem
 
@@ -41,21 +43,24 @@ def opening(agent: Agent, problem: Problem, software: Software) -> str:
         "statement": problem.statement.strip(),
         "files": _files(problem),
         "sandbox": render("sandbox", limits=limits, software=software, network=network, **run),
-        "time_limit": format_duration(arm.time_limit),
+        "time_limit": format_duration(math.ceil(team.time_limit) if team.lane else arm.time_limit),
         "team_size": str(arm.team_size),
         "agent_name": agent.name,
     }
     if own := sharing.prompt:
         parts = [_filled(own if "{statement}" in own else f"{own}\n\n{{statement}}", values)]
     else:
-        parts = [render("solo", problem=problem, **run, **values)]
+        parts = [render("solo", problem=problem, team=team, **run, **values)]
     if sharing.team_note and not agent.is_lead:
         parts.append(_filled(sharing.team_note, values))
     elif arm.team_size > 1:
         note = "lead" if agent.is_lead else "member" if arm.orchestrated else "team"
         parts.append(render(note, arm=arm, agent=agent))
     parts.append(render("forum_rules", sharing=sharing))
-    if hint := sharing.hint(team.number):
+    if team.origin:
+        gains, misses = forks.tried_before(team)
+        parts.append(render("fork", origin=team.origin, gains=gains, misses=misses))
+    if hint := sharing.hint(team.place_in_repeat):
         parts.append(f"## A hint\n\n{hint}")
     return "\n\n".join(filter(None, parts))
 

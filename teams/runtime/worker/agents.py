@@ -93,12 +93,12 @@ def _note_if_undersized(arm: Arm, experiment: Experiment) -> None:
 
 
 def _hand_in_start(thread: AgentThread) -> None:
-    """Hand in the run's `start_from` solution as the clock starts, so no agent ends below it."""
-    agent, experiment = thread.agent, thread.agent.team.experiment
-    if agent.step_count or agent.is_lead or not experiment.start_id:
+    """Hand in a fork's or a `start_from` solution as the clock starts, so none ends below it."""
+    agent, start = thread.agent, thread.agent.team.start_digest
+    if agent.step_count or agent.is_lead or not start:
         return
     thread.wait_to_work()
-    submissions.hand_in_start(thread.lease, Blob.objects.get(pk=experiment.start_id).files())
+    submissions.hand_in_start(thread.lease, Blob.objects.get(pk=start).files())
 
 
 def _leave_files(workspace: Workspace, when: str) -> None:

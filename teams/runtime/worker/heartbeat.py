@@ -1,6 +1,7 @@
 """A worker has one heartbeat, which keeps its leases until all its work is handed back."""
 
 import logging
+import math
 import os
 import signal
 import socket
@@ -24,7 +25,7 @@ from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.scheduling import admission, clocks, dispatch, workers
 from teams.actions.workspaces import disk
 from teams.models import Agent, Role, TeamStatus, Worker
-from teams.models.teams import clock
+from teams.models.teams import clock, max_steps, time_limit
 from teams.queries import machine, whereabouts
 from teams.runtime.agent.thread import HeartbeatReport
 from teams.runtime.worker import checks, held, porter, shutdown
@@ -145,8 +146,10 @@ def _listening() -> Iterator[psycopg.Connection]:
 def _listen(listener: psycopg.Connection) -> None:
     """Pass wake-ups on to agents until the next beat is due, or is asked for."""
     began = time.monotonic()
-    due = began + BEAT_SECONDS
     soonest = min(SHORTEST_BEAT * (1 + held.count() / 25), BEAT_SECONDS)  # a beat costs more then
+    # Only a beat stops a clock, so one is taken as a team reaches its mark.
+    to_a_mark = min((thread.time_to_mark for thread in held.threads()), default=math.inf)
+    due = began + min(max(to_a_mark, soonest), BEAT_SECONDS)
     while (left := due - time.monotonic()) > 0:
         for notice in listener.notifies(timeout=left, stop_after=1):
             if notice.payload == dispatch.EVERYONE:
@@ -206,8 +209,10 @@ def _reports() -> dict[int, HeartbeatReport]:
         "epoch",
         ticking=Q(team__ticked_at__isnull=False),
         clock=clock("team__"),
-        time_limit=F("team__arm__time_limit"),
-        max_steps=F("team__arm__max_steps"),
+        time_limit=time_limit("team__"),
+        max_steps=max_steps("team__"),
+        mark_time=F("team__mark_time"),
+        mark_step=F("team__mark_step"),
         ending=Coalesce(NullIf("team__stop_reason", Value("")), "team__experiment__stop_reason"),
         retry_is_due=due,
         sent_back=Q(team__status=TeamStatus.QUEUED),

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from teams.actions import chores, statements
 from teams.actions.ledger import calls, judge_calls
 from teams.actions.lifecycle import endings, finish_by, pausing, recovery
-from teams.actions.scheduling import admission, patience
+from teams.actions.scheduling import admission, decisions, patience
 from teams.models import Agent, AgentStatus, Call, CallState, Evaluation, Experiment, Status
 from teams.runtime.worker import seats, webhooks
 
@@ -44,6 +44,8 @@ def reconcile() -> None:
     live = Experiment.objects.filter(status__in=Experiment.LIVE)
     for experiment_id in live.exclude(finish_by=None).values_list("pk", flat=True):
         _attempt(finish_by.enforce, experiment_id)
+    for experiment_id in decisions.runs_at_a_mark():
+        _attempt(decisions.make_due, experiment_id)
     for experiment_id in _astir(live).values_list("pk", flat=True):
         _attempt(pausing.resume_if_untried, experiment_id)
         _attempt(patience.enforce, experiment_id)

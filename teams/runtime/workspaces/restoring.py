@@ -12,7 +12,7 @@ from django.db import connection
 from sandbox.files import Files, FilesError, remove
 from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.workspaces import homes
-from teams.models import Agent, Cargo, CargoState, Snapshot
+from teams.models import Agent, Blob, Cargo, CargoState, Snapshot
 from teams.models.submissions import UNSCORED
 from teams.queries.problems import unpacked
 from teams.runtime import prompts
@@ -91,8 +91,8 @@ def _is_full(error: FilesError) -> bool:
 def _handed_in(agent: Agent) -> tuple[Files, str]:
     if kept := agent.best_submission or agent.submissions.filter(verdict=UNSCORED).last():
         return kept.blob.files(), f"the starter and your submission at step {kept.step_number}"
-    if start := agent.team.experiment.start:
-        return start.files(), "the solution that this run began with"
+    if start := agent.team.start_digest:
+        return Blob.objects.get(pk=start).files(), "the solution that you began with"
     return {}, "the starter"
 
 

@@ -41,6 +41,11 @@ CLOSE_RACES = {
         ("patience", 'UPDATE "teams_team"', "verdict"),
         ("hand-in", 'UPDATE "teams_team"', "patience"),
     ],
+    scenes.at_a_mark: [
+        ("decide", 'INSERT INTO "teams_team"', "decide"),
+        ("decide", 'INSERT INTO "teams_team"', "stop"),
+        ("hand-in", 'UPDATE "teams_team"', "decide"),
+    ],
     scenes.in_an_outage: [
         ("reserve", "WITH flying", "reserve"),
         ("verdict", 'FROM "teams_agent"', "admission"),

@@ -14,12 +14,13 @@ from llm.errors import ErrorKind, ModelError
 from llm.relay import answers, requests
 from llm.relay.answers import Answer as Answer
 from teams.actions.ledger import steps
-from teams.models import AgentStop, Step, ToolResult
+from teams.models import Step, ToolResult
 from teams.runtime import prompts, tools
 from teams.runtime.agent import stand_ins
 from teams.runtime.agent.context import gist
+from teams.runtime.agent.step_limits import wait_for_next_step
 from teams.runtime.agent.stuck import WAITING_SECONDS, RepeatDetector
-from teams.runtime.agent.thread import AgentEnds, Leaving
+from teams.runtime.agent.thread import Leaving
 from teams.runtime.harnesses.cli.activity import Activity
 from teams.runtime.harnesses.cli.asides import Conversations, Place
 from teams.runtime.harnesses.cli.brakes import Brakes
@@ -80,7 +81,7 @@ class Recorder:
             )
         )
         if not (self.step and self.step.held_back):
-            self._check_steps()
+            wait_for_next_step(self.thread, self.taken)
 
     def model_call(self, path: str, body: bytes, activity: Activity) -> Answer:
         """Answer a request to the relay, such as one to `/v1/responses`.
@@ -109,7 +110,7 @@ class Recorder:
 
     def open_step(self, said: str) -> None:
         """Record a step with no model call, for a program that makes none."""
-        self._check_steps()
+        wait_for_next_step(self.thread, self.taken)
         self.workspace.back_up()
         self._add_step(steps.Reply(text=said))
 
@@ -146,7 +147,7 @@ class Recorder:
             self._open.record_heard()
             self._last_summary = self.taken + 1
         self.workspace.back_up()
-        self._check_steps()
+        wait_for_next_step(self.thread, self.taken)
         self._check_repeats(follows)
         wire.restore(request, conversations.replies(outputs))
         wire.withhold(request, conversations.withheld)
@@ -233,10 +234,6 @@ class Recorder:
     def _not_run(self, why: str, arguments: bytes) -> ToolResult:
         self._brakes.wasted(arguments)
         return ToolResult(why, failed=True)
-
-    def _check_steps(self) -> None:
-        if self.thread.max_steps and self.taken >= self.thread.max_steps:
-            raise AgentEnds(AgentStop.MAX_STEPS)
 
     def _check_repeats(self, follows: Place | None) -> None:
         """Slow down a program that goes around in circles, break off its turn, and then end it."""

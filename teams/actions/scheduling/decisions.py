@@ -1,0 +1,185 @@
+"""The reconciler makes a schedule's decisions, by the rules in `analysis/schedules.py`.
+
+One transaction stores a decision with its evidence, retires teams, adds their replacements and lets
+the others go on. So a crash leaves all of that or none of it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
+
+from teams.actions import locks
+from teams.actions.lifecycle import control
+from teams.actions.lifecycle.launch import add_teams
+from teams.actions.messages import events
+from teams.actions.scheduling import dispatch, marks
+from teams.analysis import schedules
+from teams.analysis.schedules import Curve
+from teams.models import Agent, Arm, Submission, Team
+from teams.models.decisions import Standing
+from teams.spec.schedule import ScheduleKind
+from verifiers.config import Direction
+
+
+@dataclass(frozen=True)
+class _Contender:
+    """A contender is a team at its mark, with its best hand-in by then."""
+
+    team: Team
+    best: Submission | None
+
+    @property
+    def mark(self) -> float:
+        return float(getattr(self.team, marks.column(self.team.arm)))
+
+    @property
+    def position(self) -> float | None:
+        """Return where the best was handed in, counted from the start of the repeat."""
+        own = self.best and getattr(self.best, marks.position_of(self.team.arm))
+        return None if own is None else self.team.began_at + own
+
+    def curve(self, start: float = 0) -> Curve:
+        """Give its best as the rules take it, with its position counted from `start`."""
+        if self.best is None or self.best.score is None or self.position is None:
+            return Curve()
+        lower = self.team.arm.experiment.problem.goal is Direction.MINIMIZE
+        return Curve.of([(self.position - start, -self.best.score if lower else self.best.score)])
+
+    def standing(self, *, kept: bool, replacement: Team | None = None) -> dict[str, object]:
+        return Standing(
+            team=self.team.pk,
+            score=self.best.score if self.best else None,
+            submission=self.best.pk if self.best else None,
+            position=self.position,
+            kept=kept,
+            replaced_by=replacement.pk if replacement else None,
+        ).model_dump()
+
+
+def runs_at_a_mark() -> set[int]:
+    return set(_waiting().filter(status__in=Team.LIVE).values_list("experiment", flat=True))
+
+
+def make_due(experiment_id: int) -> None:
+    """Make each of the run's decisions that no team and no verdict is still awaited for."""
+    if not (due := list(_due(experiment_id).values_list("pk", flat=True))):
+        return
+    with transaction.atomic():
+        locks.take_runs([experiment_id])
+        # A hand-in holds its team's row, so the next statement sees any that was being made.
+        repeats = Team.objects.filter(arm__in=Team.objects.filter(pk__in=due).values("arm"))
+        list(repeats.filter(stop_reason="").select_for_update(no_key=True).values_list("pk"))
+        groups: dict[tuple[int, int], list[Team]] = {}
+        for team in _due(experiment_id).order_by("number"):
+            groups.setdefault((team.arm_id, team.repeat), []).append(team)
+        arms = Arm.objects.select_related("experiment__problem").in_bulk({pk for pk, _ in groups})
+        for (arm_id, repeat), teams in groups.items():
+            arm = arms[arm_id]
+            contenders = _contenders(arm, teams)
+            if arm.schedule_patience:
+                for each in contenders:
+                    _decide_restart(arm, each, arm.schedule_patience)
+            else:
+                _decide_mark(arm, repeat, contenders)
+            events.changed(*(events.group("team", team.pk) for team in teams))
+        events.experiment_changed(experiment_id)
+        dispatch.wake()
+
+
+def _waiting() -> QuerySet[Team]:
+    waiting = Team.objects.filter(waiting_since__isnull=False)
+    return waiting.filter(stop_reason="", experiment__stop_reason="")
+
+
+def _due(experiment_id: int) -> QuerySet[Team]:
+    """Find the waiting teams that can be decided on. All of a repeat are ranked, or none."""
+    by_the_mark = Q(at__lte=F("team__mark_time")) | Q(step_number__lte=F("team__mark_step"))
+    unscored = Exists(Submission.objects.filter(by_the_mark, team=OuterRef("pk"), verdict=""))
+    at_work = Exists(Agent.objects.filter(team=OuterRef("pk"), stop_reason=""))
+    teams = Team.objects.filter(experiment=experiment_id, stop_reason="")
+    awaited = teams.filter(
+        Q(at_work, waiting_since=None) | Q(unscored, waiting_since__isnull=False)
+    )
+    rivals = Exists(awaited.filter(arm=OuterRef("arm"), repeat=OuterRef("repeat")))
+    restarts = Q(arm__schedule__kind=ScheduleKind.RESTART.value)
+    due = restarts & ~unscored & at_work | ~restarts & ~rivals
+    return _waiting().filter(due, experiment=experiment_id)
+
+
+def _contenders(arm: Arm, teams: Sequence[Team]) -> list[_Contender]:
+    position = marks.position_of(arm)
+    order = "-score" if arm.experiment.problem.goal is Direction.MAXIMIZE else "score"
+    by_the_mark = Q((f"{position}__lte", F(f"team__{marks.column(arm)}")))
+    valid = Submission.objects.filter(by_the_mark, team__in=teams, score__isnull=False)
+    first = valid.order_by("team_id", order, position, "pk").distinct("team_id")
+    bests = {best.team_id: best for best in first.only("team", "score", position)}
+    for team in teams:
+        team.arm = arm
+    return [_Contender(team, bests.get(team.pk)) for team in teams]
+
+
+def _decide_mark(arm: Arm, repeat: int, contenders: Sequence[_Contender]) -> None:
+    schedule = arm.schedule_spec
+    assert schedule and schedule.keep, "only a schedule that ranks has marks"
+    number = arm.decisions.filter(repeat=repeat).count() + 1
+    scores, positions = zip(*(each.curve().best for each in contenders), strict=True)
+    going_on, others = schedules.cut(scores, positions, schedule.keep)
+    kept, retired = [contenders[i] for i in going_on], [contenders[i] for i in others]
+    control.retire(arm.experiment_id, [each.team.pk for each in retired])
+    marks.move_on(arm, arm.teams.filter(repeat=repeat, stop_reason=""), passed=number)
+    forks: dict[int, Team] = {}
+    if schedule.replaces:
+        parents = schedules.parents([scores[i] for i in going_on], len(retired))
+        origins = [None if index is None else kept[index].best for index in parents]
+        forks = _replace(arm, list(zip(retired, origins, strict=True)), passed=number)
+    evidence = [each.standing(kept=True) for each in kept]
+    evidence += [each.standing(kept=False, replacement=forks.get(each.team.pk)) for each in retired]
+    arm.decisions.create(
+        repeat=repeat, mark=number, position=arm.marks[number - 1], evidence=evidence
+    )
+
+
+def _decide_restart(arm: Arm, contender: _Contender, patience: float) -> None:
+    team, mark = contender.team, contender.mark
+    runs_out = schedules.patience_ends(contender.curve(team.began_at), mark, patience)
+    if runs_out > mark:
+        Team.objects.filter(pk=team.pk).update(waiting_since=None, **{marks.column(arm): runs_out})
+        return
+    if team.elapsed >= team.time_limit:
+        return  # its time ends it, and only an extension would leave a fresh team anything
+    control.retire(arm.experiment_id, [team.pk])
+    fresh = _replace(arm, [(contender, None)])[team.pk]
+    arm.decisions.create(
+        repeat=team.repeat,
+        team=team,
+        position=team.began_at + mark,
+        evidence=[contender.standing(kept=False, replacement=fresh)],
+    )
+
+
+def _replace(
+    arm: Arm, retired: Sequence[tuple[_Contender, Submission | None]], passed: int = 0
+) -> dict[int, Team]:
+    """Add a team in each one's lane that has time left, and return them by the retired teams' ids.
+
+    Each starts from the submission that is given beside the retired team, if there is one.
+    """
+    last = arm.teams.aggregate(last=Max("number"))["last"]
+    added: dict[int, Team] = {}
+    for contender, origin in retired:
+        old = contender.team
+        if old.elapsed < old.time_limit:
+            added[old.pk] = Team(
+                arm=arm,
+                number=last + len(added) + 1,
+                repeat=old.repeat,
+                lane=old.lane_number,
+                seconds_before=old.seconds_before + old.elapsed,
+                steps_before=old.steps_before + (old.mark_step or 0),
+                parent_id=origin.team_id if origin else None,
+                origin=origin,
+            )
+    add_teams(arm, list(added.values()), passed)
+    return added

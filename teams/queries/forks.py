@@ -1,0 +1,39 @@
+"""This module reads what a fork's parent had tried, for the note that the fork starts with."""
+
+from collections import deque
+from typing import NamedTuple
+
+from teams.models import Submission, Team
+from teams.models.submissions import DISQUALIFIED, START
+from verifiers.verdict import Verdict
+
+MOST_OF_EACH = 8  # gains, and other hand-ins
+NOTE_LENGTH = 200
+
+
+class Attempt(NamedTuple):
+    score: float | None
+    verdict: str
+    note: str
+
+
+def tried_before(fork: Team) -> tuple[list[Attempt], list[Attempt]]:
+    """Return the parent's last gains by the mark, and its last other hand-ins that have a note.
+
+    They hold the agents' own words and search scores, and nothing that a scorer wrote.
+    """
+    assert fork.parent, "only a fork has a note"
+    goal = fork.experiment.problem.goal
+    decision = fork.arm.decisions.get(evidence__contains=[{"replaced_by": fork.pk}])
+    made = Submission.objects.filter(team=fork.parent, created_at__lte=decision.created_at)
+    judged = made.exclude(verdict__in=["", Verdict.ERROR, DISQUALIFIED]).order_by("number")
+    gains: deque[Attempt] = deque(maxlen=MOST_OF_EACH)
+    misses: deque[Attempt] = deque(maxlen=MOST_OF_EACH)
+    best = None
+    for score, verdict, note, is_start in judged.values_list("score", "verdict", "note", START):
+        gained = score is not None and goal.better(score, best)
+        best = score if gained else best
+        if not is_start and (gained or note.strip()):
+            line = " ".join(note.split())[:NOTE_LENGTH]
+            (gains if gained else misses).append(Attempt(score, verdict, line))
+    return list(gains), list(misses)
