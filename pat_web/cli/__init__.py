@@ -9,6 +9,7 @@ import typer
 
 from pat_web.cli import (
     analyze,
+    backtest,
     backups,
     best,
     control,
@@ -49,6 +50,7 @@ app.command("disqualify")(rulings.disqualify)
 app.command("rescore")(rulings.rescore)
 app.command("report")(report.report)
 app.command("analyze")(analyze.analyze)
+app.command("backtest")(backtest.backtest)
 app.command("best")(best.best)
 app.command("export")(export.export)
 app.command("verify")(verify.verify)

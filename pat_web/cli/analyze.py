@@ -40,7 +40,7 @@ def analyze(
     if output:
         saving.check_file(output, force=force)
     name = "scores" if file == Path("-") else file.name
-    content = _content(file, tables.MAX_BYTES + 1)
+    content = content_of(file, tables.MAX_BYTES + 1)
     found = tables.read(content, name, minimize=minimize, floor=floor, score=options.score)
     report = build(found, axis=options.axis, budget=options.budget, score=options.score)
     if output:
@@ -52,8 +52,8 @@ def analyze(
     print(report.model_dump_json() if as_json else describe(report))
 
 
-def _content(file: Path, most: int) -> bytes:
-
+def content_of(file: Path, most: int) -> bytes:
+    """Read at most so many bytes of a file, or of standard input for `-`, or raise InputError."""
     try:
         with sys.stdin.buffer if file == Path("-") else file.open("rb") as source:
             return source.read(most)

@@ -3,10 +3,12 @@
 Colours are the stylesheet's tokens, which the page fills in for its theme.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any, TypeVar
 
+from teams.analysis.backtest.result import Size
+from teams.analysis.phrases import teams_of
 from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Across, Arm, Dot, NormalisedArm, Point, Problem, Split
 from verifiers.config import Direction
@@ -166,6 +168,37 @@ def across(summary: Across, axis: Axis) -> Figure:
     scale = {"title": {"text": f"Expected best, in {score}<br>(best of {summary.solos} solos = 1)"}}
     layout = _against_budget(data, axis, scale)
     return {"data": [*data, _key("median", dash="dot")], "layout": layout}
+
+
+def foresight(sizes: Sequence[Size], colours: Mapping[int, int]) -> Figure:
+    """Plot how well the rank at each time predicts the end. `colours` are by the teams' size."""
+    data = []
+    for size in sizes:
+        known = [each for each in size.foresight if each.correlation is not None]
+        name, marker = teams_of(size.teams, size.team_size), _marker(colours[size.team_size], 7)
+        data.append(
+            {
+                "name": name,
+                "x": [each.at for each in known],
+                "y": [each.correlation for each in known],
+                "mode": "lines+markers",
+                "line": {"color": marker["color"], "width": 2},
+                "marker": marker,
+                "hovertext": [
+                    f"{name}<br>{each.correlation:.2f} at {each.at:.0%}, "
+                    f"when {each.scored:,} had a score"
+                    for each in known
+                ],
+                "hoverinfo": "text",
+            }
+        )
+    lowest = min([0, *(y for trace in data for y in trace["y"])])
+    layout = {
+        "xaxis": {"title": {"text": "Share of the limit"}, "tickformat": ".0%", "range": [0, 1]},
+        "yaxis": {"title": {"text": "Correlation with the end"}, "range": [lowest - 0.05, 1.05]},
+        "showlegend": True,
+    }
+    return {"data": [trace for trace in data if trace["x"]], "layout": layout}
 
 
 def better(direction: Direction) -> str:

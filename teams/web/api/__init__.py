@@ -11,6 +11,7 @@ from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
 from teams.queries.people import ExpiredToken
 from teams.web.api import (
+    backtest,
     diffusion,
     experiments,
     export,
@@ -34,6 +35,7 @@ for routes in (
     problems,
     rulings,
     reports,
+    backtest,
     diffusion,
     export,
     seats,

@@ -35,7 +35,7 @@ def _parameters(*more: dict[str, Any]) -> dict[str, Any]:
     return {"parameters": [*own, *more]}
 
 
-_WITH = {
+WITH = {
     "in": "query",
     "name": "with",
     "description": "More experiments to pool with it.",
@@ -43,13 +43,11 @@ _WITH = {
 }
 
 
-@router.get("/experiments/{id}/report", response=Report, openapi_extra=_parameters(_WITH))
+@router.get("/experiments/{id}/report", response=Report, openapi_extra=_parameters(WITH))
 def experiment_report(request: HttpRequest, id: int) -> Report:
     """The report is provisional while a run is live."""
-    first = get_object_or_404(Experiment, pk=id)
-    others = [word for given in request.GET.getlist("with") for word in given.split(",") if word]
-    options = Options.from_query(request.GET.dict(), ignoring=["with"])
-    return stored.pooled([first, *selection.named(others)], options).report
+    runs = with_others(request, id)
+    return stored.pooled(runs, Options.from_query(request.GET.dict(), ignoring=["with"])).report
 
 
 @router.get("/studies/{path:name}/report", response=Report, openapi_extra=_parameters())
@@ -72,6 +70,13 @@ def study_table_csv(request: HttpRequest, name: str) -> HttpResponse:
 def study_table_latex(request: HttpRequest, name: str) -> HttpResponse:
     pooled = _study(request, name)
     return attachment("table.tex", table_latex(pooled.table, pooled.title))
+
+
+def with_others(request: HttpRequest, id: int) -> list[Experiment]:
+    """Return the experiment, and those that the query's `with` names."""
+    first = get_object_or_404(Experiment, pk=id)
+    others = [word for given in request.GET.getlist("with") for word in given.split(",") if word]
+    return [first, *selection.named(others)]
 
 
 def _study(request: HttpRequest, name: str) -> PooledRuns:

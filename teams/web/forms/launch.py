@@ -178,9 +178,12 @@ class Earlier:
         fresh["max_cost"] = as_typed(cap and float(f"{cap * len(slugs):.7g}"))
         return Draft(draft.settings | fresh | problem_choice.of_runs(slugs), draft.arms)
 
-    def scaled(self, arm: Arm, teams: int, cap: str) -> Draft:
-        """Draft one arm of this pilot at a new size, without what held for the pilot alone."""
-        pilot = self.draft()
+    def scaled(self, arm: Arm, teams: int, advised: Mapping[str, str]) -> Draft:
+        """Draft one arm of this pilot at a new size, without what held for the pilot alone.
+
+        `advised` may give it a `cap`, and the form's fields for its limits and a schedule.
+        """
+        pilot, cap = self.draft(), advised.get("cap", "")
         fresh = dict.fromkeys(("name", "seed", "study", "finish_by"), "") | {"max_cost": cap}
         # An extension changes the arm's limits, and not the spec's.
         limits = {"time_limit": arm.time_limit, "max_steps": arm.max_steps}
@@ -188,7 +191,9 @@ class Earlier:
             pilot.settings | fresh | {name: self._typed(limits, (name,))[name] for name in limits}
         )
         chosen = pilot.arms[arm.index] | dict.fromkeys(limits, "") | {"teams": str(teams)}
-        return Draft(settings, [chosen | {"repeats": ""} | schedules.fields(None)])
+        settings |= {name: advised[name] for name in limits if name in advised}
+        schedule = {name: advised.get(name, "") for name in schedules.FIELDS}
+        return Draft(settings, [chosen | {"repeats": ""} | schedule])
 
     def _typed(self, table: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
         values = {name: as_typed(table.get(name)) for name in names}

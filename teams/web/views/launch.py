@@ -94,7 +94,7 @@ def _opening(request: HttpRequest, earlier: forms.Earlier | None) -> forms.Draft
         return earlier.whole_study()
     if teams := number(request, "teams"):
         arm = get_object_or_404(earlier.experiment.arms, index=number(request, "arm"))
-        return earlier.scaled(arm, teams, request.GET.get("cap", ""))
+        return earlier.scaled(arm, teams, typed(request.GET))
     draft = earlier.draft()
     if start := number(request, "start"):
         draft.settings.update(start_from=str(start), seed="", target_score="", finish_by="")

@@ -13,8 +13,9 @@ from teams.analysis.planner import advise
 from teams.analysis.pools import Axis
 from teams.analysis.schema import Advice, Option
 from teams.models import Arm, Experiment
-from teams.reporting import gather, stored
+from teams.reporting import gather, pooling, stored
 from teams.reporting.options import Options
+from teams.web import backtest_parts
 from teams.web.forms import report as controls
 from teams.web.forms.fields import Form, as_typed, typed
 from teams.web.report_parts import digits_for
@@ -31,6 +32,7 @@ class Plan:
     rows: list[tuple[Option, str]]
     figure: figures.Figure
     digits: int
+    backtest: backtest_parts.Panel
 
     @property
     def launch(self) -> str:
@@ -46,8 +48,9 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     values = typed(request.GET)
     if not values.get("budget") and values.get("axis", "") in ("", Axis.AGENTS):
         values["budget"] = USUAL_AGENTS
+    arms = request.GET.getlist("arm")
     try:
-        plans, faults = _plans(chosen.experiments, controls.options(values)), []
+        plans, faults = _plans(chosen.experiments, controls.options(values), arms), []
     except InputError as error:
         plans, faults = [], error.faults
     context = {
@@ -55,6 +58,7 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         "title": gather.title(chosen.experiments),
         "plans": plans,
         "counting": controls.counting(values),
+        "arms": arms,
         "faults": faults,
         "fields": Form(values, faults).fields(("budget", "axis", "pool_unlike")),
         "axes": controls.axis_choices([Axis.DOLLARS]),
@@ -62,17 +66,24 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     return render(request, "planner.html", context, status=422 if faults else 200)
 
 
-def _plans(pilots: list[Experiment], options: Options) -> list[Plan]:
+def _plans(pilots: list[Experiment], options: Options, arms: list[str]) -> list[Plan]:
     if options.budget is None:
         raise InputError("is required, such as 500", field="budget")
-    sections = stored.pooled(pilots, options).sections
-    origins, plans = gather.origins(sections), []
-    for pilot in gather.comparisons(sections, options):
+    pooled = stored.pooled(pilots, options)
+    # A backtest replays whole curves, so the report's cut has no part in which teams it takes.
+    uncut = pooling.sections(pooled.records, Options(pool_unlike=options.pool_unlike))
+    origins, plans = gather.origins(pooled.sections), []
+    for pilot, section in zip(gather.comparisons(pooled.sections, options), uncut, strict=True):
         advice = advise(pilot, options.budget, options.axis, options.score)
         rows = [(o, _launch(origins[pilot.name, o.arm], o, advice)) for o in advice.options]
         digits = digits_for([option.expected_best for option in advice.options])
         figure = figures.by_size(advice.options, advice.direction, advice.score)
-        plans.append(Plan(advice, rows, figure, digits))
+        panel = (
+            backtest_parts.panel(section, advice, options, arms)
+            if len(uncut) == 1
+            else backtest_parts.Panel(elsewhere=backtest_parts.address(section, options))
+        )
+        plans.append(Plan(advice, rows, figure, digits, panel))
     return plans
 
 

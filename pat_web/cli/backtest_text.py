@@ -1,0 +1,41 @@
+"""This module writes a backtest as text for a terminal."""
+
+from pat_web.terminal import aligned, printable
+from teams.analysis import backtest_text
+from teams.analysis.backtest.result import Backtest
+from teams.analysis.figures import better
+from teams.analysis.phrases import teams_of
+
+
+def describe(found: Backtest) -> str:
+    opening = filter(
+        None, [backtest_text.advice(found), found.reason, backtest_text.held_out(found)]
+    )
+    lines = [*filter(None, opening), "", *_plans(found), "", *_foresight(found), *found.notes]
+    return "\n".join(map(printable, lines))
+
+
+def _plans(found: Backtest) -> list[str]:
+    listed = backtest_text.short_list(found)
+    rows = [
+        [plan.name, f"{plan.cost:,.4g}", score, ", ".join(backtest_text.remarks(plan, found))]
+        for plan, score in zip(listed, backtest_text.expected_bests(found), strict=True)
+    ]
+    heading = f"These are {len(listed):,} of {len(found.plans):,} plans; {better(found.direction)}."
+    return [heading, *aligned([["PLAN", "COST", "EXPECTED BEST", ""], *rows])]
+
+
+def _foresight(found: Backtest) -> list[str]:
+    sizes = [size for size in found.sizes if size.foresight]
+    if not sizes:
+        return []
+    rows = [
+        [
+            teams_of(size.teams, size.team_size),
+            *("-" if f.correlation is None else f"{f.correlation:z.2f}" for f in size.foresight),
+        ]
+        for size in sizes
+    ]
+    header = ["PILOT", *(f"AT {each.at:.0%}" for each in sizes[0].foresight)]
+    heading = "This is how well the rank at each time predicts the end (Spearman's correlation)."
+    return [heading, *aligned([header, *rows]), ""]

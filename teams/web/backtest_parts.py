@@ -1,0 +1,125 @@
+"""These functions lay out a backtest for parts/backtest.html, with a way to launch each plan."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from inputs.faults import Fault, InputError
+from teams.analysis import backtest_text, figures
+from teams.analysis.backtest.result import Backtest, Plan
+from teams.analysis.pools import Axis
+from teams.analysis.schedules import position
+from teams.analysis.schema import Advice
+from teams.models import Arm
+from teams.reporting import pilots
+from teams.reporting.options import Options
+from teams.reporting.pilots import StoredPilot
+from teams.reporting.pooling import Section
+from teams.web.forms import schedules
+from teams.web.forms.fields import as_typed, as_typed_duration
+
+
+@dataclass(frozen=True)
+class Row:
+    plan: Plan
+    expected_best: str
+    remarks: list[str]
+    launch: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    found: Backtest
+    sentence: str
+    held_out: str
+    rows: list[Row]
+    figure: figures.Figure
+
+    @property
+    def launch(self) -> str:
+        return next(row.launch for row in self.rows if row.plan.name == self.found.advice)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A panel has an answer, or the reasons for none, or the address of the page that has it."""
+
+    answer: Answer | None = None
+    reasons: Sequence[Fault] = ()
+    others: Sequence[tuple[str, str]] = ()  # the title and the address of each other pilot
+    elsewhere: str = ""
+
+
+def panel(section: Section, advice: Advice, options: Options, arms: Collection[str]) -> Panel:
+    """Backtest the named arms, or else the largest pilot in the runs, at the planner's budget."""
+    others = []
+    try:
+        pilot = pilots.choices(section, arms)[0]
+        others = [
+            (other.title, address(section, options, other.names))
+            for other in pilots.choices(section)
+            if other.names != pilot.names
+        ]
+        found = pilot.backtest(_agents(advice))
+    except InputError as error:
+        return Panel(reasons=error.faults, others=others)
+    return Panel(answer=_answer(found, pilot, advice), others=others)
+
+
+def address(section: Section, options: Options, arms: Collection[str] = ()) -> str:
+    """Return the address of the planner for this problem alone, at its backtest."""
+    runs = [record.experiment.pk for record in section.records]
+    query = urlencode({"run": runs, **options.query(), "arm": arms}, doseq=True)
+    return f"{reverse('pooled-plan')}?{query}#backtest"
+
+
+def _agents(advice: Advice) -> float:
+    """A budget of any other kind counts as the agents that it buys in the planner's choice."""
+    if advice.axis is Axis.AGENTS:
+        return advice.budget
+    if not advice.recommended:
+        raise InputError("The pilot can't tell how many agents this buys. Give a budget in agents.")
+    return advice.recommended.teams * advice.recommended.team_size
+
+
+def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
+    listed = zip(backtest_text.short_list(found), backtest_text.expected_bests(found), strict=True)
+    rows = [
+        Row(
+            plan,
+            score,
+            backtest_text.remarks(plan, found),
+            _launch(plan, pilot.arm_of(plan.team_size), advice),
+        )
+        for plan, score in listed
+    ]
+    groups = [group.name for group in pilot.section.groups]
+    colours = {each.group.arm.team_size: groups.index(each.group.name) for each in pilot.arms}
+    return Answer(
+        found=found,
+        sentence=backtest_text.advice(found),
+        held_out=backtest_text.held_out(found),
+        rows=rows,
+        figure=figures.foresight(found.sizes, colours),
+    )
+
+
+def _launch(plan: Plan, arm: Arm, advice: Advice) -> str:
+    """Return the launch form's address. The cap is a budget in dollars, or else the pilot's."""
+    billed = any(kind.model for kind in arm.kinds.all())
+    cap = advice.budget if advice.axis is Axis.DOLLARS and billed else arm.experiment.max_cost
+    query = {
+        "again": arm.experiment_id,
+        "arm": arm.index,
+        "teams": plan.teams,
+        "cap": as_typed(cap),
+        **schedules.fields(plan.schedule and plan.schedule.model_dump()),
+    }
+    if plan.limit < 1 and arm.max_steps:
+        query["max_steps"] = position(plan.limit, arm.max_steps, in_steps=True)
+    elif plan.limit < 1:
+        query["time_limit"] = as_typed_duration(position(plan.limit, arm.time_limit))
+    given = {name: value for name, value in query.items() if value != ""}
+    return f"{reverse('launch')}?{urlencode(given)}"
