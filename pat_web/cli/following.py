@@ -161,8 +161,12 @@ def _arm_line(arm: "ArmResult") -> str:
     lost = sum(team.status == "lost" for team in arm.teams)
     mixed = len(arm.members) > 1
     driver = " + ".join(f"{each.count} " * mixed + _driver(each) for each in arm.members)
+    retired = sum(team.stop_reason == "retired" for team in arm.teams)
+    forks = sum(team.parent is not None for team in arm.teams)
+    fates = {"retired": retired, "forked from other teams": forks, "teams lost": lost}
     return (
         f"  {arm.name} ({len(arm.teams)} × {arm.team_size}, {driver}): best {best}, "
         f"{sum(team.submissions for team in arm.teams)} submissions, "
-        f"{sum(team.posts for team in arm.teams)} posts" + (f", {lost} teams lost" if lost else "")
+        f"{sum(team.posts for team in arm.teams)} posts"
+        + "".join(f", {count} {fate}" for fate, count in fates.items() if count)
     )

@@ -24,6 +24,7 @@ class Route(StrEnum):
     TITLE = "title"
     ASSIGNMENT = "assignment"
     REPORT = "report"
+    FORK = "fork"
 
 
 class Link(NamedTuple):

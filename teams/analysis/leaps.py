@@ -25,6 +25,12 @@ class Scored(NamedTuple):
     agent: int
     digest: str
     score: float
+    forked_from: int | None = None  # the first of its team's ancestors
+
+    @property
+    def family(self) -> int:
+        """Name its team. Forks count as part of the team they come from, whose gains they have."""
+        return self.forked_from or self.team
 
 
 class Leap(Record):
@@ -53,13 +59,13 @@ def find(valid: Iterable[Scored], goal: Direction, floor: float) -> list[Leap]:
     # Scoring the same files again gives no new rung, however noisy the scorer is.
     firsts = {each.digest: each for each in reversed(records)}.values()
     distinct = {each.score: each for each in firsts}.values()
-    ladder = sorted(_Rung(goal.sign * each.score, each.team, each.agent) for each in distinct)
+    ladder = sorted(_Rung(goal.sign * each.score, each.family, each.agent) for each in distinct)
     leaps: dict[int, Leap] = {}
     for below, above in _gaps(ladder):
         beyond = (
             each for each in reversed(records) if goal.sign * each.score > (below + above) / 2
         )
-        for each in {each.team: each for each in beyond}.values():
+        for each in {each.family: each for each in beyond}.values():
             leap = Leap(
                 submission=each.id, team=each.team, score=each.score, next_best=goal.sign * below
             )

@@ -1,16 +1,16 @@
 """These reads tell which submissions a ruling covers, in the same few queries for any run."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from forum.models import PERSON, Post, Read
 from teams.analysis.descendants import Act, HandIn, Heard, Link, Route, Sent, Trick, reach
-from teams.models import Assignment, Ruling, Submission, Team
+from teams.models import Assignment, Decision, Ruling, Submission, Team
 from teams.queries.starters import starter_of
 
 # Only text passes in an orchestrated team, and a model acts on text in its next step. So within a
@@ -27,14 +27,19 @@ class Cover:
 
 
 def cover(ruling: Ruling, team_id: int | None = None) -> Cover:
-    """Return what a disqualification covers in its run, or in one team. It need not be saved."""
+    """Return what a disqualification covers in its run, or in one team and its ancestors.
+
+    The ruling need not be saved.
+    """
     twins = Submission.objects.filter(team__experiment=ruling.experiment_id, blob=ruling.blob_id)
-    if team_id:
-        twins = twins.filter(team=team_id)
     if ruling.submission_id is None:
-        ids = twins.values_list("pk", flat=True)
+        ids = (twins.filter(team=team_id) if team_id else twins).values_list("pk", flat=True)
         return Cover({pk: Link(Route.SAME_FILES, pk) for pk in ids})
-    # Nothing passes between teams, so a trick is only in those that handed its files in.
+    forks = Team.objects.filter(experiment=ruling.experiment_id, origin__isnull=False)
+    if team_id:
+        family = _with_ancestors(team_id, dict(forks.values_list("pk", "parent")))
+        twins, forks = twins.filter(team__in=family), forks.filter(pk__in=family)
+    # Only a fork passes anything between teams. Otherwise a trick is in those that handed it in.
     teams = list(Team.objects.filter(pk__in=twins.values("team")).select_related("arm"))
     found = Cover()
     if not teams:
@@ -42,13 +47,53 @@ def cover(ruling: Ruling, team_id: int | None = None) -> Cover:
     run = ruling.experiment
     # An earlier run's solution may well hold a trick, and every agent then began with it.
     starter = "" if run.start_id == ruling.blob_id else starter_of(run)
+    starts = dict(forks.values_list("pk", "origin__blob"))
     for team, acts in _acts(teams).items():
+        unasked = (
+            starts[team.pk] if starts.get(team.pk, ruling.blob_id) != ruling.blob_id else starter
+        )
         delay = (team.arm.sharing.post_delay or 0) if ruling.titles else None
-        trick = Trick(ruling.submission_id, ruling.blob_id, starter, ruling.spared, delay)
+        trick = Trick(ruling.submission_id, ruling.blob_id, unasked, ruling.spared, delay)
         reached = reach(acts, trick)
         found.submissions |= reached.submissions
         found.posts[team.pk] = sorted(n for route, n in reached.messages if route is Route.POST)
+    if starts:
+        _follow_forks(ruling, forks, found.submissions)
     return found
+
+
+def _with_ancestors(team_id: int, parents: Mapping[int, int]) -> list[int]:
+    family = [team_id]
+    while family[-1] in parents:
+        family.append(parents[family[-1]])
+    return family
+
+
+def _follow_forks(ruling: Ruling, forks: QuerySet[Team], covered: dict[int, Link]) -> None:
+    """Add the work of each fork that began with covered files, or with a note on such work.
+
+    The note leaves out what is disqualified, so it tells nothing to a fork made after the ruling.
+    """
+    rows = list(forks.order_by("pk").values_list("pk", "parent", "origin", "origin__blob"))
+    decisions = Decision.objects.filter(arm__experiment=ruling.experiment_id, mark__isnull=False)
+    forked_at = {s.replaced_by: each.created_at for each in decisions for s in each.standings}
+    handed = Submission.objects.filter(team__in={pk for row in rows for pk in row[:2]})
+    by_team = defaultdict(list)
+    for team, pk, digest, at in handed.order_by("pk").values_list(
+        "team", "pk", "blob", "created_at"
+    ):
+        by_team[team].append((pk, digest, at))
+    for fork, parent, origin, start in rows:
+        known = [pk for pk, _, at in by_team[parent] if pk in covered and at <= forked_at[fork]]
+        if origin in covered:
+            link, clean = Link(Route.FORK, origin), None
+        elif known and not (ruling.created_at and ruling.created_at < forked_at[fork]):
+            link, clean = Link(Route.FORK, known[0]), start
+        else:
+            continue
+        for pk, digest, _ in by_team[fork]:
+            if digest != clean and pk not in ruling.spared:
+                covered.setdefault(pk, link)
 
 
 def covering(rulings: Iterable[Ruling]) -> dict[int, Ruling]:

@@ -4,7 +4,7 @@ from collections import deque
 from typing import NamedTuple
 
 from teams.models import Submission, Team
-from teams.models.submissions import DISQUALIFIED, START
+from teams.models.submissions import DISQUALIFIED
 from verifiers.verdict import Verdict
 
 MOST_OF_EACH = 8  # gains, and other hand-ins
@@ -30,10 +30,10 @@ def tried_before(fork: Team) -> tuple[list[Attempt], list[Attempt]]:
     gains: deque[Attempt] = deque(maxlen=MOST_OF_EACH)
     misses: deque[Attempt] = deque(maxlen=MOST_OF_EACH)
     best = None
-    for score, verdict, note, is_start in judged.values_list("score", "verdict", "note", START):
+    for score, verdict, note, step in judged.values_list("score", "verdict", "note", "step_number"):
         gained = score is not None and goal.better(score, best)
         best = score if gained else best
-        if not is_start and (gained or note.strip()):
+        if step and (gained or note.strip()):  # step 0 holds what the team started from
             line = " ".join(note.split())[:NOTE_LENGTH]
             (gains if gained else misses).append(Attempt(score, verdict, line))
     return list(gains), list(misses)

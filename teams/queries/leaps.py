@@ -43,8 +43,11 @@ def of_runs(experiments: Collection[Experiment]) -> dict[int, list[Leap]]:
         .order_by("pk")
     )
     scored = defaultdict(list)
-    for run, *row in gains.values_list("team__experiment", "pk", "team", "agent", "blob", "score"):
-        scored[run].append(Scored._make(row))
+    families: dict[int, int] = {}
+    columns = ("team__experiment", "team__parent", "pk", "team", "agent", "blob", "score")
+    for run, parent, pk, team, agent, digest, score in gains.values_list(*columns):
+        family = families.setdefault(team, families.get(parent, team))
+        scored[run].append(Scored(pk, team, agent, digest, score, family if parent else None))
     return {
         run.pk: leaps.find(scored[run.pk], run.problem.goal, run.problem.floor)
         for run in experiments

@@ -22,6 +22,7 @@ WHY = {
     Route.NAMED: "It is the one that you named.",
     Route.SAME_FILES: "It has the same files as submission {}.",
     Route.LATER_WORK: "Its agent had handed in submission {}.",
+    Route.FORK: "Its team was forked from one that had handed in submission {}.",
     Route.POST: "Its agent had read post #{}.",
     Route.TITLE: "Its agent could see the title of post #{}.",
     Route.ASSIGNMENT: "Its agent had been given assignment {}.",

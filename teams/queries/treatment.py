@@ -33,7 +33,7 @@ class AgentGroup:
     status: str
     activity: str
     stop_reason: str
-    early: bool  # they ended before the arm's time limit
+    early: bool  # they ended before their team's time limit
     count: int
     step_total: int
     seconds: float
@@ -72,7 +72,7 @@ def while_running(
     by_arm = {arm: own for arm in arms if (own := [g for g in begun if g.arm_id == arm.pk])}
     clock_cut = "The time to finish by" if experiment.finish_by else "An earlier time limit"
     for stop, cause in (CUTS | {AgentStop.TIME_LIMIT: clock_cut}).items():
-        yield from _cut_short(by_arm, stop, cause)
+        yield from _cut_short({a: own for a, own in by_arm.items() if not a.schedule}, stop, cause)
     yield from _gave_up(by_arm, AgentStop.STUCK, WarningKind.STUCK, "got stuck")
     yield from _gave_up(by_arm, AgentStop.POLICY, WarningKind.POLICY, "met a safety policy")
     yield from _empty_seats(by_arm)
@@ -84,7 +84,7 @@ def unstarted(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[Run
         if never := _teams(arm, groups, TeamStatus.UNSTARTED):
             yield RunWarning(
                 WarningKind.UNSTARTED,
-                f"In “{arm.name}”, {never:,} of {arm.team_count:,} teams never started.",
+                f"In “{arm.name}”, {never:,} of {_teams(arm, groups):,} teams never started.",
             )
 
 
@@ -95,7 +95,7 @@ def losses(arms: Sequence[Arm], groups: Sequence[AgentGroup]) -> Iterator[RunWar
             cause = "of the system, or to empty seats" if arm.seat_wait else "of the system"
             yield RunWarning(
                 WarningKind.LOST_TEAMS,
-                f"In “{arm.name}”, {lost:,} of {arm.team_count:,} teams {were} {cause}.",
+                f"In “{arm.name}”, {lost:,} of {_teams(arm, groups):,} teams {were} {cause}.",
             )
         others = [g for g in groups if g.arm_id == arm.pk and g.team_status != TeamStatus.LOST]
         members = _count([group for group in others if group.stop_reason == AgentStop.ERROR])
@@ -219,6 +219,6 @@ def _mean_time(groups: list[AgentGroup]) -> str:
     return roughly(_time(groups) / _count(groups))
 
 
-def _teams(arm: Arm, groups: Sequence[AgentGroup], status: TeamStatus) -> int:
-    agents = _count([g for g in groups if g.arm_id == arm.pk and g.team_status == status])
+def _teams(arm: Arm, groups: Sequence[AgentGroup], status: TeamStatus | None = None) -> int:
+    agents = _count([g for g in groups if g.arm_id == arm.pk and status in (None, g.team_status)])
     return agents // arm.team_size

@@ -39,9 +39,9 @@ def window_of(text: str) -> float:
 
 def of_team(team: Team, window: float) -> diffusion.TeamDiffusion:
     problem = team.experiment.problem
-    [(_, _, history)] = histories([team], problem, starter_of(team.experiment))
+    [(_, _, history)] = histories([team], problem, team.start_digest or starter_of(team.experiment))
     until = max([team.elapsed, *(each.at for each in history.submissions)])
-    return diffusion.of_team(history, window, diffusion.moments(min(until, team.arm.time_limit)))
+    return diffusion.of_team(history, window, diffusion.moments(min(until, team.time_limit)))
 
 
 def of_experiment(experiment: Experiment, window: float) -> Diffusion:
@@ -49,7 +49,7 @@ def of_experiment(experiment: Experiment, window: float) -> Diffusion:
     arms = [
         _of_arm(arm, experiment.problem, starter, window)
         for arm in experiment.arms.all()
-        if not arm.orchestrated
+        if not arm.orchestrated and not arm.schedule  # whose teams are no independent sample
     ]
     return Diffusion(window=window, provisional=experiment.live, arms=arms)
 

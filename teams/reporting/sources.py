@@ -9,7 +9,12 @@ from teams.reporting import diffusion
 
 
 def origin(submission: Submission) -> Submission:
-    """Return the team's first hand-in of the same files, as whoever came later only had a copy."""
+    """Return the team's first hand-in of the same files, as whoever came later only had a copy.
+
+    The files that a fork began with are its parent's work.
+    """
+    if (inherited := submission.team.origin) and inherited.blob_id == submission.blob_id:
+        return origin(inherited)
     same = Submission.objects.filter(team=submission.team_id, blob=submission.blob_id)
     return same.select_related("agent").earliest("number")
 

@@ -74,7 +74,7 @@ class ScheduleSpec(Strict):
         """Describe it as in "halving at 25% and 50%, keeping 50%"."""
         if not self.ranks:
             return f"restart after {_percent(self.patience)} with no gain"
-        *first, last = map(_percent, self.at or [None])
+        *first, last = map(_percent, self.at or [0.0])
         marks = f"{', '.join(first)} and {last}" if first else last
         return f"{self.kind} at {marks}, keeping {_percent(self.keep)}"
 

@@ -155,9 +155,13 @@ def parse(data: object) -> ExperimentSpec:
 
 
 def _with_namesakes_told_apart(spec: ExperimentSpec) -> ExperimentSpec:
-    """Name plain arms of one size by their models and harnesses, where that tells them apart."""
+    """Name plain arms of one size by their schedules or their drivers, if those tell them apart."""
 
-    def full_name(arm: ArmSpec) -> str:
+    def by_schedule(arm: ArmSpec) -> str:
+        plain = arm.model_copy(update={"schedule": None}).label
+        return f"{plain}, {arm.schedule.label}"[:200] if arm.schedule else plain
+
+    def by_driver(arm: ArmSpec) -> str:
         [kind] = arm.kinds
         if kind.harness.needs_model and not kind.model:
             kind = kind.model_copy(update={"model": spec.model})
@@ -165,8 +169,9 @@ def _with_namesakes_told_apart(spec: ExperimentSpec) -> ExperimentSpec:
 
     def named(arm: ArmSpec) -> ArmSpec:
         namesakes = [other for other in unnamed if other.label == arm.label]
-        if arm in unnamed and len({full_name(other) for other in namesakes}) > 1:
-            return arm.model_copy(update={"name": full_name(arm)})
+        for full_name in (by_schedule, by_driver) if arm in unnamed else ():
+            if len({full_name(other) for other in namesakes}) > 1:
+                return arm.model_copy(update={"name": full_name(arm)})
         return arm
 
     unnamed = [arm for arm in spec.arms if not arm.name and not arm.members]

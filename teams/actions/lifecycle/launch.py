@@ -202,7 +202,7 @@ def _create(plan: Plan) -> Experiment:
             team_count=arm.spec.launched_teams,
             repeats=arm.spec.repeats,
             schedule=schedule and schedule.model_dump(mode="json", exclude_none=True),
-            schedule_limit=schedule and (arm.max_steps or arm.time_limit),
+            schedule_limit=(arm.max_steps or arm.time_limit) if schedule else None,
             topology=arm.spec.topology,
             time_limit=arm.time_limit,
             max_steps=arm.max_steps,

@@ -37,8 +37,9 @@ class _Contender:
     @property
     def position(self) -> float | None:
         """Return where the best was handed in, counted from the start of the repeat."""
-        own = self.best and getattr(self.best, marks.position_of(self.team.arm))
-        return None if own is None else self.team.began_at + own
+        if self.best is None:
+            return None
+        return self.team.began_at + float(getattr(self.best, marks.position_of(self.team.arm)))
 
     def curve(self, start: float = 0) -> Curve:
         """Give its best as the rules take it, with its position counted from `start`."""

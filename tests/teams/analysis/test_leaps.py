@@ -23,6 +23,12 @@ def test_a_leap_is_flagged_once_for_each_team_however_the_trick_is_copied_and_tu
     assert flagged([*HONEST, 500, 501], [60, 499], [1e50]) == [500, 499, 1e50]
 
 
+def test_a_leap_is_flagged_where_it_was_made_and_not_in_the_forks_that_got_it():
+    made = [Scored(pk, 1, 1, str(pk), score) for pk, score in enumerate([*HONEST, 500])]
+    forks = [Scored(20 + n, n, n, str(len(HONEST)), 500, forked_from=1) for n in range(2, 6)]
+    assert [leap.team for leap in find([*made, *forks], Direction.MAXIMIZE, 0)] == [1]
+
+
 def test_too_few_gains_give_no_flag():
     assert flagged() == flagged([1, 2, 3, 1e9]) == []
     assert flagged([*HONEST, 500], floor=95) == []

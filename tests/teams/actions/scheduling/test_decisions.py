@@ -8,17 +8,19 @@ from django.db.models.functions import Now
 
 from inputs.faults import InputError
 from sandbox.files import File
+from teams.actions import accounts
 from teams.actions.ledger import steps
 from teams.actions.lifecycle import control, deleting, endings, extending, leases, pausing
 from teams.actions.messages import assignments
 from teams.actions.scheduling import admission, clocks, decisions
-from teams.actions.scoring import evaluating, submissions
+from teams.actions.scoring import evaluating, rulings, submissions
 from teams.analysis.schedules import Curve, cut
 from teams.models import Activity, AgentStop, Decision, Evaluation, ExperimentStop, Team, Worker
 from teams.queries import results
 from teams.queries.privacy import Clearance
 from teams.queries.problems import unpacked
 from teams.queries.seeds import derive_seed
+from teams.reporting import sources
 from teams.runtime import prompts
 from teams.runtime.workspaces.software import Software
 from teams.spec.schema import Extension
@@ -380,3 +382,44 @@ def test_a_schedule_that_makes_no_sense_is_refused(start, arm, field, cause):
 def test_a_problem_that_is_scored_at_its_deadline_takes_no_schedule(begin, tmp_path):
     with pytest.raises(InputError, match="scored only at its deadline"):
         begin(RESTART, 1, problem=write_problem(tmp_path / "p", settings='scoring = "deadline"'))
+
+
+@pytest.mark.parametrize(
+    ("trick", "ruled_first", "covered"),
+    [(9, False, [True, True]), (2, False, [False, True]), (2, True, [False, False])],
+    ids=["in its files", "in its note", "left out of its note"],
+)
+def test_a_ruling_on_descendants_follows_a_trick_into_a_fork(
+    begin, scored, claim, worker, trick, ruled_first, covered
+):
+    run, parent, other = begin(FORK, 2)
+    scored(parent, 5)
+    cheat = fresh(scored(parent, trick))
+
+    def rule():
+        rulings.disqualify_with_descendants(cheat, accounts.local_owner(), "It cheats.")
+
+    if ruled_first:
+        rule()
+    after(run, 1_000)
+    see_off_the_retired(run, [other])
+    [fork] = claim(run)
+    start = submissions.hand_in_start(fork, fork.agent.team.origin.blob.files())
+    score_next(worker, max(trick, 5))
+    if not ruled_first:
+        rule()
+    later = scored(fork, 20)
+    assert [fresh(each).verdict == "disqualified" for each in (start, later)] == covered
+    assert sources.origin(fresh(start)).team == parent.agent.team
+    Record().check()
+
+
+def test_arms_that_differ_only_in_their_schedules_are_named_by_them(start):
+    schedules = (None, HALVING, HALVING | {"at": [0.1]}, RESTART)
+    run = start(*({"team_size": 1, "teams": 2, "schedule": each} for each in schedules))
+    assert [arm.name for arm in run.arms.all()] == [
+        "solo",
+        "solo, halving at 25% and 50%, keeping 50%",
+        "solo, halving at 10%, keeping 50%",
+        "solo, restart",
+    ]
