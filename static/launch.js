@@ -1,6 +1,6 @@
 // As the form is typed, this shows the number of agents and what each default comes to, and keeps a
 // mixed team's size at the sum of its rows. It also puts "Finish by" in the browser's time zone, and
-// fills in the cap that the estimate proposes.
+// fills in the cap that the estimate proposes. Enter in an arm's budget sizes it, and does not launch.
 (() => {
   const counted = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
   const whole = (text) => (/^\d+$/.test(text.trim()) ? Number(text) : NaN);
@@ -70,6 +70,12 @@
   });
   form.addEventListener("input", ({ target }) => {
     if (target.name.endsWith(".count")) resize(target.closest(".arm-row"));
+    for (const outdated of form.querySelectorAll(".fitted")) outdated.remove();
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || !event.target.name?.endsWith(".budget")) return;
+    event.preventDefault();
+    event.target.closest(".budget").querySelector("button").click();
   });
   useLocalTime(form.elements);
   document.addEventListener("input", count);

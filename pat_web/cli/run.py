@@ -93,7 +93,9 @@ def _study_estimate(whole: "Estimate", parts: dict[str, "Estimate"], *, as_json:
         return f"A study of {len(parts):,} problems, which share the workers.\n{_describe(whole)}"
     alone = {"proposed_max_cost": None}  # one cap is given for all the problems
     each = [{"problem": slug} | e.model_dump(mode="json") | alone for slug, e in parts.items()]
-    totals = whole.model_dump(include={"agents", "cost", "seconds", "proposed_max_cost"})
+    totals = whole.model_dump(
+        include={"agents", "cost", "seconds", "agent_hours", "proposed_max_cost"}
+    )
     return json.dumps(totals | {"experiments": each})
 
 
@@ -111,11 +113,13 @@ def _arm_lines(arm: "ArmEstimate") -> list[str]:
     from inputs.quantities import roughly
 
     members = arm.members if len(arm.members) > 1 else []
-    return [
+    whole, *parts = (
         f"{indent}{each.name}: {each.agents:,} × {each.steps_per_agent:,} steps in "
-        f"{roughly(each.seconds_per_agent)}, cost {_dollars(each.cost)}"
+        f"{roughly(each.seconds_per_agent)}{' on average' * bool(arm.schedule)}, "
+        f"{each.agent_time}, cost {_dollars(each.cost)}"
         for indent, each in [("  ", arm), *(("    ", member) for member in members)]
-    ]
+    )
+    return [whole, *[f"    Schedule: {arm.schedule}"] * bool(arm.schedule), *parts]
 
 
 def _describe(estimate: "Estimate") -> str:
@@ -125,6 +129,7 @@ def _describe(estimate: "Estimate") -> str:
         f"Estimate for {estimate.agents:,} agents. Nothing was launched.",
         f"Cost: {_dollars(estimate.cost)}{known}",
         f"Duration: about {estimate.duration}",
+        f"Work: about {estimate.agent_time}",
         *_needed_cap(estimate.proposed_max_cost),
         *(f"Warning: {warning}" for warning in estimate.warnings),
         "Each arm, if it runs in full:",

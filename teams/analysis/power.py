@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
+FEWEST_REPEATS = 5
 _LEVEL = 0.05
 _Z_LEVEL, _Z_POWER = 1.645, 0.842  # one-sided at 5%, found four times in five
 
@@ -14,7 +15,8 @@ class Planned:
     """This is an arm before its launch."""
 
     members: Mapping[Hashable, int]  # each driver's count in a team
-    teams: int
+    teams: int  # or its repeats, if it has a schedule
+    scheduled: str = ""  # its name, if it has a schedule
 
     @property
     def size(self) -> int:
@@ -22,12 +24,32 @@ class Planned:
 
 
 def outlook(arms: Sequence[Planned]) -> list[str]:
-    """Say in a sentence or two what these arms can show."""
+    """Say in a few sentences what these arms can show."""
     arms = [arm for arm in arms if arm.size > 0 and arm.teams > 0]
-    if not arms:
-        return []
     if len(arms) == 1:
         return ["One arm shows how its best score grows with the budget, but compares nothing."]
+    fixed = [arm for arm in arms if not arm.scheduled]
+    scheduled = [arm for arm in arms if arm.scheduled]
+    return [
+        *(_of_fixed(fixed) if len(fixed) > 1 else ()),
+        *(_of_scheduled(scheduled) if scheduled else ()),
+    ]
+
+
+def _of_scheduled(arms: Sequence[Planned]) -> list[str]:
+    """Their teams are cut short and chosen, so they are neither samples nor a pool of solos."""
+    unit = "An arm with a schedule is compared with the others at equal spend, by whole repeats."
+    unit += " Its teams don't count as solos." * any(arm.size == 1 for arm in arms)
+    if not (few := [f"“{arm.scheduled}”" for arm in arms if arm.teams < FEWEST_REPEATS]):
+        return [unit]
+    has = "have" if len(few) > 1 else "has"
+    return [
+        unit,
+        f"{' and '.join(few)} {has} too few repeats to tell: that takes at least {FEWEST_REPEATS}.",
+    ]
+
+
+def _of_fixed(arms: Sequence[Planned]) -> list[str]:
     reach, largest = min(arm.size * arm.teams for arm in arms), max(arm.size for arm in arms)
     if reach < largest:
         budgets = f"The smallest arm has fewer agents than one team of {largest:,}."

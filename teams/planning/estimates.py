@@ -2,8 +2,10 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from functools import cache
 from typing import Literal
 
@@ -12,39 +14,62 @@ from pydantic import BaseModel
 
 from inputs.quantities import roughly
 from llm.pricing import table_tariff
+from teams.analysis.schedules import halving_stages
 from teams.analysis.warning import PublishedWarning, RunWarning, WarningKind
 from teams.models import Arm, Experiment, SavedModel
+from teams.planning.judging import STEPS_PER_HAND_IN, Judging
 from teams.planning.paces import Pace, pace_of
 from teams.planning.plans import ArmPlan, KindPlan, Outline
+from teams.planning.stages import ArmWork, hours
 from teams.planning.terms import Terms, departures
+from teams.planning.timetable import Timetable
 from teams.planning.waves import play
-from teams.planning.work import STEPS_PER_HAND_IN, Judging, TeamWork, Timetable, Work, team_work
+from teams.planning.work import Work, team_work
 from teams.queries import network
 from teams.queries.health import BEYOND_THE_CAP
 from teams.spec.members import Harness, KindSpec
+from teams.spec.schedule import ScheduleKind
 from teams.spec.schema import ArmSpec, Extension
 
 MOST_WITHOUT_CAP = 50  # dollars
 CAP_MARGIN = 1.5
+SCHEDULE_METHODS = {
+    ScheduleKind.HALVING: "Under halving, a retired team costs only its work up to its mark.",
+    ScheduleKind.FORK: (
+        "A fork has what is left of the limit, and begins with an empty context. To be cautious, "
+        "the same teams are taken to be kept at each mark, as their long contexts cost most."
+    ),
+    ScheduleKind.RESTART: (
+        "How often teams restart is unknown. To be cautious, agents cost as if none did, as long "
+        "contexts cost most, and any judging as if all did as often as they can."
+    ),
+}
 
 
 class MemberEstimate(BaseModel):
     name: str
-    agents: int
+    agents: int  # at the start; replacements count as the agents that they follow
+    agent_hours: float
     steps_per_agent: int
     seconds_per_agent: float
     cost: float | None
     earlier_agents: int  # 0 where the figures rest on assumptions
 
+    @property
+    def agent_time(self) -> str:
+        return in_agent_hours(self.agent_hours)
+
 
 class ArmEstimate(MemberEstimate):
     """This sums up its `members`, of which there is one for each kind. Per agent, it has means."""
 
+    most_teams: int  # of all its repeats, with every replacement that its schedule can make
+    schedule: str | None  # what it does, in a line
     members: list[MemberEstimate]
 
 
 class Estimate(BaseModel):
-    """`cost` and `seconds` respect the cap and finish_by. The `full_` figures and the arms don't.
+    """`cost`, `seconds` and `agent_hours` respect the cap and finish_by. The other figures don't.
 
     A cost is None where a model has no prices, or an agent is external. `proposed_max_cost` is set
     if a cap is required.
@@ -54,8 +79,10 @@ class Estimate(BaseModel):
     waves: int
     cost: float | None
     seconds: float
+    agent_hours: float
     full_cost: float | None
     full_seconds: float
+    full_agent_hours: float
     ended_by: Literal["max_cost", "finish_by"] | None
     known_cost: float  # `cost`, of the models that have prices
     judge_cost: float | None = 0  # the part of `full_cost` that the scorer's model takes
@@ -68,18 +95,30 @@ class Estimate(BaseModel):
     def duration(self) -> str:
         return roughly(self.seconds)
 
+    @property
+    def agent_time(self) -> str:
+        return in_agent_hours(self.agent_hours)
+
+
+def in_agent_hours(amount: float) -> str:
+    """Write them to three digits, or whole from 100 on."""
+    number = f"{amount:,.0f}" if amount >= 100 else f"{Decimal(f'{amount:.3g}'):f}"
+    return f"{number} agent-hour{'s' * (number != '1')}"
+
 
 def estimate(*outlines: Outline) -> Estimate:
     """Estimate one launch. A study's problems are taken together, as they share the workers."""
     plan, pace = _as_one(outlines), cache(pace_of)
     spec, slugs = plan.spec, tuple(each.problem.slug for each in outlines)
     needs = statistics.mode(tuple(each.problem.config.agent.resources) for each in outlines)
-    teams = [team_work(arm, slugs, pace) for arm in plan.arms]
-    works = [work for team in teams for work in team.works]
-    played = play(spec, [team.seconds for team in teams], needs)
+    arms = [ArmWork(team_work(arm, slugs, pace)) for arm in plan.arms]
+    works = [work for arm in arms for work in arm.team.works]
+    played = play(arms, spec.max_running_agents, needs)
     judged = [Judging.of(each, each.judge) for each in outlines if each.judge]
-    judging = [sum(each.cost(team) for each in judged) / len(outlines) for team in teams]
-    timetable = Timetable(teams, played.starts, judging)
+    judging = [
+        arm.spec.repeats / len(outlines) * sum(each.cost(arm) for each in judged) for arm in arms
+    ]
+    timetable = Timetable(arms, played.starts, judging)
     full_seconds = timetable.seconds
     full_cost = timetable.cost(full_seconds)
 
@@ -105,6 +144,7 @@ def estimate(*outlines: Outline) -> Estimate:
         warnings.append(RunWarning(WarningKind.CUT_SHORT, cut))
     if played.too_large:
         warnings.append(RunWarning(WarningKind.HELD_UP, played.too_large))
+    warnings += [RunWarning(WarningKind.CUT_SHORT, arm.missed) for arm in arms if arm.missed]
     unpriced = {work.model.name for work in works if work.model and not work.kind.priced}
     unpriced_judges = {each.name for each in judged if not each.priced}
     for name in sorted({*unpriced, *unpriced_judges}):
@@ -115,13 +155,14 @@ def estimate(*outlines: Outline) -> Estimate:
     for text in dict.fromkeys(filter(None, map(_missed_tier, works))):
         warnings.append(RunWarning(WarningKind.UNKNOWN_SPEND, text))
     needs_cap = spec.max_cost is None and cost > MOST_WITHOUT_CAP
-    waves = math.ceil(round(full_seconds / max(work.seconds for work in works), 6))
+    waves = _waves(timetable)
     method = list(dict.fromkeys(filter(None, map(_method, works))))
+    method += dict.fromkeys(SCHEDULE_METHODS[it.schedule.kind] for it in spec.arms if it.schedule)
     if any(arm.patience for arm in spec.arms):
         method.append("These figures are for teams that keep gaining. Patience ends others sooner.")
     if waves > 1:
         method.append(f"{played.limit}, so teams start in {waves:,} waves.")
-    judge_cost = sum(n * judging[arm] for (_, arm), n in played.starts.items())
+    judge_cost = sum(judging)
     if judged and not unpriced_judges:
         method.append(_judges_method(judged, judge_cost))
     priced = not unpriced_judges and all(kind.priced for kind in plan.kinds)
@@ -130,23 +171,25 @@ def estimate(*outlines: Outline) -> Estimate:
         waves=waves,
         cost=cost if priced else None,
         seconds=seconds,
+        agent_hours=timetable.agent_hours(seconds),
         full_cost=full_cost if priced else None,
         full_seconds=full_seconds,
+        full_agent_hours=timetable.agent_hours(full_seconds),
         ended_by=ended_by,
         known_cost=cost,
         judge_cost=None if unpriced_judges else judge_cost,
         proposed_max_cost=proposed_cap(cost) if needs_cap else None,
-        arms=[_arm(team) for team in teams],
+        arms=list(map(_arm, arms, outlines[0].spec.arms)),
         method=method,
         warnings=warnings,
     )
 
 
 def _as_one(outlines: Sequence[Outline]) -> Outline:
-    """Make one run that has the teams, the caps and the slots of all these like runs."""
+    """Make one run that has the repeats, the caps and the slots of all these like runs."""
     first, count = outlines[0], len(outlines)
     arms = [
-        replace(arm, spec=arm.spec.model_copy(update={"teams": arm.spec.teams * count}))
+        replace(arm, spec=arm.spec.model_copy(update={"repeats": arm.spec.repeats * count}))
         for arm in first.arms
     ]
     limits = {key: getattr(first.spec, key) for key in ("max_cost", "max_running_agents")}
@@ -175,21 +218,36 @@ def proposed_cap(cost: float) -> int:
 def added_cost(experiment: Experiment, arms: Sequence[Arm], extension: Extension) -> float:
     """Estimate what the extension adds to the cost of these arms, at the rates of their launch."""
     total, pace = 0.0, cache(pace_of)
+
+    def cost(plan: ArmPlan, seconds: float, steps: int) -> float:
+        """Give what a team costs with limits that are so much longer, or shorter."""
+        max_steps = plan.max_steps and plan.max_steps + steps
+        changed = replace(plan, time_limit=plan.time_limit + seconds, max_steps=max_steps)
+        return team_work(changed, (experiment.problem.slug,), pace).cost(math.inf)
+
+    time, steps = extension.time or 0, extension.steps or 0
     for arm in arms:
         plan = _as_launched(arm)
-        longer = replace(
-            plan,
-            time_limit=arm.time_limit + (extension.time or 0),
-            max_steps=arm.max_steps and arm.max_steps + (extension.steps or 0),
-        )
-        before, after = (
-            team_work(each, (experiment.problem.slug,), pace).cost(math.inf)
-            for each in (plan, longer)
-        )
-        total += (arm.team_count + (extension.teams or 0)) * after - arm.team_count * before
+        total += (extension.teams or 0) * cost(plan, time, steps)
+        for (seconds_before, steps_before), teams in _going_on(arm).items():
+            after = cost(plan, time - seconds_before, steps - steps_before)
+            total += teams * (after - cost(plan, -seconds_before, -steps_before))
     # A judge model is taken to keep its share of the bill.
     by_agents = float(experiment.cost - experiment.judge_cost)
     return total * (1 + float(experiment.judge_cost) / by_agents if by_agents else 1)
+
+
+def _going_on(arm: Arm) -> Counter[tuple[float, int]]:
+    """Count the teams that will get to the limit, by the seconds and steps before they began."""
+    left, schedule = arm.teams.filter(stop_reason=""), arm.schedule_spec
+    if not schedule or schedule.replaces or not schedule.keep:
+        return Counter(left.values_list("seconds_before", "steps_before"))
+    decided, survivors = Counter(arm.decisions.values_list("repeat", flat=True)), 0
+    for repeat, teams in Counter(left.values_list("repeat", flat=True)).items():
+        ahead = (schedule.at or [])[decided[repeat] :]
+        *_, (_, _, last) = halving_stages(teams, ahead, schedule.keep)
+        survivors += last
+    return Counter({(0, 0): survivors})
 
 
 def _as_launched(arm: Arm) -> ArmPlan:
@@ -204,31 +262,46 @@ def _as_launched(arm: Arm) -> ArmPlan:
     return ArmPlan(ArmSpec(team_size=arm.team_size), kinds, arm.time_limit, arm.max_steps)
 
 
-def _arm(team: TeamWork) -> ArmEstimate:
-    members, spec = [_member(work) for work in team.works], team.arm.spec
-    shares = [(work.kind.spec.count / spec.team_size, work) for work in team.works]
-    priced = all(work.kind.priced for work in team.works)
+def _arm(arm: ArmWork, as_given: ArmSpec) -> ArmEstimate:
+    """`arm` has the repeats of all the problems, and `as_given` those of one."""
+    members, spec = [_member(arm, work) for work in arm.team.works], arm.spec
+    agents, agent_hours = spec.team_size * spec.launched_teams, arm.used(hours)
+    priced = all(work.kind.priced for work in arm.team.works)
+    repeated = f", in each of {as_given.repeats:,} repeats" * (as_given.repeats > 1)
     return ArmEstimate(
         name=spec.label,
-        agents=spec.team_size * spec.teams,
-        steps_per_agent=round(sum(share * work.steps for share, work in shares)),
-        seconds_per_agent=sum(share * work.seconds for share, work in shares),
-        cost=spec.teams * team.cost(team.seconds) if priced else None,
+        agents=agents,
+        agent_hours=agent_hours,
+        steps_per_agent=round(arm.used(Work.steps_in) / agents),
+        seconds_per_agent=3_600 * agent_hours / agents,
+        cost=arm.used(Work.cost) if priced else None,
         earlier_agents=min(member.earlier_agents for member in members),
+        most_teams=spec.repeats * sum(stint.teams for stint in arm.stints),
+        schedule=arm.course and arm.course + repeated,
         members=members,
     )
 
 
-def _member(work: Work) -> MemberEstimate:
-    kind, agents = work.kind, work.kind.spec.count * work.arm.spec.teams
+def _member(arm: ArmWork, work: Work) -> MemberEstimate:
+    kind, agents = work.kind, work.kind.spec.count * arm.spec.launched_teams
+    agent_hours = arm.used_by(work, hours)
     return MemberEstimate(
         name=kind.spec.model_copy(update={"model": kind.model and kind.model.label}).label,
         agents=agents,
-        steps_per_agent=round(work.steps),
-        seconds_per_agent=work.seconds,
-        cost=agents * work.cost(work.seconds) if kind.priced else None,
+        agent_hours=agent_hours,
+        steps_per_agent=round(arm.used_by(work, Work.steps_in) / agents),
+        seconds_per_agent=3_600 * agent_hours / agents,
+        cost=arm.used_by(work, Work.cost) if kind.priced else None,
         earlier_agents=work.pace.agents,
     )
+
+
+def _waves(timetable: Timetable) -> int:
+    """Count the teams' lengths that the run lasts, or the batches that go to a first mark."""
+    longest = max(arm.team.seconds for arm in timetable.arms)
+    staged = {index for index, arm in enumerate(timetable.arms) if len(arm.stages) > 1}
+    batches = Counter(it.arm for it in timetable.starts if it.arm in staged and not it.stage)
+    return max([math.ceil(round(timetable.seconds / longest, 6)), *batches.values()])
 
 
 def _method(work: Work) -> str:

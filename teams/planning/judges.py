@@ -10,6 +10,7 @@ from inputs.faults import InputError
 from llm.tariffs import Tariff
 from llm.usage import Usage
 from teams.models import Experiment, SavedModel
+from teams.planning.stints import most_agents, most_teams
 from teams.queries import judge_spend
 from teams.queries.saved_models import listed_models
 from teams.spec.schema import ExperimentSpec
@@ -46,13 +47,16 @@ class JudgePlan:
     ) -> None:
         """Raise InputError unless the cap can score each agent once, and confirm each team.
 
+        That counts all that a schedule can add.
         The check of the agents' models has cost `checks`, and the starter's trial `trial`.
         """
         run = Experiment(
             max_cost=spec.max_cost, cost=checks + trial, judge_cost=trial, **self.columns()
         )
-        confirmations = problem.config.confirm.repeats * sum(arm.teams for arm in spec.arms)
-        require_room(run, spec.agents + confirmations, field="max_cost")
+        teams = sum(most_teams(arm, spec) for arm in spec.arms)
+        require_room(
+            run, most_agents(spec) + problem.config.confirm.repeats * teams, field="max_cost"
+        )
 
     def each_evaluation(self, slug: str) -> tuple[Decimal, int]:
         """Give an evaluation's likely cost, and the number of earlier ones that it rests on."""

@@ -153,6 +153,8 @@ def _outline(spec: ExperimentSpec, owner: User, problem: Problem, models: "_Mode
     judge = judge_of(problem)
     if faults := _conflicts(spec, owner, problem, arms, judge):
         raise InputError(faults)
+    if fault := schedules.crowding(spec):
+        raise InputError([fault])
     if judge:
         judge.require_cap(spec, problem)
     start = _starting_solution(spec, problem)
@@ -207,6 +209,8 @@ def outline_all(
         drafts[slug] = draft
     if faults := faults + _study_faults(found, spec.problems):
         raise InputError(faults)
+    if crowded := schedules.crowding(spec, len(spec.problems)):
+        raise InputError([crowded])
     return list(drafts.values())
 
 

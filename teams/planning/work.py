@@ -1,7 +1,6 @@
 """These classes say how long the agents and teams of a plan work, and what that costs."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,13 +9,8 @@ from django.utils import timezone
 
 from llm.model import ModelSpec
 from llm.tariffs import MILLION
-from teams.planning.judges import JudgePlan
 from teams.planning.paces import SLICES, Pace
-from teams.planning.plans import ArmPlan, KindPlan, Outline
-from teams.queries.judge_spend import ENOUGH_EVALUATIONS
-from verifiers.config import Scoring
-
-STEPS_PER_HAND_IN = 5
+from teams.planning.plans import ArmPlan, KindPlan
 
 
 @dataclass(frozen=True)
@@ -39,9 +33,16 @@ class Work:
         for_steps = self.steps * self.pace.seconds if self.arm.max_steps else math.inf
         return min(for_steps, self.arm.time_limit)
 
+    def seconds_at(self, position: float) -> float:
+        """Give how long the agent has worked when it gets to that position of a schedule."""
+        return min(position * (self.pace.seconds if self.arm.max_steps else 1), self.seconds)
+
+    def steps_in(self, seconds: float) -> float:
+        return self.steps * seconds / self.seconds
+
     def cost(self, seconds: float) -> float:
         """Give the cost of the agent's first so many seconds."""
-        if not self.model:
+        if not self.model or not seconds:
             return 0
         price, share = self.model.price, min(seconds / self.seconds, 1)
         hourly = price.per_agent_hour if price else None
@@ -72,75 +73,12 @@ class TeamWork:
     def seconds(self) -> float:
         return max(work.seconds for work in self.works)
 
+    def seconds_at(self, position: float) -> float:
+        return max(work.seconds_at(position) for work in self.works)
+
     def cost(self, seconds: float) -> float:
         """Give the cost of the team's first so many seconds."""
         return sum(work.kind.spec.count * work.cost(seconds) for work in self.works)
-
-
-@dataclass(frozen=True)
-class Judging:
-    """This describes the work of one problem's judge model."""
-
-    plan: Outline
-    name: str
-    priced: bool
-    each: float  # dollars for an evaluation
-    measured: bool
-
-    @classmethod
-    def of(cls, plan: Outline, judge: JudgePlan) -> "Judging":
-        each, earlier = judge.each_evaluation(plan.problem.slug)
-        measured = earlier >= ENOUGH_EVALUATIONS
-        return cls(plan, judge.model.spec.name, judge.priced, float(each), measured)
-
-    def cost(self, team: TeamWork) -> float:
-        hand_ins = sum(work.kind.spec.count * self._hand_ins(work) for work in team.works)
-        return self.each * (hand_ins + self.plan.problem.config.confirm.repeats)
-
-    def _hand_ins(self, work: Work) -> float:
-        spec = self.plan.spec
-        if self.plan.problem.config.scoring is Scoring.DEADLINE:
-            return 1
-        count = work.steps / (STEPS_PER_HAND_IN if work.kind.spec.harness.uses_model else 1)
-        if spec.submission_interval:
-            count = min(count, work.seconds / spec.submission_interval)
-        return min(count, spec.max_submissions or math.inf) + 1
-
-
-@dataclass(frozen=True)
-class Timetable:
-    """This says when each team of a run starts, and what the run has cost by a given time."""
-
-    teams: list[TeamWork]
-    starts: Counter[tuple[float, int]]  # teams, by when they start and by their arm's index
-    judging: list[float]  # the cost of scoring all that one team hands in, by its arm's index
-
-    @property
-    def seconds(self) -> float:
-        return max(start + self.teams[arm].seconds for start, arm in self.starts)
-
-    def cost(self, until: float) -> float:
-        lengths = [team.seconds for team in self.teams]
-        worked: Counter[tuple[float, int]] = Counter()
-        for (start, arm), count in self.starts.items():
-            if start < until:
-                worked[min(until - start, lengths[arm]), arm] += count
-        return sum(
-            n * (self.teams[arm].cost(seconds) + self.judging[arm] * seconds / lengths[arm])
-            for (seconds, arm), n in worked.items()
-        )
-
-    def time_to_spend(self, dollars: float) -> float:
-        early, late = 0.0, self.seconds
-        for _ in range(24):
-            middle = (early + late) / 2
-            early, late = (middle, late) if self.cost(middle) < dollars else (early, middle)
-        return late
-
-    def unstarted(self, at: float) -> int:
-        """Count the agents that have not started by then."""
-        later = ((arm, count) for (start, arm), count in self.starts.items() if start >= at)
-        return sum(count * self.teams[arm].arm.spec.team_size for arm, count in later)
 
 
 def team_work(arm: ArmPlan, slugs: tuple[str, ...], pace: Callable[..., Pace]) -> TeamWork:

@@ -29,7 +29,7 @@ def test_the_estimate_follows_typing_and_a_double_click_launches_once(page, stac
     page.click("#preset-team")
     expect(page.locator(".arm-row")).to_have_count(1)
     page.fill("#time_limit", "1s")
-    expect(page.locator("#estimate .sum")).to_have_text("No cost · about 1s")
+    expect(page.locator("#estimate .sum")).to_have_text("No cost · 0.00139 agent-hours · about 1s")
     page.get_by_role("button", name="Launch").dblclick()
     expect(page.locator("#figures")).to_be_visible()
     assert stack.api("GET", "/api/experiments").json()["count"] == before + 1

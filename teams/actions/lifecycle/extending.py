@@ -31,7 +31,7 @@ from teams.models import (
 )
 from teams.models.submissions import UNSCORED
 from teams.models.teams import clock, max_steps, time_limit
-from teams.planning import caps
+from teams.planning import caps, schedules
 from teams.spec.schema import MAX_AGENTS, Extension
 
 
@@ -89,9 +89,9 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
         why = "a schedule" if whole[0].schedule else "repeats"
         other = "Name another arm" if len(whole) < experiment.arms.count() else "Run it again"
         return Fault("teams", f"can't be added to “{whole[0].name}”, which has {why}. {other}")
-    if agents > MAX_AGENTS:
+    if extension.teams and agents > MAX_AGENTS:
         return Fault("teams", f"would make {agents:,} agents; the limit is {MAX_AGENTS:,}")
-    return None
+    return schedules.crowding_by(extension, experiment, arms)
 
 
 def _still_ending(experiment: Experiment) -> Fault:

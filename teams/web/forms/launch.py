@@ -13,12 +13,13 @@ from django.contrib.auth.models import User
 from inputs.faults import Fault, InputError
 from inputs.quantities import format_size
 from teams.models import Arm, Experiment
-from teams.planning import plans
+from teams.planning import plans, sizing
+from teams.planning.schedules import fewest_teams
 from teams.queries.problems import catalog, unpacked
 from teams.spec import schema
 from teams.spec.schema import ACP_KEYS, Harness
 from teams.spec.sharing import Sharing
-from teams.web.forms import members, problem_choice, programs, schedules
+from teams.web.forms import budgets, members, problem_choice, programs, schedules
 from teams.web.forms.fields import as_typed, as_typed_duration, filled, join_rows, split_rows
 
 MAIN_FIELDS = ("name", "problem", "model", "time_limit", "max_cost", "study")
@@ -106,6 +107,11 @@ class Draft:
                 arms.append(members.without_row(arm, removals.index(edit)))
             elif edit != f"remove:{index}":
                 arms.append(arm)
+        return replace(self, arms=arms)
+
+    def with_teams(self, index: int, teams: int) -> Self:
+        arms = list(self.arms)
+        arms[index] = arms[index] | {"teams": str(teams)}
         return replace(self, arms=arms)
 
     def without_secrets(self) -> Self:
@@ -237,7 +243,8 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
         own, rows = split_rows(arm, "members")
         schedule, faults = schedules.table(own)
         unread.extend(Fault(f"arms[{index}].{each.field}", each.message) for each in faults)
-        plain = {name: text for name, text in own.items() if name not in schedules.FIELDS}
+        apart = (*schedules.FIELDS, budgets.FIELD)
+        plain = {name: text for name, text in own.items() if name not in apart}
         given = {"harness": _usual_harness(draft.settings, arm), "schedule": schedule} | table(
             plain
         )
@@ -257,6 +264,19 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
         as_given = planned.spec.model_copy(update={"problem": earlier.experiment.spec["problem"]})
         return [replace(planned, spec=as_given, problem=problem)]
     return plans.outline_all(spec, user)
+
+
+def fit(draft: Draft, index: int, user: User, earlier: Earlier | None) -> sizing.Fit:
+    """Size an arm to its budget, whatever its teams are now, or raise InputError to say why not."""
+    arm = draft.arms[index]
+    budget, (schedule, _) = budgets.read(arm.get(budgets.FIELD, "")), schedules.table(arm)
+    keep = schedule and schedule.get("keep")
+    fewest = fewest_teams(keep if isinstance(keep, float) and keep < 1 else None)
+    try:
+        outlined = outlines(draft.with_teams(index, fewest), user, earlier)
+    except InputError as error:
+        raise InputError(f"can't be used until this is mended: {error.faults[0]}") from None
+    return sizing.fit(outlined, index, budget)
 
 
 def _zoned(settings: dict[str, str]) -> dict[str, str]:

@@ -1,4 +1,6 @@
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, cast
 
 from django.conf import settings
@@ -17,18 +19,21 @@ from teams.analysis.power import Planned, outlook
 from teams.models import Experiment
 from teams.planning import estimates
 from teams.planning.caps import CapNeeded
+from teams.planning.plans import ArmPlan
+from teams.planning.sizing import Fit
 from teams.queries.saved_models import listed_models
 from teams.reporting import likeness
 from teams.spec.members import MAX_KINDS, Harness
 from teams.spec.schema import MAX_ARMS, SEAT_WAIT
 from teams.web.filters import ARM_COLOURS
+from teams.web.forms import budgets, members, problem_choice, programs, schedules
 from teams.web.forms import launch as forms
-from teams.web.forms import members, problem_choice, programs, schedules
 from teams.web.forms.fields import Field, Form, as_typed_duration, in_use, typed
 from teams.web.forms.problem_choice import Choice
 from teams.web.window import number
 
 AGAIN = "?again"  # beside what was typed, a launch keeps the run that the form was filled in from
+_FIT = re.compile(r"fit:([0-9]{1,4})")  # the value of the button that sizes an arm
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -45,6 +50,10 @@ def page(request: HttpRequest) -> HttpResponse:
             draft = draft.without_secrets()
         return _form(request, draft, earlier, [])
     draft = _posted(request)
+    if (fitted := _FIT.fullmatch(request.POST.get("edit", ""))) and int(fitted[1]) < len(
+        draft.arms
+    ):
+        return _fitted(request, draft, earlier, int(fitted[1]))
     if "edit" in request.POST:
         return _form(request, draft.edited(request.POST["edit"]), earlier, [])
     try:
@@ -73,9 +82,27 @@ def estimate(request: HttpRequest) -> HttpResponse:
     except InputError as error:
         context = {"fault": error.faults[0], "more_faults": len(error.faults) - 1}
         return render(request, "parts/estimate.html", context)
-    shapes = [Planned(likeness.planned(arm), arm.spec.teams) for arm in outlines[0].arms]
+    shapes = [_planned(arm) for arm in outlines[0].arms]
     shown = {"estimate": estimates.estimate(*outlines), "outlook": outlook(shapes)}
     return render(request, "parts/estimate.html", shown | {"problems": len(outlines)})
+
+
+def _planned(arm: ArmPlan) -> Planned:
+    if arm.spec.schedule:
+        return Planned(likeness.planned(arm), arm.spec.repeats, scheduled=arm.spec.label)
+    return Planned(likeness.planned(arm), arm.spec.launched_teams)
+
+
+def _fitted(
+    request: HttpRequest, draft: forms.Draft, earlier: forms.Earlier | None, index: int
+) -> HttpResponse:
+    """Answer with the form, in which the arm has the teams that fit, or its budget has a fault."""
+    try:
+        fit = forms.fit(draft, index, cast(User, request.user), earlier)
+    except InputError as error:
+        fault = Fault(f"arms[{index}].{budgets.FIELD}", error.faults[0].message)
+        return _form(request, draft, earlier, [fault])
+    return _form(request, draft.with_teams(index, fit.teams), earlier, [], {index: fit})
 
 
 def _posted(request: HttpRequest) -> forms.Draft:
@@ -107,7 +134,11 @@ def _earlier(request: HttpRequest) -> forms.Earlier | None:
 
 
 def _form(
-    request: HttpRequest, draft: forms.Draft, earlier: forms.Earlier | None, faults: list[Fault]
+    request: HttpRequest,
+    draft: forms.Draft,
+    earlier: forms.Earlier | None,
+    faults: list[Fault],
+    fits: Mapping[int, Fit] = MappingProxyType({}),
 ) -> HttpResponse:
     form = Form(draft.values, faults)
     more = form.fields(forms.MORE_FIELDS)
@@ -120,13 +151,16 @@ def _form(
             stored_problems = [Choice(stored, version.title, "Stored", version.direction)]
     # A choice that no longer exists stays chosen, to be refused by name, not silently replaced.
     models += [table["model"] for table in draft.tables if table.get("model")]
+    arms = [_arm(request, form, index, arm) for index, arm in enumerate(draft.arms)]
+    for index, fit in fits.items():
+        arms[index]["fitted"] = budgets.outcome(fit)
     context = {
         "faults": faults,
         "fields": form.fields(forms.MAIN_FIELDS) | more,
         "more_open": in_use(more.values()),
         "time_zone": draft.settings.get("time_zone", "UTC"),
         "checks": [("false", "Skip the check")],
-        "arms": [_arm(request, form, index, arm) for index, arm in enumerate(draft.arms)],
+        "arms": arms,
         "room_for_arms": len(draft.arms) < MAX_ARMS,
         "presets": forms.PRESETS,
         "picker": problem_choice.shown(draft.settings, faults, stored_problems),
@@ -141,7 +175,7 @@ def _form(
         "off": [("false", "Off")],
         "earlier": earlier,
     }
-    status = 422 if faults and request.method == "POST" else 200
+    status = 422 if faults and request.method == "POST" and "edit" not in request.POST else 200
     return render(request, "launch.html", context, status=status)
 
 
@@ -166,8 +200,9 @@ def _arm(request: HttpRequest, form: Form, index: int, arm: dict[str, str]) -> d
 
 
 def _schedule(form: Form, path: str, repeats: Field) -> dict[str, Any]:
-    fields, faults = form.fields(schedules.FIELDS, f"{path}."), form.faults_of(f"{path}.schedule")
-    shown = in_use([fields["schedule_kind"], repeats])
+    fields = form.fields((*schedules.FIELDS, budgets.FIELD), f"{path}.")
+    faults = form.faults_of(f"{path}.schedule")
+    shown = in_use([fields["schedule_kind"], repeats, fields["budget"]])
     return fields | {"schedule_faults": faults, "schedule_open": shown}
 
 

@@ -5,7 +5,8 @@ from html import unescape
 import pytest
 
 from teams.models import Experiment
-from teams.web.forms import schedules
+from teams.planning.sizing import Budget
+from teams.web.forms import budgets, schedules
 
 HALVING = {
     "arms[0].schedule.kind": "halving",
@@ -100,3 +101,61 @@ def test_unreadable_marks_do_not_hide_other_faults(browser, opened):
     response = browser.post("/launch", opened | HALVING | {"arms[0].schedule.at": "x", "seed": "y"})
     assert "share" in beside(response, "arms[0].schedule.at")
     assert "whole number" in beside(response, "seed")
+
+
+def test_the_estimate_shows_agent_hours_and_what_the_schedule_does(browser, opened):
+    sent = opened | HALVING | {"time_limit": "12h", "arms[0].teams": "12"}
+    text = browser.post("/launch/estimate", sent).text
+    assert "12 → 6 → 3 teams at 3h and 6h" in text
+    assert "144 agent-hours" in text
+    assert "“solo, halving” has too few repeats to tell" in text
+    assert "talking" not in text, "its teams are no pool of solos"
+    assert "too few" not in browser.post("/launch/estimate", sent | {"arms[0].repeats": "9"}).text
+
+
+def test_repeats_with_no_schedule_count_as_more_teams_in_the_outlook(browser, opened):
+    text = browser.post("/launch/estimate", opened | {"arms[0].repeats": "3"}).text
+    assert "2 teams of 3 against 18 solos" in text
+
+
+@pytest.mark.parametrize("teams", ["", "1", "many"])
+def test_a_budget_sets_the_teams_whatever_they_were(browser, form_values, opened, teams):
+    sent = opened | HALVING | {"time_limit": "12h", "arms[0].teams": teams, "arms[0].budget": "74h"}
+    response = browser.post("/launch", sent | {"edit": "fit:0"})
+    assert form_values(response) == sent | {"arms[0].teams": "12"}
+    assert "Set to 12 teams, for about 72 agent-hours in all." in response.text
+    assert not Experiment.objects.exists()
+    browser.post("/launch", form_values(response))
+    assert Experiment.objects.get().arms.first().team_count == 12
+
+
+@pytest.mark.parametrize(
+    ("text", "amount", "in_dollars"),
+    [
+        ("$1,200.50", 1_200.5, True),
+        ("200 USD", 200, True),
+        ("20,000 agent-hours", 20_000, False),
+        ("1h30m", 1.5, False),
+    ],
+)
+def test_a_budget_is_read_as_people_type_it(text, amount, in_dollars):
+    assert budgets.read(text) == Budget(amount, in_dollars)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"arms[1].budget": ""}, "Is needed to fit the teams"),
+        ({"arms[1].budget": "120"}, "write 120h for agent-hours, or $120 for dollars"),
+        ({"arms[1].budget": "$1,5"}, 'not "$1,5"'),
+        ({"arms[1].budget": "0h"}, "more than 0"),
+        ({"arms[1].budget": "$5"}, "this arm costs nothing"),
+        ({"arms[1].budget": "1m"}, "one team takes about 0.075 agent-hours"),
+        ({"arms[1].budget": "1h", "time_limit": ""}, "time_limit: is required"),
+    ],
+)
+def test_a_budget_that_sets_no_teams_says_why(browser, form_values, opened, changes, words):
+    response = browser.post("/launch", opened | changes | {"edit": "fit:1"})
+    assert response.status_code == 200, "or the page would not show it"
+    assert words in beside(response, "arms[1].budget")
+    assert form_values(response) == opened | changes
