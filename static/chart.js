@@ -12,12 +12,13 @@
     const [lastAt, best] = line.records.at(-1);
     const points = [...line.records, [Math.max(line.until, lastAt), best]];
     const color = token(line.colour);
+    const end = line.retired ? { symbol: "x", size: 8 } : { symbol: "circle", size: 7 };
     return {
       x: points.map(([at]) => at / unit.seconds),
       y: points.map(([, score]) => score),
       mode: "lines+markers",
       line: { shape: "hv", color, width: place === 0 ? 2.5 : 1.5 },
-      marker: { color, size: points.map((_, i) => (i === points.length - 1 ? 7 : 0)), opacity: 1, line: { width: 0 } },
+      marker: { color, symbol: end.symbol, size: points.map((_, i) => (i === points.length - 1 ? end.size : 0)), opacity: 1, line: { width: 0 } },
       opacity: place === 0 ? 1 : 0.75,
       meta: { team: plain(line.team), url: line.url },
       hovertemplate: `%{meta.team}<br>%{y:.9~g} at %{x:.1f} ${unit.name}<extra></extra>`,

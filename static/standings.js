@@ -28,14 +28,15 @@ const Standings = (() => {
   }
 
   function feed(lines, sign) {
-    const gains = lines.flatMap((line) => line.records.map(([at, score, id]) => ({ at, score, id, line })));
+    const own = (line) => line.records.slice(line.inherited ? 1 : 0);
+    const gains = lines.flatMap((line) => own(line).map(([at, score, id]) => ({ at, score, id, line })));
     const records = [];
     for (const gain of gains.sort((a, b) => a.at - b.at || a.id - b.id)) {
       if (!records.length || sign * gain.score > sign * records.at(-1).score) records.push(gain);
     }
     const list = document.getElementById("records");
     const { digits } = document.getElementById("room").dataset;
-    const newest = `${records.length} ${records.at(-1).id} ${digits}`;
+    const newest = `${records.length} ${records.at(-1)?.id} ${digits}`;
     if (list.dataset.newest === newest || list.contains(document.activeElement)) return;
     list.dataset.newest = newest;
     const rows = records.slice(-MOST_RECORDS).map(({ at, score, id, line }) =>

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.db import models
 from django.db.models import F, Func, Q, Value
 from django.db.models.expressions import CombinedExpression
@@ -140,6 +142,11 @@ class Team(Ranked):
     def began_at(self) -> float:
         """Return the position in its arm's schedule at which it began."""
         return self.steps_before if self.arm.in_steps else self.seconds_before
+
+    @cached_property
+    def waits(self) -> bool:
+        """Tell whether it waits at a mark. One that was ended there still has `waiting_since`."""
+        return bool(self.waiting_since) and not (self.ended_at or self.stop_reason)
 
     @property
     def start_digest(self) -> str | None:

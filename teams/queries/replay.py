@@ -1,26 +1,29 @@
-"""These reads rewind a run to an earlier time on its teams' clocks, in memory only."""
+"""These reads rewind a run to an earlier moment, in memory only."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from django.db.models import Count, QuerySet
 
 from forum.models import Post
 from teams.models import Agent, Experiment, Submission, Team
+from teams.models.teams import TeamStop
+from teams.queries.moments import Moment
 from teams.queries.standings import best_first
 from verifiers.config import Direction
 
 Holder = TypeVar("Holder", Agent, Team)
 
 
-def handed_in(submissions: QuerySet[Submission], at: float | None) -> QuerySet[Submission]:
-    return submissions if at is None else submissions.filter(at__lte=at)
+def handed_in(submissions: QuerySet[Submission], moment: Moment | None) -> QuerySet[Submission]:
+    return submissions.filter(at__lte=moment.until("team")) if moment else submissions
 
 
-def rewind_bests(holders: Sequence[Holder], kind: str, at: float, goal: Direction) -> None:
-    """Give each holder the best that it had at that time. `kind` is "agent" or "team"."""
+def rewind_bests(holders: Sequence[Holder], kind: str, moment: Moment, goal: Direction) -> None:
+    """Give each holder the best that it had at that moment. `kind` is "agent" or "team"."""
     key = f"{kind}_id"
-    valid = Submission.objects.filter(score__isnull=False, at__lte=at, **{f"{kind}__in": holders})
+    valid = Submission.objects.filter(score__isnull=False, **{f"{kind}__in": holders})
+    valid = handed_in(valid, moment)
     ordered = valid.order_by(key, best_first(goal, "score"), "pk").defer("feedback", "metrics")
     bests = {getattr(best, key): best for best in ordered.distinct(key)}
     for holder in holders:
@@ -28,11 +31,23 @@ def rewind_bests(holders: Sequence[Holder], kind: str, at: float, goal: Directio
         holder.best_score = best.score if best else None
 
 
-def rewind_teams(teams: Sequence[Team], at: float, goal: Direction) -> None:
+def rewind_fates(teams: Iterable[Team], moment: Moment) -> list[Team]:
+    """Return the teams that had begun, without the retirements and the waits that came later."""
+    begun = [team for team in teams if moment.had_begun(team)]
+    for team in begun:
+        still_waits = team.waits and moment.clock(team) >= team.elapsed
+        team.waits = still_waits or team.pk in moment.waiting
+        if team.stop_reason == TeamStop.RETIRED and team.pk not in moment.retired:
+            team.stop_reason = ""
+    return begun
+
+
+def rewind_teams(teams: Sequence[Team], moment: Moment, goal: Direction) -> None:
     """Rewind the teams' bests, and their counts of posts and submissions."""
-    rewind_bests(teams, "team", at, goal)
-    posts = Post.objects.filter(forum__team__in=teams, at__lte=at).values_list("forum__team")
-    submissions = Submission.objects.filter(team__in=teams, at__lte=at).values_list("team")
+    rewind_bests(teams, "team", moment, goal)
+    written = Post.objects.filter(forum__team__in=teams, at__lte=moment.until("forum__team"))
+    posts = written.values_list("forum__team")
+    submissions = handed_in(Submission.objects.filter(team__in=teams), moment).values_list("team")
     posted, handed = (dict(rows.annotate(Count("pk")).order_by()) for rows in (posts, submissions))
     for team in teams:
         team.forum.post_count, team.submission_count = (
@@ -59,7 +74,8 @@ def ranked(teams: Sequence[Team], goal: Direction) -> list[Team]:
     return order
 
 
-def standings(experiment: Experiment, at: float) -> list[Team]:
-    teams, goal = list(experiment.teams.select_related("arm", "forum")), experiment.problem.goal
-    rewind_teams(teams, at, goal)
+def standings(experiment: Experiment, moment: Moment) -> list[Team]:
+    teams = rewind_fates(experiment.teams.select_related("arm", "forum"), moment)
+    goal = experiment.problem.goal
+    rewind_teams(teams, moment, goal)
     return ranked(teams, goal)

@@ -49,5 +49,5 @@ def team_totals(experiment: Experiment) -> dict[str, Any]:
     return experiment.teams.aggregate(
         posts=Sum("forum__post_count"),
         submissions=Sum("submission_count"),
-        clock=Max(Least(clock(), "arm__time_limit")),
+        clock=Max(Least(F("seconds_before") + clock(), "arm__time_limit")),
     )

@@ -8,14 +8,17 @@ from decimal import Decimal
 from typing import Any
 
 from django import template
+from django.template.defaultfilters import floatformat
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from inputs.quantities import format_duration, roughly
-from teams.models import Agent, Arm, Submission
+from teams.models import Agent, Arm, Submission, Team
 from teams.queries import privacy
 from teams.queries.leaderboard import Entry, Leaderboard
+from teams.queries.moments import Moment
 from teams.web import makeup, markup, permissions, scores
 
 ARM_COLOURS = 8  # as many as the stylesheet has
@@ -115,6 +118,34 @@ def clock(seconds: float | None) -> str:
     minutes, rest = divmod(int(seconds or 0), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+
+
+@register.filter
+def run_clock(seconds: float, team: Team) -> str:
+    """Write a time on the team's clock as the run's time, which counts its lane's earlier teams."""
+    return clock(team.seconds_before + seconds)
+
+
+@register.filter
+def position(where: float | None, arm: Arm) -> str:
+    """Write a position in the arm's schedule, such as "step 20" or "3:00:00"."""
+    return f"step {where or 0:,.0f}" if arm.in_steps else clock(where)
+
+
+@register.filter
+def team_url(team: Team, moment: Moment | None) -> str:
+    """Give the address of the team's page, in a replay at the time that its own clock showed."""
+    url = reverse("team", args=[team.pk])
+    if not moment:
+        return url
+    return f"{url}?at={floatformat(math.floor(1_000 * max(moment.clock(team), 0)) / 1_000, '-3u')}"
+
+
+@register.filter
+def schedule(arm: Arm) -> str:
+    """Name the arm's schedule and its repeats, or return "" if it has neither."""
+    label = [arm.schedule_spec.label] if arm.schedule_spec else []
+    return "; ".join(label + [f"{arm.repeats:,} repeats"] * (arm.repeats > 1))
 
 
 @register.filter

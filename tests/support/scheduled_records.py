@@ -152,7 +152,7 @@ def _replacement(retired, share, hand_ins, parent=None):
         started_at=timezone.now(),
         ended_at=timezone.now(),
     )
-    add_teams(arm, [team])
+    add_teams(arm, [team], len(arm.marks))
     team.agents.update(prompt_id=_first_agent(old).prompt_id)
     if parent:
         start = records.submit(_first_agent(team), parent.best_score, at=0)

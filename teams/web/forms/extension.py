@@ -13,9 +13,20 @@ class ExtensionForm:
     fields: dict[str, Field]
     arms: list[tuple[str, str]]
     faults: list[Fault]  # those that belong to no field
+    takes_teams: bool  # whether teams can be added to any arm
+    teams_help: str
+    has_marks: bool
 
 
 def shown(arms: list[Arm], form: Form) -> ExtensionForm:
     fields = form.fields(Extension.model_fields)
     faults = [fault for fault in form.faults if fault.field not in fields]
-    return ExtensionForm(fields, [(arm.name, arm.name) for arm in arms], faults)
+    closed = [arm for arm in arms if arm.schedule or arm.repeats > 1]
+    return ExtensionForm(
+        fields=fields,
+        arms=[(arm.name, arm.name) for arm in arms],
+        faults=faults,
+        takes_teams=len(closed) < len(arms),
+        teams_help="Choose an arm that has no schedule and no repeats." if closed else "",
+        has_marks=any(arm.marks for arm in arms),
+    )

@@ -8,16 +8,16 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from teams.models import Agent, Experiment, Submission, Team
-from teams.queries import leaps, network, posts, replay, seats, standings
+from teams.queries import leaps, moments, network, posts, replay, seats, standings
 from teams.queries.health import health
 from teams.queries.leaderboard import leaderboard
 from teams.queries.problems import catalog, unpacked
 from teams.reporting import sources
-from teams.web import chart, makeup, pictures
+from teams.web import chart, lanes, makeup, pictures
 from teams.web.forms import extension
 from teams.web.forms.fields import Form
 from teams.web.scores import digits_for
-from teams.web.window import moment
+from teams.web.window import moment, number
 
 PAGE_SIZE = 100
 
@@ -30,11 +30,12 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     at, board = moment(request), leaderboard(experiment)
     winners = Submission.objects.select_related("team__arm")
     winner = winners.get(pk=board.winner.submission_id) if board.winner else None
+    arms, kinds = list(experiment.arms.all()), makeup.kinds_in(experiment)
+    then = None if at is None else moments.in_run(arms, at)
     ranking: QuerySet[Team] | list[Team]
-    ranking = standings.teams(experiment) if at is None else replay.standings(experiment, at)
+    ranking = replay.standings(experiment, then) if then else standings.teams(experiment)
     teams = Paginator(ranking, PAGE_SIZE).get_page(request.GET.get("page"))
     latest = posts.latest(teams, 1)
-    arms, kinds = list(experiment.arms.all()), makeup.kinds_in(experiment)
     costs = standings.costs_by_kind(Agent.objects.filter(team__experiment=experiment))
     context = {
         "experiment": experiment,
@@ -57,6 +58,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "teams": teams,
         "tiles": [(team, next(iter(latest[team.forum_id]), None)) for team in teams],
         "at": at,
+        "moment": then,
+        "drawings": lanes.of_run(arms, experiment.problem.goal, then, number(request, "repeat")),
         "agents": standings.agent_totals(experiment),
         "totals": standings.team_totals(experiment),
         "time_limit": max(arm.time_limit for arm in arms),
@@ -65,7 +68,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "digits": digits_for((team.best_score for team in teams), experiment.problem.goal),
         "draws": pictures.draws(experiment.problem),
         "seats_wanted": seats.waiting_teams(experiment) if any(a.seat_wait for a in arms) else [],
-        "health": health(experiment),
+        # Health is that of now, and would give away what a schedule decided later.
+        "health": None if then and any(arm.schedule for arm in arms) else health(experiment),
         "open_network": network.warnings(network.listed_for(experiment)),
         "extension": extension.shown(arms, Form({})),
         "is_patch": unpacked(experiment.problem).config.starter is not None,

@@ -104,8 +104,13 @@ def _facts(run: Experiment, drivers: dict[int, str], user: User | AnonymousUser)
     return {
         "Problem": f"{run.problem.slug}, version {run.problem.blob_id[:6]}",
         "Arms": ", ".join(
-            f"{arm.team_count} × {arm.team_size}{' with a lead' * arm.orchestrated}" for arm in arms
+            f"{arm.teams_per_repeat} × {arm.team_size}{' with a lead' * arm.orchestrated}"
+            for arm in arms
         ),
+        "Schedule": "; ".join(
+            f"{arm.name}: {arm.schedule_spec.label}" for arm in arms if arm.schedule_spec
+        ),
+        "Repeats": "; ".join(f"{arm.name}: {arm.repeats:,}" for arm in arms if arm.repeats > 1),
         "Run on": "; ".join(dict.fromkeys(drivers[arm.pk] for arm in arms)),
         "Time limit": ", ".join(dict.fromkeys(format_duration(arm.time_limit) for arm in arms)),
         "Step limit": ", ".join(dict.fromkeys(str(arm.max_steps) for arm in arms if arm.max_steps)),

@@ -13,14 +13,15 @@ from django.views.decorators.http import require_POST, require_safe
 from inputs.faults import InputError
 from teams.actions.messages import posts
 from teams.models import Submission, Team
-from teams.models.teams import clock
+from teams.models.teams import clock, time_limit
 from teams.queries import losses, replay
 from teams.queries.leaderboard import leaderboard
+from teams.queries.moments import Moment
 from teams.queries.posts import entries, with_readers
 from teams.queries.seats import empty_seats
 from teams.queries.standings import best_first, costs_by_kind
 from teams.reporting import diffusion
-from teams.web import makeup, pictures, timeline
+from teams.web import lineage, makeup, pictures, timeline
 from teams.web.scores import digits_for
 from teams.web.views import seats
 from teams.web.window import OPENING, cursor, moment, number, window
@@ -36,10 +37,11 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     led = team.arm.orchestrated
     members, at = list(team.agents.all()), moment(request)
     assignments = team.assignments.select_related("agent")
-    if at is not None:
-        replay.rewind_teams([team], at, goal)
-        replay.rewind_bests(members, "agent", at, goal)
-        assignments = assignments.filter(at__lte=at)
+    then = None if at is None else Moment(at)  # on the team's own clock
+    if then:
+        replay.rewind_teams([team], then, goal)
+        replay.rewind_bests(members, "agent", then, goal)
+        assignments = assignments.filter(at__lte=then.at)
     shown = window(request, assignments.count() if led else team.forum.post_count)
     numbers, reads_seen = range(shown.first, shown.last + 1), cursor(request, "reads")
     listed = [] if led else entries(team.forum, numbers, shown.kept, reads_seen, at)
@@ -48,6 +50,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "team": team,
         "experiment": team.experiment,
         "board": leaderboard(team.experiment),
+        "lineage": lineage.of_team(team, at) if team.arm.schedule else None,
         "lost": team.pk in losses.lost_teams([team]),
         "members": [(member, member.idle_by(vars(team)["now"])) for member in members],
         "cost": sum(costs.values()),
@@ -60,7 +63,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "assignments": assignments.filter(number__range=(shown.first, shown.last)),
         "at": at,
         "draws": pictures.draws(team.experiment.problem),
-        "submissions": replay.handed_in(_submissions(team), at)[:RECENT_SUBMISSIONS],
+        "submissions": replay.handed_in(_submissions(team), then)[:RECENT_SUBMISSIONS],
         "digits": digits_for((member.best_score for member in members), goal),
         "live": team.experiment.live,
     }
@@ -139,7 +142,7 @@ def post_as_person(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _team(pk: int) -> Team:
     teams = Team.objects.select_related("arm", "forum", "experiment__problem")
-    teams = teams.prefetch_related("arm__kinds").annotate(now=Least(clock(), "arm__time_limit"))
+    teams = teams.prefetch_related("arm__kinds").annotate(now=Least(clock(), time_limit()))
     return get_object_or_404(teams, pk=pk)
 
 
