@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pat_web.terminal import aligned, printable
-from teams.analysis import credit_tables, table_text
+from teams.analysis import credit_tables, repeat_tables, table_text
 from teams.analysis.phrases import amount
 from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Problem, Report
@@ -18,9 +18,10 @@ def describe(report: Report) -> str:
         if len(report.problems) > 1:
             lines.append(f"{problem.name}: {problem.answer.sentence} {problem.answer.how_sure}")
         lines.append(f"These are {problem.score} scores.")
-        lines += aligned(list(_rows(problem, report.axis)))
+        lines += aligned(list(_rows(problem, report.axis))) if problem.arms else []
         lines += _baselines(problem)
         lines += [f"Warning: {warning}" for warning in problem.warnings]
+        lines += _schedules(problem)
         lines += _mixed(problem)
     return "\n".join(map(printable, lines))
 
@@ -80,9 +81,20 @@ def _mixed(problem: Problem) -> Iterator[str]:
         yield from filter(None, [arm.no_lift])
         for duel in (duel for duel in problem.mixing if duel.arm == arm.name):
             yield f"{duel.answer.sentence} {duel.answer.how_sure}"
-        for table in credit_tables.tables(arm):
-            header = [heading.upper() for heading in table.header]
-            yield from ("", *aligned([header, *(list(map(str, row)) for row in table.rows)]))
+        yield from _tables(credit_tables.tables(arm))
+
+
+def _schedules(problem: Problem) -> Iterator[str]:
+    for arm in problem.schedules:
+        yield from ("", f"“{arm.name}” is {arm.schedule}. {repeat_tables.summary(arm)}")
+        yield from (f"{match.answer.sentence} {match.answer.how_sure}" for match in arm.against)
+        yield from _tables(repeat_tables.tables(arm, problem.score))
+
+
+def _tables(tables: Sequence[credit_tables.Table]) -> Iterator[str]:
+    for table in tables:
+        header = [heading.upper() for heading in table.header]
+        yield from ("", *aligned([header, *(list(map(str, row)) for row in table.rows)]))
 
 
 def _number(value: float | None, form: str) -> str:

@@ -10,6 +10,7 @@ from teams.analysis.schema import Arm, Kind
 class Cell(NamedTuple):
     text: str
     remark: str = ""
+    url: str = ""
 
     def __str__(self) -> str:
         return f"{self.text} ({self.remark})" if self.remark else self.text

@@ -10,7 +10,16 @@ from typing import Any, TypeVar
 from teams.analysis.backtest.result import Size
 from teams.analysis.phrases import teams_of
 from teams.analysis.pools import Axis, Score
-from teams.analysis.schema import Across, Arm, Dot, NormalisedArm, Point, Problem, Split
+from teams.analysis.schema import (
+    Across,
+    Arm,
+    Dot,
+    NormalisedArm,
+    Point,
+    Problem,
+    ScheduledArm,
+    Split,
+)
 from verifiers.config import Direction
 
 Figure = dict[str, Any]
@@ -46,16 +55,36 @@ def distributions(problem: Problem) -> Figure:
         "error_x": {"array": [arm.sd or 0 for arm in arms], "thickness": 1.2, "width": 3},
         "hovertemplate": "mean %{x:.6~g}<extra></extra>",
     }
-    rows = {
-        "tickvals": list(range(len(arms))),
-        "ticktext": [_label(arm.name) for arm in arms],
-        "range": [len(arms) - 0.4, -0.5],
-        "showgrid": False,
-    }
-    title = f"{problem.score.capitalize()} score ({better(problem.direction)})"
-    layout = {"xaxis": {"title": {"text": title}, "showgrid": True}, "yaxis": rows}
     dots = [_dots(arm, row) for row, arm in enumerate(arms)]
+    layout = _in_rows(problem, [arm.name for arm in arms])
     return {"data": [*dots, means], "layout": layout | {"showlegend": False}}
+
+
+def repeats(problem: Problem) -> Figure:
+    """Plot each scheduled arm's repeats, above what each rival reaches for the same spend."""
+    arms = [arm for arm in problem.schedules if arm.repeats]
+    means = {
+        "name": "mean",
+        "x": [arm.mean for arm in arms],
+        "y": [row + 0.3 for row in range(len(arms))],
+        "mode": "markers",
+        "marker": {"color": "var(--text)", "symbol": "diamond", "size": 8},
+        "error_x": {"array": [_gap(arm.high, arm.mean or 0) for arm in arms], "thickness": 1.2},
+        "hovertemplate": "mean %{x:.6~g}<extra></extra>",
+    }
+    rivals: dict[str, Trace] = {}
+    for row, arm in enumerate(arms):
+        for match in (match for match in arm.against if match.rival_value is not None):
+            marker = _marker(match.colour, 12, hollow=True) | {"line": {"width": 2}}
+            empty = {"name": _label(match.rival), "x": [], "y": [], "mode": "markers"}
+            trace = rivals.setdefault(
+                match.rival, empty | {"marker": marker, "hoverinfo": "x+name"}
+            )
+            trace["x"].append(match.rival_value)
+            trace["y"].append(row + 0.3)
+    dots = [_repeat_dots(arm, row) for row, arm in enumerate(arms)]
+    layout = _in_rows(problem, [arm.name for arm in arms])
+    return {"data": [*dots, means, *rivals.values()], "layout": layout}
 
 
 def confirmed_against_search(problem: Problem) -> Figure:
@@ -234,11 +263,41 @@ def _dots(arm: Arm, row: int) -> Trace:
     return {
         "name": _label(arm.name),
         "x": [dot.value for dot in dots],
-        "y": [round(row - 0.25 + 0.42 * (i * _GOLDEN % 1), 3) for i in range(1, len(dots) + 1)],
+        "y": _scattered(len(dots), row),
         "mode": "markers",
         "marker": marker | {"symbol": symbols, "opacity": 0.8},
         **_about(dots, arm),
     }
+
+
+def _repeat_dots(arm: ScheduledArm, row: int) -> Trace:
+    symbols = ["x" if repeat.failed else "circle" for repeat in arm.repeats]
+    return {
+        "x": [repeat.value for repeat in arm.repeats],
+        "y": _scattered(len(arm.repeats), row),
+        "mode": "markers",
+        "marker": _marker(arm.colour, 8) | {"symbol": symbols, "opacity": 0.8},
+        "customdata": [repeat.url for repeat in arm.repeats],
+        "hovertext": [f"repeat {_label(each.name)}: {each.value:.7g}" for each in arm.repeats],
+        "hoverinfo": "text",
+        "showlegend": False,
+    }
+
+
+def _scattered(dots: int, row: int) -> list[float]:
+    return [round(row - 0.25 + 0.42 * (i * _GOLDEN % 1), 3) for i in range(1, dots + 1)]
+
+
+def _in_rows(problem: Problem, names: Sequence[str]) -> dict[str, Any]:
+    """Return a layout with scores across, and a row for each name."""
+    rows = {
+        "tickvals": list(range(len(names))),
+        "ticktext": list(map(_label, names)),
+        "range": [len(names) - 0.4, -0.5],
+        "showgrid": False,
+    }
+    title = f"{problem.score.capitalize()} score ({better(problem.direction)})"
+    return {"xaxis": {"title": {"text": title}, "showgrid": True}, "yaxis": rows}
 
 
 def _spaced(dots: Sequence[Dot]) -> Sequence[Dot]:

@@ -14,8 +14,12 @@ def teams_of(n: int, team_size: int) -> str:
     return counted(n, "solo") if team_size == 1 else f"{counted(n, 'team')} of {team_size:,}"
 
 
-def amount(budget: float, axis: Axis) -> str:
-    if axis is Axis.DOLLARS:
+def fraction(teams: float) -> str:
+    return f"{teams:,.2f}".rstrip("0").removesuffix(".")
+
+
+def amount(budget: float, axis: Axis | str) -> str:
+    if axis == Axis.DOLLARS:
         return f"${budget:,.2f}".removesuffix(".00") if budget >= 0.1 else f"${budget:.2g}"
     number = f"{budget:,.0f}" if budget >= 100 else f"{budget:.3g}"
     unit = axis.replace("_", "-")

@@ -1,7 +1,7 @@
 """The planner advises which team size to buy with a budget, judging by a pilot."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from teams.analysis.rank_tests import SEED, draws_for
 from teams.analysis.samples import Allocation, allocations, check_budget, samples_of
 from teams.analysis.schema import Advice, Option
 from teams.analysis.score_warnings import score_warnings
+from teams.analysis.warning import RunWarning, WarningKind
 
 _CLOSE_CALL = 0.8
 
@@ -47,8 +48,21 @@ def advise(
         options=options,
         recommended=recommended,
         sentence=sentence,
-        warnings=[*comparison.warnings, *score_warnings(samples, budget, axis)],
+        warnings=[
+            *_unused(comparison),
+            *comparison.warnings,
+            *score_warnings(samples, budget, axis),
+        ],
     )
+
+
+def _unused(comparison: Comparison) -> Iterator[RunWarning]:
+    for pool in comparison.scheduled:
+        yield RunWarning(
+            WarningKind.SCHEDULED,
+            f"“{pool.name}” is left out, as its schedule cut teams short and chose among them. "
+            "The report compares it with the other arms.",
+        )
 
 
 def _recommend(best: Allocation, option: Option, bought: Sequence[Allocation], budget: str) -> str:

@@ -7,6 +7,8 @@ from enum import StrEnum
 from teams.analysis.warning import RunWarning
 from verifiers.config import Direction
 
+STEPS = "steps"  # a unit in which schedules are compared, besides the axes
+
 
 class Axis(StrEnum):
     """An axis is the unit that a budget is counted in."""
@@ -59,6 +61,8 @@ class Attempt:
     ended_with_gap: bool = False  # that later one did clearly worse in confirmation
     lost_members: int = 0  # members lost through pat's fault or the provider's
     shares: Sequence[Share] = ()  # only a mixed team has them
+    steps: float | None = None  # of all its members, if its arm has a step limit
+    retired: bool = False  # by its arm's schedule
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,36 @@ class Pool:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """A repeat is one whole run of a schedule, with every team that it had."""
+
+    name: str
+    attempts: Sequence[Attempt]
+
+
+@dataclass(frozen=True)
+class ScheduledPool:
+    """This holds an arm with a schedule. Its teams were cut short and chosen, so it is no Pool."""
+
+    name: str
+    schedule: str  # in words, which begin with its kind
+    team_size: int
+    repeats: Sequence[Repeat]
+    left_out: Mapping[str, int] = field(default_factory=dict)  # repeats that are not whole, by why
+    driver: str = ""
+    colour: int = 0
+    doubt: str = ""  # why no lead can be called clear, if none can
+
+    @property
+    def forks(self) -> bool:
+        return self.schedule.lower().startswith("fork")
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        return [attempt for repeat in self.repeats for attempt in repeat.attempts]
+
+
+@dataclass(frozen=True)
 class Comparison:
     """A comparison holds the pools of one problem."""
 
@@ -85,14 +119,21 @@ class Comparison:
     pools: Sequence[Pool]
     warnings: Sequence[RunWarning] = ()  # confounds that the scores alone don't show
     doubt: str = ""  # why no lead can be called clear, if none can
+    scheduled: Sequence[ScheduledPool] = ()
 
     @property
     def attempts(self) -> list[Attempt]:
+        """Return the independent teams, which are those under no schedule."""
         return [attempt for pool in self.pools for attempt in pool.attempts]
 
     @property
+    def _telling(self) -> list[Attempt]:
+        """Return the teams that choose the score. A schedule never changes it for other arms."""
+        return self.attempts or [attempt for pool in self.scheduled for attempt in pool.attempts]
+
+    @property
     def has_two_scores(self) -> bool:
-        return any(each.confirmed is not None or each.superseded for each in self.attempts)
+        return any(each.confirmed is not None or each.superseded for each in self._telling)
 
     def score(self, asked: Score | None) -> Score:
         """Return the kind of score to report, which is the one asked for if that is possible.
@@ -101,8 +142,8 @@ class Comparison:
         team's best is superseded, it is the search score, as leaving out teams that improved would
         mislead.
         """
-        confirmed = sum(attempt.confirmed is not None for attempt in self.attempts)
-        awaited = sum(attempt.awaited for attempt in self.attempts)
-        if not confirmed or any(attempt.superseded for attempt in self.attempts):
+        confirmed = sum(attempt.confirmed is not None for attempt in self._telling)
+        awaited = sum(attempt.awaited for attempt in self._telling)
+        if not confirmed or any(attempt.superseded for attempt in self._telling):
             return Score.SEARCH
         return asked or (Score.CONFIRMED if confirmed >= awaited else Score.SEARCH)

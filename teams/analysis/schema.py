@@ -164,6 +164,54 @@ class Duel(Record):
     answer: Answer
 
 
+class RepeatResult(Record):
+    """This is what one whole repeat of a schedule reached, and what all its teams spent."""
+
+    name: str
+    winner: str | None  # its best team by search score; None if none had a valid solution
+    url: str
+    winner_retired: bool
+    score: float  # the winner's search score, or the floor if the repeat failed
+    failed: bool
+    value: float  # what it counts as, in the problem's score
+    teams: int  # with those that replaced others
+    retired: int
+    lost_members: int
+    spend: dict[str, float]  # in steps if the arm has a step limit, and on each known axis
+
+
+class Match(Record):
+    """A match sets a scheduled arm against another arm, at the spend of its mean repeat."""
+
+    rival: str
+    colour: int  # the rival's
+    unit: str  # a key of a repeat's spend
+    spend: float | None
+    rival_spend: float | None  # of its mean team, or of its mean repeat if it has a schedule
+    teams: float | None  # of a rival with no schedule, that the spend buys
+    rival_value: float | None  # None if the two can't be compared; the answer says why
+    difference: float | None  # positive if the scheduled arm did better
+    low: float | None  # its 90% interval; None with too few repeats to tell
+    high: float | None
+    answer: Answer
+
+
+class ScheduledArm(Record):
+    name: str
+    schedule: str
+    team_size: int
+    colour: int
+    driver: str
+    repeats: list[RepeatResult]
+    left_out: dict[str, int]  # repeats, by the reason
+    mean: float | None  # None with no whole repeat
+    low: float | None  # its 90% interval; None if the repeats are too few, or all tie
+    high: float | None
+    mean_spend: dict[str, float]  # of one repeat
+    against: list[Match]
+    answer: Answer  # against its strongest rival
+
+
 class Problem(Record):
     name: str
     direction: Direction
@@ -172,9 +220,10 @@ class Problem(Record):
     budget: float | None  # the fixed budget, on the report's axis; None with nothing to compare
     answer: Answer
     warnings: list[PublishedWarning]
-    arms: list[Arm]
+    arms: list[Arm]  # those with no schedule
     by_size: list[Split]  # in order of team size
     mixing: list[Duel]
+    schedules: list[ScheduledArm]
 
 
 class NormalisedPoint(Record):
@@ -213,7 +262,7 @@ class Report(Record):
     budget: float | None  # the problems' fixed budget; None if it differs between them
     notes: list[str]
     problems: list[Problem]
-    across: Across | None  # None for one problem
+    across: Across | None  # None for one problem, or if every arm has a schedule
 
 
 class Option(Split):

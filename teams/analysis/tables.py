@@ -1,6 +1,7 @@
 """This module turns a table of scores made elsewhere, one row per team, into pools to compare."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
@@ -9,7 +10,7 @@ from inputs.faults import InputError
 from teams.analysis import members, numerals
 from teams.analysis.columns import MAX_BYTES as MAX_BYTES
 from teams.analysis.columns import Columns
-from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Score
+from teams.analysis.pools import Attempt, Axis, Comparison, Pool, Repeat, ScheduledPool, Score
 from teams.analysis.sheets import Layout
 from teams.analysis.warning import RunWarning, WarningKind
 from verifiers.config import Direction
@@ -29,14 +30,18 @@ FINISHED = "finished"
 TERMS = ("direction", "floor")  # of a row's problem, as scores.csv gives them
 DIRECTIONS = {"max": Direction.MAXIMIZE, "min": Direction.MINIMIZE}  # by their first letters
 
+# A row with one of pat's schedules is part of a repeat, and no independent team.
+SCHEDULE = re.compile(r"(halving|fork|restart)\b", re.IGNORECASE)
+
 LAYOUT = Layout(
     required=("team_size", "score"),
-    optional=(*SPENDING, *LABELS, *DETAILS, *TERMS),
+    optional=(*SPENDING, *LABELS, *DETAILS, *TERMS, "schedule"),
     example='{"team_size": 1, "score": 2.5}',
     unscored="a team with no valid submission",
 )
 
-ArmKey = tuple[str, int, str]  # its name, if any; team size; driver
+ArmKey = tuple[str, int, str, str]  # its name, if any; team size; driver; schedule, if any
+Repeats = dict[str, list[Attempt]]  # by name. An arm with no schedule has one, named ""
 
 
 def read(
@@ -57,20 +62,22 @@ def read(
     colours: dict[ArmKey, int] = {}
     comparisons = []
     for problem, arms in problems.items():
-        pools = [
-            Pool(
-                name=label,
-                team_size=key[1],
-                attempts=arms[key],
-                driver=key[2],
-                colour=colours.setdefault(key, len(colours)),
-                members=members.read(key[2], key[1]),
-            )
-            for key, label in _labels(list(arms)).items()
-        ]
+        pools, scheduled = [], []
+        for key, label in _labels(list(arms)).items():
+            _, size, driver, schedule = key
+            colour = colours.setdefault(key, len(colours))
+            if schedule:
+                repeats = [Repeat(*each) for each in arms[key].items()]
+                scheduled.append(ScheduledPool(label, schedule, size, repeats, {}, driver, colour))
+            else:
+                mix = members.read(driver, size)
+                pools.append(
+                    Pool(label, size, arms[key][""], driver=driver, colour=colour, members=mix)
+                )
         goal = goals.get(problem, Direction.MINIMIZE if minimize else Direction.MAXIMIZE)
-        warnings = [*table.warnings, *_floor_warnings(problem, pools, goal, floors.get(problem))]
-        comparisons.append(Comparison(problem, goal, floors.get(problem), pools, warnings))
+        least = floors.get(problem)
+        warnings = [*table.warnings, *_floor_warnings(problem, [*pools, *scheduled], goal, least)]
+        comparisons.append(Comparison(problem, goal, least, pools, warnings, scheduled=scheduled))
     return comparisons
 
 
@@ -98,20 +105,25 @@ def _terms(
 
 def _attempts(
     table: Columns, unnamed: str, floors: Mapping[str, float], score: Score | None
-) -> dict[str, dict[ArmKey, list[Attempt]]]:
+) -> dict[str, dict[ArmKey, Repeats]]:
     sizes, scores = table.numbers("team_size"), table.numbers("score")
     spending = {column: table.numbers(column) for column in SPENDING if column in table.columns}
     confirmed, deviations = table.numbers("confirmed_score"), table.numbers("confirmed_sd")
     repeats, lost = table.counts("confirmations"), table.counts("lost_members")
     statuses = [status.lower() for status in table.labels("status")]
     problems, arms, teams, drivers = map(table.labels, LABELS)
-    homes = list(zip(problems, arms, sizes, drivers, strict=True))
+    schedules = [each if SCHEDULE.match(each) else "" for each in table.labels("schedule")]
+    repeat_names = _repeat_names(table, schedules)
+    # Only a table with schedules has a use for these, and in another they may mean anything.
+    steps = table.numbers("steps") if any(schedules) else [None] * len(schedules)
+    retired = table.counts("retired") if any(schedules) else [0] * len(schedules)
+    homes = list(zip(problems, arms, sizes, drivers, schedules, strict=True))
     with_confirmed = {
         home for home, again in zip(homes, confirmed, strict=True) if again is not None
     }
     confirmed_problems = {problem for problem, *_ in with_confirmed}
     named = any(problems)
-    found: dict[str, dict[ArmKey, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[str, dict[ArmKey, Repeats]] = defaultdict(dict)
     for at, (row, _) in enumerate(table.rows):
         size, faults = sizes[at], {}
         if size is None or size < 1 or size > MAX_TEAM_SIZE or size % 1 > 0:
@@ -137,8 +149,9 @@ def _attempts(
                 )
         if named and not problems[at]:
             faults["problem"] = "is empty, though other rows name their problem"
-        if (deviations[at] or 0) < 0:
-            faults["confirmed_sd"] = "must not be negative"
+        for column, amounts in (("confirmed_sd", deviations), ("steps", steps)):
+            if (amounts[at] or 0) < 0:
+                faults[column] = "must not be negative"
         if size and lost[at] > size:
             faults["lost_members"] = "is more than the team has"
         spent = {c: amount for c in spending if (amount := spending[c][at]) is not None}
@@ -156,8 +169,12 @@ def _attempts(
                 awaited=statuses[at] == AWAITED and scores[at] is not None and again is None,
                 superseded=statuses[at] == SUPERSEDED,
                 lost_members=lost[at],
+                steps=steps[at],
+                retired=bool(retired[at]),
             )
-            found[problems[at] or unnamed][arms[at], int(size), drivers[at]].append(attempt)
+            key = arms[at], int(size), drivers[at], schedules[at]
+            own = found[problems[at] or unnamed].setdefault(key, {})
+            own.setdefault(repeat_names[at], []).append(attempt)
     table.check()
     for column, amounts in spending.items():
         if 0 < (empty := amounts.count(None)) < len(amounts):
@@ -165,11 +182,24 @@ def _attempts(
     return found
 
 
+def _repeat_names(table: Columns, schedules: Sequence[str]) -> list[str]:
+    """Name each scheduled row's repeat, with its experiment if the table has several."""
+    repeats, runs = table.labels("repeat"), table.labels("experiment")
+    several, names = len(set(runs)) > 1, []
+    for (row, _), schedule, repeat, run in zip(table.rows, schedules, repeats, runs, strict=True):
+        if schedule and not repeat:
+            why = "is required for a team under a schedule, as only whole repeats count"
+            table.faults.append((row, "repeat", why))
+        names.append(schedule and (f"{repeat}, run {run}" if several else repeat))
+    return names
+
+
 def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
     """Give each arm a distinct name, in order of team size."""
     sized = {arm: "solo" if arm[1] == 1 else f"teams of {arm[1]}" for arm in arms}
     labels = {arm: arm[0] or sized[arm] for arm in sorted(arms, key=lambda arm: arm[1])}
-    for details in ({arm: arm[0] and sized[arm] for arm in arms}, {arm: arm[2] for arm in arms}):
+    sizes = {arm: arm[0] and sized[arm] for arm in arms}
+    for details in (sizes, {arm: arm[3] for arm in arms}, {arm: arm[2] for arm in arms}):
         uses = Counter(labels.values())
         for arm, label in labels.items():
             if uses[label] > 1 and details[arm]:
@@ -178,7 +208,7 @@ def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
 
 
 def _floor_warnings(
-    problem: str, pools: Sequence[Pool], goal: Direction, floor: float | None
+    problem: str, pools: Sequence[Pool | ScheduledPool], goal: Direction, floor: float | None
 ) -> list[RunWarning]:
     scores = [a.score for pool in pools for a in pool.attempts if a.score is not None]
     beaten = 0 if floor is None else sum(goal.better(floor, score) for score in scores)

@@ -20,6 +20,7 @@ class WarningKind(StrEnum):
     UNSTARTED = auto()
     LOST_TEAMS = auto()
     LOST_MEMBERS = auto()
+    PARTIAL_REPEATS = auto()
     # These say how the runs were set up, or what a person did to them.
     EXPOSED_SCORER = auto()
     OTHER_TERMS = auto()
@@ -28,6 +29,8 @@ class WarningKind(StrEnum):
     UNLIKE_ADDRESSES = auto()
     OUTSIDE_SEATS = auto()
     OPEN_NETWORK = auto()
+    FORKED = auto()
+    SCHEDULED = auto()
     UNREAD_COUNTED = auto()
     REPEATED_SEED = auto()
     EARLIER_START = auto()
@@ -35,6 +38,7 @@ class WarningKind(StrEnum):
     RESCORED = auto()
     ADDED_TEAMS = auto()
     DISQUALIFIED = auto()
+    OVERTURNED = auto()
     # These come from the scores.
     SEARCH_SCORES = auto()
     FLOOR = auto()

@@ -13,7 +13,7 @@ from teams.planning.terms import departures
 from teams.queries import network, treatment
 from teams.queries.leaderboard import not_confirmed
 from teams.queries.treatment import AgentGroup
-from teams.reporting import disqualified, judging, likeness, spending
+from teams.reporting import disqualified, judging, likeness, spending, whole_repeats
 from teams.reporting.exclusions import Reason, enough_of
 from teams.reporting.options import Options
 from teams.reporting.pooling import SHORT_HASH, Group, Section
@@ -38,20 +38,20 @@ def warnings(sections: Sequence[Section], options: Options) -> dict[str, list[Ru
             *judging.warnings(section),
             *network.warnings(section.network),
             *_unlike_networks(section),
-            *_prompts(section.groups),
+            *_prompts(section.arms),
             *_unlike_openings(section),
-            *_unread_counted(section.groups),
-            *_seats(section.groups),
-            *treatment.unequal_limits({group.name: group.arm for group in section.groups}),
-            *_unlike_toolchains(section.groups),
+            *_unread_counted(section.arms),
+            *_seats(section.arms),
+            *treatment.unequal_limits({group.name: group.arm for group in section.arms}),
+            *_unlike_toolchains(section.arms),
             *(warning for each in section.records for warning in _own(each, section, options)),
             *_left_out(section.groups),
             *_unconfirmed(section),
             *_short_clocks(section.groups),
             *_past_the_stop(section.groups, options),
-            *_mixed_addresses(section.groups),
-            *_unpriced(section.groups, options),
-            *(guesses(section.groups) if _compares_spend(section, options) else ()),
+            *_mixed_addresses(section.arms),
+            *_unpriced(section.arms, options),
+            *(guesses(section.arms) if _compares_spend(section, options) else ()),
         ]
         for section in sections
     }
@@ -131,10 +131,10 @@ def _unlike_openings(section: Section) -> Iterator[RunWarning]:
                 yield _told_of(driver, group), each.record.prompts[digest]
 
     solos: dict[object, set[str]] = defaultdict(set)
-    for group in section.groups:
+    for group in section.arms:
         for settings, text in told(group) if group.arm.team_size == 1 else ():
             solos[settings].add(text)
-    for group in section.groups:
+    for group in section.arms:
         alike = (
             any(_one_insertion(solo, text) for solo in solos[settings])
             for settings, text in told(group)
@@ -247,6 +247,13 @@ def _own(record: Record, section: Section, options: Options) -> Iterator[RunWarn
                 WarningKind.ADDED_TEAMS,
                 f"In run {run}, {added:,} of the {arm.team_count:,} teams of “{arm.name}” were "
                 "added after results could be seen. If those led to it, p-values are too low.",
+            )
+        if overturned := whole_repeats.overturned(arm, record):
+            yield RunWarning(
+                WarningKind.OVERTURNED,
+                f"In run {run}, {counted(overturned, 'decision')} of “{arm.name}” rested on scores "
+                "that were later disqualified or scored anew. Decisions stand, so other teams "
+                "might have gone on under today's scores.",
             )
     for entry in record.entries(LogKind.UNDERSIZED):
         yield RunWarning(WarningKind.UNEQUAL_LIMITS, f"In run {run}, {entry.detail}")

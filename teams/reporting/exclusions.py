@@ -33,6 +33,8 @@ class ArmTeams:
     counted: list[Outcome] = field(default_factory=list)
     left_out: dict[Reason, list[int]] = field(default_factory=lambda: defaultdict(list))  # numbers
     shortest_cut: float | None = None  # the least time that a team had which was cut short
+    # Under a schedule, whole repeats are left out in place of teams. These are their numbers.
+    repeats_left_out: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def leave_out(self, reason: Reason, applies: Callable[[Outcome], bool]) -> list[Outcome]:
         gone = [team for team in self.counted if applies(team)]

@@ -100,13 +100,15 @@ def _record(export: Export, options: Options) -> Record:
     digests = {agent.prompt_id for each in teams.values() for agent in each.members}
     settings = tomllib.loads(export.text(f"problem/{CONFIG_FILE}"))
     for_agents = AgentConfig.model_validate(settings.get("agent", {}))
+    decisions = _decisions(export)
     return Record(
         experiment=experiment,
         arms=sorted(arms.values(), key=lambda arm: arm.index),
         teams=sorted(teams.values(), key=lambda each: each.team.number),
         leaderboard=assemble(experiment, bests, confirmations, pending),
         rulings=list(_instances(export, Ruling)),
-        decisions=_decisions(export),
+        decisions=decisions,
+        evidence_scores=_evidence_scores(export, decisions),
         leaps=leaps.find(_valid(export), experiment.problem.goal, experiment.problem.floor),
         log=list(_instances(export, LogEntry)),
         prompts={digest: export.text(f"prompts/{digest}.md") for digest in digests if digest},
@@ -148,11 +150,14 @@ def _decisions(export: Export) -> list[Decision]:
     """An export from before there were schedules has no such table."""
     if "decisions" not in export.manifest["rows"]:
         return []
-    decisions = list(_instances(export, Decision))
-    for decision in decisions:
-        if not decision.standings and decision.team_id:
-            raise ValueError(f"decision {decision.pk} retires a team with no evidence")
-    return decisions
+    return list(_instances(export, Decision))
+
+
+def _evidence_scores(export: Export, decisions: Iterable[Decision]) -> dict[int, float]:
+    named = {each.submission for decision in decisions for each in decision.standings}
+    rows = export.rows("submissions") if named else ()
+    valid = (row for row in rows if row["id"] in named and row["score"] is not None)
+    return {row["id"]: float(row["score"]) for row in valid}
 
 
 def _kinds(export: Export, arms: Mapping[int, Arm]) -> dict[int, dict[int, MemberKind]]:

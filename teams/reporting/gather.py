@@ -4,6 +4,7 @@ A wrong price in the options raises InputError.
 """
 
 import statistics
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from functools import cached_property
 from inputs.faults import some_of
 from inputs.quantities import format_duration, roughly
 from teams.analysis.phrases import counted
-from teams.analysis.pools import Attempt, Comparison, Pool
+from teams.analysis.pools import Attempt, Comparison, Pool, Repeat, ScheduledPool
 from teams.analysis.report import build
 from teams.analysis.samples import check_score
 from teams.analysis.schema import Report
@@ -51,8 +52,9 @@ class PooledRuns:
 
     @property
     def study_table(self) -> ScoreTable | None:
-        """Return the table, unless there is only one problem, whose report says all of it."""
-        return self.table if len(self.sections) > 1 else None
+        """Return the table, unless it would be empty, or one problem's report says all of it."""
+        independent = any(section.groups for section in self.sections)
+        return self.table if len(self.sections) > 1 and independent else None
 
     @cached_property
     def report(self) -> Report:
@@ -93,7 +95,7 @@ def notes(sections: Sequence[Section], options: Options) -> list[str]:
         *_progress(groups),
         *_patience(sections),
         *_cut(groups, options),
-        *_prices(groups, options),
+        *_prices([group for section in sections for group in section.arms], options),
         *_huge(sections),
     ]
 
@@ -101,7 +103,7 @@ def notes(sections: Sequence[Section], options: Options) -> list[str]:
 def comparisons(sections: Sequence[Section], options: Options) -> list[Comparison]:
     """Return a comparison for each section."""
     warnings = confounds.warnings(sections, options)
-    names = dict.fromkeys(group.name for section in sections for group in section.groups)
+    names = dict.fromkeys(group.name for section in sections for group in section.arms)
     colours = {name: colour for colour, name in enumerate(names)}
     return [
         Comparison(
@@ -111,6 +113,7 @@ def comparisons(sections: Sequence[Section], options: Options) -> list[Compariso
             pools=[_pool(group, colours[group.name]) for group in section.groups],
             warnings=warnings[section.name],
             doubt=_doubt(section),
+            scheduled=[_repeats(g, colours[g.name], _doubt(section)) for g in section.scheduled],
         )
         for section in sections
     ]
@@ -132,15 +135,42 @@ def _doubt(section: Section) -> str:
     return "some teams were cut short when another reached the target, and are left out"
 
 
-def _pool(group: Group, colour: int) -> Pool:
-    def attempt(team: Outcome) -> Attempt:
-        run = f", run {team.arm.experiment_id}" if len(group.run_arms) > 1 else ""
-        return replace(team, name=f"{team.arm.name} #{team.number}{run}")
+def _of_run(name: str, group: Group, arm: Arm) -> str:
+    return f"{name}, run {arm.experiment_id}" if len(group.run_arms) > 1 else name
 
+
+def _attempt(team: Outcome, group: Group) -> Attempt:
+    return replace(team, name=_of_run(f"{team.arm.name} #{team.number}", group, team.arm))
+
+
+def _repeats(group: Group, colour: int, doubt: str) -> ScheduledPool:
+    assert group.arm.schedule_spec
+    repeats = defaultdict(list)
+    for team in group.counted:
+        repeats[_of_run(str(team.repeat), group, team.arm)].append(_attempt(team, group))
+    left_out: Counter[str] = Counter()
+    for each in group.run_arms:
+        left_out.update({str(why): len(own) for why, own in each.teams.repeats_left_out.items()})
+        at_target = each.arm.experiment.stop_reason in Experiment.AT_TARGET
+        if at_target and each.teams.repeats_left_out:
+            doubt = "some repeats were cut short when a team reached the target, and are left out"
+    return ScheduledPool(
+        name=group.name,
+        schedule=group.arm.schedule_spec.label,
+        team_size=group.arm.team_size,
+        repeats=[Repeat(name, attempts) for name, attempts in repeats.items()],
+        left_out=left_out,
+        driver=group.driver,
+        colour=colour,
+        doubt=doubt,
+    )
+
+
+def _pool(group: Group, colour: int) -> Pool:
     return Pool(
         name=group.name,
         team_size=group.arm.team_size,
-        attempts=[attempt(team) for team in group.counted],
+        attempts=[_attempt(team, group) for team in group.counted],
         lost=group.left_out(Reason.LOST),
         driver=group.driver,
         colour=colour,

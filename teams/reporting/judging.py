@@ -24,7 +24,7 @@ def warnings(section: Section) -> Iterator[RunWarning]:
             "These runs had different judges, so their scores may not compare: "
             f"{'; '.join(named)}. Score them again with one.",
         )
-    costs = {group.name: _cost_per_team(group) for group in section.groups}
+    costs = {group.name: _cost_per_team(group) for group in section.arms}
     if any(costs.values()):
         each = ", ".join(f"${cost:,.4f} in “{name}”" for name, cost in costs.items())
         yield RunWarning(

@@ -118,6 +118,8 @@ def design(arm: Arm) -> tuple[object, ...]:
         arm.patience,
         has_toolchain(arm),
         json.dumps(arm.policy, sort_keys=True),
+        arm.schedule
+        and (json.dumps(arm.schedule, sort_keys=True), arm.schedule_limit, arm.teams_per_repeat),
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from inputs.quantities import format_duration, format_size
 from sandbox.packages import Packages
 from teams import VERSION
-from teams.analysis import credit_tables, schema
+from teams.analysis import credit_tables, repeat_tables, schema
 from teams.analysis.phrases import counted
 from teams.analysis.pools import Score
 from teams.analysis.schema import Problem
@@ -49,6 +49,14 @@ beat its team's best so far, and belongs to whoever first handed in its files. A
 post if its attachment was the best solution that the reader had, and the reader then handed in
 another that was no worse. This is inferred from the order of events."""
 
+SCHEDULES = """\
+Teams under a schedule are cut short and chosen, so they are in none of those figures. The unit is
+one whole repeat, whose result is that of its best team by search score. It is set against the
+expected best of as many independent teams as its mean spend buys. A fraction of a team is the
+chance of one more. Intervals are Student's and Welch's, widened to hold 90% of the time on skewed
+scores, and take disjoint groups of independent teams as units. They are not corrected for the
+number of comparisons."""
+
 SEED = """\
 ## What the seed fixes
 
@@ -75,6 +83,7 @@ def methods(runs: PooledRuns) -> str:
         *(part for section, problem in problems for part in _section(section, problem, options)),
         STATISTICS,
         MIXED if any(arm.members for problem in report.problems for arm in problem.arms) else "",
+        SCHEDULES if any(problem.schedules for problem in report.problems) else "",
         SEED,
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -90,7 +99,7 @@ def _options(options: Options) -> list[tuple[str, str]]:
 
 
 def _section(section: Section, problem: Problem, options: Options) -> Iterator[str]:
-    run_arms = [(group.name, run_arm) for group in section.groups for run_arm in group.run_arms]
+    run_arms = [(group.name, run_arm) for group in section.arms for run_arm in group.run_arms]
     yield f"## Problem: {_plain(section.name)}"
     yield _table(
         ("Title", "Direction", "Floor", "Confirmations", "Version (SHA-256 of its files)"),
@@ -110,8 +119,9 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
             "Gaps",
         ),
         map(_scores, problem.arms),
-    )
+    ) * bool(problem.arms)
     yield _bullets(text for record in section.records for text in _remarks(record))
+    yield from _schedules(problem)
     yield from _mixed(problem)
     yield "### Runs"
     yield _table(
@@ -162,7 +172,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     )
     yield _table(
         ("Arm", "SHA-256"),
-        [(g.name, digest) for g in section.groups for digest in sorted(g.prompts) or ["none yet"]],
+        [(g.name, digest) for g in section.arms for digest in sorted(g.prompts) or ["none yet"]],
     )
     yield "### Exclusions"
     left_out = [text for name, each in run_arms for text in _left_out(name, each, problem.score)]
@@ -170,9 +180,19 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
     yield _bullets([*left_out, *ruled_out]) or "None."
     # The report itself tells of estimated spending only if its budget depends on that.
     others = (each for each in problem.warnings if each.kind is not WarningKind.ESTIMATED_SPEND)
-    if warnings := [*others, *confounds.guesses(section.groups)]:
+    if warnings := [*others, *confounds.guesses(section.arms)]:
         yield "### Warnings"
         yield _bullets(warning.text for warning in warnings)
+
+
+def _schedules(problem: Problem) -> Iterator[str]:
+    for arm in problem.schedules:
+        yield f"### The schedule of “{_plain(arm.name)}”"
+        yield _plain(f"It is {arm.schedule}. {repeat_tables.summary(arm)}")
+        yield from (
+            _table(each.header, each.rows) for each in repeat_tables.tables(arm, problem.score)
+        )
+        yield _bullets(f"{match.answer.sentence} {match.answer.how_sure}" for match in arm.against)
 
 
 def _mixed(problem: Problem) -> Iterator[str]:
@@ -220,7 +240,7 @@ def _arm(run_arm: RunArm) -> tuple[object, ...]:
         arm.cpus or "the problem's",
         format_size(arm.memory) if arm.memory else "the problem's",
         format_duration(arm.patience) if arm.patience else "no limit",
-        f"{len(run_arm.teams.counted)} of {arm.team_count}",
+        f"{len(run_arm.teams.counted)} of {sum(t.team.arm is arm for t in run_arm.record.teams)}",
         run_arm.record.added_teams(arm),
     )
 
@@ -273,13 +293,16 @@ def _packages(recorded: object) -> str:
 
 def _left_out(name: str, run_arm: RunArm, score: Score) -> Iterator[str]:
     reasons: dict[str, list[int]] = {reason: run_arm.teams.left_out[reason] for reason in Reason}
-    if score is Score.CONFIRMED:
+    if score is Score.CONFIRMED and not run_arm.arm.schedule:
         scored = (team for team in run_arm.teams.counted if team.score is not None)
         reasons["with no confirmed score"] = [t.number for t in scored if t.confirmed is None]
     for why, numbers in reasons.items():
         if numbers:
             listed = ", ".join(f"#{number}" for number in numbers)
             yield f"In “{name}” of run {run_arm.arm.experiment_id}, {len(numbers)} {why}: {listed}."
+    for why, numbers in run_arm.teams.repeats_left_out.items():
+        repeats = f"{counted(len(numbers), 'repeat')} {why}: {', '.join(map(str, numbers))}"
+        yield f"In “{name}” of run {run_arm.arm.experiment_id}, {repeats}."
 
 
 def _disqualified(record: Record) -> Iterator[str]:

@@ -16,11 +16,13 @@ FROM_OUTSIDE = (AgentStop.STOPPED, AgentStop.MAX_COST, AgentStop.TARGET_SCORE)
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome(Attempt):
-    """An outcome is the result of a team that started and was not lost."""
+    """An outcome is the result of a team. Outside a schedule, it started and was not lost."""
 
     team_id: int
     arm: Arm
     number: int
+    repeat: int
+    parent_id: int | None
     running: bool  # it is at work, or its scoring is not over
     seconds: float  # on its clock
     progress: float  # the share of its limit, or of the cut, that it had
@@ -39,7 +41,7 @@ def outcome(
     """Return the team's outcome, or raise InputError. `drivers` names its kinds, by their ids."""
     arm, board = team.team.arm, record.leaderboard
     best = board.by_team.get(team.team.pk)
-    score, seconds = best.score if best else None, min(team.team.elapsed, arm.time_limit)
+    score, seconds = best.score if best else None, min(team.team.elapsed, team.team.time_limit)
     # A last reply may come just after the clock's end, and a cut from there on must keep it.
     cut = options.cut if options.cut and options.cut < seconds else None
     later = None  # the last best, if it came after the cut
@@ -63,6 +65,10 @@ def outcome(
         team_id=team.team.pk,
         arm=arm,
         number=team.team.number,
+        repeat=team.team.repeat,
+        parent_id=team.team.parent_id,
+        retired=team.team.stop_reason == TeamStop.RETIRED,
+        steps=_steps(team, cut) if arm.max_steps else None,
         running=team.team.status in Team.LIVE or team.team.pk in board.being_scored,
         seconds=cut or seconds,
         progress=_progress(team, seconds, options),
@@ -76,6 +82,11 @@ def outcome(
         estimated=team.estimated,
         unanswered_cost=spend.unanswered_cost,
     )
+
+
+def _steps(team: TeamRecord, cut: float | None) -> int:
+    members = team.members
+    return sum(team.sums[agent.pk].steps_by_cut if cut else agent.step_count for agent in members)
 
 
 def _progress(team: TeamRecord, seconds: float, options: Options) -> float:
@@ -94,7 +105,7 @@ def _interrupted(team: TeamRecord) -> bool:
     """
     if team.team.stop_reason:
         return False
-    early = team.team.elapsed < team.team.arm.time_limit - 1
+    early = team.team.elapsed < team.team.time_limit - 1
     reasons = (*FROM_OUTSIDE, AgentStop.TIME_LIMIT) if early else FROM_OUTSIDE
     return any(
         agent.stop_reason in reasons and not agent.followed_teammates for agent in team.members

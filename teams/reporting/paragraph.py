@@ -11,45 +11,48 @@ from teams.reporting import disqualified, judging, likeness
 from teams.reporting.exclusions import Reason
 from teams.reporting.options import Options
 from teams.reporting.pooling import Group, Section
+from teams.spec.schedule import ScheduleKind
 
 NAMED_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 
 
 def about(section: Section, problem: Problem, options: Options) -> str:
     """Say what was run, how it was scored, what was left out, and what came of it."""
+    answers = [problem.answer, *(arm.answer for arm in problem.schedules)]
     return " ".join(
         [
             _design(section),
             *_members(section, problem),
+            *_schedules(section, problem),
             *([f"Teams were cut at {format_duration(options.cut)}."] if options.cut else []),
             *_software(section),
             *(f"The scorer asked {judge} to judge them." for judge in judging.judges(section)),
             *_scoring(section, problem),
             *_departures(section, problem),
-            problem.answer.sentence,
-            problem.answer.how_sure,
+            *dict.fromkeys(f"{each.sentence} {each.how_sure}" for each in answers),
         ]
     )
 
 
 def _design(section: Section) -> str:
     version = section.versions[0]
-    settings = {group.name: f"{group.driver}; {_limits(group.arm)}" for group in section.groups}
+    settings = {group.name: f"{group.driver}; {_limits(group.arm)}" for group in section.arms}
     common = len(set(settings.values())) == 1
     arms = [
         _teams(group, section) + ("" if common else f" ({settings[group.name]})")
-        for group in section.groups
+        for group in section.arms
     ]
     way = "higher" if version.goal.sign > 0 else "lower"
     runs = f" in {len(section.records)} runs" if len(section.records) > 1 else ""
     terms = f"{way} is better; floor {section.floor:g}"
     design = f"We ran {_joined(arms)} on “{version.title}” ({terms}){runs}, using pat."
     if common:
-        group = section.groups[0]
+        group = section.arms[0]
         driven = "Each team was" if group.members else "Each agent was driven by"
         design += f" {driven} {group.driver}, for {_limits(group.arm)}."
-    if any(group.arm.has_forum for group in section.groups):
-        sealed = not (section.network or any(likeness.seats(g.arm) for g in section.groups))
+    if any(group.arm.has_forum for group in section.arms):
+        sealed = not (section.network or any(likeness.seats(g.arm) for g in section.arms))
+        sealed &= not _forking(section)
         design += f" The members of a team shared a forum{', and teams never met' * sealed}."
     if section.network:
         some = "" if len({record.network for record in section.records}) == 1 else " of some runs"
@@ -57,7 +60,7 @@ def _design(section: Section) -> str:
             f" The agents{some} could reach {_joined(section.network)} through a proxy that logged "
             "each request, so teams had a way to meet."
         )
-    if names := [f"“{g.name}”" for g in section.groups if g.arm.sharing.count_unread]:
+    if names := [f"“{g.name}”" for g in section.arms if g.arm.sharing.count_unread]:
         design += (
             f" In {_joined(names)}, tools' results told each agent how many posts it had not read."
         )
@@ -71,9 +74,9 @@ def _members(section: Section, problem: Problem) -> Iterator[str]:
         if group.members and arm.lift is not None:
             apart = f"{arm.against}, each working alone"
             yield f"The lift of “{group.name}” is over the best of {apart}."
-    if any(group.members for group in section.groups):
+    if any(group.members for group in section.arms):
         yield "Each agent was priced by its own model."
-    if seated := [f"“{group.name}”" for group in section.groups if likeness.seats(group.arm)]:
+    if seated := [f"“{group.name}”" for group in section.arms if likeness.seats(group.arm)]:
         yield (
             f"In {_joined(seated)}, external agents ran outside pat, which could not seal or meter "
             "them: what else they reached, their models, their tokens and their cost are unknown, "
@@ -81,11 +84,39 @@ def _members(section: Section, problem: Problem) -> Iterator[str]:
         )
 
 
+def _forking(section: Section) -> list[str]:
+    return [
+        f"“{group.name}”"
+        for group in section.scheduled
+        if group.arm.schedule_spec and group.arm.schedule_spec.kind is ScheduleKind.FORK
+    ]
+
+
+def _schedules(section: Section, problem: Problem) -> Iterator[str]:
+    for arm in problem.schedules:
+        yield f"The schedule of “{arm.name}” was {arm.schedule}."
+    if problem.schedules:
+        yield (
+            "A schedule decided by search scores alone, and we count each whole repeat as one "
+            "result: that of its best team, retired or not."
+        )
+    if names := _forking(section):
+        yield (
+            f"In {_joined(names)}, teams were not sealed from each other: a fork started from the "
+            "best solution of another team of its repeat, with a note of what was tried."
+        )
+
+
 def _teams(group: Group, section: Section) -> str:
-    launched = sum(run_arm.arm.team_count for run_arm in group.run_arms)
-    teams = teams_of(launched, group.arm.team_size) + " with a lead" * group.arm.orchestrated
-    twins = sum(other.arm.team_size == group.arm.team_size for other in section.groups)
-    return f"{teams} as “{group.name}”" if twins > 1 else teams
+    arm, lead = group.arm, " with a lead" * group.arm.orchestrated
+    if arm.schedule:
+        repeats = counted(sum(run_arm.arm.repeats for run_arm in group.run_arms), "repeat")
+        return (
+            f"{repeats} of {teams_of(arm.teams_per_repeat, arm.team_size)}{lead} as “{group.name}”"
+        )
+    teams = teams_of(sum(run_arm.arm.team_count for run_arm in group.run_arms), arm.team_size)
+    twins = sum(other.arm.team_size == arm.team_size for other in section.arms)
+    return f"{teams}{lead} as “{group.name}”" if twins > 1 else teams + lead
 
 
 def _limits(arm: Arm) -> str:
@@ -113,7 +144,7 @@ def _main_packages(packages: Packages) -> str:
 
 
 def _scoring(section: Section, problem: Problem) -> Iterator[str]:
-    teams = [team for group in section.groups for team in group.counted]
+    teams = [team for group in section.arms for team in group.counted]
     confirmed = [team for team in teams if team.confirmed is not None]
     if not confirmed:
         yield "We report the search score, which the agents saw, as no confirmed score was at hand."
@@ -133,7 +164,9 @@ def _scoring(section: Section, problem: Problem) -> Iterator[str]:
     if means:
         yield f"The mean search and confirmed scores were {', and '.join(means)}."
     gaps = sum(arm.gaps for arm in problem.arms)
-    yield f"The gap was beyond noise for {gaps:,} of the {len(confirmed):,} confirmed teams."
+    if independent := sum(not team.arm.schedule for team in confirmed):
+        which = "confirmed teams" + " with no schedule" * bool(section.scheduled)
+        yield f"The gap was beyond noise for {gaps:,} of the {independent:,} {which}."
 
 
 def _departures(section: Section, problem: Problem) -> Iterator[str]:
@@ -151,7 +184,13 @@ def _departures(section: Section, problem: Problem) -> Iterator[str]:
         yield f"We kept {counted(short, 'team')} that lost a member{cause}."
     reasons: dict[str, int] = {r: sum(g.left_out(r) for g in section.groups) for r in Reason}
     reasons["not confirmed"] = sum(arm.unconfirmed for arm in problem.arms)
-    if left_out := [f"{counted(count, 'team')} ({why})" for why, count in reasons.items() if count]:
+    left_out = [f"{counted(count, 'team')} ({why})" for why, count in reasons.items() if count]
+    for arm in problem.schedules:
+        left_out += (
+            f"{counted(count, 'repeat')} of “{arm.name}” ({why})"
+            for why, count in arm.left_out.items()
+        )
+    if left_out:
         yield f"We left out {_joined(left_out)}."
     if ruled := sum(len(record.disqualifications) for record in section.records):
         traced = any(r.submission_id for each in section.records for r in each.disqualifications)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from teams.models import Arm, ProblemVersion
-from teams.reporting import exclusions, likeness, prices
+from teams.reporting import exclusions, likeness, prices, whole_repeats
 from teams.reporting.exclusions import ArmTeams, Reason
 from teams.reporting.likeness import Lineup
 from teams.reporting.options import Options
@@ -74,7 +74,16 @@ class Section:
 
     name: str
     records: Sequence[Record]
-    groups: Sequence[Group]
+    arms: Sequence[Group]  # with a schedule or without
+
+    @property
+    def groups(self) -> list[Group]:
+        """Return the groups of independent teams, which are those with no schedule."""
+        return [group for group in self.arms if not group.arm.schedule]
+
+    @property
+    def scheduled(self) -> list[Group]:
+        return [group for group in self.arms if group.arm.schedule]
 
     @property
     def versions(self) -> list[ProblemVersion]:
@@ -105,7 +114,8 @@ def sections(records: Sequence[Record], options: Options) -> list[Section]:
     by_problem: dict[tuple[str, str, str], list[RunArm]] = defaultdict(list)
     for (record, arm), lineup in zip(owned, likeness.lineups(arms), strict=True):
         problem = record.experiment.problem
-        teams = exclusions.arm_teams(arm, record, lineup.kinds, options)
+        sort = whole_repeats.arm_teams if arm.schedule else exclusions.arm_teams
+        teams = sort(arm, record, lineup.kinds, options)
         key = problem.slug, problem.direction, "" if options.pool_unlike else problem.blob_id
         by_problem[key].append(RunArm(record, arm, lineup, _openings(arm, record, lineup), teams))
     slugs = Counter(slug for slug, _, _ in by_problem)
@@ -120,20 +130,27 @@ def sections(records: Sequence[Record], options: Options) -> list[Section]:
 
 
 def _section(name: str, run_arms: Sequence[RunArm], options: Options) -> Section:
-    groups, arm_teams = _named(_merged(run_arms, options)), [run_arm.teams for run_arm in run_arms]
-    exclusions.leave_out_short(arm_teams)
+    groups = _named(_merged(run_arms, options))
+    exclusions.leave_out_short([each.teams for each in run_arms if not each.arm.schedule])
     for group in groups:
-        exclusions.leave_out_repeats([run_arm.teams for run_arm in group.run_arms])
-    exclusions.blame_crashes(arm_teams)
+        alike = [run_arm.teams for run_arm in group.run_arms]
+        if group.arm.schedule:
+            whole_repeats.leave_out_same_seeds(alike)
+        else:
+            exclusions.leave_out_repeats(alike)
+    exclusions.blame_crashes([run_arm.teams for run_arm in run_arms])
     return Section(name, list(dict.fromkeys(run_arm.record for run_arm in run_arms)), groups)
 
 
 def _openings(arm: Arm, record: Record, lineup: Lineup) -> frozenset[tuple[str, str]]:
-    """Take each team's lead, and its first member of each driver. The rest differ only by name."""
+    """Take each team's lead, and its first member of each driver. The rest differ only by name.
+
+    A team that replaces another is left out, as it is told of what is left of the limits.
+    """
     firsts = {
         (agent.team_id, agent.is_lead, lineup.kinds[agent.kind_id]): agent.prompt_id
         for team in record.teams
-        if team.team.arm is arm
+        if team.team.arm is arm and team.team.lane is None
         for agent in reversed(team.members)
     }
     return frozenset((driver, digest) for (_, _, driver), digest in firsts.items() if digest)

@@ -69,6 +69,7 @@ class Record:
     leaderboard: Leaderboard
     rulings: Sequence[Ruling]  # oldest first
     decisions: Sequence[Decision]  # of its schedules, oldest first
+    evidence_scores: Mapping[int, float]  # of the submissions that those name, if still valid
     leaps: Sequence[Leap]
     log: Sequence[LogEntry]
     prompts: Mapping[str, str]  # by digest

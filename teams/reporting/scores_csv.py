@@ -15,7 +15,8 @@ COLUMNS = (
     *("problem", "arm", "team_size", "score", "cost", "agent_hours", "tokens"),
     *("direction", "floor", "driver", "experiment", "team", "status", "seconds"),
     *("confirmed_score", "confirmations", "confirmed_sd", "lost_members"),
-    *("found_by", "members"),
+    *("found_by", "members", "steps"),
+    *("schedule", "repeat", "retired", "parent"),
 )
 FORMULA_MARKS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
@@ -23,12 +24,15 @@ Value = str | float | None
 
 
 def scores_csv(runs: PooledRuns) -> str:
-    """Write the table. A team that is left out has no row, as an empty score means a failure."""
+    """Write the table. A team that is left out has no row, as an empty score means a failure.
+
+    A row with a `schedule` is no independent team, and counts only as part of its repeat.
+    """
     rows: list[Sequence[Value]] = [COLUMNS]
     for section in runs.sections:
-        teams = (team for group in section.groups for team in group.counted)
+        teams = (team for group in section.arms for team in group.counted)
         among_confirmed = any(team.confirmed is not None for team in teams)
-        for group in section.groups:
+        for group in section.arms:
             for team in group.counted:
                 rows.append(_row(section, group, team, _status(team, among_confirmed)))
     return as_csv(rows)
@@ -63,7 +67,15 @@ def _row(section: Section, group: Group, team: Outcome, status: str) -> tuple[Va
         team.lost_members,
         next((share.driver for share in team.shares if share.found_best), None),
         json.dumps(list(map(_member, team.shares)), ensure_ascii=False) if team.shares else None,
+        team.steps,
+        *_schedule(team),
     )
+
+
+def _schedule(team: Outcome) -> tuple[Value, ...]:
+    if not (schedule := team.arm.schedule_spec):
+        return None, None, None, None
+    return schedule.label, team.repeat, int(team.retired), team.parent_id
 
 
 def _member(share: Share) -> dict[str, object]:

@@ -58,7 +58,7 @@ def _of_kind(
     kind: MemberKind, agents: Sequence[Agent], team: TeamRecord, options: Options, cut: float | None
 ) -> Spend:
     ends = (team.team.elapsed if a.ended_at is None else a.ended_at for a in agents)
-    worked = [min(end, kind.arm.time_limit) for end in ends]
+    worked = [min(end, team.team.time_limit) for end in ends]
     counted = sum(min(seconds, options.cut or seconds) for seconds in worked)
     amounts = {Axis.AGENT_HOURS: counted / 3_600}
     if kind.external:

@@ -68,6 +68,9 @@ def records(
             team.estimated = True
     rulings = _by_run(Ruling.objects.all(), runs)
     decisions = _decisions(runs)
+    named = {s.submission for own in decisions.values() for each in own for s in each.standings}
+    valid = Submission.objects.filter(pk__in=named - {None}).exclude(score=None)
+    evidence_scores = dict(valid.values_list("pk", "score"))
     flagged = leaps.of_runs(runs)
     logs = _by_run(LogEntry.objects.all(), runs)
     digests = {agent.prompt_id for team in teams.values() for agent in team.members}
@@ -83,6 +86,7 @@ def records(
             leaderboard=boards[run],
             rulings=rulings[run.pk],
             decisions=decisions[run.pk],
+            evidence_scores=evidence_scores,
             leaps=flagged[run.pk],
             log=logs[run.pk],
             prompts=prompts,

@@ -103,5 +103,9 @@ def _described(name: str, groups: Sequence[Group]) -> str:
 def _cautions(comparisons: Sequence[Comparison], options: Options) -> Iterator[str]:
     if options.cut:
         yield f"Every team is cut at {format_duration(options.cut)} on its clock."
+    scheduled = {pool.name: pool for each in comparisons for pool in each.scheduled}
+    for name, pool in scheduled.items():
+        breach = " Its forks start from other teams' solutions." * pool.forks
+        yield f"“{name}” is left out, as its schedule cut teams short and chose among them.{breach}"
     if warned := sum(bool(each.warnings) for each in comparisons):
         yield f"The report has warnings about {counted(warned, 'problem')}."

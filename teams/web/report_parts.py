@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from teams.analysis import credit_tables, figures, table_text
+from teams.analysis import credit_tables, figures, repeat_tables, table_text
 from teams.analysis.pools import Axis, Score
-from teams.analysis.schema import Arm, Point, Problem, Report
+from teams.analysis.schema import Arm, Point, Problem, Report, ScheduledArm
 from teams.analysis.score_table import ScoreTable
 from teams.web.scores import MOST_DIGITS
 
@@ -34,12 +34,32 @@ class ArmRow:
 
 
 @dataclass(frozen=True)
+class ScheduleRow:
+    arm: ScheduledArm
+    summary: str
+    matches: credit_tables.Table
+    repeats: credit_tables.Table
+
+    @property
+    def reasons(self) -> list[str]:
+        """Say why a match has no interval, for each that has none."""
+        lacking = (match for match in self.arm.against if match.low is None)
+        return list(dict.fromkeys(match.answer.how_sure for match in lacking))
+
+
+@dataclass(frozen=True)
 class Section:
     problem: Problem
     prefix: str  # of its elements' ids
     digits: int
     arms: list[ArmRow]
+    schedules: list[ScheduleRow]
+    repeats_figure: figures.Figure | None
     figures: dict[str, figures.Figure]
+
+    @property
+    def repeated(self) -> bool:
+        return any(arm.repeats for arm in self.problem.schedules)
 
     @property
     def scored(self) -> bool:
@@ -95,11 +115,14 @@ def _section(report: Report, index: int, *, drawn: bool) -> Section:
     problem = report.problems[index]
     means = [arm.mean for arm in problem.arms if arm.mean is not None]
     bests = [split.expected_best for split in problem.by_size]
+    results = [repeat.value for arm in problem.schedules for repeat in arm.repeats]
     return Section(
         problem=problem,
         prefix=f"problem-{index + 1}-" if len(report.problems) > 1 else "",
         digits=max(digits_for(means), digits_for(bests)),
         arms=[_arm_row(arm, problem.direction.sign) for arm in problem.arms],
+        schedules=[_schedule_row(arm, problem, digits_for(results)) for arm in problem.schedules],
+        repeats_figure=figures.repeats(problem) if results and drawn else None,
         figures={
             "distributions": figures.distributions(problem),
             "expected": figures.expected_best(problem, report.axis),
@@ -110,6 +133,15 @@ def _section(report: Report, index: int, *, drawn: bool) -> Section:
         }
         if means and drawn
         else {},
+    )
+
+
+def _schedule_row(arm: ScheduledArm, problem: Problem, digits: int) -> ScheduleRow:
+    return ScheduleRow(
+        arm=arm,
+        summary=repeat_tables.summary(arm, digits),
+        matches=repeat_tables.matches(arm, digits),
+        repeats=repeat_tables.repeats(arm, problem.score, digits),
     )
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
+from teams.analysis import intervals
 from teams.analysis.apart import Apart
 from teams.analysis.gaps import Yardstick
+from teams.analysis.intervals import Estimate
 from teams.analysis.pools import Attempt, Comparison, Pool
 from teams.analysis.rank_tests import LEVEL, lift_test, mixed_lift_test
 from teams.analysis.ranking import Ranking
@@ -69,8 +71,8 @@ def coverage(shape, size, n, *, trials):
         truth = SHAPES[shape](0.5 ** (1 / n))
     else:
         truth = np.median(draw(random, shape, 200_000, n).values)
-    intervals = (draw(random, shape, size).medians(np.array([n])) for _ in range(trials))
-    return np.mean([low <= truth <= high for _, [low], [high] in intervals])
+    medians = (draw(random, shape, size).medians(np.array([n])) for _ in range(trials))
+    return np.mean([low <= truth <= high for _, [low], [high] in medians])
 
 
 def says_clear(shape, *, trials, agents=40, sizes=(1, 2, 10)):
@@ -114,3 +116,35 @@ def false_gaps(teams, repeats, *, trials):
         return any(map(Yardstick.of(attempts, 0, Direction.MAXIMIZE).has_gap, attempts))
 
     return np.mean([has_one() for _ in range(trials)])
+
+
+def _best_of(random, shape, n):
+    """Return the true expected best of n agents, where a fraction is the chance of one more."""
+    fewer, more = (draw(random, shape, 100_000, int(k)).values.mean() for k in (n, np.ceil(n)))
+    return fewer + n % 1 * (more - fewer)
+
+
+def difference_coverage(shape, repeats, worth, pool, n, *, trials):
+    """Return the share of experiments whose interval holds a schedule's true lead.
+
+    A repeat is as good as the best of `worth` solos, and spends as much as n of the pool do.
+    """
+    random = np.random.default_rng(6)
+    truth = _best_of(random, shape, worth) - _best_of(random, shape, n)
+    found = (
+        intervals.of_difference(
+            Estimate.of_repeats(draw(random, shape, repeats, worth).values),
+            Estimate.of_best(draw(random, shape, pool), n),
+        )
+        for _ in range(trials)
+    )
+    return np.mean([low <= truth <= high for low, high in found])
+
+
+def mean_coverage(shape, repeats, worth, *, trials):
+    """Return the share of the intervals for the mean of such repeats that hold the true one."""
+    random = np.random.default_rng(7)
+    truth = _best_of(random, shape, worth)
+    drawn = (draw(random, shape, repeats, worth).values for _ in range(trials))
+    found = filter(None, (intervals.of_mean(Estimate.of_repeats(values)) for values in drawn))
+    return np.mean([low <= truth <= high for low, high in found])

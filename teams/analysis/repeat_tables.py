@@ -1,0 +1,81 @@
+"""This module words a scheduled arm as tables, for the page, the terminal and the methods."""
+
+from teams.analysis import phrases
+from teams.analysis.credit_tables import Cell, Table
+from teams.analysis.equal_spend import TOO_FEW
+from teams.analysis.intervals import FEWEST_UNITS
+from teams.analysis.pools import STEPS, Axis, Score
+from teams.analysis.schema import Certainty, Match, RepeatResult, ScheduledArm
+
+DIGITS = 6
+MOST_ROWS = 50
+
+_NONE = Cell("–")
+
+
+def summary(arm: ScheduledArm, digits: int = DIGITS) -> str:
+    """Give the mean of its repeats, with the interval or the reason that there is none."""
+    if arm.mean is None:
+        return "No repeat is whole."
+    count = len(arm.repeats)
+    if arm.low is not None and arm.high is not None:
+        how_sure = f"Its 90% interval is {arm.low:,.{digits}g} to {arm.high:,.{digits}g}."
+    elif count < FEWEST_UNITS:
+        how_sure = f"{TOO_FEW} how exact that is: an interval takes {FEWEST_UNITS}."
+    else:
+        how_sure = "They all tie, which gives no interval."
+    more = f" The first {MOST_ROWS} are listed." * (count > MOST_ROWS)
+    mean = f"The mean of {phrases.counted(count, 'repeat')} is {arm.mean:,.{digits}g}."
+    return f"{mean} {how_sure}{more}"
+
+
+def matches(arm: ScheduledArm, digits: int = DIGITS) -> Table:
+    header = ["Against", "At", "Its result", "Difference", "90% interval"]
+    return Table(header, [_match(match, digits) for match in arm.against], 1)
+
+
+def repeats(arm: ScheduledArm, score: Score, digits: int = DIGITS) -> Table:
+    confirmed = score is Score.CONFIRMED
+    header = ["Repeat", "Best team", "Teams", "Search score", *["Confirmed score"] * confirmed]
+    units = [unit for unit in (STEPS, Axis.AGENT_HOURS, Axis.DOLLARS) if unit in arm.mean_spend]
+    header += ["Cost" if u == Axis.DOLLARS else u.replace("_", "-").capitalize() for u in units]
+    rows = [
+        [
+            *_teams(repeat),
+            Cell(f"{repeat.score:,.{digits}g}", "the floor" * repeat.failed),
+            *[Cell(f"{repeat.value:,.{digits}g}")] * confirmed,
+            *(Cell(phrases.amount(repeat.spend[unit], unit).split()[0]) for unit in units),
+        ]
+        for repeat in arm.repeats[:MOST_ROWS]
+    ]
+    return Table(header, rows, 2)
+
+
+def tables(arm: ScheduledArm, score: Score) -> list[Table]:
+    return [table for table in (matches(arm), repeats(arm, score)) if table.rows]
+
+
+def _teams(repeat: RepeatResult) -> list[Cell]:
+    lost = f", {phrases.counted(repeat.lost_members, 'agent')} lost" * bool(repeat.lost_members)
+    return [
+        Cell(repeat.name),
+        Cell(repeat.winner or "none", "retired" * repeat.winner_retired, repeat.url),
+        Cell(f"{repeat.teams:,}", f"{repeat.retired:,} retired{lost}"),
+    ]
+
+
+def _match(match: Match, digits: int) -> list[Cell]:
+    at = Cell(phrases.amount(match.spend, match.unit)) if match.spend else _NONE
+    if match.rival_value is None or match.difference is None:
+        return [Cell(match.rival), at, _NONE, _NONE, Cell("not comparable")]
+    if match.teams:
+        bought = f"best of {phrases.fraction(match.teams)}"
+    else:
+        bought = f"at {phrases.amount(match.rival_spend or 0, match.unit)}"
+    interval = Cell(TOO_FEW.lower())
+    if match.low is not None and match.high is not None:
+        clear = match.answer.certainty is Certainty.CLEAR
+        verdict = "can't tell" if not clear else "better" if match.difference > 0 else "worse"
+        interval = Cell(f"{match.low:+.3g} to {match.high:+.3g}", verdict)
+    value = Cell(f"{match.rival_value:,.{digits}g}", bought)
+    return [Cell(match.rival), at, value, Cell(f"{match.difference:+.3g}"), interval]
