@@ -108,7 +108,7 @@ def choices(section: Section, arms: Collection[str] = ()) -> list[StoredPilot]:
             f"{section.name} is scored only at its deadline, so its teams have no scores on the "
             "way to replay, and it can't have a schedule."
         )
-    named = [whole_teams.of_group(group) for group in _named(section.groups, arms)]
+    named = [whole_teams.of_group(group) for group in _named(section.arms, arms)]
     left_out = [_left_out(each) for each in named if each.left_out]
     usable = sorted((each for each in named if each.ids), key=lambda each: -len(each.ids))
     if not usable:

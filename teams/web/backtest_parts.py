@@ -95,7 +95,7 @@ def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
         )
         for plan, score in listed
     ]
-    groups = [group.name for group in pilot.section.groups]
+    groups = [group.name for group in pilot.section.arms]
     colours = {each.group.arm.team_size: groups.index(each.group.name) for each in pilot.arms}
     return Answer(
         found=found,

@@ -27,6 +27,12 @@ STUCK = {0.1: 2}
 SOLOS = [1, 2, 3, 4, 10]  # whose expected best of 1 is 4, and of 2 is 6
 
 
+@pytest.fixture
+def browser(client):
+    client.force_login(accounts.local_owner())
+    return client
+
+
 def rising(best):
     return {0.2: 3, 0.9: best}
 
@@ -165,11 +171,11 @@ def test_retirements_and_replacements_raise_no_false_warning(limits):
     assert kinds(run) == [WarningKind.FORKED]
 
 
-def test_a_fork_is_named_as_a_breach_of_sealing(client):
+def test_a_fork_is_named_as_a_breach_of_sealing(browser):
     forked = experiment(scheduled(FORK, [rising(8), STUCK], team_size=2, replacements=[{0.4: 9}]))
     assert schedules(forked)[0].repeats[0].winner == "teams of 2, fork #3"
     assert "breaks the seal" in describe(reports.report(forked))
-    assert "breaks the seal" in client.get(f"/experiments/{forked.pk}/report").text
+    assert "breaks the seal" in browser.get(f"/experiments/{forked.pk}/report").text
     assert "were not sealed" in reports.methods(forked)
     assert "never met" not in reports.methods(forked)
     assert "never met" in reports.methods(experiment(halving(8, team_size=2)))
@@ -189,12 +195,12 @@ def test_scores_csv_has_every_team_and_gives_the_same_report():
     ]
 
 
-def test_a_study_of_schedules_alone_has_a_report_in_every_form(client):
+def test_a_study_of_schedules_alone_has_a_report_in_every_form(browser):
     runs = [experiment(halving(7, 9), problem=name, study="s") for name in ("one", "two")]
     report, table = reports.report(*runs), reports.score_table(*runs)
     assert "a clear lead on 0 of 2 problems" in report.answer.sentence
     assert "reached 8.00 on average over 2 repeats" in describe(report)
     assert "“solo, halving” is left out" in " ".join(table.notes)
     assert table_csv(table) and table_latex(table, "s")
-    assert client.get("/report?study=s").text.count("The mean of 2 repeats is 8.") == 2
-    assert client.get("/plan?study=s").status_code == 200
+    assert browser.get("/report?study=s").text.count("The mean of 2 repeats is 8.") == 2
+    assert browser.get("/plan?study=s").status_code == 200
