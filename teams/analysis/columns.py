@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Callable
 
 from inputs.faults import Fault, InputError
 from teams.analysis import numerals
@@ -37,8 +38,10 @@ class Columns:
             raise InputError(f"{name} has a header, but no rows under it.")
 
     def cells(self, column: str) -> list[Cell]:
-        place = self.columns.index(column) if column in self.columns else math.inf
-        return [cells[int(place)] if place < len(cells) else "" for _, cells in self.rows]
+        if column not in self.columns:
+            return [""] * len(self.rows)
+        place = self.columns.index(column)
+        return [cells[place] if place < len(cells) else "" for _, cells in self.rows]
 
     def labels(self, column: str) -> list[str]:
         """Return a column's names, merging variants in case, Unicode form or a last full stop."""
@@ -50,20 +53,26 @@ class Columns:
             known[cell] = spellings.setdefault(folded, label)
         return [known[cell] for cell in cells]
 
-    def numbers(self, column: str) -> list[float | None]:
+    def numbers(
+        self,
+        column: str,
+        readings: Callable[[Cell], dict[str, float]] = numerals.readings,
+        wanted: str = "a number",
+    ) -> list[float | None]:
         """Return a column's numbers, with None for an empty cell and NaN for a bad one."""
         if column not in self.columns:
             return [None] * len(self.rows)
         cells = self.cells(column)
-        known = {cell: numerals.readings(cell) for cell in set(cells) - {""}}
+        known = {cell: readings(cell) for cell in set(cells) - {""}}
         mark = self._decimal_mark(column, known)
         found: list[float | None] = []
         for (row, _), cell in zip(self.rows, cells, strict=True):
             try:
-                found.append(None if cell == "" else numerals.number(cell, known[cell], mark))
+                number = None if cell == "" else numerals.number(cell, known[cell], mark, wanted)
             except ValueError as error:
                 self.faults.append((row, column, str(error)))
-                found.append(math.nan)
+                number = math.nan
+            found.append(number)
         return found
 
     def counts(self, column: str) -> list[int]:

@@ -9,6 +9,7 @@ from teams.analysis.sheets import UNCOMPUTED, Cell
 LARGEST = 1e100  # so that sums of squares stay finite
 
 _CURRENCY = re.compile(r"(?:US)?\$|USD|[€£¥]")
+_PLAIN = re.compile(r"-?\d{1,20}(?:\.(?:\d{1,2}|\d{4,20}))?")  # but not 1.234, which may be 1234
 _NOTATIONS = {
     mark: re.compile(
         rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}\s'’]\d{{3}})+|\d+|(?=[{mark}]\d))"
@@ -22,6 +23,8 @@ def readings(cell: Cell) -> dict[str, float]:
     """Return the cell's value under each decimal mark that fits. `1,234` has two; text has none."""
     if isinstance(cell, float):
         return {".": cell, ",": cell}
+    if _PLAIN.fullmatch(cell):  # as most cells are, and a table may have many
+        return {".": float(cell)} if "." in cell else dict.fromkeys(".,", float(cell))
     text = _CURRENCY.sub("", cell.removeprefix("'")).replace("−", "-").strip()
     return {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(mark, "."))
@@ -36,15 +39,15 @@ def marks_shown(column: Iterable[dict[str, float]]) -> set[str]:
 
 
 def ambiguous(values: dict[str, float]) -> bool:
-    return len(set(values.values())) > 1
+    return len(values) > 1 and values["."] != values[","]
 
 
-def number(cell: Cell, values: dict[str, float], mark: str | None) -> float:
+def number(cell: Cell, values: dict[str, float], mark: str | None, wanted: str) -> float:
     """Return the one of `values` that is meant, or raise a ValueError that says why none is."""
     if cell == UNCOMPUTED:
         raise ValueError(f"holds {UNCOMPUTED}. Open the file in a spreadsheet and save it")
     if not values:
-        kind = "a spreadsheet's error" if str(cell).startswith("#") else "not a number"
+        kind = "a spreadsheet's error" if str(cell).startswith("#") else f"not {wanted}"
         raise ValueError(f"{str(cell)[:40]!r} is {kind}")
     if not ambiguous(values):
         value = next(iter(values.values()))

@@ -48,11 +48,9 @@ def read(
     data: bytes, name: str, *, minimize: bool, floor: float | None, score: Score | None = None
 ) -> list[Comparison]:
     """Return a comparison for each problem, or raise an InputError that names the bad cells."""
-    if floor is not None and not abs(floor) <= numerals.LARGEST:
-        raise InputError(f"must be a finite number, not {floor}", field="floor")
     table = Columns(data, name, LAYOUT)
     unnamed = PurePath(name).stem or "scores"
-    goals, floors = _terms(table, unnamed, minimize, floor)
+    goals, floors = terms(table, unnamed, minimize, floor)
     problems = _attempts(table, unnamed, floors, score)
     if len(problems) > MAX_PROBLEMS or max(map(len, problems.values())) > MAX_ARMS:
         raise InputError(
@@ -76,15 +74,19 @@ def read(
                 )
         goal = goals.get(problem, Direction.MINIMIZE if minimize else Direction.MAXIMIZE)
         least = floors.get(problem)
-        warnings = [*table.warnings, *_floor_warnings(problem, [*pools, *scheduled], goal, least)]
+        every: list[Pool | ScheduledPool] = [*pools, *scheduled]
+        scores = [a.score for pool in every for a in pool.attempts if a.score is not None]
+        warnings = [*table.warnings, *floor_warnings(problem, scores, goal, least)]
         comparisons.append(Comparison(problem, goal, least, pools, warnings, scheduled=scheduled))
     return comparisons
 
 
-def _terms(
+def terms(
     table: Columns, unnamed: str, minimize: bool, floor: float | None
 ) -> tuple[dict[str, Direction], dict[str, float]]:
     """Return the known directions and floors by problem. A given floor replaces the table's."""
+    if floor is not None and not abs(floor) <= numerals.LARGEST:
+        raise InputError(f"must be a finite number, not {floor}", field="floor")
     goals: dict[str, Direction] = {}
     floors: dict[str, float] = {}
     stated = table.numbers("floor") if floor is None else [floor] * len(table.rows)
@@ -207,10 +209,10 @@ def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
     return labels
 
 
-def _floor_warnings(
-    problem: str, pools: Sequence[Pool | ScheduledPool], goal: Direction, floor: float | None
+def floor_warnings(
+    problem: str, scores: Sequence[float], goal: Direction, floor: float | None
 ) -> list[RunWarning]:
-    scores = [a.score for pool in pools for a in pool.attempts if a.score is not None]
+    """Warn of a floor that beats some teams' scores, and refuse one that beats them all."""
     beaten = 0 if floor is None else sum(goal.better(floor, score) for score in scores)
     if not beaten:
         return []

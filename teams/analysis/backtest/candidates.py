@@ -1,10 +1,10 @@
 """This module lists the ways to spend a budget on teams of one size."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 from teams.analysis.backtest.pilot import Pilot
 from teams.analysis.backtest.result import Halving
@@ -12,15 +12,15 @@ from teams.analysis.phrases import teams_of
 from teams.analysis.schedules import DIGITS, halving_cost, halving_stages, position
 
 MAX_AGENTS = 10_000  # that one experiment can launch
-STOPS = (0.75, 0.5, 0.33, 0.25, 0.1)
-MARKS = ((0.5,), (0.25,), (0.1,), (0.25, 0.5), (0.1, 0.3), (0.25, 0.5, 0.75), (0.1, 0.25, 0.5))
+STOPS = (0.75, 0.5, 0.4, 0.33, 0.25, 0.15, 0.1)
+MARKS = ((0.5,), (0.25,), (0.1,), (0.5, 0.75), (0.25, 0.5), (0.1, 0.3), (0.1, 0.25, 0.5))
 HALVINGS = tuple(Halving(at=at, keep=keep) for keep in (0.5, 0.33, 0.2) for at in MARKS)
 
 
 @dataclass(frozen=True)
 class Candidate:
     team_size: int
-    teams: int
+    teams: int = 1
     limit: float = 1.0
     schedule: Halving | None = None
 
@@ -31,13 +31,29 @@ class Candidate:
         return round(self.team_size * spent, DIGITS)
 
     @property
+    def plain(self) -> bool:
+        """Tell whether every team works for the whole limit."""
+        return self.first_look == 1
+
+    @property
+    def first_look(self) -> float:
+        """Return the share of the limit at which the teams' scores first matter."""
+        return self.schedule.at[0] if self.schedule else self.limit
+
+    @property
     def name(self) -> str:
         teams = teams_of(self.teams, self.team_size)
         if not self.schedule:
-            return teams if self.limit == 1 else f"{teams}, stopped at {self.limit:.0%}"
+            return teams if self.plain else f"{teams}, stopped at {self.limit:.0%}"
         *first, last = (f"{share:.0%}" for share in self.schedule.at)
         marks = f"{', '.join(first)} and {last}" if first else last
         return f"halving {teams} at {marks}, keeping {self.schedule.keep:.0%}"
+
+    def within(self, budget: float) -> Self:
+        """Return the same plan with as many teams as the budget buys, which may be none."""
+        counts = range(1, MAX_AGENTS // self.team_size + 1)
+        teams = bisect_right(counts, budget, key=lambda teams: replace(self, teams=teams).cost)
+        return replace(self, teams=teams)
 
 
 def candidates(pilot: Pilot, team_size: int, budget: float) -> Iterator[Candidate]:
@@ -45,30 +61,23 @@ def candidates(pilot: Pilot, team_size: int, budget: float) -> Iterator[Candidat
 
     The plain split comes first, and then the other fixed ones. The budget must buy one team.
     """
-    counts = {int(budget / team_size)}
-    yield Candidate(team_size, *counts)
-    for stop in STOPS:
-        teams = math.floor(round(budget / team_size / stop, DIGITS))
-        if teams not in counts and teams * team_size <= MAX_AGENTS and _apart(pilot, [stop]):
-            counts.add(teams)
-            yield Candidate(team_size, teams, limit=stop)
+    plain = Candidate(team_size).within(budget)
+    yield plain
+    most = plain.teams
+    for stop, earlier in pairwise([*STOPS, 0]):
+        plan = Candidate(team_size, limit=stop).within(budget)
+        if plan.teams > most and _apart(pilot, [earlier, stop]):
+            most = plan.teams
+            yield plan
     for rule in HALVINGS:
-        plan = _largest(team_size, rule, budget)
+        plan = Candidate(team_size, schedule=rule).within(budget)
         at_work = [teams for _, _, teams in halving_stages(plan.teams, rule.at, rule.keep)]
         retires_at_each_mark = len(set(at_work)) == len(at_work)
-        if plan.teams > min(counts) and retires_at_each_mark and _apart(pilot, rule.at):
+        if plan.teams > plain.teams and retires_at_each_mark and _apart(pilot, [0, *rule.at]):
             yield plan
 
 
-def _largest(team_size: int, rule: Halving, budget: float) -> Candidate:
-    def plan(teams: int) -> Candidate:
-        return Candidate(team_size, teams, schedule=rule)
-
-    counts = range(1, MAX_AGENTS // team_size + 1)
-    return plan(bisect_right(counts, budget, key=lambda teams: plan(teams).cost))
-
-
 def _apart(pilot: Pilot, shares: Sequence[float]) -> bool:
-    """Tell whether each of the shares falls on a step of its own, after the start."""
-    steps = (position(share, pilot.limit, in_steps=True) for share in (0, *shares))
-    return not pilot.in_steps or all(earlier < later for earlier, later in pairwise(steps))
+    """Tell whether each of the shares falls on a step of its own."""
+    steps = {position(share, pilot.limit, in_steps=True) for share in shares}
+    return not pilot.in_steps or len(steps) == len(shares)

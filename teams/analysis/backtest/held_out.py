@@ -1,30 +1,35 @@
 """The best of many plans on one pilot is flattered, so the choice is judged on other teams."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from teams.analysis.backtest.candidates import Candidate
 from teams.analysis.backtest.replay import Recording, Replay, shuffles
 from teams.analysis.backtest.result import HeldOut
+from teams.analysis.best_of import Floats
 
 SPLITS = 100  # each cut of the pilot into halves gives two, as the halves swap their roles
 LEVEL = 0.8
 
 
-def judge(plans: Sequence[Candidate], recordings: Mapping[int, Recording]) -> HeldOut:
+def judge(
+    plans: Sequence[Candidate], recordings: Mapping[int, Recording], budget: float
+) -> HeldOut:
     """Choose a schedule and a fixed plan on one half of the teams, and compare them on the other.
 
-    A half may have fewer teams than a plan, so plans of both kinds draw with replacement. A mean
-    of half the teams varies between splits as much as that of all varies between pilots, which is
-    why the spread over the splits stands for the noise.
+    A mean of half the teams varies between splits as much as that of all varies between pilots,
+    which is why the spread over the splits stands for the noise.
+
+    Plans of both kinds draw with replacement. One with more teams than a half has would only find
+    that half's best again and again, so then every plan is run at half its cost.
     """
-    random, replays = np.random.default_rng(1), {}
-    for size, recording in recordings.items():
-        orders, half = shuffles(len(recording), SPLITS // 2, random), len(recording) // 2
-        halves = np.concatenate([orders[:, :half], orders[:, -half:]])
-        replays[size] = Replay(recording, halves, redraw=True)
-    choosing = np.array([replays[plan.team_size].expected_best(plan) for plan in plans])
+    random = np.random.default_rng(1)
+    replays = {size: _halves(recording, random) for size, recording in recordings.items()}
+    outgrown = any(plan.teams > replays[plan.team_size].size for plan in plans)
+    scale = 0.5 if outgrown and all(plan.within(plan.cost / 2).teams for plan in plans) else 1
+    choosing = np.array([_at_cost(p, scale * p.cost, replays[p.team_size]) for p in plans])
     judging = np.roll(choosing, SPLITS // 2, axis=1)
     scheduled = np.array([plan.schedule is not None for plan in plans])
     schedule, fixed = (
@@ -33,5 +38,29 @@ def judge(plans: Sequence[Candidate], recordings: Mapping[int, Recording]) -> He
     )
     gains = schedule - fixed
     low, high = np.quantile(gains, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    wins = int(np.sum(gains > 0))
-    return HeldOut(gain=gains.mean(), low=low, high=high, level=LEVEL, splits=SPLITS, wins=wins)
+    return HeldOut(
+        gain=gains.mean(),
+        low=low,
+        high=high,
+        level=LEVEL,
+        budget=scale * budget,
+        splits=SPLITS,
+        wins=int(np.sum(gains > 0)),
+    )
+
+
+def _halves(recording: Recording, random: np.random.Generator) -> Replay:
+    """Make groups of the first halves of the cuts, and then of their second halves."""
+    orders = shuffles(len(recording), SPLITS // 2, random)
+    half = max(len(recording) // 2, 1)  # a size's only team stands on both sides
+    return Replay(recording, np.concatenate([orders[:, :half], orders[:, -half:]]), redraw=True)
+
+
+def _at_cost(plan: Candidate, cost: float, replay: Replay) -> Floats:
+    """Interpolate between whole numbers of teams, so that rounding favours no plan."""
+    below = plan.within(cost)
+    above = replace(plan, teams=below.teams + 1)
+    best = replay.expected_best(below)
+    if share := (cost - below.cost) / (above.cost - below.cost):
+        best += share * (replay.expected_best(above) - best)
+    return best

@@ -13,8 +13,8 @@ from teams.analysis.schedules import NO_SCORE, Curve, cut, kept, position
 
 Indices = NDArray[np.intp]
 
-MOST_RUNS, FEWEST_RUNS = 256, 8  # of a schedule, in each group
-DRAWS = 5_000  # of teams for those runs, so that large plans take no longer than small ones
+MOST_RUNS, FEWEST_RUNS = 64, 8  # of a schedule, in each group
+DRAWS = 3_000  # of teams for those runs, so that large plans take no longer than small ones
 
 
 class Recording:
@@ -31,7 +31,7 @@ class Recording:
         """Return two rows: each team's best score by then, and the position of its hand-in."""
         if share not in self._standings:
             mark = position(share, self.limit, in_steps=self.in_steps) if share < 1 else self.limit
-            self._standings[share] = np.array([curve.best_by(mark) for curve in self.curves]).T
+            self._standings[share] = np.array([c.best_by(mark) for c in self.curves], float).T
         return self._standings[share]
 
     def scored(self, share: float) -> int:

@@ -51,6 +51,7 @@ class HeldOut(Record):
     low: float
     high: float
     level: float  # the share of the splits that lie between `low` and `high`
+    budget: float  # that each half had; it is halved if a plan needs more teams than a half has
     splits: int
     wins: int  # splits in which the schedule did better
 
@@ -58,7 +59,7 @@ class HeldOut(Record):
 class Verdict(StrEnum):
     SCHEDULE = "schedule"  # one wins by more than the noise
     UNCLEAR = "unclear"  # none does, so a fixed plan is advised
-    FIXED = "fixed"  # schedules lose by more than the noise
+    FIXED = "fixed"  # schedules lose by more than the noise, or have no scores to go by
     TOO_FEW = "too_few"  # the pilot can compare fixed plans, but can't judge a schedule
 
 
@@ -68,7 +69,7 @@ class Backtest(Record):
     verdict: Verdict
     reason: str  # a sentence or two, to follow the advice
     best_fixed: str  # the name of the plan that a schedule had to beat
-    held_out: HeldOut | None  # None if the verdict is `too_few`
+    held_out: HeldOut | None  # None if no schedule could be judged
     plans: list[Plan]  # the best `expected_best` first
     sizes: list[Size]
     direction: Direction
