@@ -1,0 +1,1 @@
+"""This benchmark judges the backtest's advice on simulated teams that it has never seen."""
