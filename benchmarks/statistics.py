@@ -9,7 +9,9 @@ from tests.support.pools import (
     RELATIONS,
     SHAPES,
     coverage,
+    difference_coverage,
     false_gaps,
+    mean_coverage,
     says_clear,
     says_mixed_teams_help,
     says_teams_help,
@@ -21,6 +23,9 @@ DESIGNS = [(100, 10, 10), (30, 6, 5), (10, 3, 10), (6, 4, 2)]  # solos, teams, t
 MIXES = [(10, 10, 30), (5, 10, 10)]  # teams, strong solos, weak solos
 POOLS = [(100, 10), (44, 10), (10, 10), (20, 1)]  # its size, best of
 STUDIES = [(100, (1, 10)), (40, (1, 2, 10)), (8, (1, 2))]  # agents in each arm, team sizes
+# Repeats, the solos that one is worth, the pool's size, and the solos that its spend buys.
+MATCHES = [(5, 10, 50, 10), (5, 20, 50, 10), (5, 10, 200, 10), (20, 10, 50, 10), (5, 4, 15, 2.5)]
+REPEATS = [5, 20]
 RUNS = [2, 4, 10, 30]  # teams
 
 
@@ -41,6 +46,17 @@ def table(title: str, shapes: Collection[str]) -> None:
         row(f"The interval holds: best of {n}, pool of {size}", held)
 
 
+def schedules() -> None:
+    shapes = [*SHAPES, *RELATIONS]
+    print(f"\n| Schedules | {' | '.join(shapes)} |\n|---{'|---' * len(shapes)}|")
+    for repeats, worth, pool, n in MATCHES:
+        held = [difference_coverage(s, repeats, worth, pool, n, trials=REPORTS) for s in shapes]
+        row(f"Difference: {repeats} repeats worth {worth} solos, against {n} of {pool}", held)
+    for repeats in REPEATS:
+        held = [mean_coverage(shape, repeats, 10, trials=REPORTS) for shape in shapes]
+        row(f"Mean: {repeats} repeats worth 10 solos", held)
+
+
 def main() -> None:
     table("One score", SHAPES)
     table("Two scores", RELATIONS)
@@ -51,6 +67,7 @@ def main() -> None:
     for repeats in (1, 3):
         gaps = [false_gaps(teams, repeats, trials=REPORTS) for teams in RUNS]
         row(f"A false gap in any team, with repeats = {repeats}", gaps)
+    schedules()
 
 
 if __name__ == "__main__":

@@ -86,8 +86,8 @@ def _mixed(problem: Problem) -> Iterator[str]:
 
 def _schedules(problem: Problem) -> Iterator[str]:
     for arm in problem.schedules:
-        yield from ("", f"“{arm.name}” is {arm.schedule}. {repeat_tables.summary(arm)}")
-        yield from (f"{match.answer.sentence} {match.answer.how_sure}" for match in arm.against)
+        yield from ("", f"“{arm.name}”: {arm.schedule}", repeat_tables.summary(arm))
+        yield from repeat_tables.reasons(arm)
         yield from _tables(repeat_tables.tables(arm, problem.score))
 
 

@@ -171,9 +171,11 @@ def _other_repeats(other: Repeats, budget: float, cost: float, unit: str) -> _Ri
     if not math.isclose(budget, cost, rel_tol=ALIKE):
         return _Rival(
             why_none=f"A repeat of {name} spent {phrases.amount(cost, unit)}, which is not within "
-            f"{ALIKE:.0%} of that."
+            f"{ALIKE:.0%} of {phrases.amount(budget, unit)}."
         )
-    return _Rival(other.estimate, why_too_few=f"{FEWEST_UNITS} of {name}, which has {count:,}")
+    return _Rival(
+        other.estimate, why_too_few=f"{FEWEST_UNITS} repeats of {name}, which has {count:,}"
+    )
 
 
 def _best_of_teams(sample: Sample, budget: float, cost: float, unit: str) -> _Rival:
@@ -181,9 +183,10 @@ def _best_of_teams(sample: Sample, budget: float, cost: float, unit: str) -> _Ri
     if math.isclose(teams, round(teams), rel_tol=NEARLY_WHOLE):
         teams = round(teams)
     if teams < 1:
-        return _Rival(why_none=f"One team of {name} spends more: {phrases.amount(cost, unit)}.")
+        spent = phrases.amount(cost, unit)
+        return _Rival(why_none=f"One team of {name} spends more than a repeat: {spent}.")
     if teams > sample.size:
-        bought = f"That buys {phrases.fraction(teams)} teams of {name}"
+        bought = f"A repeat's spend buys {phrases.fraction(teams)} teams of {name}"
         return _Rival(teams=teams, why_none=f"{bought}, which has only {sample.size:,}.")
     needed = f"{math.ceil(FEWEST_UNITS * teams):,} teams of {name}, which has {sample.size:,}"
     return _Rival(Estimate.of_best(sample.ranking, teams), teams, why_too_few=needed)

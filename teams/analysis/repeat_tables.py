@@ -29,8 +29,19 @@ def summary(arm: ScheduledArm, digits: int = DIGITS) -> str:
     return f"{mean} {how_sure}{more}"
 
 
+def reasons(arm: ScheduledArm) -> list[str]:
+    """Say why a match has no interval, or is in doubt, for each of which that is so."""
+    return list(dict.fromkeys(m.answer.how_sure for m in arm.against if _needs_a_reason(m)))
+
+
+def _needs_a_reason(match: Match) -> bool:
+    if match.low is None or match.high is None:
+        return True
+    return match.answer.certainty is not Certainty.CLEAR and not match.low < 0 < match.high
+
+
 def matches(arm: ScheduledArm, digits: int = DIGITS) -> Table:
-    header = ["Against", "At", "Its result", "Difference", "90% interval"]
+    header = ["Against", "Difference", "90% interval", "Its result", "At a spend of"]
     return Table(header, [_match(match, digits) for match in arm.against], 1)
 
 
@@ -67,7 +78,7 @@ def _teams(repeat: RepeatResult) -> list[Cell]:
 def _match(match: Match, digits: int) -> list[Cell]:
     at = Cell(phrases.amount(match.spend, match.unit)) if match.spend else _NONE
     if match.rival_value is None or match.difference is None:
-        return [Cell(match.rival), at, _NONE, _NONE, Cell("not comparable")]
+        return [Cell(match.rival), _NONE, Cell("not comparable"), _NONE, at]
     if match.teams:
         bought = f"best of {phrases.fraction(match.teams)}"
     else:
@@ -78,4 +89,4 @@ def _match(match: Match, digits: int) -> list[Cell]:
         verdict = "can't tell" if not clear else "better" if match.difference > 0 else "worse"
         interval = Cell(f"{match.low:+.3g} to {match.high:+.3g}", verdict)
     value = Cell(f"{match.rival_value:,.{digits}g}", bought)
-    return [Cell(match.rival), at, value, Cell(f"{match.difference:+.3g}"), interval]
+    return [Cell(match.rival), Cell(f"{match.difference:+.3g}"), interval, value, at]

@@ -53,9 +53,9 @@ SCHEDULES = """\
 Teams under a schedule are cut short and chosen, so they are in none of those figures. The unit is
 one whole repeat, whose result is that of its best team by search score. It is set against the
 expected best of as many independent teams as its mean spend buys. A fraction of a team is the
-chance of one more. Intervals are Student's and Welch's, widened to hold 90% of the time on skewed
-scores, and take disjoint groups of independent teams as units. They are not corrected for the
-number of comparisons."""
+chance of one more. The 90% intervals are Student's and Welch's, made wider for skewed scores and
+ties, and take disjoint groups of independent teams as units. They are not corrected for the number
+of comparisons."""
 
 SEED = """\
 ## What the seed fixes
@@ -188,11 +188,11 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
 def _schedules(problem: Problem) -> Iterator[str]:
     for arm in problem.schedules:
         yield f"### The schedule of “{_plain(arm.name)}”"
-        yield _plain(f"It is {arm.schedule}. {repeat_tables.summary(arm)}")
+        yield _plain(f"{arm.schedule.capitalize()}. {repeat_tables.summary(arm)}")
         yield from (
             _table(each.header, each.rows) for each in repeat_tables.tables(arm, problem.score)
         )
-        yield _bullets(f"{match.answer.sentence} {match.answer.how_sure}" for match in arm.against)
+        yield _bullets(repeat_tables.reasons(arm))
 
 
 def _mixed(problem: Problem) -> Iterator[str]:

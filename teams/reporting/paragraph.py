@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from inputs.quantities import format_duration
 from sandbox.packages import Packages
+from teams.analysis import equal_spend
 from teams.analysis.phrases import counted, teams_of
 from teams.analysis.schema import Problem
 from teams.models import AgentStop, Arm, LogKind
@@ -18,7 +19,9 @@ NAMED_PACKAGES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 
 def about(section: Section, problem: Problem, options: Options) -> str:
     """Say what was run, how it was scored, what was left out, and what came of it."""
-    answers = [problem.answer, *(arm.answer for arm in problem.schedules)]
+    answers = [problem.answer]
+    if problem.schedules:
+        answers.append(equal_spend.leading_answer(problem.schedules, section.direction.sign))
     return " ".join(
         [
             _design(section),

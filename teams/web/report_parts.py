@@ -39,12 +39,7 @@ class ScheduleRow:
     summary: str
     matches: credit_tables.Table
     repeats: credit_tables.Table
-
-    @property
-    def reasons(self) -> list[str]:
-        """Say why a match has no interval, for each that has none."""
-        lacking = (match for match in self.arm.against if match.low is None)
-        return list(dict.fromkeys(match.answer.how_sure for match in lacking))
+    reasons: list[str]
 
 
 @dataclass(frozen=True)
@@ -142,6 +137,7 @@ def _schedule_row(arm: ScheduledArm, problem: Problem, digits: int) -> ScheduleR
         summary=repeat_tables.summary(arm, digits),
         matches=repeat_tables.matches(arm, digits),
         repeats=repeat_tables.repeats(arm, problem.score, digits),
+        reasons=repeat_tables.reasons(arm),
     )
 
 

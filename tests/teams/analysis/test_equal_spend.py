@@ -76,10 +76,14 @@ def test_the_answer_is_against_the_strongest_rival():
 @pytest.mark.parametrize(
     ("others", "pools", "why"),
     [
-        ([], [solos([1])], "That buys 2 teams of “solo”, which has only 1."),
-        ([], [solos([1, 2], hours=3)], "One team of “solo” spends more: 3 agent-hours."),
+        ([], [solos([1])], "spend buys 2 teams of “solo”, which has only 1."),
+        (
+            [],
+            [solos([1, 2], hours=3)],
+            "One team of “solo” spends more than a repeat: 3 agent-hours.",
+        ),
         ([], [Pool("solo", 1, [Attempt(1)])], "“solo” has no known spend in agent-hours."),
-        ([schedule([1], 3, "fork")], [], "spent 3 agent-hours, which is not within 5% of that."),
+        ([schedule([1], 3, "fork")], [], "3 agent-hours, which is not within 5% of 2 agent-hours."),
     ],
 )
 def test_arms_that_cannot_be_given_equal_spend_are_not_compared(others, pools, why):
