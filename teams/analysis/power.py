@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-FEWEST_REPEATS = 5
+from teams.analysis.equal_spend import ALIKE
+from teams.analysis.intervals import FEWEST_UNITS
+
 _LEVEL = 0.05
 _Z_LEVEL, _Z_POWER = 1.645, 0.842  # one-sided at 5%, found four times in five
 
@@ -16,7 +18,9 @@ class Planned:
 
     members: Mapping[Hashable, int]  # each driver's count in a team
     teams: int  # or its repeats, if it has a schedule
-    scheduled: str = ""  # its name, if it has a schedule
+    name: str = ""
+    agent_hours: float = 0
+    scheduled: bool = False
 
     @property
     def size(self) -> int:
@@ -32,21 +36,34 @@ def outlook(arms: Sequence[Planned]) -> list[str]:
     scheduled = [arm for arm in arms if arm.scheduled]
     return [
         *(_of_fixed(fixed) if len(fixed) > 1 else ()),
-        *(_of_scheduled(scheduled) if scheduled else ()),
+        *(_of_scheduled(scheduled, fixed) if scheduled else ()),
     ]
 
 
-def _of_scheduled(arms: Sequence[Planned]) -> list[str]:
+def _of_scheduled(arms: Sequence[Planned], fixed: Sequence[Planned]) -> Iterator[str]:
     """Their teams are cut short and chosen, so they are neither samples nor a pool of solos."""
-    unit = "An arm with a schedule is compared with the others at equal spend, by whole repeats."
-    unit += " Its teams don't count as solos." * any(arm.size == 1 for arm in arms)
-    if not (few := [f"“{arm.scheduled}”" for arm in arms if arm.teams < FEWEST_REPEATS]):
-        return [unit]
-    has = "have" if len(few) > 1 else "has"
-    return [
-        unit,
-        f"{' and '.join(few)} {has} too few repeats to tell: that takes at least {FEWEST_REPEATS}.",
+    yield "An arm with a schedule is compared with the others at equal spend, by whole repeats."
+    if any(arm.size == 1 for arm in arms):
+        yield "Its teams don't count as solos."
+    if few := [f"“{arm.name}”" for arm in arms if arm.teams < FEWEST_UNITS]:
+        has = "have" if len(few) > 1 else "has"
+        yield f"{' and '.join(few)} {has} too few repeats to tell: that takes {FEWEST_UNITS}."
+    spends = [arm.agent_hours / arm.teams for arm in arms]
+    lacking = [
+        f"about {needed:,} teams in “{rival.name}”"
+        for rival in fixed
+        if rival.teams < (needed := _to_match(rival, max(spends)))
     ]
+    if lacking:
+        yield f"The comparison needs {' and '.join(lacking)}."
+    if not math.isclose(min(spends), max(spends), rel_tol=ALIKE):
+        yield f"To compare two schedules, their spends for a repeat must be within {ALIKE:.0%}."
+
+
+def _to_match(rival: Planned, agent_hours: float) -> int:
+    """Count the teams that an arm needs for an interval of its best at that spend."""
+    bought = max(agent_hours / rival.agent_hours * rival.teams, 1)
+    return math.ceil(round(FEWEST_UNITS * bought, 6))
 
 
 def _of_fixed(arms: Sequence[Planned]) -> list[str]:

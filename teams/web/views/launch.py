@@ -82,15 +82,16 @@ def estimate(request: HttpRequest) -> HttpResponse:
     except InputError as error:
         context = {"fault": error.faults[0], "more_faults": len(error.faults) - 1}
         return render(request, "parts/estimate.html", context)
-    shapes = [_planned(arm) for arm in outlines[0].arms]
-    shown = {"estimate": estimates.estimate(*outlines), "outlook": outlook(shapes)}
+    found = estimates.estimate(*outlines)
+    shapes = list(map(_planned, outlines[0].arms, found.arms))
+    shown = {"estimate": found, "outlook": outlook(shapes)}
     return render(request, "parts/estimate.html", shown | {"problems": len(outlines)})
 
 
-def _planned(arm: ArmPlan) -> Planned:
-    if arm.spec.schedule:
-        return Planned(likeness.planned(arm), arm.spec.repeats, scheduled=arm.spec.label)
-    return Planned(likeness.planned(arm), arm.spec.launched_teams)
+def _planned(arm: ArmPlan, work: estimates.ArmEstimate) -> Planned:
+    scheduled = bool(arm.spec.schedule)
+    units = arm.spec.repeats if scheduled else arm.spec.launched_teams
+    return Planned(likeness.planned(arm), units, work.name, work.agent_hours, scheduled)
 
 
 def _fitted(

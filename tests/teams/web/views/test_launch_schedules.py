@@ -6,6 +6,7 @@ import pytest
 
 from teams.models import Experiment
 from teams.planning.sizing import Budget
+from teams.spec.schedule import ScheduleKind
 from teams.web.forms import budgets, schedules
 
 HALVING = {
@@ -110,7 +111,18 @@ def test_the_estimate_shows_agent_hours_and_what_the_schedule_does(browser, open
     assert "144 agent-hours" in text
     assert "“solo, halving” has too few repeats to tell" in text
     assert "talking" not in text, "its teams are no pool of solos"
-    assert "too few" not in browser.post("/launch/estimate", sent | {"arms[0].repeats": "9"}).text
+    assert "needs about 10 teams in “teams of 3”" in text
+    enough = browser.post(
+        "/launch/estimate", sent | {"arms[0].repeats": "5", "arms[1].teams": "10"}
+    )
+    assert not re.search("too few|needs about", enough.text)
+
+
+def test_the_outlook_says_if_two_schedules_spend_unlike(browser, opened):
+    restart = {"arms[1].schedule.kind": "restart", "arms[1].schedule.patience": "20%"}
+    sent = opened | HALVING | restart | {"arms[0].teams": "12"}
+    assert "within 5%" not in browser.post("/launch/estimate", sent).text
+    assert "within 5%" in browser.post("/launch/estimate", sent | {"arms[1].teams": "3"}).text
 
 
 def test_repeats_with_no_schedule_count_as_more_teams_in_the_outlook(browser, opened):
@@ -159,3 +171,14 @@ def test_a_budget_that_sets_no_teams_says_why(browser, form_values, opened, chan
     assert response.status_code == 200, "or the page would not show it"
     assert words in beside(response, "arms[1].budget")
     assert form_values(response) == opened | changes
+
+
+@pytest.mark.parametrize("kind", [ScheduleKind.HALVING, ScheduleKind.RESTART])
+def test_a_half_typed_schedule_breaks_neither_the_estimate_nor_sizing(browser, opened, kind):
+    whole = {"arms[0].schedule.kind": kind, "arms[0].schedule.patience": "20%"}
+    sent = opened | HALVING | whole | {"arms[0].budget": "1h", "edit": "fit:0"}
+    key = "patience" if kind is ScheduleKind.RESTART else "keep"
+    for field in ("time_limit", "max_steps", "arms[0].schedule.at", f"arms[0].schedule.{key}"):
+        for text in ("1", "0.00000000001", "0.99999999999", "1/0"):
+            for address in ("/launch/estimate", "/launch"):
+                assert browser.post(address, sent | {field: text}).status_code == 200, (field, text)
