@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 from scipy.stats import binomtest
@@ -31,7 +30,9 @@ HEADINGS = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.backtest", description=__doc__)
-    parser.add_argument("--pilots", type=int, default=200, help="of each family; 0 only times")
+    names = [family.__name__ for family in FAMILIES]
+    parser.add_argument("--only", nargs="+", choices=names, help="these families, and no timing")
+    parser.add_argument("--pilots", type=int, default=100, help="of each family; 0 only times")
     parser.add_argument("--teams", type=int, default=40, help="in a pilot, 4 times its budget")
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
@@ -40,10 +41,13 @@ def main() -> None:
     if not 16 <= options.teams <= 400:
         parser.error("--teams goes from 16 to 400.")
     print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")
-    for number, family in enumerate(FAMILIES if options.pilots else ()):
-        random = np.random.default_rng([options.seed, number])
-        print(f"| {' | '.join(row(family, options.pilots, options.teams, random))} |", flush=True)
-    print(f"\nIntervals are 95%. {timing(np.random.default_rng(options.seed))}")
+    for number, family in enumerate(FAMILIES):
+        if options.pilots and family.__name__ in (options.only or names):
+            random = np.random.default_rng([options.seed, number])
+            cells = row(family, options.pilots, options.teams, random)
+            print(f"| {' | '.join(cells)} |", flush=True)
+    if not options.only:
+        print(f"\nIntervals are 95%. {timing(np.random.default_rng(options.seed))}")
 
 
 def row(family: Family, pilots: int, teams: int, random: np.random.Generator) -> list[str]:
@@ -78,7 +82,7 @@ def timing(random: np.random.Generator) -> str:
     rows = [f"{team},{step + 1},{score:.4f}" for (team, step), score in np.ndenumerate(scores)]
     with tempfile.NamedTemporaryFile("w", suffix=".csv") as table:
         print("team,at,score", *rows, sep="\n", file=table, flush=True)
-        command = [str(Path(sys.executable).with_name("pat")), "backtest", table.name, "--json"]
+        command = [sys.executable, "-m", "pat_web", "backtest", table.name, "--json"]
         seconds = sorted(_seconds(command) for _ in range(TIMINGS))
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     return (

@@ -14,7 +14,7 @@ from teams.analysis.schedules import cut, position
 TEAMS = 100_000
 FEWEST_STEPS = 10
 MULTIPLES = (0.1, 0.5, 0.8, 1, 1.3, 1.6, 2, 2.5, 3, 4, 6)  # of the budget, to interpolate between
-RUNS = 20_000  # of a halving plan
+RUNS = 10_000  # of a halving plan
 COMPARED_RUNS = 2_000  # of each of two plans; a gap that so many could not show is noise
 
 
@@ -74,7 +74,7 @@ def _step(share: float) -> int:
     return int(position(share, STEPS, in_steps=True))
 
 
-@lru_cache(maxsize=100)
+@lru_cache(maxsize=400)
 def _chances(teams: int) -> Floats:
     """Return the chance of each fresh team, from the worst up, to be the best of so many."""
     return np.diff(all_among_lowest(TEAMS, teams))

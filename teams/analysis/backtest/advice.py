@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from inputs.faults import InputError
-from teams.analysis.backtest import held_out, reasons
+from teams.analysis.backtest import reasons
 from teams.analysis.backtest.candidates import MAX_AGENTS, Candidate, candidates
 from teams.analysis.backtest.foresight import foresight
+from teams.analysis.backtest.held_out import Trial
 from teams.analysis.backtest.pilot import Pilot, sign
 from teams.analysis.backtest.reasons import FEWEST_FOR_A_SCHEDULE, FEWEST_TEAMS, TEAMS_PER_BOUGHT
 from teams.analysis.backtest.replay import Recording, Replay, shuffles
@@ -40,11 +41,12 @@ def backtest(pilot: Pilot, budget: float | None = None) -> Backtest:
     # Of plans that are tied, the simplest comes first.
     ranked = sorted(listed, key=lambda plan: (-values[plan], bool(plan.schedule), -plan.limit))
     fair = [p for p in listed if not p.schedule or counts[p.team_size] >= FEWEST_FOR_A_SCHEDULE]
-    fixed = next(plan for plan in ranked if not plan.schedule)
+    fixed = highest = next(plan for plan in ranked if not plan.schedule)
     schedule = next((plan for plan in ranked if plan.schedule and plan in fair), None)
     if schedule:
-        judged = held_out.judge(fair, recordings, budget)
-        verdict = _verdict(judged, values[schedule], values[fixed])
+        trial = Trial(fair, recordings)
+        judged, fixed = trial.held_out(budget), trial.best_stop(highest.team_size)
+        verdict = _verdict(judged, values[schedule], values[highest])
         reason = reasons.judged(verdict, judged, budget)
     else:
         judged = None
@@ -63,6 +65,7 @@ def backtest(pilot: Pilot, budget: float | None = None) -> Backtest:
         in_steps=pilot.in_steps,
         notes=[
             *pilot.notes,
+            *([reasons.passed_over(highest, fixed)] if fixed != highest else []),
             *reasons.on_sizes(recordings, listed, budget),
             *reasons.on_plans(pilot, recordings, listed, untried=len(sighted) - len(listed)),
         ],

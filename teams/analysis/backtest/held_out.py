@@ -14,39 +14,50 @@ SPLITS = 100  # each cut of the pilot into halves gives two, as the halves swap 
 LEVEL = 0.8
 
 
-def judge(
-    plans: Sequence[Candidate], recordings: Mapping[int, Recording], budget: float
-) -> HeldOut:
-    """Choose a schedule and a fixed plan on one half of the teams, and compare them on the other.
-
-    A mean of half the teams varies between splits as much as that of all varies between pilots,
-    which is why the spread over the splits stands for the noise.
+class Trial:
+    """A trial replays every plan on many halves of the pilot.
 
     Plans of both kinds draw with replacement. One with more teams than a half has would only find
     that half's best again and again, so then every plan is run at half its cost.
     """
-    random = np.random.default_rng(1)
-    replays = {size: _halves(recording, random) for size, recording in recordings.items()}
-    outgrown = any(plan.teams > replays[plan.team_size].size for plan in plans)
-    scale = 0.5 if outgrown and all(plan.within(plan.cost / 2).teams for plan in plans) else 1
-    choosing = np.array([_at_cost(p, scale * p.cost, replays[p.team_size]) for p in plans])
-    judging = np.roll(choosing, SPLITS // 2, axis=1)
-    scheduled = np.array([plan.schedule is not None for plan in plans])
-    schedule, fixed = (
-        judging[kind][choosing[kind].argmax(0), np.arange(SPLITS)]
-        for kind in (scheduled, ~scheduled)
-    )
-    gains = schedule - fixed
-    low, high = np.quantile(gains, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return HeldOut(
-        gain=gains.mean(),
-        low=low,
-        high=high,
-        level=LEVEL,
-        budget=scale * budget,
-        splits=SPLITS,
-        wins=int(np.sum(gains > 0)),
-    )
+
+    def __init__(self, plans: Sequence[Candidate], recordings: Mapping[int, Recording]) -> None:
+        random = np.random.default_rng(1)
+        replays = {size: _halves(recording, random) for size, recording in recordings.items()}
+        outgrown = any(plan.teams > replays[plan.team_size].size for plan in plans)
+        self.scale = 0.5 if outgrown and all(p.within(p.cost / 2).teams for p in plans) else 1
+        self.bests = {p: _at_cost(p, self.scale * p.cost, replays[p.team_size]) for p in plans}
+
+    def best_stop(self, team_size: int) -> Candidate:
+        """Return the size's best fixed plan over the halves.
+
+        On the whole pilot, a plan that takes nearly all its teams is ruled by the best one or two.
+        """
+        fixed = [plan for plan in self.bests if plan.team_size == team_size and not plan.schedule]
+        return max(fixed, key=lambda plan: self.bests[plan].mean())
+
+    def held_out(self, budget: float) -> HeldOut:
+        """Choose a schedule and a fixed plan on each half, and compare them on the other.
+
+        A mean of half the teams varies between splits as much as that of all varies between
+        pilots, which is why the spread over the splits stands for the noise.
+        """
+        gains = self._chosen(scheduled=True) - self._chosen(scheduled=False)
+        low, high = np.quantile(gains, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+        return HeldOut(
+            gain=gains.mean(),
+            low=low,
+            high=high,
+            level=LEVEL,
+            budget=self.scale * budget,
+            splits=SPLITS,
+            wins=int(np.sum(gains > 0)),
+        )
+
+    def _chosen(self, *, scheduled: bool) -> Floats:
+        """Return what each half's best plan of that kind gives on the other half."""
+        bests = np.array([each for p, each in self.bests.items() if bool(p.schedule) == scheduled])
+        return np.asarray(bests[bests.argmax(0), np.roll(np.arange(SPLITS), SPLITS // 2)])
 
 
 def _halves(recording: Recording, random: np.random.Generator) -> Replay:

@@ -40,6 +40,13 @@ def judged(verdict: Verdict, held_out: HeldOut, budget: float) -> str:
     )
 
 
+def passed_over(highest: Candidate, fixed: Candidate) -> str:
+    return (
+        f"Of the fixed plans, “{highest.name}” has the highest figure, but “{fixed.name}” did "
+        "better on halves of the pilot, where one lucky team counts for less."
+    )
+
+
 def too_small(plain: Candidate, recorded: int) -> str:
     wanted = max(FEWEST_FOR_A_SCHEDULE, TEAMS_PER_BOUGHT * plain.teams)
     smaller = recorded // TEAMS_PER_BOUGHT * plain.team_size

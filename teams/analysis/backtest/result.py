@@ -68,7 +68,7 @@ class Backtest(Record):
     advice: str  # a plan's name
     verdict: Verdict
     reason: str  # a sentence or two, to follow the advice
-    best_fixed: str  # the name of the plan that a schedule had to beat
+    best_fixed: str  # the name of the plan that is advised if no schedule is
     held_out: HeldOut | None  # None if no schedule could be judged
     plans: list[Plan]  # the best `expected_best` first
     sizes: list[Size]

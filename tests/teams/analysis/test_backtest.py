@@ -124,6 +124,15 @@ def test_teams_that_are_done_early_are_stopped_early():
     assert (result.advice, result.advised.limit) == ("12 solos, stopped at 25%", 0.25)
 
 
+def test_one_team_that_is_lucky_early_does_not_cut_the_others_short():
+    lucky = [(20, 100)]
+    others = [[(20, 10), (100, 70)]] * 39
+    result = backtest(pilot([lucky, *others]), 10)
+    assert result.plan("40 solos, stopped at 25%").expected_best == 100
+    assert result.best_fixed == "10 solos"
+    assert "“40 solos, stopped at 25%” has the highest figure" in result.notes[0]
+
+
 def test_a_better_team_size_beats_halving_of_a_worse_one():
     strong = pilot([[(100, level + 40)] for level in levels(8)], size=5)
     result = backtest(replace(strong, teams=[*strong.teams, *pilot(steady(40)).teams]))
