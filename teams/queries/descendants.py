@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
-from django.db.models import Max, QuerySet
+from django.db.models import Case, FloatField, Max, OuterRef, Q, QuerySet, Subquery, When
 
 from forum.models import PERSON, Post, Read
 from teams.analysis.descendants import Act, HandIn, Heard, Link, Route, Sent, Trick, reach
@@ -74,20 +74,28 @@ def _follow_forks(ruling: Ruling, forks: QuerySet[Team], covered: dict[int, Link
 
     The note leaves out what is disqualified, so it tells nothing to a fork made after the ruling.
     """
-    rows = list(forks.order_by("pk").values_list("pk", "parent", "origin", "origin__blob"))
-    decisions = Decision.objects.filter(arm__experiment=ruling.experiment_id, mark__isnull=False)
-    forked_at = {s.replaced_by: each.created_at for each in decisions for s in each.standings}
+    made_it = Decision.objects.filter(
+        arm=OuterRef("arm"),
+        repeat=OuterRef("repeat"),
+        position__lte=Case(
+            When(Q(arm__max_steps=None), OuterRef("seconds_before")),
+            default=OuterRef("steps_before"),
+            output_field=FloatField(),
+        ),
+    )
+    dated = forks.annotate(at=Subquery(made_it.order_by("-mark").values("created_at")[:1]))
+    rows = list(dated.order_by("pk").values_list("pk", "parent", "origin", "origin__blob", "at"))
     handed = Submission.objects.filter(team__in={pk for row in rows for pk in row[:2]})
     by_team = defaultdict(list)
     for team, pk, digest, at in handed.order_by("pk").values_list(
         "team", "pk", "blob", "created_at"
     ):
         by_team[team].append((pk, digest, at))
-    for fork, parent, origin, start in rows:
-        known = [pk for pk, _, at in by_team[parent] if pk in covered and at <= forked_at[fork]]
+    for fork, parent, origin, start, forked_at in rows:
+        known = [pk for pk, _, at in by_team[parent] if pk in covered and at <= forked_at]
         if origin in covered:
             link, clean = Link(Route.FORK, origin), None
-        elif known and not (ruling.created_at and ruling.created_at < forked_at[fork]):
+        elif known and not (ruling.created_at and ruling.created_at < forked_at):
             link, clean = Link(Route.FORK, known[0]), start
         else:
             continue

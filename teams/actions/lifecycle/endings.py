@@ -1,7 +1,7 @@
 """A run is wound up in order: its agents end, then their teams, and last the experiment."""
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from inputs.text import storable_text
 from teams.actions import locks
@@ -27,6 +27,8 @@ from teams.models.agents import LEAD
 from teams.models.teams import clock
 from teams.queries import causes, losses
 
+# A run that goes on ends so many teams at a time, as its verdicts wait for its lock meanwhile.
+TEAMS_AT_ONCE = 100
 MOVE_AFTER = {
     ExperimentStop.STOPPED: ExperimentMove.STOP,
     ExperimentStop.ERROR: ExperimentMove.FAIL,
@@ -76,8 +78,9 @@ def wind_up(experiment_id: int, *, overdue: bool = False) -> None:
         return
     if experiment.stop_requested and not overdue:
         overdue = not Worker.objects.offer(Role.EVALUATIONS, experiment.problem.resources)
-    _end_waiting_agents(experiment)
-    for team in _teams_at_rest(experiment, overdue=overdue):
+    most = None if experiment.stop_reason or overdue else TEAMS_AT_ONCE
+    _end_waiting_agents(experiment, most)
+    for team in _teams_at_rest(experiment, overdue=overdue)[:most]:
         finals = experiment.problem.at_deadline and evaluating.queue_finals(team)
         if overdue:
             _close_team(team)
@@ -88,23 +91,23 @@ def wind_up(experiment_id: int, *, overdue: bool = False) -> None:
         _close(Experiment.objects.select_for_update(no_key=True).get(pk=experiment_id))
 
 
-def _end_waiting_agents(experiment: Experiment) -> None:
+def _end_waiting_agents(experiment: Experiment, most_teams: int | None) -> None:
     """End the agents of an ending run or team that no worker holds, as they can't do it."""
     waiting = Agent.objects.filter(status__in=(AgentStatus.QUEUED, AgentStatus.DISPATCHED))
     teams = experiment.teams.filter(Exists(waiting.filter(team=OuterRef("pk"))))
     ending = teams if experiment.stop_reason else teams.exclude(stop_reason="")
-    for team_id, own_reason, at in ending.values_list("pk", "stop_reason", clock()):
+    for team_id, own_reason, at in ending.values_list("pk", "stop_reason", clock())[:most_teams]:
         reason = AgentStop.caused_by(own_reason or experiment.stop_reason)
         AgentMove.END_WAITING.apply(waiting.filter(team=team_id), stop_reason=reason, ended_at=at)
 
 
-def _teams_at_rest(experiment: Experiment, *, overdue: bool) -> list[Team]:
+def _teams_at_rest(experiment: Experiment, *, overdue: bool) -> QuerySet[Team]:
     working = Agent.objects.filter(team=OuterRef("pk")).exclude(status=AgentStatus.FINISHED)
     unscored = Evaluation.objects.filter(
         submission__team=OuterRef("pk"), progress__in=Evaluation.PENDING
     )
     at_rest = experiment.teams.filter(~Exists(working), status__in=Team.LIVE)
-    return list(at_rest if overdue else at_rest.filter(~Exists(unscored)))
+    return at_rest if overdue else at_rest.filter(~Exists(unscored))
 
 
 def _close_team(team: Team) -> None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import F, Max, OuterRef, Q, Subquery
+from django.db.models import Exists, F, Max, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -22,6 +22,7 @@ from teams.models import (
     Agent,
     AgentStop,
     Arm,
+    Decision,
     Evaluation,
     Experiment,
     ExperimentStop,
@@ -112,11 +113,19 @@ def _extend_arm(arm: Arm, extension: Extension) -> None:
 def _revive_agents(experiment: Experiment) -> None:
     """Bring back the agents that a limit ended, and that no limit holds now.
 
-    A team with a reason of its own stays ended, as it would have under the new limits too.
+    A team with a reason of its own stays ended, as it would have under the new limits too. So does
+    one that ran out of time before a mark at which the others have since been ranked.
     """
+    missed = Decision.objects.filter(
+        arm=OuterRef("team__arm"),
+        repeat=OuterRef("team__repeat"),
+        mark__isnull=False,
+        position__gte=OuterRef("team__mark_step") + OuterRef("team__steps_before"),
+    )
     steps_left = Q(team__arm__max_steps=None) | Q(step_count__lt=max_steps("team__"))
     free = Agent.objects.filter(
         steps_left,
+        ~Exists(missed),
         team__experiment=experiment,
         team__stop_reason="",
         team__elapsed__lt=time_limit("team__"),

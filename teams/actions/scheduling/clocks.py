@@ -4,6 +4,7 @@ It also stands while the team does nothing but wait for a model that seems to ha
 then answers, it was only slow, and the time is added to the clock after all.
 """
 
+import math
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 
@@ -24,6 +25,7 @@ from teams.models import (
     Status,
     Team,
     TeamStatus,
+    TeamStop,
     Worker,
 )
 from teams.models.teams import clock
@@ -47,7 +49,8 @@ def tick(team_ids: Iterable[int]) -> None:
         | Q(status=AgentStatus.RUNNING, activity=Activity.STARTING)
         | Q(status=AgentStatus.RUNNING) & ~Q(worker_id__in=Worker.objects.alive().values("pk"))
     )
-    whole = teams.filter(~Exists(absent), waiting_since=None, experiment__status=Status.RUNNING)
+    unretired = teams.exclude(stop_reason=TeamStop.RETIRED)  # another team has their time
+    whole = unretired.filter(~Exists(absent), waiting_since=None, experiment__status=Status.RUNNING)
     runs = dict(whole.values_list("pk", "experiment"))
     short = spending.short_of_money(set(runs.values()))
     ready = {pk for pk, run_id in runs.items() if run_id not in short}
@@ -120,5 +123,7 @@ def _add_time_of_slow_replies(team_ids: Collection[int]) -> None:
     for team in rows.annotate(stood_for=Now() - F("stalled_at")):
         if team.experiment.max_cost and any(map(spending.hourly_rate, team.arm.kinds.all())):
             continue  # this time would be charged all at once, which could pass the cap
-        elapsed = min(team.elapsed + team.stood_for.total_seconds(), team.time_limit)
+        # A call that runs on past a mark costs no time, as the team would have waited there.
+        most = min(team.time_limit, team.mark_time or math.inf)
+        elapsed = min(team.elapsed + team.stood_for.total_seconds(), most)
         Team.objects.filter(pk=team.pk).update(elapsed=max(elapsed, team.elapsed))

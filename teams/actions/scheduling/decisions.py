@@ -4,11 +4,12 @@ One transaction stores a decision with its evidence, retires teams, adds their r
 the others go on. So a crash leaves all of that or none of it.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
+from django.db.models import F, Max, Q
 
 from teams.actions import locks
 from teams.actions.lifecycle import control
@@ -17,7 +18,7 @@ from teams.actions.messages import events
 from teams.actions.scheduling import dispatch, marks
 from teams.analysis import schedules
 from teams.analysis.schedules import Curve
-from teams.models import Agent, Arm, Submission, Team
+from teams.models import Arm, Submission, Team
 from teams.models.decisions import Standing
 from teams.spec.schedule import ScheduleKind
 from verifiers.config import Direction
@@ -41,12 +42,12 @@ class _Contender:
             return None
         return self.team.began_at + float(getattr(self.best, marks.position_of(self.team.arm)))
 
-    def curve(self, start: float = 0) -> Curve:
-        """Give its best as the rules take it, with its position counted from `start`."""
-        if self.best is None or self.best.score is None or self.position is None:
+    def curve(self, position: float | None) -> Curve:
+        """Give its best as the rules take it, at that position."""
+        if self.best is None or self.best.score is None or position is None:
             return Curve()
         lower = self.team.arm.experiment.problem.goal is Direction.MINIMIZE
-        return Curve.of([(self.position - start, -self.best.score if lower else self.best.score)])
+        return Curve.of([(position, -self.best.score if lower else self.best.score)])
 
     def standing(self, *, kept: bool, replacement: Team | None = None) -> dict[str, object]:
         return Standing(
@@ -60,24 +61,23 @@ class _Contender:
 
 
 def runs_at_a_mark() -> set[int]:
-    return set(_waiting().filter(status__in=Team.LIVE).values_list("experiment", flat=True))
+    waiting = Team.objects.filter(status__in=Team.LIVE, stop_reason="", waiting_since__isnull=False)
+    return set(waiting.values_list("experiment", flat=True).distinct())
 
 
 def make_due(experiment_id: int) -> None:
     """Make each of the run's decisions that no team and no verdict is still awaited for."""
-    if not (due := list(_due(experiment_id).values_list("pk", flat=True))):
+    if not _due(experiment_id):
         return
     with transaction.atomic():
         locks.take_runs([experiment_id])
-        # A hand-in holds its team's row, so the next statement sees any that was being made.
-        repeats = Team.objects.filter(arm__in=Team.objects.filter(pk__in=due).values("arm"))
-        list(repeats.filter(stop_reason="").select_for_update(no_key=True).values_list("pk"))
-        groups: dict[tuple[int, int], list[Team]] = {}
-        for team in _due(experiment_id).order_by("number"):
-            groups.setdefault((team.arm_id, team.repeat), []).append(team)
-        arms = Arm.objects.select_related("experiment__problem").in_bulk({pk for pk, _ in groups})
-        for (arm_id, repeat), teams in groups.items():
-            arm = arms[arm_id]
+        # A hand-in holds its team's row, so the next statements see any that was being made.
+        undecided = Team.objects.filter(experiment=experiment_id, stop_reason="")
+        list(undecided.select_for_update(no_key=True).values_list("pk"))
+        due = _due(experiment_id)
+        arms = Arm.objects.select_related("experiment__problem").in_bulk({pk for pk, _ in due})
+        for (arm_id, repeat), ids in sorted(due.items()):
+            arm, teams = arms[arm_id], list(Team.objects.filter(pk__in=ids).order_by("number"))
             contenders = _contenders(arm, teams)
             if arm.schedule_patience:
                 for each in contenders:
@@ -89,24 +89,27 @@ def make_due(experiment_id: int) -> None:
         dispatch.wake()
 
 
-def _waiting() -> QuerySet[Team]:
-    waiting = Team.objects.filter(waiting_since__isnull=False)
-    return waiting.filter(stop_reason="", experiment__stop_reason="")
+def _due(experiment_id: int) -> dict[tuple[int, int], list[int]]:
+    """Give the ids of the waiting teams that can be decided on, by their arm's id and repeat.
 
-
-def _due(experiment_id: int) -> QuerySet[Team]:
-    """Find the waiting teams that can be decided on. All of a repeat are ranked, or none."""
+    All of a repeat are ranked, or none. Under `restart`, a team waits only for its own verdicts.
+    """
+    teams = Team.objects.filter(experiment=experiment_id, experiment__stop_reason="")
+    at_work = set(teams.filter(agents__stop_reason="").values_list("pk", flat=True))
     by_the_mark = Q(at__lte=F("team__mark_time")) | Q(step_number__lte=F("team__mark_step"))
-    unscored = Exists(Submission.objects.filter(by_the_mark, team=OuterRef("pk"), verdict=""))
-    at_work = Exists(Agent.objects.filter(team=OuterRef("pk"), stop_reason=""))
-    teams = Team.objects.filter(experiment=experiment_id, stop_reason="")
-    awaited = teams.filter(
-        Q(at_work, waiting_since=None) | Q(unscored, waiting_since__isnull=False)
+    unscored = Submission.objects.filter(by_the_mark, team__in=teams, verdict="")
+    unsettled = set(unscored.values_list("team", flat=True))
+    rows = teams.filter(stop_reason="", arm__schedule__isnull=False).values_list(
+        "pk", "arm", "repeat", "waiting_since", "arm__schedule__kind"
     )
-    rivals = Exists(awaited.filter(arm=OuterRef("arm"), repeat=OuterRef("repeat")))
-    restarts = Q(arm__schedule__kind=ScheduleKind.RESTART.value)
-    due = restarts & ~unscored & at_work | ~restarts & ~rivals
-    return _waiting().filter(due, experiment=experiment_id)
+    due, awaited = defaultdict(list), set()
+    for pk, arm_id, repeat, waits, kind in rows:
+        ranked = kind != ScheduleKind.RESTART
+        if waits and pk not in unsettled and (ranked or pk in at_work):
+            due[arm_id, repeat].append(pk)
+        elif ranked and (waits or pk in at_work):
+            awaited.add((arm_id, repeat))
+    return {group: ids for group, ids in due.items() if group not in awaited}
 
 
 def _contenders(arm: Arm, teams: Sequence[Team]) -> list[_Contender]:
@@ -115,7 +118,7 @@ def _contenders(arm: Arm, teams: Sequence[Team]) -> list[_Contender]:
     by_the_mark = Q((f"{position}__lte", F(f"team__{marks.column(arm)}")))
     valid = Submission.objects.filter(by_the_mark, team__in=teams, score__isnull=False)
     first = valid.order_by("team_id", order, position, "pk").distinct("team_id")
-    bests = {best.team_id: best for best in first.only("team", "score", position)}
+    bests = {best.team_id: best for best in first.only("team", "score", "created_at", position)}
     for team in teams:
         team.arm = arm
     return [_Contender(team, bests.get(team.pk)) for team in teams]
@@ -125,11 +128,11 @@ def _decide_mark(arm: Arm, repeat: int, contenders: Sequence[_Contender]) -> Non
     schedule = arm.schedule_spec
     assert schedule and schedule.keep, "only a schedule that ranks has marks"
     number = arm.decisions.filter(repeat=repeat).count() + 1
-    scores, positions = zip(*(each.curve().best for each in contenders), strict=True)
+    scores, positions = zip(*(each.curve(each.position).best for each in contenders), strict=True)
     going_on, others = schedules.cut(scores, positions, schedule.keep)
     kept, retired = [contenders[i] for i in going_on], [contenders[i] for i in others]
     control.retire(arm.experiment_id, [each.team.pk for each in retired])
-    marks.move_on(arm, arm.teams.filter(repeat=repeat, stop_reason=""), passed=number)
+    marks.move_on(arm, [each.team.pk for each in kept], passed=number)
     forks: dict[int, Team] = {}
     if schedule.replaces:
         parents = schedules.parents([scores[i] for i in going_on], len(retired))
@@ -144,7 +147,8 @@ def _decide_mark(arm: Arm, repeat: int, contenders: Sequence[_Contender]) -> Non
 
 def _decide_restart(arm: Arm, contender: _Contender, patience: float) -> None:
     team, mark = contender.team, contender.mark
-    runs_out = schedules.patience_ends(contender.curve(team.began_at), mark, patience)
+    gained_at = marks.gained_at(arm, contender.best) if contender.best else None
+    runs_out = schedules.patience_ends(contender.curve(gained_at), mark, patience)
     if runs_out > mark:
         Team.objects.filter(pk=team.pk).update(waiting_since=None, **{marks.column(arm): runs_out})
         return

@@ -6,11 +6,11 @@ step, and the team has reached it once none of them can do more.
 
 from collections.abc import Collection
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, Q
 from django.db.models.functions import Greatest, Now
 
 from teams.actions.messages import events
-from teams.models import Activity, Agent, AgentStatus, Arm, Assignment, Submission, Team
+from teams.models import Activity, Agent, AgentStatus, Arm, Assignment, Step, Submission, Team
 from teams.models.agents import LEAD
 from teams.models.teams import clock, time_limit
 
@@ -33,10 +33,23 @@ def set_first(arm: Arm, team: Team, passed: int = 0) -> None:
         setattr(team, column(arm), ahead[0] - team.began_at)
 
 
-def move_on(arm: Arm, teams: QuerySet[Team], passed: int) -> None:
+def move_on(arm: Arm, team_ids: Collection[int], passed: int) -> None:
     """Let these teams go on to the next mark, now that their repeat has `passed` so many."""
     ahead, before = arm.marks[passed:], F("steps_before" if arm.in_steps else "seconds_before")
+    teams = Team.objects.filter(pk__in=team_ids)
     teams.update(waiting_since=None, **{column(arm): ahead[0] - before if ahead else None})
+
+
+def gained_at(arm: Arm, gain: Submission) -> float:
+    """Return from where in its team's work a gain renews the patience of `restart`.
+
+    A lead may take many steps to a member's one, so there it is the furthest step of any agent.
+    """
+    own = float(getattr(gain, position_of(arm)))
+    if not (arm.in_steps and arm.orchestrated):
+        return own
+    taken = Step.objects.filter(agent__team=gain.team_id, created_at__lte=gain.created_at)
+    return max(own, float(taken.aggregate(last=Max("number", default=0))["last"]))
 
 
 def follow_gain(submission: Submission) -> None:
@@ -45,7 +58,7 @@ def follow_gain(submission: Submission) -> None:
     if arm.schedule_patience:
         mark, position = column(arm), getattr(submission, position_of(arm))
         in_time = Q((f"{mark}__gte", position), waiting_since=None)
-        later = Greatest(mark, position + arm.schedule_patience)
+        later = Greatest(mark, gained_at(arm, submission) + arm.schedule_patience)
         Team.objects.filter(in_time, pk=submission.team_id).update(**{mark: later})
 
 

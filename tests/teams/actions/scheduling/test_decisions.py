@@ -1,6 +1,7 @@
 """A schedule holds teams at its marks, and decides once, by the search scores until the mark."""
 
 import random
+from datetime import timedelta
 
 import pytest
 from django.db.models import F
@@ -423,3 +424,54 @@ def test_arms_that_differ_only_in_their_schedules_are_named_by_them(start):
         "solo, halving at 10%, keeping 50%",
         "solo, restart",
     ]
+
+
+def test_restart_spares_an_orchestrated_team_whose_lead_steps_faster_than_it_gains(begin, scored):
+    arm = {"topology": "orchestrated"}
+    run, lead, member = begin(RESTART, 1, team_size=2, arm=arm, max_steps=20)
+    for number in range(1, 6):
+        steps.record_reply(lead, 2 * number, steps.Reply())
+        scored(member, number, step=number)
+    assert run.teams.get().mark_step == 15
+    run.teams.update(mark_step=10, waiting_since=Now())
+    assert after(run) == "G"
+    assert run.teams.get().mark_step == 15
+
+
+def test_a_retired_teams_clock_stays_stopped_while_its_agents_leave(begin):
+    run, *_ = begin(FORK, 2)
+    assert after(run, 1_000) == "GRG"
+    after(run, 500)
+    retired, fork = run.teams.filter(number__gt=1).order_by("number")
+    assert retired.elapsed + fork.time_limit == pytest.approx(4_000)
+
+
+def test_an_extension_brings_back_no_team_that_missed_a_decision(begin, monkeypatch):
+    run, late, *held = begin(FORK, 3, max_steps=8)
+    end_and_confirm([late], AgentStop.TIME_LIMIT)
+    for lease in held:
+        reach_step(lease, 2)
+    assert after(run) == "GGRG"
+    end_and_confirm(held[:1], AgentStop.TIME_LIMIT)
+    monkeypatch.setattr(extending, "MAX_AGENTS", 3)  # which a replacement may pass
+    extending.extend(run, Extension(time=60))
+    assert [fresh(lease.agent).stop_reason for lease in (late, held[0])] == ["time_limit", ""]
+
+
+def test_a_slow_reply_takes_a_clock_no_further_than_its_mark(begin):
+    run, slow, _ = begin(FORK, 2)
+    team = Team.objects.filter(pk=slow.agent.team_id)
+    team.update(elapsed=900, ticked_at=None, stalled_at=Now() - timedelta(seconds=1_500))
+    slow.fence(answered_at=Now())
+    assert after(run) == "WG"
+    assert 1_000 <= team.get().elapsed < 1_100
+
+
+def test_many_retired_teams_are_ended_a_few_at_a_time(begin, monkeypatch):
+    monkeypatch.setattr(endings, "TEAMS_AT_ONCE", 2)
+    run, _ = begin(HALVING, 6, max_running_agents=1)
+    run.teams.update(waiting_since=Now(), ticked_at=None)
+    decisions.make_due(run.pk)
+    for ended in (2, 3):
+        endings.wind_up(run.pk)
+        assert run.teams.filter(status__in=Team.ENDED).count() == ended
