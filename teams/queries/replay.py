@@ -1,6 +1,7 @@
 """These reads rewind a run to an earlier moment, in memory only."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from django.db.models import Count, QuerySet
@@ -8,6 +9,7 @@ from django.db.models import Count, QuerySet
 from forum.models import Post
 from teams.models import Agent, Experiment, Submission, Team
 from teams.models.teams import TeamStop
+from teams.queries.leaderboard import Leaderboard
 from teams.queries.moments import Moment
 from teams.queries.standings import best_first
 from verifiers.config import Direction
@@ -54,6 +56,13 @@ def rewind_teams(teams: Sequence[Team], moment: Moment, goal: Direction) -> None
             posted.get(team.pk, 0),
             handed.get(team.pk, 0),
         )
+
+
+def rewind_board(board: Leaderboard, moment: Moment) -> Leaderboard:
+    """Keep the teams retired by then. Another's confirmed score would tell that it ended later."""
+    return replace(
+        board, entries=[each for each in board.entries if each.team_id in moment.retired]
+    )
 
 
 def ranked(teams: Sequence[Team], goal: Direction) -> list[Team]:

@@ -32,6 +32,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     winner = winners.get(pk=board.winner.submission_id) if board.winner else None
     arms, kinds = list(experiment.arms.all()), makeup.kinds_in(experiment)
     then = None if at is None else moments.in_run(arms, at)
+    # Health and confirmations are those of now, and would give away what a schedule decided later.
+    scheduled_past = then if any(arm.schedule for arm in arms) else None
     ranking: QuerySet[Team] | list[Team]
     ranking = replay.standings(experiment, then) if then else standings.teams(experiment)
     teams = Paginator(ranking, PAGE_SIZE).get_page(request.GET.get("page"))
@@ -40,7 +42,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "experiment": experiment,
         "best": winner if at is None else ranking[0].best_submission,
-        "board": board,
+        "board": replay.rewind_board(board, scheduled_past) if scheduled_past else board,
         "winner": winner,
         "leaps": leaps.of_run(experiment) if at is None else [],
         "sources": winner and sources.behind(winner),
@@ -68,8 +70,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "digits": digits_for((team.best_score for team in teams), experiment.problem.goal),
         "draws": pictures.draws(experiment.problem),
         "seats_wanted": seats.waiting_teams(experiment) if any(a.seat_wait for a in arms) else [],
-        # Health is that of now, and would give away what a schedule decided later.
-        "health": None if then and any(arm.schedule for arm in arms) else health(experiment),
+        "health": None if scheduled_past else health(experiment),
         "open_network": network.warnings(network.listed_for(experiment)),
         "extension": extension.shown(arms, Form({})),
         "is_patch": unpacked(experiment.problem).config.starter is not None,

@@ -46,11 +46,15 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     numbers, reads_seen = range(shown.first, shown.last + 1), cursor(request, "reads")
     listed = [] if led else entries(team.forum, numbers, shown.kept, reads_seen, at)
     costs = costs_by_kind(team.agents.all())
+    board = leaderboard(team.experiment)
+    descent = lineage.of_team(team, at) if team.arm.schedule else None
+    if descent and descent.moment:
+        board = replay.rewind_board(board, descent.moment)
     context = {
         "team": team,
         "experiment": team.experiment,
-        "board": leaderboard(team.experiment),
-        "lineage": lineage.of_team(team, at) if team.arm.schedule else None,
+        "board": board,
+        "lineage": descent,
         "lost": team.pk in losses.lost_teams([team]),
         "members": [(member, member.idle_by(vars(team)["now"])) for member in members],
         "cost": sum(costs.values()),

@@ -106,6 +106,15 @@ def test_a_replay_shows_no_later_retirement_or_fork(browser, forked):
     assert len(layout(visit(browser, forked, "?at=50"))) == 6
 
 
+def test_a_replay_shows_a_confirmed_score_only_once_its_team_is_retired(browser, forked):
+    records.confirm(forked.teams.get(number=2).best_submission, 0.75)
+    shown = [
+        "0.7500000" in visit(browser, forked, query).text for query in ("?at=45", "?at=50", "")
+    ]
+    assert shown == [False, True, True]
+    assert "0.7500000" not in team_page(browser, forked, 2, "?at=45").text
+
+
 def test_in_a_replay_by_steps_quick_teams_wait_for_the_slowest(browser):
     """#2 is slow. It reaches the mark at 80 s, with a score from 64 s that its fork begins with."""
     curves = [{0.1: 3, 0.6: 4}, {0.4: 7}, {0.1: 1}, {}]
