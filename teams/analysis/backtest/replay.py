@@ -100,7 +100,7 @@ class Replay:
 
     def _all_among_lowest(self, teams: int) -> Floats:
         if self.redraw:
-            return (np.arange(1, self.size) / self.size) ** teams
+            return np.asarray((np.arange(1, self.size) / self.size) ** teams)
         return all_among_lowest(self.size, teams)[1:-1]
 
     def _runs(self, teams: int) -> Indices:

@@ -132,7 +132,7 @@ def _stray_limit(hand_ins: HandIns, limit: float) -> list[str]:
 
 
 def _pooled_arms(sizes: dict[TeamKey, int]) -> list[str]:
-    arms = defaultdict(set)
+    arms: dict[int, set[str]] = defaultdict(set)
     for (arm, _), size in sizes.items():
         arms[size] |= {arm} - {""}
     return [
