@@ -8,21 +8,25 @@ from teams.analysis.phrases import teams_of
 
 
 def describe(found: Backtest) -> str:
-    opening = filter(
-        None, [backtest_text.advice(found), found.reason, backtest_text.held_out(found)]
-    )
-    lines = [*filter(None, opening), "", *_plans(found), "", *_foresight(found), *found.notes]
+    opening = [backtest_text.advice(found), found.reason]
+    lines = [*opening, "", *_plans(found), "", *_foresight(found), *found.notes]
     return "\n".join(map(printable, lines))
 
 
 def _plans(found: Backtest) -> list[str]:
     listed = backtest_text.short_list(found)
     rows = [
-        [plan.name, f"{plan.cost:,.4g}", score, ", ".join(backtest_text.remarks(plan, found))]
+        [
+            plan.name,
+            f"{round(plan.cost, 2):,g}",
+            score,
+            ", ".join(backtest_text.remarks(plan, found)),
+        ]
         for plan, score in zip(listed, backtest_text.expected_bests(found), strict=True)
     ]
     heading = f"These are {len(listed):,} of {len(found.plans):,} plans; {better(found.direction)}."
-    return [heading, *aligned([["PLAN", "COST", "EXPECTED BEST", ""], *rows])]
+    why = [] if listed[0] == found.advised else [backtest_text.FLATTERED]
+    return [heading, *aligned([["PLAN", "COST", "EXPECTED BEST", ""], *rows]), *why]
 
 
 def _foresight(found: Backtest) -> list[str]:

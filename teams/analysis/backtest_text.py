@@ -5,6 +5,7 @@ from teams.analysis.phrases import amount, scores_apart, teams_of
 from teams.analysis.pools import Axis
 
 MOST_PLANS = 6
+FLATTERED = "The best of many plans on one pilot is flattered, so the advice need not be the first."
 
 
 def advice(found: Backtest) -> str:
@@ -12,28 +13,19 @@ def advice(found: Backtest) -> str:
     score = dict(zip(short_list(found), expected_bests(found), strict=True))[plan]
     return (
         f"With {amount(found.budget, Axis.AGENTS)}, {_order(plan)}, "
-        f"for an expected best of {score}."
-    )
-
-
-def held_out(found: Backtest) -> str:
-    """Say how the choice fared on teams that had no part in it, or return "" if it wasn't tried."""
-    if (trial := found.held_out) is None:
-        return ""
-    return (
-        f"On teams held out from the choice, the best schedule gained {trial.gain:+z.3g} over the "
-        f"best fixed plan ({trial.level:.0%} interval: {trial.low:+z.3g} to {trial.high:+z.3g})."
+        f"for an expected best of {score}{' or better' if plan.beyond_pilot else ''}."
     )
 
 
 def short_list(found: Backtest) -> list[Plan]:
     """Return the best few plans, best first, and always those that a reader compares them with.
 
-    Those are the advice, the best fixed plan, the best schedule and the best that changes nothing.
+    Those are the advice, the fixed plan that was chosen, and the first plan of each kind.
     """
     schedules = [plan for plan in found.plans if plan.schedule]
-    plain = [plan for plan in found.plans if not plan.schedule and plan.limit == 1]
-    listed = {found.advised, found.plan(found.best_fixed), *schedules[:1], *plain[:1]}
+    fixed = [plan for plan in found.plans if not plan.schedule]
+    plain = [plan for plan in fixed if plan.limit == 1]
+    listed = {found.advised, found.plan(found.best_fixed), *schedules[:1], *fixed[:1], *plain[:1]}
     listed.update([plan for plan in found.plans if plan not in listed][: MOST_PLANS - len(listed)])
     return [plan for plan in found.plans if plan in listed]
 
@@ -56,7 +48,7 @@ def _order(plan: Plan) -> str:
     teams = teams_of(plan.teams, plan.team_size)
     if plan.schedule:
         *first, last = (f"{share:.0%}" for share in plan.schedule.at)
-        marks = f"{', '.join(first)} and again at {last}" if first else last
+        marks = f"each of {', '.join(first)} and {last}" if first else last
         return f"start {teams} and keep the best {plan.schedule.keep:.0%} at {marks} of the limit"
     if plan.limit < 1:
         return f"run {teams} for {plan.limit:.0%} of the pilot's limit, with no schedule"

@@ -11,7 +11,7 @@ from inputs.faults import Fault, InputError, shown, some_of
 from teams.analysis.backtest.advice import backtest
 from teams.analysis.backtest.pilot import Pilot, PilotTeam
 from teams.analysis.backtest.result import Backtest
-from teams.analysis.phrases import teams_of
+from teams.analysis.phrases import counted, teams_of
 from teams.models import Arm, Experiment, Submission
 from teams.reporting import likeness, pooling, stored, whole_teams
 from teams.reporting.options import Options
@@ -95,7 +95,7 @@ def of_runs(
         offered = "; ".join(each.title for each in [first, *others][:MOST_NAMED])
         raise InputError(
             "is needed, as these arms differ in more than the size of their teams, and can't be "
-            f"one pilot. Name each arm of one of these: {offered}",
+            f"one pilot. Name each arm of one of these (--arm): {offered}",
             field="arm",
         )
     return first
@@ -109,12 +109,12 @@ def choices(section: Section, arms: Collection[str] = ()) -> list[StoredPilot]:
             "way to replay, and it can't have a schedule."
         )
     named = [whole_teams.of_group(group) for group in _named(section.arms, arms)]
-    left_out = [_left_out(each) for each in named if each.left_out]
+    unusable = [each for each in named if not each.ids]
     usable = sorted((each for each in named if each.ids), key=lambda each: -len(each.ids))
     if not usable:
         none = "There is nothing to replay, as no independent team has worked for its whole limit."
-        raise InputError(_faults([none, *left_out]))
-    return [StoredPilot(section, alike, left_out) for alike in _alike_sets(usable)]
+        raise InputError(_faults([none, *_left_out(unusable)]))
+    return [StoredPilot(section, own, _left_out(own + unusable)) for own in _alike_sets(usable)]
 
 
 def _named(groups: Sequence[Group], names: Collection[str]) -> list[Group]:
@@ -165,9 +165,13 @@ def _gains(
     return gains.values_list("team", position, "score")
 
 
-def _left_out(teams: WholeTeams) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in teams.left_out.items())
-    return f"Teams of “{teams.group.name}” are left out: {reasons}."
+def _left_out(arms: Iterable[WholeTeams]) -> list[str]:
+    def sentence(arm: WholeTeams) -> str:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in arm.left_out.items())
+        teams = counted(arm.left_out.total(), "team")
+        return f"The backtest leaves out {teams} of the arm “{arm.group.name}”: {reasons}."
+
+    return [sentence(arm) for arm in arms if arm.left_out]
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from inputs.faults import Fault, InputError
 from teams.analysis import backtest_text, figures
-from teams.analysis.backtest.result import Backtest, Plan
+from teams.analysis.backtest.result import Backtest, Plan, Verdict
 from teams.analysis.pools import Axis
 from teams.analysis.schedules import position
 from teams.analysis.schema import Advice
@@ -33,9 +33,9 @@ class Row:
 class Answer:
     found: Backtest
     sentence: str
-    held_out: str
     rows: list[Row]
     figure: figures.Figure
+    flattered: str = backtest_text.FLATTERED
 
     @property
     def launch(self) -> str:
@@ -49,12 +49,23 @@ class Panel:
     answer: Answer | None = None
     reasons: Sequence[Fault] = ()
     others: Sequence[tuple[str, str]] = ()  # the title and the address of each other pilot
+    own_budget: str = ""  # the address with no budget, where the given one can't be judged
     elsewhere: str = ""
+
+    @property
+    def leads(self) -> bool:
+        """Tell whether it advises a schedule, and so comes before the choice of a fixed split."""
+        return bool(self.answer and self.answer.found.advised.schedule)
 
 
 def panel(section: Section, advice: Advice, options: Options, arms: Collection[str]) -> Panel:
-    """Backtest the named arms, or else the largest pilot in the runs, at the planner's budget."""
+    """Backtest the named arms, or else the largest pilot in the runs.
+
+    If the options have no budget, the backtest takes one that the pilot can judge.
+    """
     others = []
+    unbudgeted = options.model_copy(update={"budget": None, "axis": Axis.AGENTS})
+    retry = address(section, unbudgeted, arms) if options.budget else ""
     try:
         pilot = pilots.choices(section, arms)[0]
         others = [
@@ -62,10 +73,13 @@ def panel(section: Section, advice: Advice, options: Options, arms: Collection[s
             for other in pilots.choices(section)
             if other.names != pilot.names
         ]
-        found = pilot.backtest(_agents(advice))
+        found = pilot.backtest(_agents(advice) if options.budget else None)
     except InputError as error:
-        return Panel(reasons=error.faults, others=others)
-    return Panel(answer=_answer(found, pilot, advice), others=others)
+        at_fault = error.faults[0].field == "budget"
+        return Panel(reasons=error.faults, others=others, own_budget=retry if at_fault else "")
+    at_fault = found.verdict is Verdict.TOO_FEW
+    answer = _answer(found, pilot, advice)
+    return Panel(answer=answer, others=others, own_budget=retry if at_fault else "")
 
 
 def address(section: Section, options: Options, arms: Collection[str] = ()) -> str:
@@ -80,7 +94,7 @@ def _agents(advice: Advice) -> float:
     if advice.axis is Axis.AGENTS:
         return advice.budget
     if not advice.recommended:
-        raise InputError("The pilot can't tell how many agents this buys. Give a budget in agents.")
+        raise InputError("buys a number of agents that the pilot can't tell", field="budget")
     return advice.recommended.teams * advice.recommended.team_size
 
 
@@ -100,7 +114,6 @@ def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
     return Answer(
         found=found,
         sentence=backtest_text.advice(found),
-        held_out=backtest_text.held_out(found),
         rows=rows,
         figure=figures.foresight(found.sizes, colours),
     )

@@ -21,7 +21,7 @@ from teams.web.forms.fields import Form, as_typed, typed
 from teams.web.report_parts import digits_for
 from teams.web.selection import selected
 
-USUAL_AGENTS = "100"
+USUAL_AGENTS = 100
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,13 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         messages.info(request, "Tick the runs to plan from.")
         return redirect("runs")
     values = typed(request.GET)
-    if not values.get("budget") and values.get("axis", "") in ("", Axis.AGENTS):
-        values["budget"] = USUAL_AGENTS
+    usual = not values.get("budget") and values.get("axis", "") in ("", Axis.AGENTS)
     arms = request.GET.getlist("arm")
     try:
         plans, faults = _plans(chosen.experiments, controls.options(values), arms), []
     except InputError as error:
         plans, faults = [], error.faults
+    shown = values | {"budget": str(USUAL_AGENTS)} if usual else values
     context = {
         "chosen": chosen,
         "title": gather.title(chosen.experiments),
@@ -60,21 +60,22 @@ def page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         "counting": controls.counting(values),
         "arms": arms,
         "faults": faults,
-        "fields": Form(values, faults).fields(("budget", "axis", "pool_unlike")),
+        "fields": Form(shown, faults).fields(("budget", "axis", "pool_unlike")),
+        "usual_budget": usual,
         "axes": controls.axis_choices([Axis.DOLLARS]),
     }
     return render(request, "planner.html", context, status=422 if faults else 200)
 
 
 def _plans(pilots: list[Experiment], options: Options, arms: list[str]) -> list[Plan]:
-    if options.budget is None:
+    if options.budget is None and options.axis is not Axis.AGENTS:
         raise InputError("is required, such as 500", field="budget")
     pooled = stored.pooled(pilots, options)
     # A backtest replays whole curves, so the report's cut has no part in which teams it takes.
     uncut = pooling.sections(pooled.records, Options(pool_unlike=options.pool_unlike))
     origins, plans = gather.origins(pooled.sections), []
     for pilot, section in zip(gather.comparisons(pooled.sections, options), uncut, strict=True):
-        advice = advise(pilot, options.budget, options.axis, options.score)
+        advice = advise(pilot, options.budget or USUAL_AGENTS, options.axis, options.score)
         rows = [(o, _launch(origins[pilot.name, o.arm], o, advice)) for o in advice.options]
         digits = digits_for([option.expected_best for option in advice.options])
         figure = figures.by_size(advice.options, advice.direction, advice.score)

@@ -33,7 +33,7 @@ def test_one_click_launches_the_schedule_with_the_pilots_settings_and_cap(browse
     page = browser.get(f"/experiments/{run.pk}/plan?budget=8")
     plan = answer(page).found.advised
     assert plan.schedule
-    assert page.text.index(answer(page).sentence) < page.text.index('id="foresight"')
+    assert page.text.index(answer(page).sentence) < page.text.index("Without a schedule")
 
     old, new = run.arms.get(), launched(browser, form_values, link(page, LAUNCH))
     assert new.schedule == plan.schedule.model_dump(mode="json")
@@ -66,6 +66,16 @@ def test_a_budget_in_dollars_buys_agents_and_becomes_the_cap(browser, form_value
     page = browser.get(f"/experiments/{run.pk}/plan?axis=dollars&budget=0.01")
     assert answer(page).found.budget == 5  # each costs $0.002
     assert form_values(browser.get(link(page, LAUNCH)))["max_cost"] == "0.01"
+
+
+@pytest.mark.parametrize("budget", [20, 100])
+def test_a_budget_that_the_pilot_cannot_judge_leads_to_one_that_it_can(browser, budget):
+    page = browser.get(f"/experiments/{pilot(steady(20)).pk}/plan?budget={budget}")
+    assert "too small to judge" in page.text
+    smaller = browser.get(link(page, "Backtest a budget that suits this pilot"))
+    assert answer(smaller).found.held_out
+    assert answer(smaller).found.budget < budget
+    assert "no budget was given" in smaller.text
 
 
 def test_the_planner_still_advises_where_a_backtest_is_impossible(browser):
