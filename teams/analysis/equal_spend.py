@@ -143,9 +143,9 @@ def _match(own: Repeats, ours: Estimate, other: Sample | Repeats, axis: Axis) ->
     else:
         rival = _best_of_teams(other, budget, cost, unit)
     theirs = rival.estimate
-    interval = theirs and intervals.of_difference(ours, theirs)
+    interval = intervals.of_difference(ours, theirs) if theirs else None
     low, high = interval or (None, None)
-    doubt = own.pool.doubt or (other.pool.doubt if isinstance(other, Repeats) else "")
+    doubt = own.doubt or (other.doubt if isinstance(other, Repeats) else "")
     at = f"At {phrases.amount(budget, unit)}, " if budget else ""
     return Match(
         rival=other.pool.name,

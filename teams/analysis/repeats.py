@@ -24,6 +24,7 @@ class Repeats:
     pool: ScheduledPool
     scale: Sample  # whose score, floors and direction they share
     results: Sequence[RepeatResult]
+    doubt: str  # why no lead can be called clear, if none can
 
     @cached_property
     def estimate(self) -> Estimate | None:
@@ -56,12 +57,16 @@ def repeats_of(
     It raises InputError for numbers that can't be used.
     """
     pools = [Pool(each.name, each.team_size, each.attempts) for each in comparison.scheduled]
-    own = samples_of(replace(comparison, pools=pools), asked)
-    scales = samples[:1] * len(own) if comparison.attempts else own
-    return [
-        Repeats(pool, scale, _results(pool, scale))
-        for pool, scale in zip(comparison.scheduled, scales, strict=True)
-    ]
+    found = []
+    for pool, own in zip(
+        comparison.scheduled, samples_of(replace(comparison, pools=pools), asked), strict=True
+    ):
+        scale = samples[0] if comparison.attempts else own
+        doubt = pool.doubt
+        if scale.score is Score.SEARCH and own.gaps and not asked:
+            doubt = f"these are search scores, and teams of “{pool.name}” confirmed clearly worse"
+        found.append(Repeats(pool, scale, _results(pool, scale), doubt))
+    return found
 
 
 def spend_of(attempt: Attempt) -> dict[str, float]:

@@ -68,9 +68,7 @@ def records(
             team.estimated = True
     rulings = _by_run(Ruling.objects.all(), runs)
     decisions = _decisions(runs)
-    named = {s.submission for own in decisions.values() for each in own for s in each.standings}
-    valid = Submission.objects.filter(pk__in=named - {None}).exclude(score=None)
-    evidence_scores = dict(valid.values_list("pk", "score"))
+    evidence_scores = _evidence_scores(each for own in decisions.values() for each in own)
     flagged = leaps.of_runs(runs)
     logs = _by_run(LogEntry.objects.all(), runs)
     digests = {agent.prompt_id for team in teams.values() for agent in team.members}
@@ -110,11 +108,17 @@ def _by_run(rows: QuerySet[Row], runs: list[Experiment]) -> dict[int, list[Row]]
 
 
 def _decisions(runs: list[Experiment]) -> dict[int, list[Decision]]:
-    found = defaultdict(list)
+    found: dict[int, list[Decision]] = defaultdict(list)
     made = Decision.objects.filter(arm__experiment__in=runs).annotate(run=F("arm__experiment"))
     for decision in made:
         found[decision.run].append(decision)
     return found
+
+
+def _evidence_scores(decisions: Iterable[Decision]) -> dict[int, float]:
+    named = {s.submission for decision in decisions for s in decision.standings if s.submission}
+    scores = Submission.objects.filter(pk__in=named).values_list("pk", "score")
+    return {pk: score for pk, score in scores if score is not None}
 
 
 def _teams(runs: list[Experiment], arms: Mapping[int, Arm]) -> dict[int, TeamRecord]:

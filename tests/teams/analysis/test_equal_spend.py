@@ -66,6 +66,14 @@ def test_a_lead_beyond_the_interval_is_clear(direction, leader):
     assert (arm.against[0].low > 0) == (leader == "halving")
 
 
+def test_a_lead_in_search_scores_that_confirmation_refutes_is_not_clear():
+    teams = [Attempt(30 + n, {Axis.AGENT_HOURS: 2}, confirmed=0) for n in range(5)]
+    refuted = ScheduledPool("halving", "halving", 1, [Repeat("", [each]) for each in teams])
+    found = report(refuted, pools=[solos(range(10))]).answer
+    assert found.certainty == "unclear"
+    assert "confirmed clearly worse" in found.how_sure
+
+
 def test_the_answer_is_against_the_strongest_rival():
     rival = schedule([30, 31, 32, 33, 33], name="restart")
     found = report(rival, schedule(range(30, 35)), pools=[solos(range(10))])
