@@ -229,7 +229,10 @@ def _judges_errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
 def _team_queue(experiment: Experiment) -> Queue:
     waiting = Q(status=TeamStatus.QUEUED)
     wait = F("started_at") - F("experiment__created_at")
-    found = experiment.teams.aggregate(n=Count("pk", waiting), mean=Avg(wait), most=Max(wait))
+    launched = Q(lane=None)  # a replacement has not waited since the launch
+    found = experiment.teams.aggregate(
+        n=Count("pk", waiting), mean=Avg(wait, filter=launched), most=Max(wait, filter=launched)
+    )
     return Queue(found["n"], _seconds(found["mean"]), _seconds(found["most"]))
 
 
