@@ -201,7 +201,7 @@ def across(summary: Across, axis: Axis) -> Figure:
 
 def foresight(sizes: Sequence[Size], colours: Mapping[int, int]) -> Figure:
     """Plot how well the rank at each time predicts the end. `colours` are by the teams' size."""
-    data = []
+    data: list[Trace] = []
     for size in sizes:
         known = [each for each in size.foresight if each.correlation is not None]
         name, marker = teams_of(size.teams, size.team_size), _marker(colours[size.team_size], 7)

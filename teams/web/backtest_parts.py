@@ -128,7 +128,7 @@ def _launch(plan: Plan, arm: Arm, advice: Advice) -> str:
         "arm": arm.index,
         "teams": plan.teams,
         "cap": as_typed(cap),
-        **schedules.fields(plan.schedule and plan.schedule.model_dump()),
+        **schedules.fields(plan.schedule.model_dump() if plan.schedule else None),
     }
     if plan.limit < 1 and arm.max_steps:
         query["max_steps"] = position(plan.limit, arm.max_steps, in_steps=True)
