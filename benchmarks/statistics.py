@@ -11,7 +11,6 @@ from tests.support.pools import (
     coverage,
     difference_coverage,
     false_gaps,
-    mean_coverage,
     says_clear,
     says_mixed_teams_help,
     says_teams_help,
@@ -24,8 +23,10 @@ MIXES = [(10, 10, 30), (5, 10, 10)]  # teams, strong solos, weak solos
 POOLS = [(100, 10), (44, 10), (10, 10), (20, 1)]  # its size, best of
 STUDIES = [(100, (1, 10)), (40, (1, 2, 10)), (8, (1, 2))]  # agents in each arm, team sizes
 # Repeats, the solos that one is worth, the pool's size, and the solos that its spend buys.
-MATCHES = [(5, 10, 50, 10), (5, 20, 50, 10), (5, 10, 200, 10), (20, 10, 50, 10), (5, 4, 15, 2.5)]
-REPEATS = [5, 20]
+MATCHES = [
+    *((5, 10, 50, 10), (5, 20, 50, 10), (20, 10, 50, 10), (5, 4, 15, 2.5)),
+    *((5, 10, 1_000, 10), (20, 10, 1_000, 10)),
+]
 RUNS = [2, 4, 10, 30]  # teams
 
 
@@ -51,10 +52,7 @@ def schedules() -> None:
     print(f"\n| Schedules | {' | '.join(shapes)} |\n|---{'|---' * len(shapes)}|")
     for repeats, worth, pool, n in MATCHES:
         held = [difference_coverage(s, repeats, worth, pool, n, trials=REPORTS) for s in shapes]
-        row(f"Difference: {repeats} repeats worth {worth} solos, against {n} of {pool}", held)
-    for repeats in REPEATS:
-        held = [mean_coverage(shape, repeats, 10, trials=REPORTS) for shape in shapes]
-        row(f"Mean: {repeats} repeats worth 10 solos", held)
+        row(f"{repeats} repeats worth {worth} solos, against {n} of {pool:,}", held)
 
 
 def main() -> None:

@@ -36,7 +36,7 @@ def describe(
     others: list[Sample | Repeats] = [sample for sample in samples if sample.size]
     others += [other for other in scheduled if other is not own and other.results]
     matches = [_match(own, estimate, other, axis) for other in others] if estimate else []
-    low, high = own.interval or (None, None)
+    median, low, high = own.median
     return ScheduledArm(
         name=pool.name,
         schedule=pool.schedule,
@@ -46,8 +46,9 @@ def describe(
         repeats=list(own.results),
         left_out=own.left_out,
         mean=own.scale.shown(estimate.mean) if estimate else None,
-        low=low,
-        high=high,
+        median=median,
+        median_low=low,
+        median_high=high,
         mean_spend=own.spend,
         against=matches,
         answer=_answer(own, matches),

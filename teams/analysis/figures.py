@@ -69,8 +69,21 @@ def repeats(problem: Problem) -> Figure:
         "y": [row + 0.3 for row in range(len(arms))],
         "mode": "markers",
         "marker": {"color": "var(--text)", "symbol": "diamond", "size": 8},
-        "error_x": {"array": [_gap(arm.high, arm.mean or 0) for arm in arms], "thickness": 1.2},
         "hovertemplate": "mean %{x:.6~g}<extra></extra>",
+    }
+    medians = {
+        "name": "median",
+        "x": [arm.median for arm in arms],
+        "y": [row - 0.36 for row in range(len(arms))],
+        "mode": "markers",
+        "marker": {"color": "var(--text)", "symbol": "square", "size": 6},
+        "error_x": {
+            "array": [_gap(arm.median_high, arm.median or 0) for arm in arms],
+            "arrayminus": [_gap(arm.median_low, arm.median or 0) for arm in arms],
+            "thickness": 1.2,
+            "width": 3,
+        },
+        "hovertemplate": "median %{x:.6~g}<extra></extra>",
     }
     rivals: dict[str, Trace] = {}
     for row, arm in enumerate(arms):
@@ -84,7 +97,7 @@ def repeats(problem: Problem) -> Figure:
             trace["y"].append(row + 0.3)
     dots = [_repeat_dots(arm, row) for row, arm in enumerate(arms)]
     layout = _in_rows(problem, [arm.name for arm in arms])
-    return {"data": [*dots, means, *rivals.values()], "layout": layout}
+    return {"data": [*dots, medians, means, *rivals.values()], "layout": layout}
 
 
 def confirmed_against_search(problem: Problem) -> Figure:

@@ -1,7 +1,7 @@
-"""These intervals are for the mean of whole repeats, and for its lead over another arm.
+"""This interval is for the lead of a schedule's repeats over another arm.
 
-They are Student's and Welch's, made wider, as the best of many teams is skewed and often ties.
-`benchmarks.statistics` measures how often they hold.
+It is Welch's, made wider, as the best of many teams is skewed and often ties.
+`benchmarks.statistics` measures how often it holds.
 """
 
 import math
@@ -50,32 +50,24 @@ class Estimate:
         return cls(mean, float(weights @ (values - mean) ** 2), units)
 
 
-def of_mean(repeats: Estimate) -> Interval | None:
-    """Return the 90% interval, or None if the repeats are too few or all tie."""
-    if repeats.units < FEWEST_UNITS or not repeats.spread:
-        return None
-    freedom = repeats.units - 1
-    return _around(repeats.mean, repeats.spread / freedom, freedom)
-
-
 def of_difference(ours: Estimate, theirs: Estimate) -> Interval | None:
     """Return the 90% interval for our mean less theirs, or None if either has too few units.
 
-    A side may have tied by luck, so each gets one more result that varies as both do together.
+    A side may have missed its rare results by luck. So it is taken to vary no less than both sides
+    do together, and to have one more result, half way to the other's mean.
     """
     sides, difference = (ours, theirs), ours.mean - theirs.mean
     if min(ours.units, theirs.units) < FEWEST_UNITS:
         return None
-    together = (ours.spread + theirs.spread) / 2 + (difference / 2) ** 2
-    errors = [(side.spread + together / side.units) / (side.units - 1) for side in sides]
+    pooled = sum(side.spread * side.units for side in sides) / (ours.units + theirs.units)
+    errors = [
+        (max(side.spread, pooled) + (difference / 2) ** 2 / side.units) / (side.units - 1)
+        for side in sides
+    ]
     if not (variance := sum(errors)):
         return difference, difference
     shares = (
         (error / variance) ** 2 / (s.units - 1) for error, s in zip(errors, sides, strict=True)
     )
-    return _around(difference, variance, 1 / sum(shares))
-
-
-def _around(middle: float, variance: float, freedom: float) -> Interval:
-    reach = float(stdtrit(freedom, _QUANTILE)) * math.sqrt(variance)
-    return middle - reach, middle + reach
+    reach = float(stdtrit(1 / sum(shares), _QUANTILE)) * math.sqrt(variance)
+    return difference - reach, difference + reach

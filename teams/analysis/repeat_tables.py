@@ -14,19 +14,17 @@ _NONE = Cell("–")
 
 
 def summary(arm: ScheduledArm, digits: int = DIGITS) -> str:
-    """Give the mean of its repeats, with the interval or the reason that there is none."""
+    """Give the mean of its repeats, and their median with its interval if they are enough."""
     if arm.mean is None:
         return "No repeat is whole."
-    count = len(arm.repeats)
-    if arm.low is not None and arm.high is not None:
-        how_sure = f"Its 90% interval is {arm.low:,.{digits}g} to {arm.high:,.{digits}g}."
-    elif count < FEWEST_UNITS:
-        how_sure = f"{TOO_FEW} how exact that is: an interval takes {FEWEST_UNITS}."
+    count, form = len(arm.repeats), f",.{digits}g"
+    if arm.median_low is None or arm.median_high is None:
+        how_sure = f"{TOO_FEW} what is typical: an interval takes {FEWEST_UNITS}."
     else:
-        how_sure = "They all tie, which gives no interval."
+        interval = f"{arm.median_low:{form}} to {arm.median_high:{form}}"
+        how_sure = f"Their median is {arm.median:{form}} (90% interval {interval})."
     more = f" The first {MOST_ROWS} are listed." * (count > MOST_ROWS)
-    mean = f"The mean of {phrases.counted(count, 'repeat')} is {arm.mean:,.{digits}g}."
-    return f"{mean} {how_sure}{more}"
+    return f"The mean of {phrases.counted(count, 'repeat')} is {arm.mean:{form}}. {how_sure}{more}"
 
 
 def reasons(arm: ScheduledArm) -> list[str]:

@@ -1,5 +1,6 @@
 """This module reports on arms with a schedule. Their unit is one whole repeat, and never a team."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -8,9 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from teams.analysis import intervals
+from teams.analysis.best_of import Floats
 from teams.analysis.intervals import Estimate
 from teams.analysis.pools import STEPS, Attempt, Comparison, Pool, Repeat, ScheduledPool, Score
+from teams.analysis.ranking import Ranking
 from teams.analysis.samples import Sample, samples_of
 from teams.analysis.schema import RepeatResult
 
@@ -29,15 +31,23 @@ class Repeats:
     @cached_property
     def estimate(self) -> Estimate | None:
         """Describe the results with higher better, if there are any."""
-        values = self.scale.sign * np.array([result.value for result in self.results])
-        return Estimate.of_repeats(values) if self.results else None
+        return Estimate.of_repeats(self.scale.sign * self._values) if self.results else None
 
     @property
-    def interval(self) -> intervals.Interval | None:
-        """Return the interval for their mean, in the problem's own direction."""
-        ends = self.estimate and intervals.of_mean(self.estimate)
-        shown = [self.scale.shown(end) for end in ends or ()]
-        return (min(shown), max(shown)) if shown else None
+    def median(self) -> tuple[float | None, float | None, float | None]:
+        """Return their median and its 90% interval, which holds for any distribution.
+
+        A mean has no such interval, as a few repeats may all miss a result that carries it.
+        """
+        if not self.results:
+            return None, None, None
+        found = Ranking.of(self._values).medians(np.array([1]))
+        median, low, high = (None if math.isinf(each) else float(each) for [each] in found)
+        return median, low, high
+
+    @property
+    def _values(self) -> Floats:
+        return np.array([result.value for result in self.results], dtype=float)
 
     @cached_property
     def spend(self) -> dict[str, float]:

@@ -205,8 +205,9 @@ class ScheduledArm(Record):
     repeats: list[RepeatResult]
     left_out: dict[str, int]  # repeats, by the reason
     mean: float | None  # None with no whole repeat
-    low: float | None  # its 90% interval; None if the repeats are too few, or all tie
-    high: float | None
+    median: float | None
+    median_low: float | None  # its 90% interval; None if the repeats are too few
+    median_high: float | None
     mean_spend: dict[str, float]  # of one repeat
     against: list[Match]
     answer: Answer  # against its strongest rival

@@ -53,9 +53,9 @@ SCHEDULES = """\
 Teams under a schedule are cut short and chosen, so they are in none of those figures. The unit is
 one whole repeat, whose result is that of its best team by search score. It is set against the
 expected best of as many independent teams as its mean spend buys. A fraction of a team is the
-chance of one more. The 90% intervals are Student's and Welch's, made wider for skewed scores and
-ties, and take disjoint groups of independent teams as units. They are not corrected for the number
-of comparisons."""
+chance of one more. The 90% interval of the difference is Welch's, made wider for skewed scores and
+ties. It takes disjoint groups of independent teams as units, and is not corrected for the number of
+comparisons. That of the repeats' median comes from order statistics."""
 
 SEED = """\
 ## What the seed fixes

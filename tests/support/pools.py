@@ -139,12 +139,3 @@ def difference_coverage(shape, repeats, worth, pool, n, *, trials):
         for _ in range(trials)
     )
     return np.mean([low <= truth <= high for low, high in found])
-
-
-def mean_coverage(shape, repeats, worth, *, trials):
-    """Return the share of the intervals for the mean of such repeats that hold the true one."""
-    random = np.random.default_rng(7)
-    truth = _best_of(random, shape, worth)
-    drawn = (draw(random, shape, repeats, worth).values for _ in range(trials))
-    found = filter(None, (intervals.of_mean(Estimate.of_repeats(values)) for values in drawn))
-    return np.mean([low <= truth <= high for low, high in found])

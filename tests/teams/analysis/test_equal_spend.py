@@ -52,7 +52,30 @@ def test_repeats_that_all_tie_give_no_interval_of_no_width():
     tens, sevens = (Estimate.of_repeats(np.full(5, score)) for score in (10.0, 7.0))
     low, high = intervals.of_difference(tens, sevens)
     assert 0 < low < 3 < high
-    assert intervals.of_mean(tens) is None
+
+
+@pytest.mark.parametrize(("repeats", "failures"), [(5, 300), (20, 50)])
+def test_a_lead_is_not_clear_where_the_repeats_may_have_missed_a_failure_by_luck(repeats, failures):
+    """Repeats that are just like the rival all succeed 17% and 36% of the time."""
+    lucky = Estimate.of_repeats(np.ones(repeats))
+    rival = Estimate.of_repeats((np.arange(1_000) >= failures) * 1.0)
+    low, _ = intervals.of_difference(lucky, rival)
+    assert low < 0
+
+
+@pytest.mark.parametrize("direction", Direction)
+@pytest.mark.parametrize(
+    ("results", "median"),
+    [
+        ([9, 1, 2, 3], (2.5, None, None)),
+        ([9, 1, 2, 3, 90], (3, 1, 90)),
+        ([4] * 5, (4, 4, 4)),
+        (range(1, 21), (10.5, 6, 15)),
+    ],
+)
+def test_the_median_of_repeats_has_the_interval_of_order_statistics(direction, results, median):
+    [arm] = report(schedule(results), direction=direction).problems[0].schedules
+    assert (arm.median, arm.median_low, arm.median_high) == median
 
 
 @pytest.mark.parametrize(("direction", "leader"), [("maximize", "halving"), ("minimize", "solo")])
@@ -62,7 +85,7 @@ def test_a_lead_beyond_the_interval_is_clear(direction, leader):
     )
     [arm] = found.problems[0].schedules
     assert (found.answer.certainty, found.answer.leader) == ("clear", leader)
-    assert arm.low < arm.mean == 32 < arm.high
+    assert arm.mean == 32
     assert (arm.against[0].low > 0) == (leader == "halving")
 
 
