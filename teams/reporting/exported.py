@@ -4,6 +4,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -216,7 +217,7 @@ def _add_usage(export: Export, teams: Mapping[int, TeamRecord], options: Options
     for call in export.rows("calls"):
         if team := by_agent.get(pk := call["agent_id"]):
             if call["state"] == CallState.LOST:
-                team.sums[pk].unanswered_cost += float(call["cost"])
+                team.sums[pk].unanswered_cost += _cost(call, None)
             elif call["state"] == CallState.CHARGED:
                 team.sums[pk].failed_cost += _cost(call, changed[kinds[pk]])
     for step in export.rows("steps"):
@@ -233,9 +234,9 @@ def _add_usage(export: Export, teams: Mapping[int, TeamRecord], options: Options
                 sums.tokens_by_cut += int(step["input_tokens"]) + int(step["output_tokens"])
 
 
-def _cost(row: Mapping[str, Any], repricing: prices.Repricing | None) -> float:
+def _cost(row: Mapping[str, Any], repricing: prices.Repricing | None) -> Decimal:
     if repricing is None:
-        return float(row["cost"])
+        return Decimal(repr(float(row["cost"])))
     counts: list[Any] = [int(row.get(name, 0)) for name in CALL_COUNTS]
     when = datetime.fromisoformat(row["created_at"])
     return repricing.cost(Usage(*counts), float(row["cost"]), when)

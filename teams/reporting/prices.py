@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 
 from inputs.faults import Fault, InputError, shown
 from llm.tariffs import MILLION, Band, Tariff
@@ -29,14 +30,15 @@ class Repricing:
     tariff: Tariff
     rates: Mapping[str, float]
 
-    def cost(self, usage: Usage, recorded: float, at: datetime) -> float:
+    def cost(self, usage: Usage, recorded: float, at: datetime) -> Decimal:
         """Give the call's new cost. Tokens whose rate stands keep their share of its bill."""
         tokens = usage.by_rate
         anew = sum(n * self.rates[name] for name, n in tokens.items() if name in self.rates)
         band = self.tariff.band(usage.input_tokens, at)
         parts = {name: n * getattr(band, name, 1) for name, n in tokens.items()}
         kept = sum(part for name, part in parts.items() if name not in self.rates)
-        return anew / MILLION + (recorded * kept / sum(parts.values()) if kept else 0)
+        dollars = anew / MILLION + (recorded * kept / sum(parts.values()) if kept else 0)
+        return Decimal(repr(dollars))
 
 
 def priced_as(kind: MemberKind) -> str:

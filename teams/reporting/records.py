@@ -7,6 +7,7 @@ database for more.
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from teams.analysis.leaps import Leap
 from teams.analysis.lineage import History
@@ -28,14 +29,17 @@ from teams.queries.leaderboard import Leaderboard
 
 @dataclass
 class Sums:
-    """These are the sums of one agent's rows in the large tables."""
+    """These are the sums of one agent's rows in the large tables.
+
+    Dollars are decimals, so that the database and an export, which add in other orders, agree.
+    """
 
     hand_ins: int = 0  # by the cut; a stored run has it only for mixed teams
-    unanswered_cost: float = 0  # of calls with no reply, at their reservation
-    failed_cost: float = 0  # of calls that failed and reported their usage
+    unanswered_cost: Decimal = Decimal()  # of calls with no reply, at their reservation
+    failed_cost: Decimal = Decimal()  # of calls that failed and reported their usage
     # The rest are summed only for a cut or a changed price. Costs are at the report's rates.
-    step_cost: float = 0
-    step_cost_by_cut: float = 0
+    step_cost: Decimal = Decimal()
+    step_cost_by_cut: Decimal = Decimal()
     tokens_by_cut: int = 0
     steps_by_cut: int = 0
 

@@ -69,11 +69,11 @@ def _of_kind(
     amounts[Axis.TOKENS] = sum(each.tokens_by_cut for each in sums) if cut else tokens
     # A call that made no step has no time on the clock, so its cost is spread over the agents'.
     share = counted / sum(worked) if any(worked) else 1
-    unanswered = 0 if changed else sum(each.unanswered_cost for each in sums) * share
+    unanswered = 0 if changed else float(sum(each.unanswered_cost for each in sums)) * share
     dollars = recorded = float(sum(agent.cost for agent in agents))
     if cut or changed:
-        steps = sum(each.step_cost_by_cut if cut else each.step_cost for each in sums)
-        failed = sum(each.failed_cost for each in sums) * share
+        steps = float(sum(each.step_cost_by_cut if cut else each.step_cost for each in sums))
+        failed = float(sum(each.failed_cost for each in sums)) * share
         hourly = (prices.launched(kind) | changed).get("per_agent_hour", 0)
         dollars = steps + failed + unanswered + hourly * amounts[Axis.AGENT_HOURS]
     if recorded or has_price(kind, options):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from django.db.models import Count, F, Max, Min, QuerySet, Sum
@@ -161,9 +162,9 @@ def _add_bills(agents: Mapping[int, Sums], runs: list[Experiment], options: Opti
         agents, calls.values_list("agent", "state").annotate(Sum("cost"))
     ):
         if state == CallState.LOST:
-            sums.unanswered_cost = float(cost)
+            sums.unanswered_cost = cost
         else:
-            sums.failed_cost = float(cost)
+            sums.failed_cost = cost
     if options.cut:
         steps = Step.objects.filter(agent__team__experiment__in=runs, at__lte=options.cut)
         rows = steps.order_by().values_list("agent")
@@ -172,7 +173,7 @@ def _add_bills(agents: Mapping[int, Sums], runs: list[Experiment], options: Opti
         )
         for sums, count, tokens, cost in _own(agents, metered):
             sums.steps_by_cut, sums.tokens_by_cut = count, int(tokens)
-            sums.step_cost_by_cut = float(cost)
+            sums.step_cost_by_cut = cost
 
 
 def _reprice(teams: Mapping[int, TeamRecord], options: Options) -> None:
@@ -183,7 +184,7 @@ def _reprice(teams: Mapping[int, TeamRecord], options: Options) -> None:
     }
     ours = {pk: sums for pk, sums in _by_agent(teams).items() if kinds[pk].pk in changed}
     for sums in ours.values():
-        sums.step_cost_by_cut = sums.failed_cost = 0
+        sums.step_cost_by_cut = sums.failed_cost = Decimal()
     columns = ("agent__kind", "cost", "created_at", *CALL_COUNTS)
     steps = Step.objects.filter(agent__kind__in=changed).order_by()
     rows = steps.values_list("agent", "at", *columns).iterator()

@@ -4,7 +4,8 @@ import pytest
 from django.db import connection
 
 from inputs.faults import InputError
-from teams.reporting import exported, gather
+from teams.analysis.pools import Axis
+from teams.reporting import exported, gather, stored
 from teams.reporting.methods import methods
 from teams.reporting.options import Options
 from teams.reporting.scores_csv import scores_csv
@@ -39,6 +40,12 @@ def test_an_export_gives_the_decisions_and_the_report_again(run, tmp_path):
     decided = [(d.mark, d.position, [each.kept for each in d.standings]) for d in record.decisions]
     halved, forked = (1, 1_800, [True, False]), (1, 5, [True, False])
     assert decided == [halved, halved, forked, (None, 1_800, [False])]
+
+
+def test_under_a_cut_an_export_gives_the_same_dollars_to_the_last_digit(run, tmp_path):
+    options = Options(cut=1_800, axis=Axis.DOLLARS)
+    record = exported.record(saved(run, tmp_path), options)
+    assert gather.PooledRuns([record], options).report == stored.pooled([run], options).report
 
 
 def test_an_export_from_before_schedules_gives_its_report(tmp_path):
