@@ -229,7 +229,7 @@ def added_cost(experiment: Experiment, arms: Sequence[Arm], extension: Extension
     for arm in arms:
         plan = _as_launched(arm)
         total += (extension.teams or 0) * cost(plan, time, steps)
-        for (seconds_before, steps_before), teams in _going_on(arm).items():
+        for (seconds_before, steps_before), teams in _going_on(arm, extension).items():
             after = cost(plan, time - seconds_before, steps - steps_before)
             total += teams * (after - cost(plan, -seconds_before, -steps_before))
     # A judge model is taken to keep its share of the bill.
@@ -237,10 +237,13 @@ def added_cost(experiment: Experiment, arms: Sequence[Arm], extension: Extension
     return total * (1 + float(experiment.judge_cost) / by_agents if by_agents else 1)
 
 
-def _going_on(arm: Arm) -> Counter[tuple[float, int]]:
-    """Count the teams that will get to the limit, by the seconds and steps before they began."""
+def _going_on(arm: Arm, extension: Extension) -> Counter[tuple[float, int]]:
+    """Count the teams that will get to the limit, by the seconds and steps before they began.
+
+    Added time may all be spent before the next mark in steps, so every team that is left counts.
+    """
     left, schedule = arm.teams.filter(stop_reason=""), arm.schedule_spec
-    if not schedule or schedule.replaces or not schedule.keep:
+    if not schedule or schedule.replaces or not schedule.keep or (arm.in_steps and extension.time):
         return Counter(left.values_list("seconds_before", "steps_before"))
     decided, survivors = Counter(arm.decisions.values_list("repeat", flat=True)), 0
     for repeat, teams in Counter(left.values_list("repeat", flat=True)).items():

@@ -142,6 +142,11 @@ def test_an_extension_costs_only_the_teams_that_will_go_on(start):
     assert added_cost(run, [arm], Extension(time="1h")) == pytest.approx(2 + 3)
 
 
+def test_added_time_costs_every_team_that_is_short_of_a_mark_in_steps(start):
+    run = start(HALVING | {"team_size": 1, "max_steps": 10_000}, model=HOURLY, max_cost=99)
+    assert added_cost(run, run.arms.all(), Extension(time="1h")) == pytest.approx(12)
+
+
 def test_an_extension_of_a_replacement_costs_as_of_a_younger_team(start, guess):
     def plain(seconds):
         return guess({}, time_limit=seconds, price=TOKENS).cost
