@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from teams.analysis.equal_spend import ALIKE
+from teams.analysis.equal_spend import ALIKE, NEARLY_WHOLE
 from teams.analysis.intervals import FEWEST_UNITS
 
 _LEVEL = 0.05
@@ -30,6 +30,8 @@ class Planned:
 def outlook(arms: Sequence[Planned]) -> list[str]:
     """Say in a few sentences what these arms can show."""
     arms = [arm for arm in arms if arm.size > 0 and arm.teams > 0]
+    if len(arms) == 1 and arms[0].scheduled:
+        return ["To learn whether the schedule helps, add an arm without one."]
     if len(arms) == 1:
         return ["One arm shows how its best score grows with the budget, but compares nothing."]
     fixed = [arm for arm in arms if not arm.scheduled]
@@ -49,6 +51,8 @@ def _of_scheduled(arms: Sequence[Planned], fixed: Sequence[Planned]) -> Iterator
         has = "have" if len(few) > 1 else "has"
         yield f"{' and '.join(few)} {has} too few repeats to tell: that takes {FEWEST_UNITS}."
     spends = [arm.agent_hours / arm.teams for arm in arms]
+    for rival in (each for each in fixed if _bought(each, min(spends)) < 1 - NEARLY_WHOLE):
+        yield f"One team of “{rival.name}” spends more than a repeat, so those can't be compared."
     lacking = [
         f"about {needed:,} teams in “{rival.name}”"
         for rival in fixed
@@ -62,8 +66,11 @@ def _of_scheduled(arms: Sequence[Planned], fixed: Sequence[Planned]) -> Iterator
 
 def _to_match(rival: Planned, agent_hours: float) -> int:
     """Count the teams that an arm needs for an interval of its best at that spend."""
-    bought = max(agent_hours / rival.agent_hours * rival.teams, 1)
-    return math.ceil(round(FEWEST_UNITS * bought, 6))
+    return math.ceil(round(FEWEST_UNITS * max(_bought(rival, agent_hours), 1), 6))
+
+
+def _bought(rival: Planned, agent_hours: float) -> float:
+    return agent_hours / rival.agent_hours * rival.teams
 
 
 def _of_fixed(arms: Sequence[Planned]) -> list[str]:

@@ -50,9 +50,8 @@ def page(request: HttpRequest) -> HttpResponse:
             draft = draft.without_secrets()
         return _form(request, draft, earlier, [])
     draft = _posted(request)
-    if (fitted := _FIT.fullmatch(request.POST.get("edit", ""))) and int(fitted[1]) < len(
-        draft.arms
-    ):
+    fitted = _FIT.fullmatch(request.POST.get("edit", ""))
+    if fitted and int(fitted[1]) < len(draft.arms):
         return _fitted(request, draft, earlier, int(fitted[1]))
     if "edit" in request.POST:
         return _form(request, draft.edited(request.POST["edit"]), earlier, [])

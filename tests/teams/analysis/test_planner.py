@@ -32,6 +32,13 @@ def test_sizes_that_a_pilot_cannot_tell_apart_share_the_chance(compare):
     assert min(chances) > 0.1
 
 
+def test_the_outlook_promises_a_schedule_nothing_that_the_report_will_not_give():
+    halving = Planned({"a": 1}, 5, "halving", agent_hours=10, scheduled=True)
+    assert outlook([halving]) == ["To learn whether the schedule helps, add an arm without one."]
+    large = Planned({"a": 3}, 5, "large", agent_hours=15)
+    assert "“large” spends more than a repeat" in " ".join(outlook([halving, large]))
+
+
 def test_the_outlook_says_when_a_plan_can_show_nothing():
     def says(*arms):
         return outlook([Planned(Counter(members), teams) for members, teams in arms])[0]
