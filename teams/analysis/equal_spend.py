@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from inputs.faults import some_of
 from teams.analysis import intervals, phrases
 from teams.analysis.answer import doubted, no_comparison
 from teams.analysis.intervals import FEWEST_UNITS, Estimate
@@ -56,14 +57,16 @@ def describe(
 
 
 def leading_answer(arms: Sequence[ScheduledArm], sign: int) -> Answer:
-    """Return the answer of the arm with the best mean, among those that could be compared."""
-    return max(
-        arms,
-        key=lambda arm: (
-            any(match.difference is not None for match in arm.against),
-            -math.inf if arm.mean is None else sign * arm.mean,
-        ),
-    ).answer
+    """Return the answer of the arm that did best against its strongest rival.
+
+    Arms may spend unlike amounts, so their means decide only where none could be compared.
+    """
+
+    def standing(arm: ScheduledArm) -> tuple[float, float]:
+        leads = (match.difference for match in arm.against if match.difference is not None)
+        return min(leads, default=-math.inf), -math.inf if arm.mean is None else sign * arm.mean
+
+    return max(arms, key=standing).answer
 
 
 def overall_answer(answers: Sequence[Answer]) -> Answer:
@@ -92,6 +95,12 @@ def warnings(own: Repeats) -> Iterator[RunWarning]:
             WarningKind.PARTIAL_REPEATS,
             f"{name} counts {count:,} of {launched}, and leaves out {reasons}.",
         )
+    if own.pool.stopped:
+        yield RunWarning(
+            WarningKind.PARTIAL_REPEATS,
+            f"{name} has {phrases.counted(own.pool.stopped, 'repeat')} that ended early, as a team "
+            "reached the target. They count, with what they had reached and spent by then.",
+        )
     if short := sum(bool(result.lost_members) for result in own.results):
         yield RunWarning(
             WarningKind.LOST_MEMBERS,
@@ -101,18 +110,23 @@ def warnings(own: Repeats) -> Iterator[RunWarning]:
 
 
 def _answer(own: Repeats, matches: Sequence[Match]) -> Answer:
-    """Answer by the strongest rival, so a clear lead is never over a weak one alone."""
+    """Answer by the strongest rival, and name those that it is not known to beat."""
     if not own.estimate:
         return no_comparison(
             f"“{own.pool.name}” has no whole repeat to judge.", "The warnings say why."
         )
     if compared := [match for match in matches if match.difference is not None]:
         strongest = min(compared, key=lambda match: match.difference or 0)
+        found = strongest.answer
+        if found.leader != own.pool.name:
+            return found
+        how_sure = [found.how_sure]
         unsure = [m.rival for m in compared if m.answer.certainty is not Certainty.CLEAR]
-        if unsure and strongest.answer.leader == own.pool.name and strongest.rival not in unsure:
-            how_sure = f"{strongest.answer.how_sure} The data can't tell it from “{unsure[0]}”."
-            return strongest.answer.model_copy(update={"how_sure": how_sure})
-        return strongest.answer
+        if unsure and found.certainty is Certainty.CLEAR:
+            how_sure.append(f"The data can't tell it from “{unsure[0]}”.")
+        if unmet := [f"“{match.rival}”" for match in matches if match.difference is None]:
+            how_sure.append(f"It can't be compared with {some_of(unmet, 3)} at equal spend.")
+        return found.model_copy(update={"how_sure": " ".join(how_sure)})
     if matches:
         return matches[0].answer
     (mean,) = phrases.scores_apart(own.scale.shown(own.estimate.mean))
@@ -146,7 +160,7 @@ def _match(own: Repeats, ours: Estimate, other: Sample | Repeats, axis: Axis) ->
     theirs = rival.estimate
     interval = intervals.of_difference(ours, theirs) if theirs else None
     low, high = interval or (None, None)
-    doubt = own.doubt or (other.doubt if isinstance(other, Repeats) else "")
+    doubt = own.doubt or _doubt(other)
     at = f"At {phrases.amount(budget, unit)}, " if budget else ""
     return Match(
         rival=other.pool.name,
@@ -160,6 +174,18 @@ def _match(own: Repeats, ours: Estimate, other: Sample | Repeats, axis: Axis) ->
         low=low,
         high=high,
         answer=doubted(_verdict(own, ours, other.pool.name, rival, interval, at), doubt),
+    )
+
+
+def _doubt(rival: Sample | Repeats) -> str:
+    """Many teams that had little time are not the fixed split that a schedule was to beat."""
+    if isinstance(rival, Repeats):
+        return rival.doubt
+    if not rival.pool.short:
+        return ""
+    return (
+        f"“{rival.pool.name}” has {phrases.counted(rival.pool.short, 'team')} that worked for only "
+        "part of the limit, while the repeats are whole"
     )
 
 

@@ -77,6 +77,7 @@ class Pool:
     colour: int = 0  # from 0, as on the experiment's own page
     members: Mapping[str, int] = field(default_factory=dict)  # if mixed, each driver's count
     seats: int = 0  # outside agents in a team
+    short: int = 0  # attempts that are still at work or were stopped, well before their limit
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ class ScheduledPool:
     driver: str = ""
     colour: int = 0
     doubt: str = ""  # why no lead can be called clear, if none can
+    stopped: int = 0  # repeats that count, though reaching the target cut them short
 
     @property
     def forks(self) -> bool:

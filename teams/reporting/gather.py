@@ -19,7 +19,7 @@ from teams.analysis.schema import Report
 from teams.analysis.score_table import ScoreTable
 from teams.models import Arm, Experiment
 from teams.reporting import confounds, likeness, pooling, prices, table_entries
-from teams.reporting.exclusions import Reason
+from teams.reporting.exclusions import ENOUGH, Reason
 from teams.reporting.options import Options
 from teams.reporting.outcomes import Outcome
 from teams.reporting.pooling import Group, Section
@@ -149,11 +149,12 @@ def _repeats(group: Group, colour: int, doubt: str) -> ScheduledPool:
     for team in group.counted:
         repeats[_of_run(str(team.repeat), group, team.arm)].append(_attempt(team, group))
     left_out: Counter[str] = Counter()
+    stopped = {(team.arm, team.repeat) for team in group.counted if team.interrupted}
     for each in group.run_arms:
         left_out.update({str(why): len(own) for why, own in each.teams.repeats_left_out.items()})
         at_target = each.arm.experiment.stop_reason in Experiment.AT_TARGET
-        if at_target and each.teams.repeats_left_out:
-            doubt = "some repeats were cut short when a team reached the target, and are left out"
+        if at_target and (stopped or each.teams.repeats_left_out):
+            doubt = "some repeats were cut short when a team reached the target"
     return ScheduledPool(
         name=group.name,
         schedule=group.arm.schedule_spec.label,
@@ -163,6 +164,7 @@ def _repeats(group: Group, colour: int, doubt: str) -> ScheduledPool:
         driver=group.driver,
         colour=colour,
         doubt=doubt,
+        stopped=len(stopped),
     )
 
 
@@ -176,6 +178,7 @@ def _pool(group: Group, colour: int) -> Pool:
         colour=colour,
         members=group.members,
         seats=likeness.seats(group.arm),
+        short=sum((t.running or t.interrupted) and t.progress < ENOUGH for t in group.counted),
     )
 
 

@@ -104,6 +104,18 @@ def test_the_answer_is_against_the_strongest_rival():
     assert "against 31.8 for “restart”" in found.answer.sentence
 
 
+def test_a_lead_names_the_arms_that_could_not_be_compared():
+    strong = Pool("strong", 1, [team(99)])
+    found = report(schedule(range(30, 35)), pools=[solos(range(10)), strong])
+    how_sure = found.problems[0].schedules[0].answer.how_sure
+    assert how_sure.endswith("It can't be compared with “strong” at equal spend.")
+
+
+def test_a_schedule_does_not_take_the_answer_by_spending_more():
+    dear, cheap = schedule([8], hours=10, name="dear"), schedule([7], hours=1, name="cheap")
+    assert report(dear, cheap, pools=[solos(range(10))]).answer.leader == "cheap"
+
+
 @pytest.mark.parametrize(
     ("others", "pools", "why"),
     [

@@ -139,6 +139,30 @@ def test_a_repeat_that_is_not_whole_is_left_out(why, team, agent):
     assert f"1 repeat {why}: 2." in reports.methods(run)
 
 
+def stop(teams, seconds, reason):
+    teams.update(elapsed=seconds)
+    Agent.objects.filter(team__in=teams).update(stop_reason=reason, ended_at=seconds)
+
+
+def test_the_target_score_neither_drops_the_repeat_that_reached_it_nor_counts_it_alone():
+    run = experiment(halving(9, 5, 4), target_score=9, stop_reason="target_score")
+    stop(run.teams.filter(number__in=(1, 3)), 3_300, "target_score")
+    stop(run.teams.filter(number=5), 1_900, "target_score")  # which began later
+    [found] = schedules(run)
+    assert [each.value for each in found.repeats] == [9, 5]
+    assert found.left_out == {"cut short from outside": 1}
+    assert "2 repeats that ended early" in reports.warnings(run)
+
+
+def test_no_lead_is_clear_over_teams_that_were_stopped_early():
+    run = experiment(arm(1, [1, 2] * 8), halving(*range(30, 35)))
+    assert reports.report(run).answer.certainty == "clear"
+    stop(run.teams.filter(arm__index=0), 1_800, "max_cost")
+    found = reports.report(run).answer
+    assert found.certainty == "unclear"
+    assert "16 teams that worked for only part of the limit" in found.how_sure
+
+
 def test_a_repeat_that_lost_only_some_teams_counts_and_is_marked():
     run = experiment(halving(7))
     Agent.objects.filter(team__number=2).update(stop_reason="error")
