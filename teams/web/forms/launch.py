@@ -245,8 +245,8 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
         unread.extend(Fault(f"arms[{index}].{each.field}", each.message) for each in faults)
         apart = (*schedules.FIELDS, budgets.FIELD)
         plain = {name: text for name, text in own.items() if name not in apart}
-        given = {"harness": _usual_harness(draft.settings, arm), "schedule": schedule}
-        given |= table(plain)
+        usual = _usual_harness(draft.settings, arm)
+        given = {"harness": usual, "schedule": schedule} | table(plain)
         return given | {"members": [table(row) for row in rows]} if rows else given
 
     data = problem_choice.in_spec(table(_zoned(draft.settings)))
