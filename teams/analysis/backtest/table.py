@@ -51,7 +51,8 @@ def read(data: bytes, name: str, *, minimize: bool = False, floor: float | None 
     teams = [PilotTeam.of(sizes[key], made, direction) for key, made in hand_ins.items()]
     bests = [sign(direction) * team.curve.scores[-1] for team in teams if team.curve.scores]
     warnings = [*table.warnings, *tables.floor_warnings(problem, bests, direction, floor)]
-    notes = [*map(str, warnings), *_pooled_arms(sizes), *_stray_limit(hand_ins, limit)]
+    notes = [*map(str, warnings), *_merged_teams(table, keys), *_pooled_arms(sizes)]
+    notes += [*_unscored(hand_ins), *_stray_limit(hand_ins, limit)]
     return Pilot(teams=teams, limit=limit, floor=floor, direction=direction, notes=notes)
 
 
@@ -120,6 +121,14 @@ def _sizes(table: Columns, keys: Sequence[TeamKey]) -> dict[TeamKey, int]:
     return {key: given.get(key, 1) for key in first_rows}
 
 
+def _unscored(hand_ins: HandIns) -> list[str]:
+    """Name them, as a remark under the table looks like such a team."""
+    names = [name for (_, name), made in hand_ins.items() if not made]
+    if not names:
+        return []
+    return [f"Teams with no valid score count as the floor: {some_of(names, MOST_NAMED)}."]
+
+
 def _stray_limit(hand_ins: HandIns, limit: float) -> list[str]:
     """One mistyped `at` would move the limit, and every mark with it."""
     late = sum(any(at > limit / 2 for at, _ in made) for made in hand_ins.values())
@@ -128,6 +137,21 @@ def _stray_limit(hand_ins: HandIns, limit: float) -> list[str]:
     return [
         f"The limit is the largest `at`, {limit:.10g}, but {'only one' if late else 'no'} team has "
         "a score in its second half. Check that it is no slip."
+    ]
+
+
+def _merged_teams(table: Columns, keys: Sequence[TeamKey]) -> list[str]:
+    """Names that differ only in letter case are usually one team's, but generated ones are not."""
+    spellings: dict[TeamKey, set[str]] = defaultdict(set)
+    for key, cell in set(zip(keys, table.cells("team"), strict=True)):
+        if (name := str(cell).strip()).casefold() == key[1].casefold():
+            spellings[key].add(name)
+    merged = sorted(" and ".join(sorted(names)) for names in spellings.values() if len(names) > 1)
+    if not merged:
+        return []
+    return [
+        f"Names that differ only in letter case count as one team: {some_of(merged, MOST_NAMED)}. "
+        "If they are different teams, rename them."
     ]
 
 

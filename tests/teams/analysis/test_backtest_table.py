@@ -21,7 +21,7 @@ def read(text, **options):
     "text",
     [
         "team,at,score\na,0,1.5\na,90,2.5\nb,30,-4\nb,5400,\n",
-        "My pilot\n\nScore;AT (s);Team\n2,5;90;A\n1,5;0;a\n1;95;a\n\n−4;30;b\n;5400;b\n",
+        "My pilot\n\nScore;AT (s);Team\n2,5;90;a\n1,5;0;a\n1;95;a\n\n−4;30;b\n;5400;b\n",
         "team\tat\tscore\na\t0s\t1.5\na\t1,5 min\t2.5\nb\t30\t-4\nb\t1h 30m\t\n",
         "team,at,score,Team Size\na,0:00,1.5,1\na,1:30,2.5,\nb,00:00:30,-4,1\nb,1:30:00,,\n",
         "team;at;score\na;0;1,5\na;90;2,5\nb;30;-4\nb;5.400;\n",
@@ -52,10 +52,22 @@ def test_lower_scores_are_better_by_the_option_or_by_the_column():
     assert read("team,at,score,direction,floor\na,1,5,min,9\na,2,3\na,3,4\nb\n") == asked
 
 
+def test_a_remark_under_the_table_is_named_as_a_team_with_no_score():
+    pilot = read("team,at,score\na,1,5\nMeasured in May\n", floor=0)
+    assert pilot.notes == ["Teams with no valid score count as the floor: Measured in May."]
+
+
 def test_one_row_far_beyond_the_others_is_pointed_out():
     rows = "team,at,score\na,60,1\nb,60,2\nc,60,3\nd,{},4\n"
     assert read(rows.format(60)).notes == []
     assert "600, but only one team has a score" in read(rows.format(600)).notes[0]
+
+
+def test_names_that_differ_only_in_case_are_one_team_with_a_note():
+    pilot = read("team,at,score\naB,1,1\nAb,2,2\n1.1,2,3\n1.10,2,4\n")
+    assert [team.curve.scores for team in pilot.teams] == [(1, 2), (3,), (4,)]
+    (note,) = pilot.notes
+    assert "count as one team: Ab and aB." in note
 
 
 def test_teams_of_different_arms_may_share_a_name():
