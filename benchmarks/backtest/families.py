@@ -32,6 +32,12 @@ def steady_climb(random: Generator, teams: int) -> Floats:
     return _best_so_far(random, ceiling * _rise(pace), noise=1, rate=0.5)
 
 
+def uneven_pace(random: Generator, teams: int) -> Floats:
+    """Each team has a pace of its own too, so an early lead is partly only speed."""
+    ceiling, pace = random.normal(60, 8, (teams, 1)), random.lognormal(-1.3, 0.3, (teams, 1))
+    return _best_so_far(random, ceiling * _rise(pace), noise=1, rate=0.5)
+
+
 def lucky_approach(random: Generator, teams: int) -> Floats:
     """A few teams hit on a far better approach at the start, and all go on refining theirs."""
     approach = random.lognormal(3.5, 0.35, (teams, 1))
@@ -87,6 +93,7 @@ FAMILIES: list[Family] = [
     late_lottery,
     slow_starters,
     rare_slow_starters,
+    uneven_pace,
 ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from inputs.faults import InputError
 from teams.analysis.backtest import reasons
-from teams.analysis.backtest.candidates import MAX_AGENTS, Candidate, candidates
+from teams.analysis.backtest.candidates import MAX_AGENTS, STANDARD, Candidate, candidates
 from teams.analysis.backtest.foresight import foresight
 from teams.analysis.backtest.held_out import Trial
 from teams.analysis.backtest.pilot import Pilot, sign
@@ -41,19 +41,22 @@ def backtest(pilot: Pilot, budget: float | None = None) -> Backtest:
     # Of plans that are tied, the simplest comes first.
     ranked = sorted(listed, key=lambda plan: (-values[plan], bool(plan.schedule), -plan.limit))
     fair = [p for p in listed if not p.schedule or counts[p.team_size] >= FEWEST_FOR_A_SCHEDULE]
-    fixed = highest = next(plan for plan in ranked if not plan.schedule)
-    schedule = next((plan for plan in ranked if plan.schedule and plan in fair), None)
-    if schedule:
+    advised = fixed = highest = next(plan for plan in ranked if not plan.schedule)
+    if schedules := [plan for plan in fair if plan.schedule]:
         trial = Trial(fair, recordings)
-        judged, fixed = trial.held_out(budget), trial.best_stop(highest.team_size)
-        verdict = _verdict(judged, values[schedule], values[highest])
+        fixed = trial.best_stop(highest.team_size)
+        winner, judged = _judge(trial, schedules, highest, values, budget)
+        advised = winner or fixed
+        # A size with so few teams shows no noise between halves, so its lead proves nothing.
+        lost = judged.high < 0 and counts[fixed.team_size] >= FEWEST_TEAMS
+        verdict = Verdict.SCHEDULE if winner else Verdict.FIXED if lost else Verdict.UNCLEAR
         reason = reasons.judged(verdict, judged, budget)
     else:
         judged = None
         verdict, reason = _unjudged(bought, sighted, counts)
     return Backtest(
         budget=budget,
-        advice=(schedule if schedule and verdict is Verdict.SCHEDULE else fixed).name,
+        advice=advised.name,
         verdict=verdict,
         reason=reason,
         best_fixed=fixed.name,
@@ -135,10 +138,25 @@ def _expected_bests(plans: Sequence[Candidate], recordings: Recordings) -> dict[
     return {plan: float(each[0] + np.mean(each - each[0])) for plan, each in found.items()}
 
 
-def _verdict(judged: HeldOut, schedule: float, fixed: float) -> Verdict:
-    if judged.low > 0 and schedule > fixed and not tied(schedule, fixed):
-        return Verdict.SCHEDULE
-    return Verdict.FIXED if judged.high < 0 else Verdict.UNCLEAR
+def _judge(
+    trial: Trial,
+    schedules: Sequence[Candidate],
+    fixed: Candidate,
+    values: Mapping[Candidate, float],
+    budget: float,
+) -> tuple[Candidate | None, HeldOut]:
+    """Return the schedule that wins by more than the noise, if one does, and the evidence.
+
+    A half often chooses a bold schedule, whose gain varies too much to be shown. The standard one
+    gains less but more steadily, so it is then judged alone.
+    """
+    standard = [p for p in schedules if p.schedule == STANDARD and p.team_size == fixed.team_size]
+    for among in filter(None, [schedules, standard]):
+        best, judged = max(among, key=values.__getitem__), trial.held_out(budget, among)
+        leads = values[best] > values[fixed] and not tied(values[best], values[fixed])
+        if leads and judged.low > 0:
+            return best, judged
+    return None, trial.held_out(budget, schedules)
 
 
 def _unjudged(

@@ -15,6 +15,7 @@ MAX_AGENTS = 10_000  # that one experiment can launch
 STOPS = (0.75, 0.5, 0.4, 0.33, 0.25, 0.15, 0.1)
 MARKS = ((0.5,), (0.25,), (0.1,), (0.5, 0.75), (0.25, 0.5), (0.1, 0.3), (0.1, 0.25, 0.5))
 HALVINGS = tuple(Halving(at=at, keep=keep) for keep in (0.5, 0.33, 0.2) for at in MARKS)
+STANDARD = Halving(at=(0.25, 0.5), keep=0.5)  # it is named beforehand, so luck doesn't choose it
 
 
 @dataclass(frozen=True)

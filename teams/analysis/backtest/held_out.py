@@ -36,13 +36,14 @@ class Trial:
         fixed = [plan for plan in self.bests if plan.team_size == team_size and not plan.schedule]
         return max(fixed, key=lambda plan: self.bests[plan].mean())
 
-    def held_out(self, budget: float) -> HeldOut:
-        """Choose a schedule and a fixed plan on each half, and compare them on the other.
+    def held_out(self, budget: float, schedules: Sequence[Candidate]) -> HeldOut:
+        """Choose one of the schedules and a fixed plan on each half, and compare them on the other.
 
         A mean of half the teams varies between splits as much as that of all varies between
         pilots, which is why the spread over the splits stands for the noise.
         """
-        gains = self._chosen(scheduled=True) - self._chosen(scheduled=False)
+        fixed = [plan for plan in self.bests if not plan.schedule]
+        gains = self._chosen(schedules) - self._chosen(fixed)
         low, high = np.quantile(gains, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
         return HeldOut(
             gain=gains.mean(),
@@ -52,11 +53,12 @@ class Trial:
             budget=self.scale * budget,
             splits=SPLITS,
             wins=int(np.sum(gains > 0)),
+            schedules=len(schedules),
         )
 
-    def _chosen(self, *, scheduled: bool) -> Floats:
-        """Return what each half's best plan of that kind gives on the other half."""
-        bests = np.array([each for p, each in self.bests.items() if bool(p.schedule) == scheduled])
+    def _chosen(self, plans: Sequence[Candidate]) -> Floats:
+        """Return what each half's best of these plans gives on the other half."""
+        bests = np.array([self.bests[plan] for plan in plans])
         return np.asarray(bests[bests.argmax(0), np.roll(np.arange(SPLITS), SPLITS // 2)])
 
 

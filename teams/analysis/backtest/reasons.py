@@ -32,11 +32,12 @@ def judged(verdict: Verdict, held_out: HeldOut, budget: float) -> str:
         Verdict.FIXED: "Halving loses to a fixed plan by more than the noise.",
     }[verdict]
     halved = ", with half the budget" if held_out.budget < budget else ""
+    schedule = "this" if verdict is Verdict.SCHEDULE and held_out.schedules == 1 else "the chosen"
     gain, low, high = scores_apart(held_out.gain, held_out.low, held_out.high)
     return (
-        f"{opening} On teams held out from the choice{halved}, the chosen schedule beat the chosen "
-        f"fixed plan in {held_out.wins} of {held_out.splits} splits of the pilot. Its mean gain "
-        f"was {gain} ({held_out.level:.0%} interval {low} to {high})."
+        f"{opening} On teams held out from the choice{halved}, {schedule} schedule beat the "
+        f"chosen fixed plan in {held_out.wins} of {held_out.splits} splits of the pilot. Its mean "
+        f"gain was {gain} ({held_out.level:.0%} interval {low} to {high})."
     )
 
 
@@ -65,10 +66,10 @@ def on_sizes(
         own = [plan for plan in listed if plan.team_size == size]
         if size > budget:
             yield f"Teams of {size:,} are left out, as the budget does not buy one."
-        elif own[0].teams > len(recording):
-            yield f"{has}, so the figure for {own[0].name} is their best. More should do better."
         elif len(recording) < FEWEST_TEAMS:
             yield f"{has}, so the figures for that size may be far off."
+        elif own[0].teams > len(recording):
+            yield f"{has}, so the figure for {own[0].name} is their best. More should do better."
         elif len(recording) < FEWEST_FOR_A_SCHEDULE and any(plan.schedule for plan in own):
             yield f"{has}. It takes {FEWEST_FOR_A_SCHEDULE} to judge a schedule for that size."
 

@@ -27,7 +27,7 @@ class Plan(Record):
     limit: float  # a share of the pilot's, below 1 if the teams stop early
     cost: float
     expected_best: float
-    beyond_pilot: bool  # it needs more teams than the pilot has, so it should do at least this well
+    beyond_pilot: bool  # it needs more teams than the pilot has, so its figure is the pilot's best
 
 
 class Foresight(Record):
@@ -54,6 +54,7 @@ class HeldOut(Record):
     budget: float  # that each half had; it is halved if a plan needs more teams than a half has
     splits: int
     wins: int  # splits in which the schedule did better
+    schedules: int  # that each half chose from
 
 
 class Verdict(StrEnum):

@@ -104,6 +104,21 @@ def test_halving_is_advised_where_early_rank_predicts_the_end():
     assert "fork can't be replayed" in result.notes[-1]
 
 
+def test_the_standard_schedule_is_advised_where_the_boldest_cannot_be_shown_to_win():
+    results = []
+    for seed in range(4):
+        start, growth = np.random.default_rng(seed).normal(0, [[5], [8]], (2, 40))
+        scores = [
+            [(at, at / 2 + first + later * (at / 100) ** 2) for at in TIMES]
+            for first, later in zip(start, growth, strict=True)
+        ]
+        results.append(backtest(pilot(scores), 10))
+    assert {result.verdict for result in results} == {Verdict.SCHEDULE}
+    alone = [result for result in results if result.held_out.schedules == 1]
+    assert {result.advice for result in alone} == {"halving 20 solos at 25% and 50%, keeping 50%"}
+    assert all(result.held_out.low > 0 and "this schedule" in result.reason for result in alone)
+
+
 def test_the_plain_split_is_advised_where_slow_starters_end_best():
     result = backtest(pilot(slow_starters(40)), 10)
     assert (result.advice, result.verdict) == ("10 solos", Verdict.FIXED)
@@ -137,6 +152,14 @@ def test_a_better_team_size_beats_halving_of_a_worse_one():
     strong = pilot([[(100, level + 40)] for level in levels(8)], size=5)
     result = backtest(replace(strong, teams=[*strong.teams, *pilot(steady(40)).teams]))
     assert (result.budget, result.advice) == (10, "2 teams of 5")
+
+
+def test_one_strong_team_of_another_size_does_not_prove_that_halving_loses():
+    mixed = pilot(steady(40))
+    strong = pilot([[(100, 200)]], size=5)
+    result = backtest(replace(mixed, teams=[*mixed.teams, *strong.teams]))
+    assert (result.advice, result.verdict) == ("2 teams of 5", Verdict.UNCLEAR)
+    assert "only 1 team of 5, so the figures for that size may be far off" in result.notes[0]
 
 
 def test_neither_the_order_of_teams_nor_the_direction_changes_the_answer():
