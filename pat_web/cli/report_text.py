@@ -86,7 +86,8 @@ def _mixed(problem: Problem) -> Iterator[str]:
 
 def _schedules(problem: Problem) -> Iterator[str]:
     for arm in problem.schedules:
-        yield from ("", f"“{arm.name}”: {arm.schedule}", repeat_tables.summary(arm))
+        yield from ("", f"“{arm.name}”: {arm.schedule}", f"Its agents: {arm.driver}")
+        yield repeat_tables.summary(arm)
         yield from repeat_tables.reasons(arm)
         yield from _tables(repeat_tables.tables(arm, problem.score))
 

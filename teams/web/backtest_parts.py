@@ -27,6 +27,7 @@ class Row:
     expected_best: str
     remarks: list[str]
     launch: str
+    cap: float | None
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Answer:
     flattered: str = backtest_text.FLATTERED
 
     @property
-    def launch(self) -> str:
-        return next(row.launch for row in self.rows if row.plan.name == self.found.advice)
+    def advised(self) -> Row:
+        return next(row for row in self.rows if row.plan.name == self.found.advice)
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
             score,
             backtest_text.remarks(plan, found),
             _launch(plan, pilot.arm_of(plan.team_size), advice),
+            _cap(pilot.arm_of(plan.team_size), advice),
         )
         for plan, score in listed
     ]
@@ -119,15 +121,19 @@ def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
     )
 
 
-def _launch(plan: Plan, arm: Arm, advice: Advice) -> str:
-    """Return the launch form's address. The cap is a budget in dollars, or else the pilot's."""
+def _cap(arm: Arm, advice: Advice) -> float | None:
+    """The cap is a budget in dollars, or else the pilot's."""
     billed = any(kind.model for kind in arm.kinds.all())
-    cap = advice.budget if advice.axis is Axis.DOLLARS and billed else arm.experiment.max_cost
+    return advice.budget if advice.axis is Axis.DOLLARS and billed else arm.experiment.max_cost
+
+
+def _launch(plan: Plan, arm: Arm, advice: Advice) -> str:
+    """Return the address of the launch form, filled in with the plan."""
     query = {
         "again": arm.experiment_id,
         "arm": arm.index,
         "teams": plan.teams,
-        "cap": as_typed(cap),
+        "cap": as_typed(_cap(arm, advice)),
         **schedules.fields(plan.schedule.model_dump() if plan.schedule else None),
     }
     if plan.limit < 1 and arm.max_steps:

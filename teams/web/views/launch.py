@@ -33,6 +33,7 @@ from teams.web.forms.problem_choice import Choice
 from teams.web.window import number
 
 AGAIN = "?again"  # beside what was typed, a launch keeps the run that the form was filled in from
+AS_FILLED = "as_filled"  # names a button that launches the form as its address fills it in
 _FIT = re.compile(r"fit:([0-9]{1,4})")  # the value of the button that sizes an arm
 
 
@@ -45,11 +46,8 @@ def page(request: HttpRequest) -> HttpResponse:
             launch = get_object_or_404(background.of(user).filter(form__isnull=False), pk=refused)
             values = {name: text for name, text in (launch.form or {}).items() if name != AGAIN}
             return _form(request, forms.Draft.read(values), earlier, launch.faults)
-        draft = _opening(request, earlier)
-        if not request.user.is_superuser:
-            draft = draft.without_secrets()
-        return _form(request, draft, earlier, [])
-    draft = _posted(request)
+        return _form(request, _opening(request, earlier), earlier, [])
+    draft = _opening(request, earlier) if AS_FILLED in request.POST else _posted(request)
     fitted = _FIT.fullmatch(request.POST.get("edit", ""))
     if fitted and int(fitted[1]) < len(draft.arms):
         return _fitted(request, draft, earlier, int(fitted[1]))
@@ -111,6 +109,11 @@ def _posted(request: HttpRequest) -> forms.Draft:
 
 
 def _opening(request: HttpRequest, earlier: forms.Earlier | None) -> forms.Draft:
+    draft = _filled(request, earlier)
+    return draft if request.user.is_superuser else draft.without_secrets()
+
+
+def _filled(request: HttpRequest, earlier: forms.Earlier | None) -> forms.Draft:
     if earlier is None:
         newest = listed_models().order_by("pk").last()
         draft = forms.first_draft(newest.label if newest else "", request.GET.get("problem", ""))

@@ -228,3 +228,9 @@ def test_a_study_of_schedules_alone_has_a_report_in_every_form(browser):
     assert table_csv(table) and table_latex(table, "s")
     assert browser.get("/report?study=s").text.count("The mean of 2 repeats is 8.") == 2
     assert browser.get("/plan?study=s").status_code == 200
+
+
+def test_a_scheduled_search_is_labelled_as_using_no_language_model(browser):
+    run = experiment(halving(7, 9, harness="search"), model=None)
+    assert "no language model" in describe(reports.report(run))
+    assert "no language model" in browser.get(f"/experiments/{run.pk}/report").text

@@ -8,7 +8,7 @@ from teams.models import Experiment, ProblemVersion
 from tests.support.pilots import pilot, quick, steady
 from tests.support.records import MODEL, arm, experiment
 
-LAUNCH = "Fill the launch form with this plan"
+LAUNCH = "See it in the launch form first"
 
 
 def link(page, label):
@@ -26,7 +26,7 @@ def launched(browser, form_values, address):
     return Experiment.objects.latest("pk").arms.get()
 
 
-def test_one_click_launches_the_schedule_with_the_pilots_settings_and_cap(browser, form_values):
+def test_one_click_launches_the_schedule_with_the_pilots_settings_and_cap(browser):
     members = [{"count": 1}, {"count": 1, "harness": "search"}]
     table = {"attachments": False, "members": members, "cpus": 1}
     run = pilot(steady(40), 2, table=table, problem="circle-packing", max_cost=75, preflight=False)
@@ -35,7 +35,10 @@ def test_one_click_launches_the_schedule_with_the_pilots_settings_and_cap(browse
     assert plan.schedule
     assert page.text.index(answer(page).sentence) < page.text.index("Without a schedule")
 
-    old, new = run.arms.get(), launched(browser, form_values, link(page, LAUNCH))
+    assert "Launch this plan, capped at $75" in page.text
+    address = html.unescape(re.search(r'method="post" action="(/launch[^"]*)"', page.text)[1])
+    assert browser.post(address, {"as_filled": ""}).status_code == 302
+    old, new = run.arms.get(), Experiment.objects.latest("pk").arms.get()
     assert new.schedule == plan.schedule.model_dump(mode="json")
     assert (new.team_count, new.repeats, new.experiment.max_cost) == (plan.teams, 1, 75)
     assert new.experiment.problem.slug == "circle-packing"
@@ -44,6 +47,13 @@ def test_one_click_launches_the_schedule_with_the_pilots_settings_and_cap(browse
         assert getattr(new, setting) == getattr(old, setting)
     kinds = [(kind.count, kind.harness, kind.model and kind.model.name) for kind in new.kinds.all()]
     assert kinds == [(1, "builtin", "m"), (1, "search", None)]
+
+
+def test_one_click_starts_no_costly_run_that_has_no_cap(browser):
+    run = pilot(steady(8), problem="circle-packing", preflight=False)
+    sent = browser.post(f"/launch?again={run.pk}&arm=0&teams=500&time_limit=3000h", {"as_filled": ""})
+    assert (sent.status_code, sent.context["faults"][0].field) == (422, "max_cost")
+    assert Experiment.objects.count() == 1
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_steps": 40}])
