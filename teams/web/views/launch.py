@@ -33,7 +33,7 @@ from teams.web.forms.problem_choice import Choice
 from teams.web.window import number
 
 AGAIN = "?again"  # beside what was typed, a launch keeps the run that the form was filled in from
-AS_FILLED = "as_filled"  # names a button that launches the form as its address fills it in
+AS_FILLED = "as_filled"  # a post with this launches the form as its address fills it in
 _FIT = re.compile(r"fit:([0-9]{1,4})")  # the value of the button that sizes an arm
 
 

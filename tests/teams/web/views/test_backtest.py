@@ -51,7 +51,9 @@ def test_one_click_launches_the_schedule_with_the_pilots_settings_and_cap(browse
 
 def test_one_click_starts_no_costly_run_that_has_no_cap(browser):
     run = pilot(steady(8), problem="circle-packing", preflight=False)
-    sent = browser.post(f"/launch?again={run.pk}&arm=0&teams=500&time_limit=3000h", {"as_filled": ""})
+    sent = browser.post(
+        f"/launch?again={run.pk}&arm=0&teams=500&time_limit=3000h", {"as_filled": ""}
+    )
     assert (sent.status_code, sent.context["faults"][0].field) == (422, "max_cost")
     assert Experiment.objects.count() == 1
 
