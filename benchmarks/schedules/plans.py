@@ -26,11 +26,11 @@ def plans(problem: str) -> dict[str, Plan]:
     every_step = [step / LIMIT for step in range(1, LIMIT)]
     return {
         "solo": Plan({"team_size": 1, "teams": 4, "max_steps": BUDGET * 3 // 2}, 2),
-        "fours": Plan({"team_size": LANES, "teams": 4, "max_steps": LIMIT}, 4),
-        "eights": Plan({"team_size": 2 * LANES, "teams": 2, "max_steps": LIMIT}, 4),
-        "halving": Plan(halving, 4),
-        "fork": Plan(_scheduled(LANES, repeats=4, kind="fork", at=every_step, keep=1 / LANES), 4),
-        "restart": Plan(_scheduled(LANES, repeats=2, kind="restart", patience=0.5), 4),
+        "fours": Plan({"team_size": LANES, "teams": 4, "max_steps": LIMIT}, 3),
+        "eights": Plan({"team_size": 2 * LANES, "teams": 2, "max_steps": LIMIT}, 3),
+        "halving": Plan(halving, 3),
+        "fork": Plan(_scheduled(LANES, repeats=4, kind="fork", at=every_step, keep=1 / LANES), 3),
+        "restart": Plan(_scheduled(LANES, repeats=2, kind="restart", patience=0.5), 3),
     }
 
 
