@@ -140,7 +140,7 @@ def test_a_mixed_team_is_built_in_the_form_which_asks_only_for_what_its_harnesse
     expect(command).to_be_hidden()
     expect(wait).to_be_visible()
     expect(row.get_by_label("Model").locator("option:checked")).to_have_text("Its own")
-    expect(page.locator("#estimate .shares")).to_contain_text("external, 8 agents")
+    expect(page.locator("#estimate")).to_contain_text("external, 8 agents")
     launch_button, name = (
         page.get_by_role("button", name="Launch"),
         page.get_by_label("Name of the"),

@@ -13,6 +13,7 @@ from teams.actions.saved_models import save_model
 from teams.models import Experiment, MemberKind
 from teams.spec.members import MAX_KINDS, Harness, MemberSpec
 from teams.spec.programs import ProgramSpec
+from teams.spec.schedule import ScheduleSpec
 from teams.spec.schema import MAX_ARMS, ArmSpec
 from teams.web import consumers
 from teams.web.forms import programs
@@ -55,7 +56,7 @@ def test_a_strong_lead_over_cheap_members_is_launched_and_offered_again(
 ):
     sent = mixed_form | {"arms[1].topology": "orchestrated"}
     estimate = browser.post("/launch/estimate", sent).text
-    assert re.findall(r"<dt>(.*?)</dt> <dd>\$", estimate) == [
+    assert re.findall(r"<dt>([^<]*)</dt> <dd>\$", estimate) == [
         "large, 2 agents in all",
         "small, 4 agents in all",
     ]
@@ -117,8 +118,9 @@ def test_every_key_of_the_schema_has_one_field(browser, mixed_form):
         return sorted([name for name in names if name != "program"] + program)
 
     page = browser.post("/launch", mixed_form | {"edit": "none"}).text
+    schedule = [f"schedule.{name}" for name in ScheduleSpec.model_fields]
     for prefix, expected in (
-        ("arms[0].", keys(ArmSpec, "members")),
+        ("arms[0].", sorted([*keys(ArmSpec, "members", "schedule"), *schedule, "budget"])),
         (f"{ROWS}[0].", keys(MemberSpec)),
     ):
         assert sorted(re.findall(rf' name="{re.escape(prefix)}([^"]+)"', page)) == expected
