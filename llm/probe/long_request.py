@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from llm.completion import Completion
-from llm.errors import ModelError
+from llm.errors import ErrorKind, ModelError
 from llm.model import ModelSpec
 from llm.pricing import tariff_of
 from llm.probe import tool_call
@@ -74,7 +74,10 @@ def _request(model: ModelSpec, words: int) -> Request:
 
 
 def _send(calls: Calls, request: Request) -> Outcome | None:
-    return calls.send(request, SECONDS) if calls.can_afford(request) else None
+    """Try twice if the connection drops, as a server may close one just as it is used again."""
+    outcome = calls.send(request, SECONDS) if calls.can_afford(request) else None
+    dropped = isinstance(outcome, ModelError) and outcome.kind is ErrorKind.DROPPED
+    return calls.send(request, SECONDS) if dropped and calls.can_afford(request) else outcome
 
 
 def _smaller_window(outcome: Outcome | None) -> str:

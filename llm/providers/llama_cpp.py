@@ -1,5 +1,6 @@
 """This is the profile of llama.cpp's server."""
 
+from llm.apis import Api
 from llm.errors import ErrorKind
 from llm.providers.complaint import USE_JSON_CALLS, WINDOW, Complaint
 from llm.providers.provider import TemplateServer
@@ -32,3 +33,7 @@ class LlamaCpp(TemplateServer):
         ),
         Complaint(ErrorKind.REJECTED, r"requires --jinja", remedy=USE_JSON_CALLS),
     )
+
+    def headers(self, api: Api) -> dict[str, str]:
+        """It closes a connection after a stream without saying so, and a next call could race."""
+        return {"connection": "close"}

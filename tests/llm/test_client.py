@@ -172,6 +172,12 @@ def test_one_connection_with_keepalive_carries_an_agents_calls(monkeypatch):
     assert options == [(1, 60)]
 
 
+def test_a_connection_to_llama_cpp_carries_one_call():
+    with answering(*[[piece("Hello"), *END]] * 2, provider="llama.cpp") as (ask, requests):
+        assert [ask().text, ask().text] == ["Hello", "Hello"]
+    assert len({address for _, address in requests}) == 2
+
+
 @pytest.mark.parametrize(
     ("status", "words", "refused"),
     [

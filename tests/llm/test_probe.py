@@ -105,6 +105,17 @@ def test_a_sound_server_gets_no_warning_and_its_bill_is_recorded():
     assert float(outcome.cost) == pytest.approx(server.bill)
 
 
+def test_a_cut_is_found_though_the_server_closes_the_connection_after_the_first_call():
+    cutting, closes = counting(2_048), iter([False, True])
+
+    def script(request):
+        if next(closes, False):
+            raise ConnectionResetError
+        return cutting(request)
+
+    assert "read only 2,048" in probed(script)[0].message
+
+
 @pytest.mark.parametrize(
     ("keeps", "settings"),
     [(2_048, {}), (4_096, {}), (4_096, {"provider": "ollama"}), (32_768, {"price": None})],
