@@ -46,6 +46,11 @@ def nearest(word: str, allowed: Iterable[str]) -> str | None:
     return next(iter(difflib.get_close_matches(word[:100].lower(), list(allowed), n=1)), None)
 
 
+def all_of(names: Sequence[str]) -> str:
+    """List one name or more, as in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
 def some_of(names: Sequence[str], most: int) -> str:
     """List the first `most` names, and say how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

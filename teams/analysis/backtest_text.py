@@ -1,5 +1,6 @@
 """These functions choose what the terminal and the page show of a backtest, and word it."""
 
+from inputs.faults import all_of
 from teams.analysis.backtest.result import Backtest, Plan
 from teams.analysis.phrases import amount, scores_apart, teams_of
 from teams.analysis.pools import Axis
@@ -47,8 +48,8 @@ def remarks(plan: Plan, found: Backtest) -> list[str]:
 def _order(plan: Plan) -> str:
     teams = teams_of(plan.teams, plan.team_size)
     if plan.schedule:
-        *first, last = (f"{share:.0%}" for share in plan.schedule.at)
-        marks = f"each of {', '.join(first)} and {last}" if first else last
+        shares = [f"{share:.0%}" for share in plan.schedule.at]
+        marks = f"each of {all_of(shares)}" if len(shares) > 1 else shares[0]
         return f"start {teams} and keep the best {plan.schedule.keep:.0%} at {marks} of the limit"
     if plan.limit < 1:
         return f"run {teams} for {plan.limit:.0%} of the pilot's limit, with no schedule"

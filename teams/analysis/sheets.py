@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from inputs.faults import InputError
+from inputs.faults import InputError, all_of
 from inputs.text import decode
 from teams.analysis.warning import RunWarning, WarningKind
 
@@ -35,7 +35,7 @@ class Layout:
 
     @property
     def needs(self) -> str:
-        return f"{', '.join(self.required[:-1])} and {self.required[-1]}"
+        return all_of(self.required)
 
 
 @dataclass(frozen=True)

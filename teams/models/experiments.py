@@ -258,9 +258,24 @@ class Arm(models.Model):
         return self.team_count // self.repeats
 
     @property
+    def takes_teams(self) -> bool:
+        """Tell whether an extension can add teams to it."""
+        return not self.schedule and self.repeats == 1
+
+    @property
     def in_steps(self) -> bool:
         """Tell whether its schedule's positions are steps, and not seconds."""
         return self.max_steps is not None
+
+    @property
+    def limit(self) -> float:
+        """Return its present limit, in the unit of its positions."""
+        return self.max_steps or self.time_limit
+
+    @property
+    def position_column(self) -> str:
+        """Name the column that says how far into its team's work a submission was made."""
+        return "step_number" if self.in_steps else "at"
 
     def position(self, share: float) -> float:
         """Return where a share in its schedule lies. An extension does not move it."""

@@ -78,7 +78,7 @@ def crowding_by(
         schedule, added = arm.schedule_spec, extension.steps if arm.in_steps else extension.time
         if not schedule or not schedule.patience:
             continue
-        limit = arm.max_steps or arm.time_limit
+        limit = arm.limit
         if added and arm in arms:
             limit, field = limit + added, "steps" if arm.in_steps else "time"
         patience = arm.position(schedule.patience) or limit

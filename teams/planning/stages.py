@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
+from inputs.faults import all_of
 from inputs.quantities import format_duration
 from teams.planning.stints import LIMIT, Stint, marks_of, stints_of
 from teams.planning.work import TeamWork, Work
@@ -133,6 +134,5 @@ class ArmWork:
 
     def _places(self, marks: list[float]) -> str:
         in_steps = bool(self.team.arm.max_steps)
-        *first, last = (f"{mark:,.0f}" if in_steps else format_duration(mark) for mark in marks)
-        listed = f"{', '.join(first)} and {last}" if first else last
-        return f"step{'s' * bool(first)} {listed}" if in_steps else listed
+        listed = all_of([f"{mark:,.0f}" if in_steps else format_duration(mark) for mark in marks])
+        return f"step{'s' * (len(marks) > 1)} {listed}" if in_steps else listed

@@ -25,7 +25,7 @@ def tried_before(fork: Team) -> tuple[list[Attempt], list[Attempt]]:
     assert fork.parent, "only a fork has a note"
     goal = fork.experiment.problem.goal
     mark = max(each for each in fork.arm.marks if each <= fork.began_at) - fork.parent.began_at
-    by_the_mark = {"step_number__lte" if fork.arm.in_steps else "at__lte": mark}
+    by_the_mark = {f"{fork.arm.position_column}__lte": mark}
     made = Submission.objects.filter(team=fork.parent, **by_the_mark)
     judged = made.exclude(verdict__in=["", Verdict.ERROR, DISQUALIFIED]).order_by("number")
     gains: deque[Attempt] = deque(maxlen=MOST_OF_EACH)

@@ -1,7 +1,8 @@
 """This module describes the runs on one problem in a paragraph that could go into a paper."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from inputs.faults import all_of
 from inputs.quantities import format_duration
 from sandbox.packages import Packages
 from teams.analysis import equal_spend
@@ -48,7 +49,7 @@ def _design(section: Section) -> str:
     way = "higher" if version.goal.sign > 0 else "lower"
     runs = f" in {len(section.records)} runs" if len(section.records) > 1 else ""
     terms = f"{way} is better; floor {section.floor:g}"
-    design = f"We ran {_joined(arms)} on “{version.title}” ({terms}){runs}, using pat."
+    design = f"We ran {all_of(arms)} on “{version.title}” ({terms}){runs}, using pat."
     if common:
         group = section.arms[0]
         driven = "Each team was" if group.members else "Each agent was driven by"
@@ -60,12 +61,12 @@ def _design(section: Section) -> str:
     if section.network:
         some = "" if len({record.network for record in section.records}) == 1 else " of some runs"
         design += (
-            f" The agents{some} could reach {_joined(section.network)} through a proxy that logged "
+            f" The agents{some} could reach {all_of(section.network)} through a proxy that logged "
             "each request, so teams had a way to meet."
         )
     if names := [f"“{g.name}”" for g in section.arms if g.arm.sharing.count_unread]:
         design += (
-            f" In {_joined(names)}, tools' results told each agent how many posts it had not read."
+            f" In {all_of(names)}, tools' results told each agent how many posts it had not read."
         )
     return design
 
@@ -81,7 +82,7 @@ def _members(section: Section, problem: Problem) -> Iterator[str]:
         yield "Each agent was priced by its own model."
     if seated := [f"“{group.name}”" for group in section.arms if likeness.seats(group.arm)]:
         yield (
-            f"In {_joined(seated)}, external agents ran outside pat, which could not seal or meter "
+            f"In {all_of(seated)}, external agents ran outside pat, which could not seal or meter "
             "them: what else they reached, their models, their tokens and their cost are unknown, "
             "and each of their steps is one tool call."
         )
@@ -105,7 +106,7 @@ def _schedules(section: Section, problem: Problem) -> Iterator[str]:
         )
     if names := _forking(section):
         yield (
-            f"In {_joined(names)}, teams were not sealed from each other: a fork started from the "
+            f"In {all_of(names)}, teams were not sealed from each other: a fork started from the "
             "best solution of another team of its repeat, with a note of what was tried."
         )
 
@@ -143,7 +144,7 @@ def _main_packages(packages: Packages) -> str:
         return f"the image {packages.image}"
     versions = packages.versions
     named = [f"{name} {versions[key]}" for key, name in NAMED_PACKAGES.items() if key in versions]
-    return _joined(named or [packages.platform])
+    return all_of(named or [packages.platform])
 
 
 def _scoring(section: Section, problem: Problem) -> Iterator[str]:
@@ -194,7 +195,7 @@ def _departures(section: Section, problem: Problem) -> Iterator[str]:
             for why, count in arm.left_out.items()
         )
     if left_out:
-        yield f"We left out {_joined(left_out)}."
+        yield f"We left out {all_of(left_out)}."
     if ruled := sum(len(record.disqualifications) for record in section.records):
         traced = any(r.submission_id for each in section.records for r in each.disqualifications)
         total = counted(sum(map(disqualified.submissions, section.records)), "submission")
@@ -206,7 +207,3 @@ def _departures(section: Section, problem: Problem) -> Iterator[str]:
         yield "We raised the limits after results could be seen."
     if any(record.experiment.rescorings for record in section.records):
         yield "We scored the solutions again after the agents had ended."
-
-
-def _joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -59,11 +59,11 @@ class StoredPilot:
         arm, direction = self.arms[0].group.arm, self.section.direction
         sizes = {pk: each.group.arm.team_size for each in self.arms for pk in each.ids}
         gains = defaultdict(list)
-        for team, position, score in _gains(sizes.keys(), direction, in_steps=arm.in_steps):
+        for team, position, score in _gains(sizes.keys(), direction, arm.position_column):
             gains[team].append((position, within_limit(score)))
         return Pilot(
             teams=[PilotTeam.of(size, gains[pk], direction) for pk, size in sizes.items()],
-            limit=arm.max_steps or arm.time_limit,
+            limit=arm.limit,
             in_steps=arm.in_steps,
             floor=self.section.floor,
             direction=direction,
@@ -152,10 +152,9 @@ def _design(group: Group) -> Hashable:
 
 
 def _gains(
-    teams: Collection[int], direction: Direction, *, in_steps: bool
+    teams: Collection[int], direction: Direction, position: str
 ) -> Iterable[tuple[int, float, float]]:
     """Return the team, position and score of each hand-in that beat all the team's earlier ones."""
-    position = "step_number" if in_steps else "at"
     earlier_best = Window(
         Max("merit"), partition_by="team", order_by=[position, "-merit"], frame=RowRange(end=-1)
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from inputs.faults import all_of
 from inputs.schemas import Strict
 
 MAX_MARKS = 20
@@ -74,8 +75,7 @@ class ScheduleSpec(Strict):
         """Describe it as in "halving at 25% and 50%, keeping 50%"."""
         if not self.ranks:
             return f"restart after {_percent(self.patience)} with no gain"
-        *first, last = map(_percent, self.at or [0.0])
-        marks = f"{', '.join(first)} and {last}" if first else last
+        marks = all_of([_percent(share) for share in self.at or [0.0]])
         return f"{self.kind} at {marks}, keeping {_percent(self.keep)}"
 
     def misfits(self) -> dict[str, str]:

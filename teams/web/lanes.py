@@ -112,7 +112,7 @@ def of_run(
     return [
         Drawing(
             arm=arm,
-            limit=_limit(arm),
+            limit=arm.limit,
             marks=_marks(arm),
             repeats=[draw(arm, number) for number in page],
             page=page,
@@ -254,9 +254,5 @@ def _spaced(xs: Sequence[float], label: float) -> Iterator[float]:
             yield x
 
 
-def _limit(arm: Arm) -> float:
-    return arm.max_steps or arm.time_limit
-
-
 def _x(arm: Arm, position: float) -> float:
-    return round(min(100 * position / _limit(arm), 100), 2)
+    return round(min(100 * position / arm.limit, 100), 2)

@@ -86,7 +86,7 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
         return Fault("cost", "is required, as the spending cap ended this experiment")
     if extension.steps and not any(arm.max_steps for arm in arms):
         return Fault("steps", "can't be added, as there is no step limit")
-    if extension.teams and (whole := [a for a in arms if a.schedule or a.repeats > 1]):
+    if extension.teams and (whole := [a for a in arms if not a.takes_teams]):
         why = "a schedule" if whole[0].schedule else "repeats"
         other = "Name another arm" if len(whole) < experiment.arms.count() else "Run it again"
         return Fault("teams", f"can't be added to “{whole[0].name}”, which has {why}. {other}")

@@ -20,8 +20,8 @@ from teams.analysis import schedules
 from teams.analysis.schedules import Curve
 from teams.models import Arm, Submission, Team
 from teams.models.decisions import Standing
+from teams.queries.standings import best_first
 from teams.spec.schedule import ScheduleKind
-from verifiers.config import Direction
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,13 @@ class _Contender:
         """Return where the best was handed in, counted from the start of the repeat."""
         if self.best is None:
             return None
-        return self.team.began_at + float(getattr(self.best, marks.position_of(self.team.arm)))
+        return self.team.began_at + float(getattr(self.best, self.team.arm.position_column))
 
     def curve(self, position: float | None) -> Curve:
         """Give its best as the rules take it, at that position."""
         if self.best is None or self.best.score is None or position is None:
             return Curve()
-        lower = self.team.arm.experiment.problem.goal is Direction.MINIMIZE
-        return Curve.of([(position, -self.best.score if lower else self.best.score)])
+        return Curve.of([(position, self.team.arm.experiment.problem.goal.sign * self.best.score)])
 
     def standing(self, *, kept: bool, replacement: Team | None = None) -> dict[str, object]:
         return Standing(
@@ -113,8 +112,8 @@ def _due(experiment_id: int) -> dict[tuple[int, int], list[int]]:
 
 
 def _contenders(arm: Arm, teams: Sequence[Team]) -> list[_Contender]:
-    position = marks.position_of(arm)
-    order = "-score" if arm.experiment.problem.goal is Direction.MAXIMIZE else "score"
+    position = arm.position_column
+    order = best_first(arm.experiment.problem.goal, "score")
     by_the_mark = Q((f"{position}__lte", F(f"team__{marks.column(arm)}")))
     valid = Submission.objects.filter(by_the_mark, team__in=teams, score__isnull=False)
     first = valid.order_by("team_id", order, position, "pk").distinct("team_id")

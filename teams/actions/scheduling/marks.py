@@ -20,11 +20,6 @@ def column(arm: Arm) -> str:
     return "mark_step" if arm.in_steps else "mark_time"
 
 
-def position_of(arm: Arm) -> str:
-    """Name the column that says how far into its team's work a submission was made."""
-    return "step_number" if arm.in_steps else "at"
-
-
 def set_first(arm: Arm, team: Team, passed: int = 0) -> None:
     """Give a team that is not yet stored its mark, once its repeat has `passed` so many."""
     if arm.schedule_patience:
@@ -45,7 +40,7 @@ def gained_at(arm: Arm, gain: Submission) -> float:
 
     A lead may take many steps to a member's one, so there it is the furthest step of any agent.
     """
-    own = float(getattr(gain, position_of(arm)))
+    own = float(getattr(gain, arm.position_column))
     if not (arm.in_steps and arm.orchestrated):
         return own
     taken = Step.objects.filter(agent__team=gain.team_id, created_at__lte=gain.created_at)
@@ -56,7 +51,7 @@ def follow_gain(submission: Submission) -> None:
     """Under `restart`, put the team's mark off, so that a team which gains never stops there."""
     arm = submission.agent.team.arm
     if arm.schedule_patience:
-        mark, position = column(arm), getattr(submission, position_of(arm))
+        mark, position = column(arm), getattr(submission, arm.position_column)
         in_time = Q((f"{mark}__gte", position), waiting_since=None)
         later = Greatest(mark, gained_at(arm, submission) + arm.schedule_patience)
         Team.objects.filter(in_time, pk=submission.team_id).update(**{mark: later})

@@ -10,7 +10,7 @@ from teams.analysis.backtest import reasons
 from teams.analysis.backtest.candidates import MAX_AGENTS, STANDARD, Candidate, candidates
 from teams.analysis.backtest.foresight import foresight
 from teams.analysis.backtest.held_out import Trial
-from teams.analysis.backtest.pilot import Pilot, sign
+from teams.analysis.backtest.pilot import Pilot
 from teams.analysis.backtest.reasons import FEWEST_FOR_A_SCHEDULE, FEWEST_TEAMS, TEAMS_PER_BOUGHT
 from teams.analysis.backtest.replay import Recording, Replay, shuffles
 from teams.analysis.backtest.result import Backtest, HeldOut, Plan, Size, Verdict
@@ -61,7 +61,7 @@ def backtest(pilot: Pilot, budget: float | None = None) -> Backtest:
         reason=reason,
         best_fixed=fixed.name,
         held_out=judged,
-        plans=[_plan(plan, sign(pilot.direction) * values[plan], counts) for plan in ranked],
+        plans=[_plan(plan, pilot.direction.sign * values[plan], counts) for plan in ranked],
         sizes=[_size(size, recording) for size, recording in recordings.items()],
         direction=pilot.direction,
         pilot_limit=pilot.limit,
@@ -121,7 +121,7 @@ def _check_budget(budget: float, counts: Counter[int]) -> None:
 
 def _recording(pilot: Pilot, size: int) -> Recording:
     worst = min(team.curve.scores[0] for team in pilot.teams if team.curve.scores)
-    floor = worst if pilot.floor is None else sign(pilot.direction) * pilot.floor
+    floor = worst if pilot.floor is None else pilot.direction.sign * pilot.floor
     curves = [team.curve for team in pilot.teams if team.size == size]
     curves.sort(key=lambda curve: (curve.scores, curve.positions))
     return Recording(curves, pilot.limit, pilot.in_steps, floor)

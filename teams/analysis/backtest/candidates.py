@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
+from inputs.faults import all_of
 from teams.analysis.backtest.pilot import Pilot
 from teams.analysis.backtest.result import Halving
 from teams.analysis.phrases import teams_of
@@ -46,8 +47,7 @@ class Candidate:
         teams = teams_of(self.teams, self.team_size)
         if not self.schedule:
             return teams if self.plain else f"{teams}, stopped at {self.limit:.0%}"
-        *first, last = (f"{share:.0%}" for share in self.schedule.at)
-        marks = f"{', '.join(first)} and {last}" if first else last
+        marks = all_of([f"{share:.0%}" for share in self.schedule.at])
         return f"halving {teams} at {marks}, keeping {self.schedule.keep:.0%}"
 
     def within(self, budget: float) -> Self:

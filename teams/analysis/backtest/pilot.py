@@ -8,11 +8,6 @@ from teams.analysis.schedules import Curve
 from verifiers.config import Direction
 
 
-def sign(direction: Direction) -> int:
-    """Return the factor that makes higher scores better."""
-    return 1 if direction is Direction.MAXIMIZE else -1
-
-
 @dataclass(frozen=True)
 class PilotTeam:
     size: int
@@ -21,8 +16,7 @@ class PilotTeam:
     @classmethod
     def of(cls, size: int, hand_ins: Iterable[tuple[float, float]], direction: Direction) -> Self:
         """Make it of the position and the score, as it is shown, of each valid hand-in."""
-        factor = sign(direction)
-        return cls(size, Curve.of((at, factor * score) for at, score in hand_ins))
+        return cls(size, Curve.of((at, direction.sign * score) for at, score in hand_ins))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from inputs.faults import InputError, some_of
 from inputs.quantities import parse_duration
 from teams.analysis import numerals, tables
-from teams.analysis.backtest.pilot import Pilot, PilotTeam, sign
+from teams.analysis.backtest.pilot import Pilot, PilotTeam
 from teams.analysis.backtest.reasons import FEWEST_TEAMS
 from teams.analysis.columns import MAX_BYTES as MAX_BYTES
 from teams.analysis.columns import Columns
@@ -49,7 +49,7 @@ def read(data: bytes, name: str, *, minimize: bool = False, floor: float | None 
     if not limit:
         raise InputError(f"{name} has no `at` above 0, so it gives no limit to share out.")
     teams = [PilotTeam.of(sizes[key], made, direction) for key, made in hand_ins.items()]
-    bests = [sign(direction) * team.curve.scores[-1] for team in teams if team.curve.scores]
+    bests = [direction.sign * team.curve.scores[-1] for team in teams if team.curve.scores]
     warnings = [*table.warnings, *tables.floor_warnings(problem, bests, direction, floor)]
     notes = [*map(str, warnings), *_merged_teams(table, keys), *_pooled_arms(sizes)]
     notes += [*_unscored(hand_ins), *_stray_limit(hand_ins, limit)]

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from inputs.faults import InputError, shown
 from inputs.quantities import parse_duration
+from teams.analysis.phrases import counted
 from teams.planning.sizing import Budget, Fit
 
 FIELD = "budget"
@@ -37,4 +38,4 @@ def read(text: str) -> Budget:
 
 def outcome(fit: Fit) -> str:
     limit = " More would pass the limit on a launch's agents." * fit.at_limit
-    return f"Set to {fit.teams:,} team{'s' * (fit.teams > 1)}, for about {fit.used} in all.{limit}"
+    return f"Set to {counted(fit.teams, 'team')}, for about {fit.used} in all.{limit}"

@@ -21,7 +21,7 @@ class ExtensionForm:
 def shown(arms: list[Arm], form: Form) -> ExtensionForm:
     fields = form.fields(Extension.model_fields)
     faults = [fault for fault in form.faults if fault.field not in fields]
-    closed = [arm for arm in arms if arm.schedule or arm.repeats > 1]
+    closed = [arm for arm in arms if not arm.takes_teams]
     return ExtensionForm(
         fields=fields,
         arms=[(arm.name, arm.name) for arm in arms],

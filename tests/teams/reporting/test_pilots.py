@@ -50,7 +50,7 @@ def test_the_query_gives_the_curves_of_all_hand_ins_from_their_gains_alone(
     assert [team.curve for team in found.teams] == expected
     assert (found.limit, found.in_steps, found.floor) == (limit, bool(limits), -9 * sign)
     teams = run.teams.values_list("pk", flat=True)
-    rows = pilots._gains(teams, found.direction, in_steps=found.in_steps)
+    rows = pilots._gains(teams, found.direction, "step_number" if limits else "at")
     assert len(rows) == sum(len(curve.scores) for curve in expected)
 
 
