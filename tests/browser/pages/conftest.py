@@ -1,0 +1,44 @@
+"""These tests visit stored runs, such as those of `tests.support.records`. No worker runs.
+
+So a run that is stored as live stays as it is, a launch leaves its teams waiting, and a test costs
+about a second. Each test begins with an empty database.
+"""
+
+import uuid
+from types import SimpleNamespace
+
+import pytest
+from django.conf import settings
+from django.db import connection, connections, transaction
+
+from pat_web.local.installation import model_tables
+from teams.actions.checks import exchange
+from teams.models import CheckKind
+from teams.runtime.worker import checks
+from tests.support.web_server import web_server
+
+
+@pytest.fixture(scope="module")
+def served(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock(), web_server() as url:
+        yield SimpleNamespace(url=url)
+        connections.close_all()
+
+
+@pytest.fixture(autouse=True)
+def _emptied_afterwards(chromium):
+    yield
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table in model_tables():
+            cursor.execute(f'DELETE FROM "{table}"')
+
+
+@pytest.fixture(autouse=True)
+def _checked_without_a_worker(monkeypatch):
+    """A request that waits for a worker to check a problem does that work itself."""
+
+    def work(seconds):
+        if check := exchange.claim(uuid.uuid4(), CheckKind.values, settings.PAT_RESOURCES.units):
+            checks.answer(check)
+
+    monkeypatch.setattr(exchange, "_pause", work)
