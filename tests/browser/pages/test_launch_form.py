@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 
 def test_a_mixed_team_is_built_in_the_form_which_asks_only_for_what_its_harnesses_need(page):
