@@ -1,26 +1,22 @@
 """These functions turn the launch form into an experiment's spec, and a spec into the form."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any, Self
+from datetime import datetime
+from typing import Self
 from zoneinfo import ZoneInfo
 
-from django.conf import settings as django_settings
 from django.contrib.auth.models import User
 
 from inputs.faults import Fault, InputError
-from inputs.quantities import format_size
-from teams.models import Arm, Experiment
 from teams.planning import plans, sizing
 from teams.planning.schedules import fewest_teams
-from teams.queries.problems import catalog, unpacked
 from teams.spec import schema
 from teams.spec.schema import ACP_KEYS, Harness
 from teams.spec.sharing import Sharing
 from teams.web.forms import budgets, members, problem_choice, programs, schedules
-from teams.web.forms.fields import as_typed, as_typed_duration, filled, join_rows, split_rows
+from teams.web.forms.earlier import Earlier
+from teams.web.forms.fields import filled, join_rows, split_rows
 
 MAIN_FIELDS = ("name", "problem", "model", "time_limit", "max_cost", "study")
 MORE_FIELDS = (
@@ -42,14 +38,6 @@ MORE_ARM_FIELDS = (
     *("time_limit", "max_steps", "patience", "cpus", "memory", "seat_wait"),
 )
 SHARING_FIELDS = tuple(Sharing.model_fields)
-
-_USUAL = {
-    ("repeats", "1"),
-    ("topology", "flat"),
-    ("attachments", "true"),
-    ("stamps", "true"),
-    ("count_unread", "false"),
-}
 
 
 @dataclass(frozen=True)
@@ -124,97 +112,6 @@ class Draft:
         return self.read(kept)
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """This is a run to repeat. What only its file could give is offered as extra choices."""
-
-    experiment: Experiment
-
-    @property
-    def stored_problem(self) -> str | None:
-        """A folder's path was relative to a file that the server never saw, so the copy is used."""
-        if self.experiment.spec["problem"] in catalog().folders():
-            return None
-        return f"{self.experiment.problem.slug}, as stored with run {self.experiment.pk}"
-
-    @property
-    def inline_models(self) -> dict[str, dict[str, Any]]:
-        arms = self.experiment.spec["arms"]
-        rows = [row for arm in arms for row in arm.get("members") or ()]
-        tables = [self.experiment.spec, *arms, *rows]
-        models = [table["model"] for table in tables if isinstance(table.get("model"), dict)]
-        return {
-            f"{model['name']} (model {place} in the file of run {self.experiment.pk})": model
-            for place, model in enumerate(models, start=1)
-        }
-
-    def draft(self) -> Draft:
-        stored = self.experiment.spec
-        settings = self._typed(stored, MAIN_FIELDS + MORE_FIELDS)
-        settings["problem"] = self.stored_problem or stored["problem"]
-        settings["preflight"] = "" if stored.get("preflight", True) else "false"
-        if stored.get("toolchain") == django_settings.PAT_TOOLCHAIN:
-            settings["toolchain"] = ""
-        if moment := stored.get("finish_by"):
-            settings["finish_by"] = (
-                f"{datetime.fromisoformat(moment).astimezone(UTC):%Y-%m-%dT%H:%M}"
-            )
-        arms = [
-            join_rows(
-                self._typed(arm, ARM_FIELDS + MORE_ARM_FIELDS + SHARING_FIELDS)
-                | schedules.fields(arm.get("schedule")),
-                "members",
-                [self._typed(row, members.FIELDS) for row in arm.get("members") or ()],
-            )
-            for arm in stored["arms"]
-        ]
-        for arm in arms:
-            if arm["harness"] == _usual_harness(settings, arm):
-                arm["harness"] = ""
-            arm |= {name: "" for name, value in arm.items() if (name, value) in _USUAL}
-        return Draft(settings, arms)
-
-    def whole_study(self) -> Draft:
-        """Draft this run's settings for all the problems of its study, as a study of its own."""
-        run, draft = self.experiment, self.draft()
-        runs = Experiment.objects.filter(study=run.study) if run.study else [run]
-        slugs = {str(each.spec["problem"]) for each in runs}
-        cap = run.spec.get("max_cost")
-        fresh = dict.fromkeys(("name", "problem", "seed", "study", "finish_by"), "")
-        fresh["max_cost"] = as_typed(cap and float(f"{cap * len(slugs):.7g}"))
-        return Draft(draft.settings | fresh | problem_choice.of_runs(slugs), draft.arms)
-
-    def scaled(self, arm: Arm, teams: int, advised: Mapping[str, str]) -> Draft:
-        """Draft one arm of this pilot at a new size, without what held for the pilot alone.
-
-        `advised` may give it a `cap`, and the form's fields for its limits and a schedule.
-        """
-        pilot, cap = self.draft(), advised.get("cap", "")
-        fresh = dict.fromkeys(("name", "seed", "study", "finish_by"), "") | {"max_cost": cap}
-        # An extension changes the arm's limits, and not the spec's.
-        limits = {"time_limit": arm.time_limit, "max_steps": arm.max_steps}
-        settings = (
-            pilot.settings | fresh | {name: self._typed(limits, (name,))[name] for name in limits}
-        )
-        chosen = pilot.arms[arm.index] | dict.fromkeys(limits, "") | {"teams": str(teams)}
-        settings |= {name: advised[name] for name in limits if name in advised}
-        schedule = {name: advised.get(name, "") for name in schedules.FIELDS}
-        return Draft(settings, [chosen | {"repeats": ""} | schedule])
-
-    def _typed(self, table: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
-        values = {name: as_typed(table.get(name)) for name in names}
-        for label, model in self.inline_models.items():
-            if model == table.get("model"):
-                values["model"] = label
-        for name in values.keys() & {"time_limit", "patience", "seat_wait"}:
-            values[name] = as_typed_duration(table.get(name))
-        if memory := table.get("memory"):
-            values["memory"] = format_size(memory)
-        if command := table.get("command"):
-            values["command"] = shlex.join(command)
-        return values | programs.fields(table.get("program") or {})
-
-
 def first_draft(model: str, problem: str = "") -> Draft:
     """Propose a run that is worth watching and costs little. With no model, it needs no key."""
     settings = {
@@ -245,7 +142,7 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
         unread.extend(Fault(f"arms[{index}].{each.field}", each.message) for each in faults)
         apart = (*schedules.FIELDS, budgets.FIELD)
         plain = {name: text for name, text in own.items() if name not in apart}
-        usual = _usual_harness(draft.settings, arm)
+        usual = usual_harness(draft.settings, arm)
         given = {"harness": usual, "schedule": schedule} | table(plain)
         return given | {"members": [table(row) for row in rows]} if rows else given
 
@@ -258,10 +155,7 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
     if unread:
         raise InputError(unread)
     if earlier and earlier.stored_problem and data.get("problem") == earlier.stored_problem:
-        problem = unpacked(earlier.experiment.problem)
-        planned = plans.outline(spec.model_copy(update={"problem": str(problem.folder)}), user)
-        as_given = planned.spec.model_copy(update={"problem": earlier.experiment.spec["problem"]})
-        return [replace(planned, spec=as_given, problem=problem)]
+        return [earlier.outline(spec, user)]
     return plans.outline_all(spec, user)
 
 
@@ -294,6 +188,6 @@ def _zoned(settings: dict[str, str]) -> dict[str, str]:
     return settings | {"finish_by": zoned.isoformat()}
 
 
-def _usual_harness(settings: dict[str, str], arm: dict[str, str]) -> Harness:
+def usual_harness(settings: dict[str, str], arm: dict[str, str]) -> Harness:
     named = any(table.get("model") for table in (settings, arm, *members.rows(arm)))
     return Harness.BUILTIN if named else Harness.SEARCH

@@ -16,7 +16,6 @@ from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import background
 from teams.actions.lifecycle.launch import check_and_launch
 from teams.analysis.power import Planned, outlook
-from teams.models import Experiment
 from teams.planning import estimates
 from teams.planning.caps import CapNeeded
 from teams.planning.plans import ArmPlan
@@ -28,8 +27,10 @@ from teams.spec.schema import MAX_ARMS, SEAT_WAIT
 from teams.web.filters import ARM_COLOURS
 from teams.web.forms import budgets, members, problem_choice, programs, schedules
 from teams.web.forms import launch as forms
+from teams.web.forms.earlier import Earlier
 from teams.web.forms.fields import Field, Form, as_typed_duration, in_use, typed
 from teams.web.forms.problem_choice import Choice
+from teams.web.views import again
 from teams.web.window import number
 
 AGAIN = "?again"  # beside what was typed, a launch keeps the run that the form was filled in from
@@ -39,7 +40,7 @@ _FIT = re.compile(r"fit:([0-9]{1,4})")  # the value of the button that sizes an 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: HttpRequest) -> HttpResponse:
-    earlier = _earlier(request)
+    earlier = again.earlier(request)
     user = cast(User, request.user)
     if request.method != "POST":
         if refused := number(request, "refused"):
@@ -56,8 +57,8 @@ def page(request: HttpRequest) -> HttpResponse:
     try:
         outlines = forms.outlines(draft, user, earlier)
         if len(outlines) > 1:
-            again = {AGAIN: str(earlier.experiment.pk)} if earlier else {}
-            return redirect("preparing", background.begin(outlines, draft.values | again).pk)
+            source = {AGAIN: str(earlier.experiment.pk)} if earlier else {}
+            return redirect("preparing", background.begin(outlines, draft.values | source).pk)
         [experiment], warnings = check_and_launch(outlines, WorkerChecker())
     except CapNeeded as error:
         draft.settings["max_cost"] = str(error.proposed)
@@ -75,7 +76,9 @@ def page(request: HttpRequest) -> HttpResponse:
 def estimate(request: HttpRequest) -> HttpResponse:
     """Estimate the form as it stands. A half-typed form is told what it still lacks."""
     try:
-        outlines = forms.outlines(_posted(request), cast(User, request.user), _earlier(request))
+        outlines = forms.outlines(
+            _posted(request), cast(User, request.user), again.earlier(request)
+        )
     except InputError as error:
         context = {"fault": error.faults[0], "more_faults": len(error.faults) - 1}
         return render(request, "parts/estimate.html", context)
@@ -92,7 +95,7 @@ def _planned(arm: ArmPlan, work: estimates.ArmEstimate) -> Planned:
 
 
 def _fitted(
-    request: HttpRequest, draft: forms.Draft, earlier: forms.Earlier | None, index: int
+    request: HttpRequest, draft: forms.Draft, earlier: Earlier | None, index: int
 ) -> HttpResponse:
     """Answer with the form, in which the arm has the teams that fit, or its budget has a fault."""
     try:
@@ -108,38 +111,25 @@ def _posted(request: HttpRequest) -> forms.Draft:
     return forms.Draft.read(values | problem_choice.posted(request.POST))
 
 
-def _opening(request: HttpRequest, earlier: forms.Earlier | None) -> forms.Draft:
+def _opening(request: HttpRequest, earlier: Earlier | None) -> forms.Draft:
     draft = _filled(request, earlier)
     return draft if request.user.is_superuser else draft.without_secrets()
 
 
-def _filled(request: HttpRequest, earlier: forms.Earlier | None) -> forms.Draft:
+def _filled(request: HttpRequest, earlier: Earlier | None) -> forms.Draft:
     if earlier is None:
         newest = listed_models().order_by("pk").last()
         draft = forms.first_draft(newest.label if newest else "", request.GET.get("problem", ""))
         if any(search := [request.GET.get(name, "") for name in ("q", "source")]):
             draft.settings.update(problem_choice.matching(*search))
         return draft
-    if "whole" in request.GET:
-        return earlier.whole_study()
-    if teams := number(request, "teams"):
-        arm = get_object_or_404(earlier.experiment.arms, index=number(request, "arm"))
-        return earlier.scaled(arm, teams, typed(request.GET))
-    draft = earlier.draft()
-    if start := number(request, "start"):
-        draft.settings.update(start_from=str(start), seed="", target_score="", finish_by="")
-    return draft
-
-
-def _earlier(request: HttpRequest) -> forms.Earlier | None:
-    again = number(request, "again")
-    return forms.Earlier(get_object_or_404(Experiment, pk=again)) if again else None
+    return again.filled(request, earlier)
 
 
 def _form(
     request: HttpRequest,
     draft: forms.Draft,
-    earlier: forms.Earlier | None,
+    earlier: Earlier | None,
     faults: list[Fault],
     fits: Mapping[int, Fit] = MappingProxyType({}),
 ) -> HttpResponse:
