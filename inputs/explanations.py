@@ -7,9 +7,11 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from inputs import commas
 from inputs.faults import Fault, nearest, shown
 
 MOST_FAULTS = 50
+TABLE = "a table of keys and values"
 
 # Pydantic's errors for a value of the wrong kind, and the kind that it wanted.
 _KINDS = {
@@ -20,7 +22,7 @@ _KINDS = {
         "a number": "float_type float_parsing decimal_type decimal_parsing",
         "true or false": "bool_type bool_parsing",
         "a list": "list_type tuple_type set_type frozen_set_type",
-        "a table of keys and values": "dict_type model_type model_attributes_type",
+        TABLE: "dict_type model_type model_attributes_type",
         "{expected}": "literal_error enum",
     }.items()
     for error in errors.split()
@@ -82,11 +84,15 @@ def explain(model: type[BaseModel], failure: ValidationError) -> list[Fault]:
 
 
 def _describe(errors: list[ErrorDetails]) -> str:
+    given = errors[0]["input"]
+    if isinstance(given, ValueError):  # which stands in for a value that a form could not read
+        return str(given)
     specific = [error for error in errors if error["type"] not in _KINDS]
     if not specific:
         kinds = dict.fromkeys(_KINDS[e["type"]].format(**e.get("ctx", {})) for e in errors)
         wanted = " or ".join(kinds).replace("'", '"')
-        return f"must be {wanted}, not {shown(errors[0]['input'])}"
+        advice = commas.advice(given) if "number" in wanted else ""
+        return f"must be {wanted}, not {shown(given)}{advice}"
     error = specific[0]
     kind = error["type"]
     if kind == "missing":

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ByteSize, TypeAdapter
 
+from inputs.commas import advice
+
 LONGEST_DURATION = 366 * 86400
 LARGEST_SIZE = 10**15
 
@@ -31,7 +33,9 @@ def parse_duration(value: object) -> float:
     """Return the seconds in "90s", "1h30m", "1.5 hours" or a number, or raise ValueError."""
     seconds = _seconds_in(value.strip().lower()) if isinstance(value, str) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float | Fraction):
-        raise ValueError('must be a duration such as "90s", "1h30m" or "12h", or seconds')
+        raise ValueError(
+            f'must be a duration such as "90s", "1h30m" or "12h", or seconds{advice(value)}'
+        )
     if not 0 < seconds <= LONGEST_DURATION:
         raise ValueError(f"must be longer than 0s and at most {LONGEST_DURATION // 86400} days")
     return float(seconds)
@@ -61,7 +65,7 @@ def parse_size(value: object) -> int:
     if isinstance(value, str) and (match := _SIZE.fullmatch(value.strip().lower())):
         size = _BYTE_SIZE.validate_python(f"{match[1].rstrip('.')}{match[2] or ''}b")
     if isinstance(size, bool) or not isinstance(size, int | float):
-        raise ValueError('must be a size such as "2GB" or "512 MiB", or bytes')
+        raise ValueError(f'must be a size such as "2GB" or "512 MiB", or bytes{advice(value)}')
     if not 1 <= size <= LARGEST_SIZE:
         raise ValueError(f"must be between 1 byte and {LARGEST_SIZE // 10**12} TB")
     return int(size)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
+from inputs.commas import plain_number
 from inputs.explanations import alternatives, explain, item_type
 from inputs.faults import InputError, shown
 
@@ -19,8 +20,12 @@ class Strict(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _refuse_false_numbers(cls, value: object, info: ValidationInfo) -> object:
-        _check_numbers(cls.model_fields[str(info.field_name)].annotation, value, MAX_NESTING)
+    def _read_numbers(cls, value: object, info: ValidationInfo) -> object:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        _check_numbers(annotation, value, MAX_NESTING)
+        kinds = alternatives(annotation)
+        if isinstance(value, str) and kinds in ([int], [float]):
+            return plain_number(value, whole=kinds == [int])
         return value
 
 

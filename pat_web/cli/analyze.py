@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError
-from pat_web.cli import saving
+from pat_web.cli import numbers, saving
 from pat_web.cli.report import ScoreChoice
 
 if TYPE_CHECKING:
@@ -19,7 +19,10 @@ def analyze(
         Path, typer.Argument(help="CSV, TSV, JSON Lines or xlsx; - for standard input.")
     ],
     minimize: Annotated[bool, typer.Option("--minimize", help="Lower scores are better.")] = False,
-    floor: Annotated[float | None, typer.Option(help="What an empty score counts as.")] = None,
+    floor: Annotated[
+        float | None,
+        numbers.decimal("What an empty score counts as."),
+    ] = None,
     axis: Annotated[str, typer.Option(help="agents, agent_hours, tokens or dollars.")] = "agents",
     budget: Annotated[str | None, typer.Option(help="The budget to compare at.")] = None,
     score: ScoreChoice = None,

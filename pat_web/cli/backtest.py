@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError
+from pat_web.cli import numbers
 from pat_web.cli.analyze import content_of
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ def backtest(
         bool, typer.Option("--minimize", help="A table's lower scores are better.")
     ] = False,
     floor: Annotated[
-        float | None, typer.Option(metavar="X", help="What a table's team with no score counts as.")
+        float | None,
+        numbers.decimal("What a table's team with no score counts as."),
     ] = None,
     arms: Annotated[
         list[str] | None,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError, shown
+from pat_web.cli import numbers
 
 if TYPE_CHECKING:
     from teams.models import Experiment
@@ -43,9 +44,15 @@ def resume(name: RunOrStudy) -> None:
 def extend(
     experiment_id: ExperimentId,
     time: Annotated[str | None, typer.Option(help="More time for each agent, such as 2h.")] = None,
-    cost: Annotated[float | None, typer.Option(help="Dollars to add to the cap.")] = None,
-    steps: Annotated[int | None, typer.Option(help="More steps for each agent.")] = None,
-    teams: Annotated[int | None, typer.Option(help="More teams for each arm.")] = None,
+    cost: Annotated[
+        float | None,
+        numbers.decimal("Dollars to add to the cap."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        numbers.whole("More steps for each agent."),
+    ] = None,
+    teams: Annotated[int | None, numbers.whole("More teams for each arm.")] = None,
     arm: Annotated[str | None, typer.Option(help="Add to the arm of this name alone.")] = None,
 ) -> None:
     """Add time, money, steps or teams. Agents that a limit had ended go on."""

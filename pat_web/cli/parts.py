@@ -4,13 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pat_web.cli import numbers
+
 if TYPE_CHECKING:
     from pat_web.config import Config
 
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
+    port: Annotated[
+        int,
+        numbers.whole("0 takes any free port.", least=0, most=65535),
+    ] = 8765,
 ) -> None:
     """Run only the web server, on DATABASE_URL and REDIS_URL."""
     from pat_web.local.host import serve_site

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pat_web.cli import numbers
 from pat_web.terminal import say
 
 if TYPE_CHECKING:
@@ -16,7 +17,10 @@ app = typer.Typer(help="Work with accounts.", no_args_is_help=True, rich_markup_
 def add(
     name: str,
     role: Annotated[str, typer.Option(help="administrator, member or viewer.")] = "member",
-    quota: Annotated[float | None, typer.Option(help="Dollars that a member may spend.")] = None,
+    quota: Annotated[
+        float | None,
+        numbers.decimal("Dollars that a member may spend."),
+    ] = None,
 ) -> None:
     """Add a person, and print their sign-in link."""
     from inputs.schemas import validate

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from inputs.faults import InputError, shown, some_of
+from pat_web.cli import numbers
 from pat_web.terminal import printable_lines, say
 
 app = typer.Typer(help="Work with problems.", no_args_is_help=True, rich_markup_mode=None)
@@ -157,7 +158,7 @@ def add(
     prefix: Annotated[str, typer.Option(help="With --all: put this before each slug.")] = "",
     jobs: Annotated[
         int | None,
-        typer.Option(min=1, max=64, help="With --all: how many at once. Default: the cores, to 8."),
+        numbers.whole("With --all: how many at once. Default: the cores, to 8.", least=1, most=64),
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="With --all: replace others that have these names.")

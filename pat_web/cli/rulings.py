@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError, some_of
+from pat_web.cli import numbers
 from pat_web.cli.control import ExperimentId, opened
 from pat_web.terminal import printable
 
@@ -121,7 +122,8 @@ def rescore(
     experiment_id: ExperimentId,
     problem: Annotated[str, typer.Argument(help="The corrected problem: a slug, folder or zip.")],
     cost: Annotated[
-        float | None, typer.Option(help="Dollars to add to the cap, for a scorer's model.")
+        float | None,
+        numbers.decimal("Dollars to add to the cap, for a scorer's model."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:

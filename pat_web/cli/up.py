@@ -2,10 +2,15 @@ from typing import Annotated
 
 import typer
 
+from pat_web.cli import numbers
+
 
 def up(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
+    port: Annotated[
+        int,
+        numbers.whole("0 takes any free port.", least=0, most=65535),
+    ] = 8765,
 ) -> None:
     """Start everything, and print a sign-in link. Ctrl-C stops it all."""
     from pat_web import config

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from pat_web.cli import numbers
+
 
 class Role(StrEnum):
     AGENTS = "agents"
@@ -14,7 +16,10 @@ class Role(StrEnum):
 
 def worker(
     role: Annotated[list[Role] | None, typer.Option(help="What it runs. Default: both.")] = None,
-    slots: Annotated[int | None, typer.Option(min=1, help="How many at once, of each.")] = None,
+    slots: Annotated[
+        int | None,
+        numbers.whole("How many at once, of each.", least=1),
+    ] = None,
     resources: Annotated[str | None, typer.Option(help='Such as "gpu=0,1".')] = None,
 ) -> None:
     """Work for the deployment in DATABASE_URL, REDIS_URL and PAT_SECRET_KEY."""

@@ -4,19 +4,13 @@ import math
 import re
 from collections.abc import Iterable
 
+from inputs.commas import plain_spellings
 from teams.analysis.sheets import UNCOMPUTED, Cell
 
 LARGEST = 1e100  # so that sums of squares stay finite
 
 _CURRENCY = re.compile(r"(?:US)?\$|USD|[€£¥]")
 _PLAIN = re.compile(r"-?\d{1,20}(?:\.(?:\d{1,2}|\d{4,20}))?")  # but not 1.234, which may be 1234
-_NOTATIONS = {
-    mark: re.compile(
-        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}\s'’]\d{{3}})+|\d+|(?=[{mark}]\d))"
-        rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
 
 
 def readings(cell: Cell) -> dict[str, float]:
@@ -26,11 +20,8 @@ def readings(cell: Cell) -> dict[str, float]:
     if _PLAIN.fullmatch(cell):  # as most cells are, and a table may have many
         return {".": float(cell)} if "." in cell else dict.fromkeys(".,", float(cell))
     text = _CURRENCY.sub("", cell.removeprefix("'")).replace("−", "-").strip()
-    return {
-        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(mark, "."))
-        for mark, notation in _NOTATIONS.items()
-        if len(text) < 400 and notation.fullmatch(text)
-    }
+    spellings = plain_spellings(text) if len(text) < 400 else {}
+    return {mark: float(spelling) for mark, spelling in spellings.items()}
 
 
 def marks_shown(column: Iterable[dict[str, float]]) -> set[str]:
@@ -56,7 +47,9 @@ def number(cell: Cell, values: dict[str, float], mark: str | None, wanted: str) 
     else:
         low, high = sorted(values.values(), key=abs)
         raise ValueError(
-            f"{cell!r} could be {low:.3f} or {high:.0f}. Write it as {low:.4f} or as {high:.0f}"
+            f"{cell!r} could be {low:.3f} or {high:.0f}, as its "
+            f"{'comma' if ',' in str(cell) else 'point'} could mark decimals or thousands. "
+            f"Write it as {low:.4f} or as {high:.0f}"
         )
     if math.isnan(value) or abs(value) > LARGEST:
         raise ValueError(f"{str(cell)[:40]!r} is not a number between -{LARGEST} and {LARGEST}")

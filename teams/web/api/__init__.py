@@ -7,7 +7,9 @@ from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, ValidationError
 
+from inputs import commas
 from inputs.faults import Fault, InputError
+from inputs.json_text import in_json_terms
 from sandbox.protocol import SandboxError
 from teams.queries.people import ExpiredToken
 from teams.web.api import (
@@ -49,12 +51,14 @@ def _refuse(request: HttpRequest, status: int, detail: str, **more: object) -> H
 
 @api.exception_handler(InputError)
 def _bad_input(request: HttpRequest, error: InputError) -> HttpResponse:
-    return _refuse(request, 422, str(error), faults=[asdict(fault) for fault in error.faults])
+    told = InputError(in_json_terms(error.faults))
+    return _refuse(request, 422, str(told), faults=[asdict(fault) for fault in told.faults])
 
 
 @api.exception_handler(ValidationError)
 def _bad_parameter(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    faults = [Fault(str(each["loc"][-1]), each["msg"]) for each in error.errors]
+    said = [(str(each["loc"][-1]), each["msg"]) for each in error.errors]
+    faults = [Fault(name, why + commas.advice(request.GET.get(name))) for name, why in said]
     return _bad_input(request, InputError(faults))
 
 

@@ -1,6 +1,5 @@
 """These functions read a request's body and its caller."""
 
-import json
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -8,6 +7,7 @@ from django.http import HttpRequest
 
 from inputs.faults import InputError
 from inputs.files import MAX_TEXT_BYTES
+from inputs.json_text import parse_json
 from inputs.schemas import Strict
 from inputs.text import decode
 from teams.queries.privacy import Clearance
@@ -35,9 +35,9 @@ def body(request: HttpRequest) -> object:
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"The body is over the limit of {MAX_TEXT_BYTES:,} bytes.")
     try:
-        return json.loads(decode(data))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The body is not valid JSON: {error}") from None
+        return parse_json(decode(data))
+    except ValueError as error:
+        raise InputError(f"The body {error}.") from None
 
 
 def caller(request: HttpRequest) -> User:

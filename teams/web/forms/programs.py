@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from inputs.json_text import object_or_error
 from inputs.quantities import format_size
 from teams.spec.programs import ProgramSpec
 from teams.web.forms.fields import as_typed, as_typed_duration
@@ -27,8 +27,7 @@ def table(values: Mapping[str, str]) -> dict[str, object]:
     for name in typed.keys() & {"npm", "pip"}:
         read[name] = [line.strip() for line in typed[name].splitlines() if line.strip()]
     if "files" in typed:
-        with suppress(ValueError, RecursionError):
-            read["files"] = json.loads(typed["files"], strict=False)  # a text may span lines
+        read["files"] = object_or_error(typed["files"], strict=False)
     return read
 
 

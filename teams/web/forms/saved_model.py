@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 
 from inputs.faults import Fault, InputError
+from inputs.json_text import object_or_error
 from inputs.quantities import format_duration
 from inputs.schemas import validate
 from llm.apis import Api, Effort, ToolCalls
@@ -61,7 +62,7 @@ def spec_of(values: Mapping[str, str]) -> ModelSpec:
     price = {name.removeprefix("price."): given.pop(name) for name in PRICE_FIELDS if name in given}
     data: dict[str, object] = {"price": price or None, "api_key_env": None, **given}
     if "params" in given:
-        data["params"] = _json_or_text(given["params"])
+        data["params"] = object_or_error(given["params"])
     try:
         return validate(ModelSpec, data)
     except InputError as error:
@@ -73,11 +74,3 @@ def _in_a_box(fault: Fault, price: Mapping[str, str]) -> Fault:
     if fault.field != "price":
         return fault
     return Fault("price.output" if "input" in price else "price.input", fault.message)
-
-
-def _json_or_text(text: str) -> object:
-    """Text that is no JSON goes to the schema as it is, to be refused with the other faults."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

@@ -78,7 +78,7 @@ def _refuse_doubtful_comma(text: str) -> None:
     if found := _DOUBTFUL_COMMA.search(text):
         raise ValueError(
             f"is unclear: {shown(found[0])} could be one number or two. "
-            "Write decimals with a point, as in 0.25 or 12.5%"
+            "Write decimals with a point and no comma, as in 0.25 or 12.5%"
         )
 
 

@@ -41,18 +41,11 @@ def rescore(request: HttpRequest, pk: int) -> HttpResponse:
         if not experiment.launched_by_slug:
             message = f"This run's problem was a folder. Run `pat rescore {pk} FOLDER`."
             raise InputError(message)
-        cost = added_cost(_number(request.POST.get("cost", "")))
+        cost = added_cost(request.POST.get("cost", "").strip() or None)
         corrected = plans.find_problem(experiment.problem.slug, user)
         ready = reruns.correction(experiment, user, corrected, WorkerChecker())
         rulings.rescore(experiment, ready, cost)
     return redirect("experiment", pk)
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text) if text.strip() else None
-    except ValueError:
-        raise InputError("must be a number of dollars", field="cost") from None
 
 
 @contextmanager
