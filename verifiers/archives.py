@@ -1,4 +1,4 @@
-"""This module unpacks a problem that comes as a zip."""
+"""This module unpacks a problem or a solution that comes as a zip."""
 
 import stat
 import tempfile
@@ -16,6 +16,7 @@ from verifiers.problem import slug_of
 from verifiers.secret_files import secret_part
 
 MAX_ZIP_BYTES = MAX_FOLDER_BYTES
+MOST_TOP_FOLDERS = 32
 LIMIT = f"{MAX_FOLDER_BYTES // 10**6} MB"
 
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
@@ -27,12 +28,8 @@ def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
 
     It raises InputError, with messages that name the zip rather than the temporary folder.
     """
-    files = _files(source, name)
-    top = PurePosixPath(name).stem
-    while len(tops := _tops(files)) == 1 and not tops & files.keys():
-        top = tops.pop()
-        inside = f"{top}/"
-        files = {p.removeprefix(inside): file for p, file in files.items() if p.startswith(inside)}
+    whole = files_in(source, name)
+    top, files = [(PurePosixPath(name).stem, whole), *top_folders(whole)][-1]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve() / slug_of(top)
         try:
@@ -45,13 +42,25 @@ def unzipped(source: IO[bytes], name: str) -> Iterator[Path]:
             raise InputError(told) from None
 
 
+def top_folders(files: Files) -> Iterator[tuple[str, Files]]:
+    """Yield the name and the files of each folder that holds everything, from the outside in."""
+    for _ in range(MOST_TOP_FOLDERS):
+        if len(tops := _tops(files)) != 1 or tops & files.keys():
+            return
+        top = tops.pop()
+        inside = f"{top}/"
+        files = {p.removeprefix(inside): file for p, file in files.items() if p.startswith(inside)}
+        yield top, files
+
+
 def _tops(files: Files) -> set[str]:
     """Return the names at the zip's top, ignoring secrets that lie beside the problem's folder."""
     tops = {path.partition("/")[0] for path in files}
     return {top for top in tops if not secret_part(top)} or tops
 
 
-def _files(source: IO[bytes], name: str) -> Files:
+def files_in(source: IO[bytes], name: str) -> Files:
+    """Read a zip's files, less what tools leave behind, or raise InputError."""
     too_large = InputError(f"{name} is too large: the limit is {LIMIT} and {MAX_FILES:,} files.")
     if source.seek(0, 2) > MAX_ZIP_BYTES:
         raise too_large

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from inputs.faults import InputError
+from pat_web.cli import numbers
 from pat_web.terminal import printable_lines, say
 
 if TYPE_CHECKING:
+    from sandbox.files import Files
+    from verifiers.judge import Judge
+    from verifiers.problem import Problem
     from verifiers.verdict import Judgement, Phase
 
 
@@ -26,22 +30,24 @@ def verify(
     second: Annotated[
         str | None,
         typer.Argument(
-            metavar="[DIR|PROBLEM]",
-            help="The folder with the solution. Default: the starter. After an export: its "
-            "problem, or the private export.",
+            metavar="[SOLUTION|PROBLEM]",
+            help="The solution, as a folder, a zip, a patch or its one file. Default: the starter. "
+            "After an export: its problem, or the private export.",
         ),
     ] = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Score it as a winner is.")] = False,
     seed: Annotated[
-        int | None, typer.Option(min=0, max=2**31 - 1, help="The scorer's seed. Default: 0.")
+        int | None,
+        numbers.whole("The scorer's seed. Default: 0.", least=0, most=2**31 - 1),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Score the solution in DIR, or an export's winners again.
+    """Score a solution, or an export's winners again.
 
     It exits with 0 if the solution is valid or every winner's scores agree, and with 1 if not.
     """
     from teams.reporting.export_reader import is_export
+    from verifiers.downloaded import is_named_as_a_solution
     from verifiers.verdict import Phase, Verdict
 
     for given in filter(None, (problem, second)):
@@ -58,13 +64,16 @@ def verify(
             raise InputError(message, field="--confirm" if confirm else "--seed")
         raise typer.Exit(0 if verify_export(Path(problem), second, as_json=as_json) else 1)
 
-    folder = None if second is None else Path(second)
-    judgement = _judge(problem, folder, Phase.CONFIRM if confirm else Phase.SEARCH, seed or 0)
+    if is_named_as_a_solution(Path(problem)) and Path(problem).suffix in (".zip", ".patch"):
+        raise InputError(f"{problem} is a solution. Name its problem: pat verify PROBLEM {problem}")
+
+    solution = None if second is None else Path(second)
+    judgement = _judge(problem, solution, Phase.CONFIRM if confirm else Phase.SEARCH, seed or 0)
     print(json.dumps(asdict(judgement)) if as_json else printable_lines(_in_words(judgement)))
     raise typer.Exit(0 if judgement.verdict is Verdict.VALID else 1)
 
 
-def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgement":
+def _judge(name: str, solution: Path | None, phase: "Phase", seed: int) -> "Judgement":
     from pat_web.cli import judging
     from sandbox.files import FilesError
     from sandbox.protocol import SandboxError
@@ -72,19 +81,15 @@ def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgem
     from verifiers.verdict import Judgement, Verdict
 
     with judging.found(name) as problem:
-        if folder and not os.path.isdir(folder):  # noqa: PTH112 - is_dir can raise
+        if solution and not any(test(solution) for test in (os.path.isdir, os.path.isfile)):
             workdir = problem.config.environment.workdir
             wanted = f"files for {workdir}" if workdir else ", ".join(problem.config.solution)
-            message = f"{folder} is not a folder. Give one that holds {wanted}."
-            raise InputError(message, field="DIR")
+            message = f"{solution} is not a folder or a zip. Give one that holds {wanted}."
+            raise InputError(message, field="SOLUTION")
         try:
             judge = judging.judge()
             problem = judge.prepared(problem, say)
-            files = (
-                judge.solution_in(problem, folder.resolve())
-                if folder
-                else problem.starter_solution()
-            )
+            files = _files(solution, problem, judge) if solution else problem.starter_solution()
         except FilesError as error:
             return Judgement(Verdict.INVALID, feedback=str(error))
         except SandboxError as error:
@@ -92,11 +97,20 @@ def _judge(name: str, folder: Path | None, phase: "Phase", seed: int) -> "Judgem
     judgement = judge.judge(
         problem, files, phase=phase, seed=seed, progress=lambda line: say(printable_lines(line))
     )
-    if folder is None and judgement.verdict is Verdict.INVALID:
+    if solution is None and judgement.verdict is Verdict.INVALID:
         if judgement.withheld:
             return replace(judgement, withheld=with_remedy(judgement.withheld))
         return replace(judgement, feedback=with_remedy(judgement.feedback))
     return judgement
+
+
+def _files(solution: Path, problem: "Problem", judge: "Judge") -> "Files":
+    from verifiers.downloaded import as_folder
+
+    if solution.is_dir():
+        return judge.solution_in(problem, solution.resolve())
+    with as_folder(solution, problem) as folder:
+        return judge.solution_in(problem, folder)
 
 
 def _in_words(judgement: "Judgement") -> str:

@@ -68,6 +68,7 @@ def test_a_broken_scorer_exits_with_1_and_cannot_drive_the_terminal(verify, tmp_
     [
         (["circle-paking"], 'Did you mean "circle-packing"?'),
         (["circle-packing", "absent"], "absent is not a folder"),
+        (["submission-7.zip"], "pat verify PROBLEM submission-7.zip"),
         (["."], "no problem.toml"),
     ],
 )
