@@ -3,9 +3,10 @@
 import math
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 
 from inputs.faults import Fault, InputError
-from teams.analysis import numerals
+from teams.analysis import merges, numerals, summaries
 from teams.analysis.sheets import Cell, Layout, sheet
 from teams.analysis.warning import RunWarning, WarningKind
 
@@ -33,15 +34,19 @@ class Columns:
             if any(cells[width if self.delimiter == "," else len(self.columns) :]):
                 advice = f"Put quotes around a value that holds {self.delimiter!r}"
                 self.faults.append((number, "", f"has more cells than the header. {advice}"))
+        self.faults += merges.spread(source, layout)
+        self.check()
+        found = summaries.find(source, layout)
+        self.rows = [row for row in self.rows if row[0] not in found.skipped]
+        self._sheet = replace(source, rows=self.rows)
+        self.faults += found.faults or merges.gaps(self._sheet, layout)
+        self.warnings += [RunWarning(WarningKind.TABLE, text) for text in found.notices]
         self.check()
         if not self.rows:
             raise InputError(f"{name} has a header, but no rows under it.")
 
     def cells(self, column: str) -> list[Cell]:
-        if column not in self.columns:
-            return [""] * len(self.rows)
-        place = self.columns.index(column)
-        return [cells[place] if place < len(cells) else "" for _, cells in self.rows]
+        return self._sheet.cells(column)
 
     def labels(self, column: str) -> list[str]:
         """Return a column's names, merging variants in case, Unicode form or a last full stop."""

@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,10 @@ MAX_UNPACKED_BYTES = 100_000_000
 HEADER_WITHIN = 50  # rows
 UNCOMPUTED = "a formula that was never calculated"
 
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)[\w`~ \t-]*$", re.MULTILINE)
+_RULE = re.compile(r"[ :|]*-[ :|-]*")  # under the header of a Markdown table
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+
 Cell = str | float  # a float only where the format itself says that it is a number
 Row = tuple[int, list[Cell]]  # its number, as an editor or a spreadsheet shows it
 
@@ -32,10 +37,20 @@ class Layout:
     optional: tuple[str, ...]
     example: str  # of a row in JSON
     unscored: str  # what a row with no score stands for
+    extent: str  # the required column of numbers besides the score
 
     @property
     def needs(self) -> str:
         return all_of(self.required)
+
+
+@dataclass(frozen=True)
+class Merge:
+    """A merge is one cell that spans several rows. Only the first of them holds its value."""
+
+    place: int  # of its column, from 0
+    first: int
+    last: int
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,15 @@ class Sheet:
     rows: list[Row]  # none is blank
     delimiter: str = ""
     warnings: tuple[RunWarning, ...] = ()
+    is_grid: bool = True  # whether a spreadsheet may have saved it
+    merges: tuple[Merge, ...] = ()
+    summing: frozenset[int] = frozenset()  # the rows whose score is a formula over other rows
+
+    def cells(self, column: str) -> list[Cell]:
+        if column not in self.columns:
+            return [""] * len(self.rows)
+        place = self.columns.index(column)
+        return [cells[place] if place < len(cells) else "" for _, cells in self.rows]
 
 
 def column_name(heading: object) -> str:
@@ -61,6 +85,23 @@ def sheet(data: bytes, name: str, layout: Layout) -> Sheet:
         raise InputError(f"{name} is not a table that pat reads. Save it as CSV or as xlsx.")
     if not text.strip():
         raise InputError(f"{name} is empty.")
+    if fenced := _fenced(text):
+        with suppress(_NoHeader):  # then the fence is in one of the table's own cells
+            return _text_table(fenced, name, layout)
+    return _text_table(text, name, layout)
+
+
+def _fenced(text: str) -> str:
+    """Return what lies within Markdown's fences, with each line at its own number, or else ""."""
+    fences = list(_FENCE.finditer(text))
+    if not fences:
+        return ""
+    start, end = fences[0].start(), fences[-1].end() if len(fences) % 2 == 0 else len(text)
+    inside = _FENCE.sub("", text[start:end])
+    return "\n" * text.count("\n", 0, start) + inside if inside.strip() else ""
+
+
+def _text_table(text: str, name: str, layout: Layout) -> Sheet:
     if re.match(r"""\s*(\[\s*)?\{\s*["']""", text):
         return _json(text, name, layout)
     for delimiter in ",;\t|":
@@ -70,8 +111,12 @@ def sheet(data: bytes, name: str, layout: Layout) -> Sheet:
     raise _no_header(name, layout, f" It begins with {first[:80]!r}.")
 
 
+class _NoHeader(InputError):
+    pass
+
+
 def _no_header(name: str, layout: Layout, more: str = "") -> InputError:
-    return InputError(f"{name} needs a header row with the columns {layout.needs}.{more}")
+    return _NoHeader(f"{name} needs a header row with the columns {layout.needs}.{more}")
 
 
 def _from_header(rows: Iterator[Row], name: str, layout: Layout) -> Sheet | None:
@@ -107,6 +152,7 @@ def _delimited(text: str, delimiter: str, name: str) -> Iterator[Row]:
                 raise csv.Error("a quotation mark is never closed")
             start = reader.line_num + 1
             remark = len(cells) == 1 and cells[0].startswith("#")
+            remark |= delimiter == "|" and bool(_RULE.fullmatch("|".join(cells)))
             yield number, [] if remark else [cell.strip(" \t\n\xa0\ufeff\x1a") for cell in cells]
     except csv.Error as error:
         raise InputError(f"{name}, line {start}, can't be read: {error}.") from None
@@ -130,7 +176,7 @@ def _json(text: str, name: str, layout: Layout) -> Sheet:
             yield number, [named.get(column, "") for column in columns]
 
     found = list(_filled(rows(), name))
-    return Sheet(list(columns), found)
+    return Sheet(list(columns), found, is_grid=False)
 
 
 def _records(text: str, name: str) -> Iterator[tuple[int, object]]:
@@ -179,21 +225,51 @@ def _first_table(data: bytes, name: str, layout: Layout) -> Sheet:
     book = load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
     tabs = [tab for tab in book.worksheets if tab.sheet_state == "visible"]
     for tab in tabs:
-        if found := _from_header(_tab_rows(tab, data), name, layout):
+        summing: set[tuple[int, int]] = set()
+        if found := _from_header(_tab_rows(tab, data, summing), name, layout):
+            score = found.columns.index("score")
+            rows = frozenset(number for number, place in summing if place == score)
+            found = replace(found, merges=tuple(_merges(tab)), summing=rows)
             text = f"Only the sheet “{tab.title}” was read, of {len(tabs)}."
             note = RunWarning(WarningKind.TABLE, text)
             return replace(found, warnings=(note,) if len(tabs) > 1 else ())
     raise _no_header(name, layout)
 
 
-def _tab_rows(tab: Any, data: bytes) -> Iterator[Row]:
-    """Yield a tab's rows, marking formulas with no value, which would pass for failed teams."""
+def _merges(tab: Any) -> Iterator[Merge]:
+    """openpyxl gives merges only if it holds every cell in memory, so they are read here."""
+    from openpyxl.utils import range_boundaries
+
+    with tab._get_source() as source:
+        spans = _MERGE.findall(source.read())
+    for span in spans:
+        left, first, _, last = (edge or 0 for edge in range_boundaries(span.decode()))
+        if last > first:
+            yield Merge(left - 1, first, last)
+
+
+def _sums_its_column(cell: Any) -> bool:
+    """Tell whether a formula takes several cells of its own column, and none of any other."""
+    formula = str(getattr(cell.value, "text", cell.value)).upper()
+    columns = re.findall(r"\b([A-Z]{1,3})\$?\d+\b(?!\()", formula)
+    if "!" in formula or not columns:  # Excel gives a formatted table's last row SUBTOTAL
+        return formula.startswith("=SUBTOTAL(") and "!" not in formula
+    return len(columns) > 1 and set(columns) == {cell.column_letter}
+
+
+def _tab_rows(tab: Any, data: bytes, summing: set[tuple[int, int]]) -> Iterator[Row]:
+    """Yield a tab's rows, marking formulas with no value, which would pass for failed teams.
+
+    It adds to `summing` the row and the place of each formula that sums up its column.
+    """
     from openpyxl import load_workbook
 
     tab.reset_dimensions()  # some programs declare them wrongly
     computed = None
     for number, cells in enumerate(tab.iter_rows(), 1):
-        if computed is None and any(cell.data_type == "f" for cell in cells):
+        formulas = {place: cell for place, cell in enumerate(cells) if cell.data_type == "f"}
+        summing |= {(number, place) for place, cell in formulas.items() if _sums_its_column(cell)}
+        if computed is None and formulas:
             twin: Any = load_workbook(io.BytesIO(data), read_only=True, data_only=True)[tab.title]
             twin.reset_dimensions()
             computed = twin.iter_rows(min_row=number)

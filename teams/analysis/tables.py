@@ -37,6 +37,7 @@ LAYOUT = Layout(
     required=("team_size", "score"),
     optional=(*SPENDING, *LABELS, *DETAILS, *TERMS, "schedule"),
     example='{"team_size": 1, "score": 2.5}',
+    extent="team_size",
     unscored="a team with no valid submission",
 )
 

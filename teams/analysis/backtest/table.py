@@ -17,12 +17,12 @@ from verifiers.config import Direction
 
 MAX_TEAM_SIZE = 1_000  # that can be launched
 MOST_NAMED = 5
-SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 
 LAYOUT = Layout(
     required=("team", "at", "score"),
     optional=("team_size", "problem", "arm", *tables.TERMS),
     example='{"team": "a", "at": 60, "score": 2.5}',
+    extent="at",
     unscored="an invalid hand-in",
 )
 
@@ -65,8 +65,6 @@ def _hand_ins(table: Columns, keys: Sequence[TeamKey]) -> tuple[HandIns, float]:
     ):
         if not key[1]:
             table.faults.append((row, "team", "is empty. Name the team in each of its rows"))
-        elif key[1].casefold().removesuffix(":") in SUMMARIES:
-            table.faults.append((row, "team", "names a summary, not a team. Delete the row"))
         if at is not None and at < 0:
             table.faults.append((row, "at", "must not be negative"))
         elif at is not None and score is not None:
