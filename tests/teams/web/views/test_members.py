@@ -96,7 +96,7 @@ def test_rows_come_and_go_and_the_teams_size_follows(mixed_form, press):
         ("[1].harness", "codex", "[1].harness", "Responses API"),
         ("[0].harness", "external", "[0].model", "brings its own model"),
         ("[1].harness", "acp", "[1].command", "required"),
-        ("[1].program.files", "print(1)", "[1].program.files", "a table"),
+        ("[1].program.files", "print(1)", "[1].program.files", "JSON at line 1"),
         ("[1].program.npm", "a@1.0.0\nb", "[1].program.npm", "exact version"),
         ("[1].model", "gone", "[1].model", "not a saved model"),
         ("[1].model", "large", "[1]", "is the same as row 1"),
