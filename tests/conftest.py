@@ -12,7 +12,7 @@ import hypothesis
 import pytest
 
 from pat_web import config
-from tests.support import gpus
+from tests.support import clusters, gpus
 from tests.support.pages import unwrapped
 from tests.support.stack import Stack
 
@@ -31,6 +31,7 @@ os.environ.update(
     PAT_SECRET_KEY=secrets.token_urlsafe(48),
     DJANGO_SETTINGS_MODULE="pat_web.settings",
 )
+os.environ.setdefault(clusters.SHARED_FOLDER, DATA_DIR)  # parallel workers inherit it
 django.setup()
 # A parallel worker that inherited this would load the settings before it has its own data folder.
 del os.environ["DJANGO_SETTINGS_MODULE"]
@@ -126,6 +127,7 @@ def servers():
     from pat_web.local import servers
 
     settings = config.load()
+    clusters.copy_migrated_cluster(settings.data_dir)
     with servers.running(settings):
         yield settings
         servers.disconnect()

@@ -266,7 +266,7 @@ def test_a_team_of_codex_agents_works_in_an_image(docker_engine, cache_dir, tmp_
     work = "[[ $PWD$OWN == /appimage ]] && echo 21 > number.txt; submit"
     with (
         ModelServer(lambda request: respond(server, request, shell(work))) as server,
-        Stack(tmp_path, PAT_SANDBOX="docker") as stack,
+        Stack(tmp_path, PAT_SANDBOX="docker").with_tables() as stack,
     ):
         arms, model = [{"team_size": 2, "harness": "codex"}], server.model(api="responses")
         done = run_experiment(stack, problem, model=model, arms=arms, max_steps=1)

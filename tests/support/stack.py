@@ -13,6 +13,7 @@ from email.message import Message
 from functools import cached_property
 
 from pat_web.local.supervisor import Program, tethered
+from tests.support.clusters import copy_migrated_cluster
 from tests.support.waiting import wait_for
 
 PAT = [sys.executable, "-P", "-m", "pat_web"]
@@ -53,6 +54,11 @@ class Stack:
 
     def __exit__(self, *_):
         self.stop()
+
+    def with_tables(self):
+        """Spare a private database its migrations, in a test that is not about a first start."""
+        copy_migrated_cluster(self.data_dir)
+        return self
 
     def start(self, port=0):
         # It is tethered, so that a test run that is killed leaves no server behind.

@@ -199,7 +199,7 @@ def test_an_agent_works_in_the_tasks_folder_and_its_run_is_scored(judge, tmp_pat
     asked = []
     with (
         ModelServer(lambda request: asked.append(request) or Say(calls)) as server,
-        Stack(tmp_path) as stack,
+        Stack(tmp_path).with_tables() as stack,
     ):
         done = run(stack, str(write_task(tmp_path / "task")), server, max_steps=1)
         [agent] = agents_of(done)

@@ -63,7 +63,7 @@ def test_bad_input_is_named(add, arguments, words):
 
 @pytest.mark.heavy
 def test_an_interrupt_ends_the_trials_and_keeps_what_was_added(tmp_path):
-    stack = Stack(tmp_path)
+    stack = Stack(tmp_path).with_tables()
     write_problem(tmp_path / "cup/a")
     slow = 'title = "T"\nsolution = ["a"]\nscore = { command = "sleep 900", timeout = 900 }'
     write_task(tmp_path / "cup/b", {"problem.toml": slow, "statement.md": "Go.", "starter/a": ""})

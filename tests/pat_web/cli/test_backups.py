@@ -33,7 +33,9 @@ def test_a_backup_restores_every_row_and_added_problem(stack, tmp_path):
 
 @pytest.mark.heavy
 def test_a_restore_erases_no_person_and_no_added_problem(tmp_path):
-    original, with_people, with_problem = (Stack(tmp_path, PAT_DATA_DIR=name) for name in "abc")
+    original, with_people, with_problem = (
+        Stack(tmp_path, PAT_DATA_DIR=name).with_tables() for name in "abc"
+    )
     for each, scorer in ((original, SCORER), (with_problem, SCORER + "# mine")):
         folder = write_problem(tmp_path / f"for-{each.data_dir.name}" / "same", scorer=scorer)
         assert each.pat("problems", "add", folder).returncode == 0

@@ -40,7 +40,7 @@ def test_run_hands_its_folder_and_key_to_the_running_server(stack, tmp_path):
 @pytest.mark.heavy
 def test_a_key_in_the_env_file_reaches_the_command_and_the_server(tmp_path):
     (tmp_path / ".env").write_text(f"MY_KEY={KEY}\n")
-    with Stack(tmp_path) as own, ModelServer(in_turn(answer(7))) as server:
+    with Stack(tmp_path).with_tables() as own, ModelServer(in_turn(answer(7))) as server:
         file = write_experiment(tmp_path, server, 'api_key_env = "MY_KEY"')
         assert own.pat("run", file).returncode == 0
         run(own, "circle-packing", model=server.model() | {"api_key_env": "MY_KEY"}, max_steps=1)
@@ -55,7 +55,11 @@ def test_run_starts_its_own_workers_and_sends_no_key_that_it_was_not_given(tmp_p
         "OPENAI_CUSTOM_HEADERS": f"X-Key: {KEY}",
     }
     with ModelServer(in_turn(answer(7))) as server:
-        done = Stack(tmp_path).pat("run", write_experiment(tmp_path, server), env=ambient)
+        done = (
+            Stack(tmp_path)
+            .with_tables()
+            .pat("run", write_experiment(tmp_path, server), env=ambient)
+        )
 
     assert done.returncode == 0, done.stderr
     assert "finished (completed)\nBest score: 7" in done.stdout

@@ -24,7 +24,7 @@ CHECK = "md5sum -c sum && test -L link && echo 5 > answer.txt"
 @pytest.mark.parametrize("database", ["private", "shared"])
 def test_pat_up_carries_as_it_stops_only_if_another_machine_could_join(stack, tmp_path, database):
     with ModelServer(in_turn(use("shell", command=BUILD))) as server, ExitStack() as stop:
-        up = stack if database == "shared" else stop.enter_context(Stack(tmp_path))
+        up = stack if database == "shared" else stop.enter_context(Stack(tmp_path).with_tables())
         pk = run(up, write_problem(tmp_path / "p"), server, max_steps=1)["id"]
         up.stop()
         up.start()

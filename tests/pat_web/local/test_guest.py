@@ -35,7 +35,7 @@ def hosted(stack):
 
 
 def test_commands_share_one_private_database_until_the_last_leaves(tmp_path):
-    stack = Stack(tmp_path)
+    stack = Stack(tmp_path).with_tables()
     with guest(stack, "database") as first, guest(stack, "database") as second:
         assert first.stdout.readline() == second.stdout.readline() == "0\n"
         processes = hosted(stack)
@@ -48,7 +48,7 @@ def test_commands_share_one_private_database_until_the_last_leaves(tmp_path):
 
 @pytest.mark.heavy
 def test_a_killed_command_takes_its_private_workers_with_it(tmp_path):
-    stack = Stack(tmp_path)
+    stack = Stack(tmp_path).with_tables()
     with guest(stack, "deployment") as command:
         assert command.stdout.readline() == "0\n"
         assert set(stack.pids()) == {"postgres", "redis", "agents", "evaluations", "reconciler"}

@@ -11,6 +11,7 @@ from django.utils import timezone
 from sandbox.cache import build_once
 from teams.actions.lifecycle import deleting
 from teams.models import Agent, Team
+from tests.support import clusters
 from tests.support.records import arm, experiment, members
 from tests.support.stack import Stack
 
@@ -19,11 +20,12 @@ TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1
 
 @pytest.fixture
 def new_database(servers):
-    """Makes an empty database in the tests' cluster, and gives its address."""
+    """Makes a database in the tests' cluster, empty unless asked, and gives its address."""
 
-    def make():
+    def make(*, tables=False):
         name = f"d{uuid.uuid4().hex}"
-        run_sql(servers.database_url, f"CREATE DATABASE {name}")
+        template = clusters.TEMPLATE if tables else "DEFAULT"
+        run_sql(servers.database_url, f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{servers.database_url.rpartition('/')[0]}/{name}"
 
     return make
@@ -54,7 +56,7 @@ def plant_workspace(stack):
 def test_the_database_in_a_projects_env_file_is_not_touched(new_database, tmp_path):
     url = new_database()
     (tmp_path / ".env").write_text(f"DATABASE_URL={url}\n")
-    stack = Stack(tmp_path)
+    stack = Stack(tmp_path).with_tables()
     del stack.env["DATABASE_URL"]
     assert stack.pat("token").returncode == 0
     assert run_sql(url, TABLES) == []
@@ -81,7 +83,7 @@ def test_a_database_with_another_programs_tables_is_refused(new_database, on, th
 
 @pytest.mark.heavy
 def test_a_strangers_table_among_pats_own_is_refused(new_database, on):
-    url = new_database()
+    url = new_database(tables=True)
     assert on(url).pat("token").returncode == 0
     run_sql(url, "CREATE TABLE orders ()")
     assert "did not make: orders." in on(url).pat("token").stderr
@@ -89,7 +91,7 @@ def test_a_strangers_table_among_pats_own_is_refused(new_database, on):
 
 @pytest.mark.heavy
 def test_a_data_folder_works_with_its_own_database_alone(new_database, on):
-    own, empty, other = new_database(), new_database(), new_database()
+    own, empty, other = new_database(tables=True), new_database(), new_database(tables=True)
     assert on(own).pat("token").returncode == 0
     assert on(other, PAT_DATA_DIR="elsewhere").pat("token").returncode == 0
     work = plant_workspace(on(own))
@@ -105,7 +107,7 @@ def test_a_data_folder_works_with_its_own_database_alone(new_database, on):
 
 
 def test_a_folder_with_no_id_is_not_given_to_a_database_that_lacks_its_agents(new_database, on):
-    empty, other = new_database(), new_database()
+    empty, other = new_database(), new_database(tables=True)
     assert on(other, PAT_DATA_DIR="elsewhere").pat("token").returncode == 0
     plant_workspace(on(empty))
     for url in (empty, other):
@@ -143,7 +145,7 @@ def test_a_shells_celery_settings_choose_no_broker(tmp_path):
 def test_a_folder_whose_database_is_in_the_env_file_is_not_tied_to_an_empty_one(
     new_database, on, tmp_path
 ):
-    url = new_database()
+    url = new_database(tables=True)
     with (stack := on(url)):
         pass
     (stack.data_dir / "installation").unlink()

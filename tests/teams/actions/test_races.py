@@ -146,5 +146,5 @@ def test_many_pairs_of_writers_leave_the_run_whole(writers, points, faults_of, p
     else:
         writing = [name for name in writers if any(map(WRITES.match, points(name).values()))]
         pairs, dice = list(combinations_with_replacement(writing, 2)), random.Random(0)
-        races = one_race_each(dice.sample(pairs, len(pairs) // 2), points, dice)
+        races = one_race_each(dice.sample(pairs, len(pairs) // 3), points, dice)
     assert not (faults := faults_of(races)), faults

@@ -67,7 +67,7 @@ def test_a_check_is_answered_while_every_slot_is_scoring(tmp_path):
     )
     problem = write_problem(tmp_path / "p", scorer=scorer)
     with (
-        Stack(tmp_path, PAT_EVALUATION_SLOTS=1) as stack,
+        Stack(tmp_path, PAT_EVALUATION_SLOTS=1).with_tables() as stack,
         ModelServer(in_turn(answer(7))) as server,
     ):
         first = launch(stack, problem, server)
