@@ -8,12 +8,14 @@ import typer
 
 from inputs.faults import InputError
 from pat_web.cli import numbers, saving
+from pat_web.cli.flags import as_flags
 from pat_web.cli.report import ScoreChoice
 
 if TYPE_CHECKING:
     from teams.analysis.schema import Report
 
 
+@as_flags("floor", "axis", "budget", "score")
 def analyze(
     file: Annotated[
         Path, typer.Argument(help="CSV, TSV, JSON Lines or xlsx; - for standard input.")

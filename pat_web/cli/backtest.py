@@ -9,6 +9,7 @@ import typer
 from inputs.faults import InputError
 from pat_web.cli import numbers
 from pat_web.cli.analyze import content_of
+from pat_web.cli.flags import as_flags
 
 if TYPE_CHECKING:
     from teams.analysis.backtest.result import Backtest
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx")
 
 
+@as_flags("floor", "budget", "arm")
 def backtest(
     sources: Annotated[
         list[str],

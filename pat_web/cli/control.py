@@ -8,6 +8,7 @@ import typer
 
 from inputs.faults import InputError, shown
 from pat_web.cli import numbers
+from pat_web.cli.flags import as_flags
 
 if TYPE_CHECKING:
     from teams.models import Experiment
@@ -41,6 +42,7 @@ def resume(name: RunOrStudy) -> None:
         print(f"{subject} {_goes_on()}.")
 
 
+@as_flags("time", "cost", "steps", "teams", "arm")
 def extend(
     experiment_id: ExperimentId,
     time: Annotated[str | None, typer.Option(help="More time for each agent, such as 2h.")] = None,

@@ -1,6 +1,7 @@
 """This module reads a table's columns as names or numbers, as forgivingly as is safe."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +13,10 @@ from teams.analysis.warning import RunWarning, WarningKind
 
 MAX_BYTES = 20_000_000
 MOST_FAULTS = 10
+
+# A name that was copied with its colour or in bold would be another arm's.
+_STYLES = re.compile(r"\x1b\[[\d;]*m|</?(?:b|i|em|strong|code)>|&nbsp;$")
+_EMPHASIS = re.compile(r"^(\*\*|`)(.+)\1$")
 
 
 class Columns:
@@ -126,4 +131,5 @@ class Columns:
 def _label(cell: Cell) -> str:
     """Clean up a name, and drop the apostrophe that tells a spreadsheet it is no formula."""
     text = f"{cell:.15g}" if isinstance(cell, float) else cell.removeprefix("'")
-    return " ".join("".join(c if c.isprintable() else " " for c in text[:500]).split())
+    text = _EMPHASIS.sub(r"\2", _STYLES.sub("", text[:500]))
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

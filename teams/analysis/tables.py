@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
 
 from inputs.faults import InputError
@@ -41,18 +42,36 @@ LAYOUT = Layout(
     unscored="a team with no valid submission",
 )
 
+
+@dataclass(frozen=True)
+class Controls:
+    """These name a table's options in its faults. By default they are the command's flags."""
+
+    floor: str = "--floor"
+    minimize: str = "--minimize"
+    search_scores: str = "--score search"
+
+
+FLAGS = Controls()
+
 ArmKey = tuple[str, int, str, str]  # its name, if any; team size; driver; schedule, if any
 Repeats = dict[str, list[Attempt]]  # by name. An arm with no schedule has one, named ""
 
 
 def read(
-    data: bytes, name: str, *, minimize: bool, floor: float | None, score: Score | None = None
+    data: bytes,
+    name: str,
+    *,
+    minimize: bool,
+    floor: float | None,
+    score: Score | None = None,
+    controls: Controls = FLAGS,
 ) -> list[Comparison]:
     """Return a comparison for each problem, or raise an InputError that names the bad cells."""
     table = Columns(data, name, LAYOUT)
     unnamed = PurePath(name).stem or "scores"
-    goals, floors = terms(table, unnamed, minimize, floor)
-    problems = _attempts(table, unnamed, floors, score)
+    goals, floors = terms(table, unnamed, minimize, floor, controls)
+    problems = _attempts(table, unnamed, floors, score, controls)
     if len(problems) > MAX_PROBLEMS or max(map(len, problems.values())) > MAX_ARMS:
         raise InputError(
             f"{name} is over the limit of {MAX_PROBLEMS} problems, or of {MAX_ARMS} arms in one. "
@@ -77,13 +96,13 @@ def read(
         least = floors.get(problem)
         every: list[Pool | ScheduledPool] = [*pools, *scheduled]
         scores = [a.score for pool in every for a in pool.attempts if a.score is not None]
-        warnings = [*table.warnings, *floor_warnings(problem, scores, goal, least)]
+        warnings = [*table.warnings, *floor_warnings(problem, scores, goal, least, controls)]
         comparisons.append(Comparison(problem, goal, least, pools, warnings, scheduled=scheduled))
     return comparisons
 
 
 def terms(
-    table: Columns, unnamed: str, minimize: bool, floor: float | None
+    table: Columns, unnamed: str, minimize: bool, floor: float | None, controls: Controls = FLAGS
 ) -> tuple[dict[str, Direction], dict[str, float]]:
     """Return the known directions and floors by problem. A given floor replaces the table's."""
     if floor is not None and not abs(floor) <= numerals.LARGEST:
@@ -97,7 +116,8 @@ def terms(
         if direction and not goal:
             table.faults.append((row, "direction", "must be maximize or minimize"))
         elif minimize and goal is Direction.MAXIMIZE:
-            table.faults.append((row, "direction", "is maximize, which contradicts --minimize"))
+            clash = f"is maximize, which contradicts {controls.minimize}"
+            table.faults.append((row, "direction", clash))
         elif goal and goals.setdefault(problem, goal) is not goal:
             table.faults.append((row, "direction", "differs from that of the problem's other rows"))
         known = least is not None and not math.isnan(least)
@@ -107,7 +127,11 @@ def terms(
 
 
 def _attempts(
-    table: Columns, unnamed: str, floors: Mapping[str, float], score: Score | None
+    table: Columns,
+    unnamed: str,
+    floors: Mapping[str, float],
+    score: Score | None,
+    controls: Controls,
 ) -> dict[str, dict[ArmKey, Repeats]]:
     sizes, scores = table.numbers("team_size"), table.numbers("score")
     spending = {column: table.numbers(column) for column in SPENDING if column in table.columns}
@@ -135,7 +159,7 @@ def _attempts(
         if scores[at] is None and floor is None:
             faults["score"] = (
                 "is empty, which means no valid submission. "
-                "Give the floor that such a team counts as (--floor)"
+                f"Give the floor that such a team counts as ({controls.floor})"
             )
         tried = statuses[at] == FINISHED and problems[at] in confirmed_problems
         excused = statuses[at] in (AWAITED, UNCONFIRMED, SUPERSEDED) or not (
@@ -148,7 +172,8 @@ def _attempts(
             if floor is None and score != Score.SEARCH:
                 faults["confirmed_score"] = (
                     "is empty, which means that it failed there. Give the floor that such a team "
-                    "counts as (--floor), or report the search scores (--score search)"
+                    f"counts as ({controls.floor}), or report the search scores "
+                    f"({controls.search_scores})"
                 )
         if named and not problems[at]:
             faults["problem"] = "is empty, though other rows name their problem"
@@ -211,7 +236,11 @@ def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
 
 
 def floor_warnings(
-    problem: str, scores: Sequence[float], goal: Direction, floor: float | None
+    problem: str,
+    scores: Sequence[float],
+    goal: Direction,
+    floor: float | None,
+    controls: Controls = FLAGS,
 ) -> list[RunWarning]:
     """Warn of a floor that beats some teams' scores, and refuse one that beats them all."""
     beaten = 0 if floor is None else sum(goal.better(floor, score) for score in scores)
@@ -220,7 +249,7 @@ def floor_warnings(
     if beaten == len(scores):
         message = (
             f"{floor:g} is better than every score of {problem}, so failing would win. "
-            "Give a worse one, or check whether lower scores are better (--minimize)"
+            f"Give a worse one, or check whether lower scores are better ({controls.minimize})"
         )
         raise InputError(message, field="floor")
     return [

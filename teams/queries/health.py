@@ -46,8 +46,8 @@ OUR_ERRORS = {
 BAD_REPLY = "The model was told, and went on. Each is a step of its agent."
 BEYOND_THE_CAP = RunWarning(
     WarningKind.UNKNOWN_SPEND,
-    "max_cost holds only for the calls that pat makes. External agents bring their own models, "
-    "so the cap does not cover what they spend.",
+    "The spending cap holds only for the calls that pat makes. External agents bring their own "
+    "models, so the cap does not cover what they spend.",
 )
 
 

@@ -95,7 +95,7 @@ def of_runs(
         offered = "; ".join(each.title for each in [first, *others][:MOST_NAMED])
         raise InputError(
             "is needed, as these arms differ in more than the size of their teams, and can't be "
-            f"one pilot. Name each arm of one of these (--arm): {offered}",
+            f"one pilot. Name each arm of one of these: {offered}",
             field="arm",
         )
     return first

@@ -19,7 +19,7 @@ from teams.models import Agent, Arm, Submission, Team
 from teams.queries import privacy
 from teams.queries.leaderboard import Entry, Leaderboard
 from teams.queries.moments import Moment
-from teams.web import makeup, markup, permissions, scores
+from teams.web import labels, makeup, markup, permissions, scores
 
 ARM_COLOURS = 8  # as many as the stylesheet has
 
@@ -31,6 +31,8 @@ register.filter("launches", permissions.may_launch)
 register.filter("controls", permissions.may_control)
 register.filter("whole_seconds", lambda seconds: str(math.ceil(seconds)))
 register.filter("duration", format_duration)
+register.filter("in_page_words", labels.in_page_words)
+register.filter("label_of", labels.label_of)
 register.filter("driver", makeup.in_words)
 register.filter("mixed", makeup.is_mixed)
 register.filter("get", lambda table, key: table.get(key, ""))

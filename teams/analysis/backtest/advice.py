@@ -91,8 +91,9 @@ def _check_pilot(pilot: Pilot, counts: Counter[int]) -> None:
         raise InputError("No team of the pilot has a valid score, so there is nothing to compare.")
     if unscored and pilot.floor is None:
         raise InputError(
-            f"The pilot has {counted(unscored, 'team')} with no valid score. "
-            "Give the floor that such a team counts as (--floor)."
+            f"is needed, as the pilot has {counted(unscored, 'team')} with no valid score. "
+            "Give the floor that such a team counts as",
+            field="floor",
         )
 
 

@@ -16,6 +16,11 @@ from teams.web.forms.report import SCORES, axis_choices
 
 LIMIT = f"{tables.MAX_BYTES / 1e6:.0f} MB"
 TOO_LARGE = f"The file is over the limit of {LIMIT}. Leave out the columns that pat does not read."
+CONTROLS = tables.Controls(
+    floor="under “Floor”",
+    minimize="“Lower is better” under “Direction”",
+    search_scores="under “Value teams by”",
+)
 
 
 class Choices(Strict):
@@ -66,5 +71,6 @@ def _report(table: "UploadedFile[bytes] | None", choices: Choices) -> Report:
         minimize=choices.minimize,
         floor=choices.floor,
         score=choices.score,
+        controls=CONTROLS,
     )
     return build(found, axis=choices.axis, budget=choices.budget, score=choices.score)

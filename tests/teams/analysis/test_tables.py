@@ -109,3 +109,9 @@ def test_spellings_of_one_name_are_one_arm():
 )
 def test_a_number_that_could_be_read_two_ways_is_warned_of(table, words):
     assert words in read(table)[0].warnings[0].text
+
+
+@pytest.mark.parametrize("styled", ["**a**", "`a`", "<b>a</b>&nbsp;", "\x1b[32ma\x1b[0m"])
+def test_a_name_in_bold_or_in_colour_is_the_same_arm(styled):
+    [found] = read(f"arm,team_size,score\n{styled},1,1\na,1,2\n")
+    assert scores(found) == {"a": [1, 2]}

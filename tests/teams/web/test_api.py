@@ -38,7 +38,7 @@ def test_openapi_describes_the_body_of_a_launch(stack):
         (SEARCH | {"target_score": 1e308}, "target_score", "within ±1e+100"),
         (SEARCH | {"name": "a\0b"}, "name", "control characters"),
         (b"{'problem'", "", "not valid JSON"),
-        (b"[]", "", "table"),
+        (b"[]", "", "JSON object"),
         (b" " * 1_000_001, "", "limit"),
     ],
     ids=range(10),
