@@ -16,7 +16,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from inputs.quantities import format_duration, roughly
 from teams.models import Agent, Arm, Submission, Team
-from teams.queries import privacy
+from teams.queries import privacy, starts
 from teams.queries.leaderboard import Entry, Leaderboard
 from teams.queries.moments import Moment
 from teams.web import labels, makeup, markup, permissions, scores
@@ -35,6 +35,7 @@ register.filter("in_page_words", labels.in_page_words)
 register.filter("label_of", labels.label_of)
 register.filter("driver", makeup.in_words)
 register.filter("mixed", makeup.is_mixed)
+register.filter("start_of", starts.start_of)
 register.filter("get", lambda table, key: table.get(key, ""))
 
 
