@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from teams.analysis import normal, phrases
+from inputs.faults import all_of
+from teams.analysis import normal, phrases, reach
 from teams.analysis.best_of import Floats, all_among_lowest
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import SEED, draws_for
@@ -23,7 +24,7 @@ def advise(
     """Recommend the pilot's arm with the best expected result, or raise InputError."""
     samples = samples_of(comparison, score)
     check_budget(budget, axis, samples)
-    bought = allocations(samples, budget, axis)
+    bought = [_within_reach(each, axis) for each in allocations(samples, budget, axis)]
     options = [
         Option(**allocation.split().model_dump(), chance_best=chance)
         for allocation, chance in zip(bought, _chances(bought), strict=True)
@@ -39,6 +40,7 @@ def advise(
         best = max(bought, key=lambda allocation: allocation.value)
         recommended = options[bought.index(best)]
         sentence = _recommend(best, recommended, bought, phrases.amount(budget, axis))
+        sentence = " ".join([sentence, *_held_back([best], budget, axis)])
     return Advice(
         problem=comparison.name,
         direction=comparison.direction,
@@ -50,10 +52,40 @@ def advise(
         sentence=sentence,
         warnings=[
             *_unused(comparison),
+            *_unequal(bought, budget, axis),
             *comparison.warnings,
             *score_warnings(samples, budget, axis),
         ],
     )
+
+
+def _within_reach(allocation: Allocation, axis: Axis) -> Allocation:
+    sample = allocation.sample
+    most = reach.most_teams(sample.size, sample.pool.team_size)
+    if allocation.n <= most:
+        return allocation
+    return allocations([sample], (most + 0.5) * sample.spend[axis], axis)[0]
+
+
+def _held_back(bought: Sequence[Allocation], budget: float, axis: Axis) -> list[str]:
+    """Give the reason for each of these that has fewer teams than the budget buys."""
+    return [
+        reach.why_fewer(affordable, each.sample.size, each.sample.pool.team_size)
+        for each in bought
+        if (affordable := each.sample.bought(budget, axis)) > each.n
+    ]
+
+
+def _unequal(bought: Sequence[Allocation], budget: float, axis: Axis) -> Iterator[RunWarning]:
+    if len(bought) > 1 and _held_back(bought, budget, axis):
+        spends = (
+            f"{phrases.amount(each.spend, axis)} on “{each.sample.pool.name}”" for each in bought
+        )
+        yield RunWarning(
+            WarningKind.BUDGET,
+            f"No choice has more than {reach.TIMES_THE_PILOT} times its teams in the pilot, or "
+            f"more than {reach.MAX_AGENTS:,} agents. So they spend {all_of(list(spends))}.",
+        )
 
 
 def _unused(comparison: Comparison) -> Iterator[RunWarning]:

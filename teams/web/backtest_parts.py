@@ -10,15 +10,12 @@ from inputs.faults import Fault, InputError
 from teams.analysis import backtest_text, figures
 from teams.analysis.backtest.result import Backtest, Plan, Verdict
 from teams.analysis.pools import Axis
-from teams.analysis.schedules import position
 from teams.analysis.schema import Advice
-from teams.models import Arm
 from teams.reporting import pilots
 from teams.reporting.options import Options
 from teams.reporting.pilots import StoredPilot
 from teams.reporting.pooling import Section
-from teams.web.forms import schedules
-from teams.web.forms.fields import as_typed, as_typed_duration
+from teams.web.advised import NextRun, of_plan
 
 
 @dataclass(frozen=True)
@@ -26,8 +23,7 @@ class Row:
     plan: Plan
     expected_best: str
     remarks: list[str]
-    launch: str
-    cap: float | None
+    run: NextRun
 
 
 @dataclass(frozen=True)
@@ -106,8 +102,7 @@ def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
             plan,
             score,
             backtest_text.remarks(plan, found),
-            _launch(plan, pilot.arm_of(plan.team_size), advice),
-            _cap(pilot.arm_of(plan.team_size), advice),
+            of_plan(plan, pilot.arm_of(plan.team_size), advice),
         )
         for plan, score in listed
     ]
@@ -119,26 +114,3 @@ def _answer(found: Backtest, pilot: StoredPilot, advice: Advice) -> Answer:
         rows=rows,
         figure=figures.foresight(found.sizes, colours),
     )
-
-
-def _cap(arm: Arm, advice: Advice) -> float | None:
-    """The cap is a budget in dollars, or else the pilot's."""
-    billed = any(kind.model for kind in arm.kinds.all())
-    return advice.budget if advice.axis is Axis.DOLLARS and billed else arm.experiment.max_cost
-
-
-def _launch(plan: Plan, arm: Arm, advice: Advice) -> str:
-    """Return the address of the launch form, filled in with the plan."""
-    query = {
-        "again": arm.experiment_id,
-        "arm": arm.index,
-        "teams": plan.teams,
-        "cap": as_typed(_cap(arm, advice)),
-        **schedules.fields(plan.schedule.model_dump() if plan.schedule else None),
-    }
-    if plan.limit < 1 and arm.max_steps:
-        query["max_steps"] = position(plan.limit, arm.max_steps, in_steps=True)
-    elif plan.limit < 1:
-        query["time_limit"] = as_typed_duration(position(plan.limit, arm.time_limit))
-    given = {name: value for name, value in query.items() if value != ""}
-    return f"{reverse('launch')}?{urlencode(given)}"

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from inputs.faults import InputError
 from teams.analysis.backtest import reasons
-from teams.analysis.backtest.candidates import MAX_AGENTS, STANDARD, Candidate, candidates
+from teams.analysis.backtest.candidates import STANDARD, Candidate, candidates
 from teams.analysis.backtest.foresight import foresight
 from teams.analysis.backtest.held_out import Trial
 from teams.analysis.backtest.pilot import Pilot
@@ -15,6 +16,7 @@ from teams.analysis.backtest.reasons import FEWEST_FOR_A_SCHEDULE, FEWEST_TEAMS,
 from teams.analysis.backtest.replay import Recording, Replay, shuffles
 from teams.analysis.backtest.result import Backtest, HeldOut, Plan, Size, Verdict
 from teams.analysis.phrases import counted, teams_of
+from teams.analysis.reach import MAX_AGENTS, most_teams, why_fewer
 from teams.analysis.samples import tied
 
 MAX_TEAMS = 10_000
@@ -36,7 +38,11 @@ def backtest(pilot: Pilot, budget: float | None = None) -> Backtest:
     recordings = {size: _recording(pilot, size) for size in counts}
     bought = [p for size in counts if size <= budget for p in candidates(pilot, size, budget)]
     sighted = [p for p in bought if p.plain or recordings[p.team_size].scored(p.first_look)]
-    listed = [p for p in sighted if p.plain or p.teams <= counts[p.team_size]]
+    listed = [
+        replace(p, teams=min(p.teams, most_teams(counts[p.team_size], p.team_size)))
+        for p in sighted
+        if p.plain or p.teams <= counts[p.team_size]
+    ]
     values = _expected_bests(listed, recordings)
     # Of plans that are tied, the simplest comes first.
     ranked = sorted(listed, key=lambda plan: (-values[plan], bool(plan.schedule), -plan.limit))
@@ -54,6 +60,9 @@ def backtest(pilot: Pilot, budget: float | None = None) -> Backtest:
     else:
         judged = None
         verdict, reason = _unjudged(bought, sighted, counts)
+    if advised.plain and (affordable := advised.within(budget).teams) > advised.teams:
+        size = advised.team_size
+        reason = f"{why_fewer(affordable, counts[size], size)} {reason}"
     return Backtest(
         budget=budget,
         advice=advised.name,

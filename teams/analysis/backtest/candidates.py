@@ -10,9 +10,9 @@ from inputs.faults import all_of
 from teams.analysis.backtest.pilot import Pilot
 from teams.analysis.backtest.result import Halving
 from teams.analysis.phrases import teams_of
+from teams.analysis.reach import MAX_AGENTS
 from teams.analysis.schedules import DIGITS, halving_cost, halving_stages, position
 
-MAX_AGENTS = 10_000  # that one experiment can launch
 STOPS = (0.75, 0.5, 0.4, 0.33, 0.25, 0.15, 0.1)
 MARKS = ((0.5,), (0.25,), (0.1,), (0.5, 0.75), (0.25, 0.5), (0.1, 0.3), (0.1, 0.25, 0.5))
 HALVINGS = tuple(Halving(at=at, keep=keep) for keep in (0.5, 0.33, 0.2) for at in MARKS)

@@ -1,10 +1,9 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from inputs.faults import InputError
@@ -12,12 +11,13 @@ from teams.analysis import figures
 from teams.analysis.planner import advise
 from teams.analysis.pools import Axis
 from teams.analysis.schema import Advice, Option
-from teams.models import Arm, Experiment
+from teams.models import Experiment
 from teams.reporting import gather, pooling, stored
 from teams.reporting.options import Options
-from teams.web import backtest_parts
+from teams.reporting.records import Record
+from teams.web import advised, backtest_parts
 from teams.web.forms import report as controls
-from teams.web.forms.fields import Form, as_typed, typed
+from teams.web.forms.fields import Form, typed
 from teams.web.report_parts import digits_for
 from teams.web.selection import selected
 
@@ -26,17 +26,22 @@ USUAL_AGENTS = 100
 
 @dataclass(frozen=True)
 class Plan:
-    """A plan holds the advice for one problem, and the launch form's address for each choice."""
+    """A plan holds the advice for one problem, and the run that each choice would launch."""
 
     advice: Advice
-    rows: list[tuple[Option, str]]
+    rows: list[tuple[Option, advised.NextRun]]
     figure: figures.Figure
     digits: int
     backtest: backtest_parts.Panel
 
     @property
-    def launch(self) -> str:
-        return next((url for option, url in self.rows if option == self.advice.recommended), "")
+    def run(self) -> advised.NextRun | None:
+        return next((run for option, run in self.rows if option == self.advice.recommended), None)
+
+    @property
+    def cautions(self) -> list[str]:
+        runs = [self.run, self.backtest.answer.advised.run if self.backtest.answer else None]
+        return advised.cautions([run for run in runs if run])
 
 
 @require_safe
@@ -76,11 +81,16 @@ def _plans(pilots: list[Experiment], options: Options, arms: list[str]) -> list[
     origins, plans = gather.origins(pooled.sections), []
     for pilot, section in zip(gather.comparisons(pooled.sections, options), uncut, strict=True):
         advice = advise(pilot, options.budget or USUAL_AGENTS, options.axis, options.score)
-        rows = [(o, _launch(origins[pilot.name, o.arm], o, advice)) for o in advice.options]
+        rows = [
+            (each, advised.of_option(each, origins[pilot.name, each.arm], advice, options.cut))
+            for each in advice.options
+        ]
         digits = digits_for([option.expected_best for option in advice.options])
         figure = figures.by_size(advice.options, advice.direction, advice.score)
         panel = (
-            backtest_parts.panel(section, advice, options, arms)
+            backtest_parts.panel(
+                section, _without_cut(pooled.records, options, advice), options, arms
+            )
             if len(uncut) == 1
             else backtest_parts.Panel(elsewhere=backtest_parts.address(section, options))
         )
@@ -88,8 +98,10 @@ def _plans(pilots: list[Experiment], options: Options, arms: list[str]) -> list[
     return plans
 
 
-def _launch(arm: Arm, option: Option, advice: Advice) -> str:
-    query = {"again": arm.experiment_id, "arm": arm.index, "teams": option.teams}
-    billed = any(kind.model for kind in arm.kinds.all())
-    cap = {"cap": as_typed(advice.budget)} if advice.axis is Axis.DOLLARS and billed else {}
-    return f"{reverse('launch')}?{urlencode(query | cap)}"
+def _without_cut(records: Sequence[Record], options: Options, advice: Advice) -> Advice:
+    """The backtest counts agents that work for the whole limit, and money buys fewer of those."""
+    if not options.cut or options.axis is Axis.AGENTS:
+        return advice
+    whole = options.model_copy(update={"cut": None})
+    [pilot] = gather.comparisons(pooling.sections(records, whole), whole)
+    return advise(pilot, advice.budget, options.axis, options.score)

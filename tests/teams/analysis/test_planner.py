@@ -19,6 +19,13 @@ def test_the_best_size_is_recommended_and_extrapolation_is_labelled(compare):
     assert "extrapolated from 4 teams of 5" in advice.sentence
 
 
+def test_no_choice_is_beyond_its_pilot_or_a_launch(compare):
+    advice = advise(compare({1: range(6), 500: [60, 62, 64]}), 50_000)
+    assert [(o.teams, o.agents) for o in advice.options] == [(60, 60), (20, 10_000)]
+    assert "buys 100 teams of 500, but one run has at most 10,000 agents" in advice.sentence
+    assert any("they spend 60 agents on" in warning.text for warning in advice.warnings)
+
+
 def test_a_size_with_no_data_or_over_the_budget_is_never_offered(compare):
     pilot = compare({1: [1, 2], 2: [], 10: [99, 98]}, dollars={1: 1, 2: 2, 10: 30})
     assert [option.team_size for option in advise(pilot, 20, Axis.DOLLARS).options] == [1]

@@ -106,16 +106,16 @@ def test_one_click_on_the_planner_fills_the_launch_form(browser, form_values):
     assert "extrapolated" in page.text
     form = form_values(browser.get(link(page, "Fill the launch form with this")))
     assert (form["arms[0].team_size"], form["arms[0].teams"]) == ("2", "20")
-    assert (form["time_limit"], form["seed"], form["max_cost"]) == ("2h", "", "")
+    assert (form["time_limit"], form["seed"], form["max_cost"]) == ("2h", "", "5")
     assert "arms[1].teams" not in form
 
 
 def test_a_budget_in_dollars_becomes_the_cap(browser, form_values):
     address = f"/experiments/{pilot(problem='circle-packing').pk}/plan?axis=dollars"
     assert browser.get(address).status_code == 422
-    page = browser.get(f"{address}&budget=0.5")
+    page = browser.get(f"{address}&budget=0.06")
     form = form_values(browser.get(link(page, "Fill the launch form with this")))
-    assert (form["arms[0].teams"], form["max_cost"]) == ("125", "0.5")
+    assert (form["arms[0].teams"], form["max_cost"]) == ("15", "0.06")
 
 
 def test_the_launch_form_says_what_its_teams_can_show(browser, form_values):
