@@ -61,16 +61,18 @@ def _launch(spec: "ExperimentSpec", folder: Path) -> list["Experiment"]:
     from pat_web.cli import judging
     from teams.actions import accounts
     from teams.actions.lifecycle import launch
-    from teams.planning import plans
+    from teams.planning import idle, plans
     from teams.queries import network
 
     outlines = plans.outline_all(spec, accounts.local_owner(), folder)
     opened = sorted({address for each in outlines for address in each.problem.config.agent.network})
-    for warning in network.warnings(opened):
+    foreseen = [*network.warnings(opened), *idle.warnings(outlines)]
+    for warning in foreseen:
         say(f"Warning: {warning}")
     experiments, warnings = launch.check_and_launch(outlines, judging.checker(), say)
     for warning in warnings:
-        say(f"Warning: {warning}")
+        if warning not in foreseen:
+            say(f"Warning: {warning}")
     return experiments
 
 

@@ -57,8 +57,9 @@ class WarningKind(StrEnum):
     JUDGE_SPEND = auto()
     POOR_CACHE = auto()
     BUDGET = auto()
-    # This one comes from the check of a model before a launch.
+    # These come from the checks of the models and the settings before a launch.
     MODEL_CHECK = auto()
+    NO_EFFECT = auto()
     # This one says how a table of scores was read.
     TABLE = auto()
 
@@ -69,6 +70,7 @@ class RunWarning:
 
     kind: WarningKind
     text: str
+    field: str = ""  # of the spec, if it is about one; the text then begins with it
 
     def __str__(self) -> str:
         return self.text

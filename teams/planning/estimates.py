@@ -17,6 +17,7 @@ from llm.pricing import table_tariff
 from teams.analysis.schedules import halving_stages
 from teams.analysis.warning import PublishedWarning, RunWarning, WarningKind
 from teams.models import Arm, Experiment, SavedModel
+from teams.planning import idle
 from teams.planning.judging import STEPS_PER_HAND_IN, Judging
 from teams.planning.paces import Pace, pace_of
 from teams.planning.plans import ArmPlan, KindPlan, Outline
@@ -133,7 +134,11 @@ def estimate(*outlines: Outline) -> Estimate:
     problems = [each.problem for each in outlines]
     terms = {each.slug: Terms.of(each.config.agent, each.config.limits) for each in problems}
     longest = max(arm.time_limit for arm in plan.arms)
-    warnings = [*departures(terms, longest), *network.warnings(sorted(opened))]
+    warnings = [
+        *idle.warnings(outlines),
+        *departures(terms, longest),
+        *network.warnings(sorted(opened)),
+    ]
     if ended_by:
         cut = _cut(timetable, seconds, spec.max_cost, ended_by)
         if ended_by == "max_cost" and len(outlines) > 1:

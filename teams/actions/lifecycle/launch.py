@@ -19,7 +19,7 @@ from teams.actions.scoring.versions import store_version
 from teams.analysis.warning import RunWarning
 from teams.models import Agent, Arm, Blob, Experiment, Seat, Team
 from teams.models.agents import LEAD
-from teams.planning import caps, preflight
+from teams.planning import caps, idle, preflight
 from teams.planning.plans import Outline, Plan, complete, refusal
 from teams.spec.schema import SEAT_WAIT
 from verifiers.readiness import Checker
@@ -60,7 +60,7 @@ def check_and_launch(
         for plan in _completed(outlines, checker, progress, watcher):
             trials += plan.judge_cost
             plans.append(plan if plans else preflight.check(plan, len(outlines)))
-        warnings = (*plans[0].preflight_warnings, *caps.warnings(plans[0]))
+        warnings = (*plans[0].preflight_warnings, *caps.warnings(plans[0]), *idle.warnings(plans))
         stored = partial(watcher.stored, warnings=warnings)
         return launch_all(_sharing_the_check(plans), stored), warnings
     except (InputError, SandboxError) as error:

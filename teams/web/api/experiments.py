@@ -10,7 +10,7 @@ from teams.actions.lifecycle import background, control, deleting, extending, la
 from teams.actions.workspaces import disk
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
-from teams.planning import plans, reruns
+from teams.planning import estimates, plans, reruns
 from teams.queries import results
 from teams.queries.leaderboard import leaderboards
 from teams.spec import schema
@@ -46,6 +46,17 @@ def launch_experiment(request: HttpRequest) -> Status[Launched] | Status[Progres
     first = launched.experiments[0]
     first.warnings += [each for each in warnings if each not in first.warnings]
     return Status(201, launched if given.problems else first)
+
+
+@router.post(
+    "/estimates",
+    response=estimates.Estimate,
+    openapi_extra=takes(schema.ExperimentSpec),
+    auth=Token(LAUNCH),
+)
+def estimate_experiment(request: HttpRequest) -> estimates.Estimate:
+    """Estimate a launch, with its warnings. Nothing is launched, and no model is called."""
+    return estimates.estimate(*plans.outline_all(schema.parse(body(request)), caller(request)))
 
 
 @router.get("/experiments", response=Page[results.Summary])
