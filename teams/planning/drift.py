@@ -37,10 +37,10 @@ def of_problem(run: Experiment) -> Iterator[str]:
     if parts := changed_parts(run):
         yield (
             f"The problem {slug} has changed since run {run.pk}, in {all_of(parts)}. "
-            "This takes it as it is now, so scores may not be comparable."
+            "A launch takes it as it is now, so scores may not be comparable."
         )
     if run.problem_id != run.launched_problem_id:
-        which = "" if parts else " This takes the corrected one, which its agents did not have."
+        which = "" if parts else " A launch takes the corrected one, which its agents lacked."
         yield f"Run {run.pk} was scored again, with another version of {slug}'s scorer.{which}"
 
 

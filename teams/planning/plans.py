@@ -18,11 +18,11 @@ from llm.tariffs import Tariff
 from llm.usage import Usage
 from sandbox.protocol import ProgressCallback, silent
 from teams.analysis.warning import RunWarning
-from teams.models import SavedModel, Submission
+from teams.models import SavedModel
 from teams.planning import harnesses, schedules
 from teams.planning.judges import JudgePlan, judge_of
 from teams.planning.keys import key_in
-from teams.queries import quotas
+from teams.queries import quotas, starts
 from teams.queries.capacity import beyond_workers, unavailable
 from teams.queries.privacy import Clearance
 from teams.queries.problems import catalog, unpacked
@@ -36,6 +36,7 @@ from verifiers.problem import Problem
 from verifiers.readiness import Checker, ReadyProblem
 
 ADMINISTRATORS_ONLY = "reaches into the server, so only an administrator may give it"
+_NO_FOLDERS = f"is no known problem. A folder {ADMINISTRATORS_ONLY}"
 
 
 @dataclass(frozen=True)
@@ -109,24 +110,34 @@ def ready_for(
 
 
 def _starting_solution(spec: ExperimentSpec, problem: Problem) -> str | None:
-    """Return the digest of the submission in `start_from`, which must be to this problem."""
+    """Return the digest of the submission in `start_from`, which must be to this problem.
+
+    A deleted one still serves while a run that started from it keeps its files.
+    """
     if spec.start_from is None:
         return None
-    found = Submission.objects.filter(pk=spec.start_from, score__isnull=False).first()
-    if found is None:
+    start = starts.named(spec.start_from)
+    if start.withdrawn:
+        invalid = f"must be the number of a valid submission. This one {start.withdrawn}"
+        raise InputError(invalid, field="start_from")
+    if found := start.submission:
+        run, digest = found.team.experiment, found.blob_id
+    elif (heir := starts.heir_of(start.number)) and heir.start_id:
+        run, digest = heir, heir.start_id
+    else:
         raise InputError("must be the number of a valid submission", field="start_from")
     commit = problem.sources.commit
     if problem.config.starter and not commit:  # only a prepared copy records it
         _, commit = commits.resolve(problem.config.starter, problem.folder)
-    theirs = unpacked(found.team.experiment.problem)
+    theirs = unpacked(run.problem)
     if (theirs.slug, theirs.sources.commit) != (problem.slug, commit):
         other = f"is a solution to {theirs.slug} {theirs.sources.commit[:12]}".strip()
         raise InputError(f"{other}, and not to this problem as it is now", field="start_from")
     target = spec.target_score
-    if target is not None and problem.config.direction.reached(found.score or 0, target):
+    if found and target is not None and problem.config.direction.reached(found.score or 0, target):
         reached = f"is already reached by start_from, which scores {found.score:.10g}"
         raise InputError(reached, field="target_score")
-    return found.blob_id
+    return digest
 
 
 def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) -> Outline:
@@ -136,6 +147,13 @@ def outline(spec: ExperimentSpec, owner: User, relative_to: Path | None = None) 
     """
     assert spec.problem, "a spec with `problems` has `outline_all`"
     return _outline(spec, owner, find_problem(spec.problem, owner, relative_to), _Models(owner))
+
+
+def outline_on(problem: Problem, spec: ExperimentSpec, owner: User) -> Outline:
+    """Outline a spec on a run's stored copy of its problem, or raise InputError."""
+    if not owner.is_superuser:
+        raise InputError(_NO_FOLDERS, field="problem")
+    return _outline(spec, owner, problem, _Models(owner))
 
 
 def _outline(spec: ExperimentSpec, owner: User, problem: Problem, models: "_Models") -> Outline:
@@ -245,7 +263,7 @@ def _share(cap: float, count: int) -> float:
 def find_problem(name: str, owner: User, relative_to: Path | None = None) -> Problem:
     """`relative_to` is the folder of the user's file. A request to the server has none."""
     if not owner.is_superuser and not catalog().folder(name.removeprefix(SAVED)):
-        raise InputError(f"is no known problem. A folder {ADMINISTRATORS_ONLY}", field="problem")
+        raise InputError(_NO_FOLDERS, field="problem")
     return catalog().find(name, relative_to)
 
 

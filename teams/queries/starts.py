@@ -17,7 +17,7 @@ class Start:
         if self.submission is None or self.submission.score is not None:
             return ""
         disqualified = self.submission.verdict == DISQUALIFIED
-        return "has since been disqualified" if disqualified else "no longer has a valid score"
+        return "has since been disqualified" if disqualified else "has no valid score now"
 
 
 def named(number: int) -> Start:

@@ -14,7 +14,7 @@ from teams.planning.schedules import fewest_teams
 from teams.spec import schema
 from teams.spec.schema import ACP_KEYS, Harness
 from teams.spec.sharing import Sharing
-from teams.web.forms import budgets, members, problem_choice, programs, schedules
+from teams.web.forms import budgets, hints, members, problem_choice, programs, schedules
 from teams.web.forms.earlier import Earlier
 from teams.web.forms.fields import filled, join_rows, split_rows
 
@@ -124,6 +124,20 @@ def first_draft(model: str, problem: str = "") -> Draft:
 
 def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Outline]:
     """Outline each problem, or raise an InputError whose faults are named as the form's fields."""
+    data, unread = as_a_file(draft, earlier)
+    try:
+        spec = schema.parse(data)
+    except InputError as error:
+        raise InputError([*unread, *error.faults]) from None
+    if unread:
+        raise InputError(unread)
+    if earlier and spec.problem == earlier.copy_label:
+        return [earlier.outline(spec)]
+    return plans.outline_all(spec, user)
+
+
+def as_a_file(draft: Draft, earlier: Earlier | None) -> tuple[dict[str, object], list[Fault]]:
+    """Return the draft as an experiment file would give it, and the faults of what it can't."""
     inline = earlier.inline_models if earlier else {}
     unread: list[Fault] = []
 
@@ -132,6 +146,8 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
         given: dict[str, object] = {k: v for k, v in values.items() if k not in programs.FIELDS}
         if program := programs.table(values):
             given["program"] = program
+        if "hints" in values:
+            given["hints"] = hints.read(values["hints"])
         if values.get("model") in inline:
             given["model"] = inline[values["model"]]
         return given
@@ -148,15 +164,7 @@ def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Ou
 
     data = problem_choice.in_spec(table(_zoned(draft.settings)))
     data["arms"] = [arm_table(index, arm) for index, arm in enumerate(draft.arms)]
-    try:
-        spec = schema.parse(data)
-    except InputError as error:
-        raise InputError([*unread, *error.faults]) from None
-    if unread:
-        raise InputError(unread)
-    if earlier and earlier.stored_problem and data.get("problem") == earlier.stored_problem:
-        return [earlier.outline(spec, user)]
-    return plans.outline_all(spec, user)
+    return data, unread
 
 
 def fit(draft: Draft, index: int, user: User, earlier: Earlier | None) -> sizing.Fit:

@@ -123,7 +123,7 @@ def _filled(request: HttpRequest, earlier: Earlier | None) -> forms.Draft:
         if any(search := [request.GET.get(name, "") for name in ("q", "source")]):
             draft.settings.update(problem_choice.matching(*search))
         return draft
-    return again.filled(request, earlier)
+    return again.filled(request, earlier).draft
 
 
 def _form(
@@ -167,6 +167,7 @@ def _form(
         "on": [("true", "On")],
         "off": [("false", "Off")],
         "earlier": earlier,
+        "differences": again.filled(request, earlier).differences if earlier else [],
     }
     status = 422 if faults and request.method == "POST" and "edit" not in request.POST else 200
     return render(request, "launch.html", context, status=status)

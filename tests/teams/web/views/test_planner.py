@@ -17,7 +17,7 @@ def stored(*arms, **settings):
 def test_advice_from_a_cut_pilot_is_launched_for_that_time_with_its_cap(browser, form_values):
     run = stored(arm(1, [1, 2, 3, 4], time_limit="2h"), max_cost=5)
     page = browser.get(f"/experiments/{run.pk}/plan?budget=8&cut=90m")
-    assert "Each agent gets 1h30m" in page.text
+    assert "Each agent gets 1h 30m" in page.text
     new = launched(browser, form_values, link(page, FILL))
     assert (new.team_count, new.time_limit, new.experiment.max_cost) == (8, 5_400, 5)
 
