@@ -28,7 +28,7 @@ LEAST = [
     (r"\w+ /(healthz|sign-in|shared/.*)", "nobody"),
     (r"\w+ /(account.*|sign-out|analyze)", "viewer"),
     (r"\w+ /(people|models/.*)", "administrator"),
-    (r"\w+ /launch.*|POST /api/experiments", "member"),
+    (r"\w+ /launch.*|POST /api/(experiments|estimates)", "member"),
     (r"\w+ /studies/stop|POST /api/(studies|launches)/.*", "member"),
     (r"GET /api/agents/\d+/seat", "its owner"),
     (r"GET (/api/.*|.*/(export|trajectory|plan|descendants))", "viewer"),
