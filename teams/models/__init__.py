@@ -10,6 +10,7 @@ from teams.models.judge_calls import JudgeCall
 from teams.models.kinds import MemberKind
 from teams.models.launches import Launch, LaunchState
 from teams.models.log import LogEntry, LogKind
+from teams.models.looks import Look
 from teams.models.network import NetworkRequest, WebServer
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
@@ -51,6 +52,7 @@ __all__ = [
     "LaunchState",
     "LogEntry",
     "LogKind",
+    "Look",
     "MemberKind",
     "NetworkRequest",
     "Pause",

@@ -15,13 +15,15 @@ def committed(user: User) -> float:
     )
 
 
+def left(user: User) -> float | None:
+    """Return what the user's quota still allows, or None if no quota binds them."""
+    quota = Account.objects.filter(user=user).values_list("quota", flat=True).first()
+    return None if quota is None or user.is_superuser else max(quota - committed(user), 0)
+
+
 def refusal(user: User, cap: float | None) -> Fault | None:
     """Return the fault if the user's quota does not allow one more run with this spending cap."""
-    quota = Account.objects.filter(user=user).values_list("quota", flat=True).first()
-    if quota is None or user.is_superuser:
-        return None
-    left = max(quota - committed(user), 0)
-    if cap is None or cap > left + 1e-9:
+    if (most := left(user)) is not None and (cap is None or cap > most + 1e-9):
         need = "is required, and must be" if cap is None else "must be"
-        return Fault("max_cost", f"{need} at most ${left:,.2f}, which is left of your quota")
+        return Fault("max_cost", f"{need} at most ${most:,.2f}, which is left of your quota")
     return None

@@ -18,7 +18,7 @@ from llm.usage import Usage
 from sandbox.files import File
 from sandbox.network.proxy import Request
 from sandbox.packages import Packages
-from teams.actions import accounts, saved_models
+from teams.actions import accounts, looks, saved_models
 from teams.actions.ledger import calls, judge_calls, network, spending, steps
 from teams.actions.lifecycle import (
     control,
@@ -387,6 +387,7 @@ def finished(stage):
         "rescoring": lambda _: rulings.rescore(stage.run, corrected),
         "delete": lambda _: deleting.delete(stage.run),
         "launch": lambda _: launch.launch_all([again]),
+        "look": lambda _: looks.record(member, stage.run),
     }
 
 

@@ -17,6 +17,7 @@ from teams.web import chart, lanes, makeup, pictures
 from teams.web.forms import extension
 from teams.web.forms.fields import Form
 from teams.web.scores import digits_for
+from teams.web.views import digest
 from teams.web.window import moment, number
 
 PAGE_SIZE = 100
@@ -76,6 +77,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "is_patch": unpacked(experiment.problem).config.starter is not None,
         "known": experiment.launched_by_slug and experiment.problem.slug in catalog().folders(),
         "live": experiment.live,
+        "catch_up": digest.on_overview(request, experiment),
     }
     return render(request, "experiment.html", context)
 

@@ -12,6 +12,7 @@ from inputs.text import storable_text
 from teams.actions.lifecycle import background
 from teams.models import Experiment, LaunchState, ProblemVersion, Status
 from teams.queries.leaderboard import leaderboards
+from teams.queries.looks import unread
 from teams.queries.runs import ARCHIVED, matching, study
 from teams.reporting import likeness
 from teams.web import filters
@@ -64,6 +65,7 @@ def page(request: HttpRequest) -> HttpResponse:
     context = {
         "runs": runs,
         "boards": [(run, boards[run]) for run in runs],
+        "unread": unread(request.user, list(runs)),
         "asked": asked,
         "filtered": asked["q"] or asked["status"] or asked["problem"] or asked["study"],
         "statuses": [*Status.choices, (ARCHIVED, "Archived")],

@@ -62,6 +62,7 @@ CLOSE_RACES = {
     ],
     scenes.finished: [
         ("stop", "stop_requested", "extend"),
+        ("look", 'INSERT INTO "teams_look"', "delete"),
         ("launch", 'INSERT INTO "teams_experiment"', "delete"),
         ("delete", 'DELETE FROM "teams_blob"', "launch"),
         ("launch", 'SELECT "teams_experiment"."status"', "extend"),

@@ -25,6 +25,7 @@ from verifiers.problem import load
 DOCS = (Path(__file__).parents[3] / "docs" / "export.md").read_text()
 LEFT_OUT_TABLES = {
     **dict.fromkeys((models.Account, models.ApiToken, models.SignInAttempt), "of people"),
+    models.Look: "says who looked at the run",
     models.Snapshot: "a spare copy of a workspace",
     **dict.fromkeys((models.Cargo, models.CargoPart), "a workspace on its way to another machine"),
     **dict.fromkeys(

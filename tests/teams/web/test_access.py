@@ -27,6 +27,7 @@ RUN = r"(/api)?/(experiments|teams|agents|submissions)/\d+"
 LEAST = [
     (r"\w+ /(healthz|sign-in|shared/.*)", "nobody"),
     (r"\w+ /(account.*|sign-out|analyze)", "viewer"),
+    (rf"\w+ {RUN}/(look|digest/read)", "viewer"),
     (r"\w+ /(people|models/.*)", "administrator"),
     (r"\w+ /launch.*|POST /api/(experiments|estimates)", "member"),
     (r"\w+ /studies/stop|POST /api/(studies|launches)/.*", "member"),
