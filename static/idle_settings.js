@@ -16,7 +16,7 @@
   document.addEventListener("htmx:afterSettle", () => {
     for (const old of document.querySelectorAll(".no-effect")) old.remove();
     for (const { dataset, textContent } of document.querySelectorAll("#estimate [data-field]")) {
-      say(dataset.field, textContent.trim().replace(dataset.field, "This"));
+      say(dataset.field, textContent);
     }
     // A budget is no part of the spec, so the estimate can't know of it.
     for (const budget of document.querySelectorAll('[name$=".budget"]')) {

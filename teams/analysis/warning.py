@@ -75,6 +75,11 @@ class RunWarning:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def beside_field(self) -> str:
+        """Word it for a reader who sees it next to its field."""
+        return self.text.replace(self.field, "This", 1)
+
     def prefixed(self, words: str) -> Self:
         return replace(self, text=f"{words} {self.text}")
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from django.utils import timezone
 
-from inputs.faults import InputError, all_of, some_of
+from inputs.faults import Fault, InputError, all_of, some_of
 from inputs.quantities import format_duration
 from teams.models import Arm, Experiment
 from teams.models.submissions import standing
@@ -20,6 +20,7 @@ from teams.web.forms.earlier import Earlier
 from teams.web.forms.fields import as_typed
 from teams.web.forms.launch import Draft
 from teams.web.forms.refill import Table
+from teams.web.labels import in_page_words, label_of
 
 MOST_NAMED = 8
 _FOR_ONE_RUN = ("name", "seed", "study", "finish_by")
@@ -112,14 +113,11 @@ def _filled(earlier: Earlier, spec: Table, arms: Sequence[Arm] = ()) -> Filled:
         spec = spec | {"toolchain": False}  # the run is from before there was one
     draft = refill.draft(spec, earlier)
     if altered := refill.altered(spec, earlier):
-        said.append(
-            f"The form can't hold {some_of(altered, MOST_NAMED)} exactly. An experiment file can."
-        )
+        said.append(f"The form can't hold {_labels(altered)} exactly. An experiment file can.")
     if not earlier.user.is_superuser:
         whole, draft = draft.values, draft.without_secrets()
         if hidden := [name for name, text in whole.items() if text and name not in draft.values]:
-            named = some_of(hidden, MOST_NAMED)
-            said.append(f"What only an administrator may give is left out: {named}.")
+            said.append(f"What only an administrator may give is left out: {_labels(hidden)}.")
     return Filled(draft, said)
 
 
@@ -188,12 +186,20 @@ def _launchable(filled: Filled, earlier: Earlier) -> Filled:
     except InputError as error:
         for fault in error.faults:
             if fault.field in optional and filled.draft.settings[fault.field]:
-                said = f"{fault.field} is left out, as a launch would say that it {fault.message}."
+                said = f"This is left out, as a launch would refuse it. {_told(fault)}"
                 return _launchable(filled.with_settings(**{fault.field: ""}).saying(said), earlier)
         return filled.saying(
-            *(f"As filled in, this needs mending. {fault}" for fault in error.faults)
+            *(f"As filled in, this needs mending. {_told(fault)}" for fault in error.faults)
         )
     return filled
+
+
+def _told(fault: Fault) -> str:
+    return f"{label_of(fault.field)}: {in_page_words(fault.message).rstrip('.')}."
+
+
+def _labels(fields: Sequence[str]) -> str:
+    return some_of([f"“{label_of(field)}”" for field in fields], MOST_NAMED)
 
 
 def _design(run: Experiment) -> Table:

@@ -165,8 +165,8 @@ def test_a_member_is_told_what_is_left_out_and_what_to_mend(run_of, browser):
     first = run_of((1, 1), problem="circle-packing", webhook="http://127.0.0.1:9/s3cret")
     browser.force_login(accounts.save_person(accounts.Person(name="ada", role="member")))
     page = browser.get(f"/launch?again={first.pk}").text
-    assert "administrator may give is left out: webhook" in page
-    assert "model: must name a saved model" in page
+    assert "administrator may give is left out: “Webhook”" in page
+    assert "Model: must name a saved model" in page
     assert "s3cret" not in page and "127.0.0.1:9" not in page
 
 
@@ -304,7 +304,7 @@ def test_a_spec_comes_back_unchanged_but_for_what_is_named(db, data):
 
 def test_what_the_form_cannot_hold_is_named_on_the_page(run_of, again):
     first = run_of(arms=[{"team_size": 1, "prompt": "a\rb"}], finish_by="2099-01-01T08:30:15Z")
-    assert "can't hold finish_by, arms[0].prompt exactly" in again(first)[0]
+    assert "can't hold “Finish by”, “Arm 1, Prompt” exactly" in again(first)[0]
 
 
 def test_hints_are_typed_one_to_a_line_or_parted_by_rules():
