@@ -25,9 +25,10 @@
     };
   }
 
-  function layout(unit, target) {
+  function layout(unit, target, direction) {
     const axis = { gridcolor: token("line"), zeroline: false, automargin: true, ticklabelstandoff: 6 };
     const goal = { type: "line", xref: "paper", x0: 0, x1: 1, y0: target, y1: target };
+    const label = { text: "target", textposition: "start", yanchor: "bottom" };
     return {
       margin: { t: 12, r: 16, b: 36, l: 52 },
       paper_bgcolor: "rgba(0,0,0,0)",
@@ -38,8 +39,8 @@
       dragmode: Plots.dragmode(),
       uirevision: unit.name, // keeps the reader's zoom
       xaxis: { ...axis, rangemode: "tozero", ticksuffix: ` ${unit.name}`, showgrid: false },
-      yaxis: axis,
-      shapes: target === null ? [] : [{ ...goal, line: { color: token("quiet"), width: 1, dash: "dot" } }],
+      yaxis: { ...axis, title: { text: `${direction === "minimize" ? "Lower" : "Higher"} is better`, standoff: 10 } },
+      shapes: target === null ? [] : [{ ...goal, line: { color: token("quiet"), width: 1, dash: "dot" }, label }],
     };
   }
 
@@ -52,7 +53,7 @@
     const unit = { seconds, name };
     const traces = lines.map((line, place) => trace(line, place, unit)).reverse();
     const first = !chart.data;
-    await Plotly.react(chart, traces, layout(unit, target), { displayModeBar: false, responsive: true });
+    await Plotly.react(chart, traces, layout(unit, target, direction), { displayModeBar: false, responsive: true });
     if (first) chart.on("plotly_click", ({ points }) => location.assign(points[0].data.meta.url));
   }
 

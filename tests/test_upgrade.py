@@ -50,15 +50,20 @@ SECOND_HALF = [
 NAMES_THE_SCORE = "Its sentence and its terminal table name the score"
 COUNTS_A_CRASH = "A scorer's crash is `invalid` if the starter is still scored, and the team counts"
 SAME_LOST_TEAMS = "Diffusion leaves out the same lost teams as a report does"
+STANDS_ALONE = "An answer's `sentence` opens with who is ahead"
 CHANGED = {
     "finished.report.answer.sentence": NAMES_THE_SCORE,
     "finished.report.problems.*.answer.sentence": NAMES_THE_SCORE,
+    "halfway.report.answer.sentence": STANDS_ALONE,
+    "halfway.report.problems.*.answer.sentence": STANDS_ALONE,
     "halfway.report.notes.*": "A provisional report's note also counts the teams",
     **{
         f"failed.diffusion.arms.*.{part}": SAME_LOST_TEAMS
         for part in ("times.*", "inside", "teams")
     },
     "failed.report.answer.sentence": COUNTS_A_CRASH,
+    "failed.report.answer.how_sure": COUNTS_A_CRASH,
+    "failed.report.problems.*.answer.how_sure": COUNTS_A_CRASH,
     "failed.report.axes": COUNTS_A_CRASH,
     "failed.report.budget": COUNTS_A_CRASH,
     "failed.report.problems.*.answer.sentence": COUNTS_A_CRASH,

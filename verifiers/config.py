@@ -43,6 +43,10 @@ class Direction(StrEnum):
         """Return the factor, 1 or -1, that makes a higher score a better one."""
         return 1 if self is Direction.MAXIMIZE else -1
 
+    @property
+    def in_words(self) -> str:
+        return "higher is better" if self is Direction.MAXIMIZE else "lower is better"
+
     def better(self, a: float, b: float | None) -> bool:
         """Return whether `a` is strictly better than `b`. Any score is better than None."""
         if b is None:

@@ -3,7 +3,6 @@
 from pat_web.terminal import aligned, printable
 from teams.analysis import backtest_text
 from teams.analysis.backtest.result import Backtest
-from teams.analysis.figures import better
 from teams.analysis.phrases import teams_of
 
 
@@ -24,7 +23,9 @@ def _plans(found: Backtest) -> list[str]:
         ]
         for plan, score in zip(listed, backtest_text.expected_bests(found), strict=True)
     ]
-    heading = f"These are {len(listed):,} of {len(found.plans):,} plans; {better(found.direction)}."
+    heading = (
+        f"These are {len(listed):,} of {len(found.plans):,} plans; {found.direction.in_words}."
+    )
     why = [] if listed[0] == found.advised else [backtest_text.FLATTERED]
     return [heading, *aligned([["PLAN", "COST", "EXPECTED BEST", ""], *rows]), *why]
 

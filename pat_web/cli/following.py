@@ -110,7 +110,7 @@ def describe(result: "Result") -> str:
         f"Experiment {result.id}, {result.name}: {result.status}{reason}",
         printable(result.detail),
         "Provisional: some scores are still to come." if late else "",
-        f"Best score: {best or 'none yet'}",
+        f"Best score: {best}; {result.direction.in_words}" if best else "Best score: none yet",
         f"Confirmed: {confirmed:.10g}" if confirmed is not None else "",
         f"Cost: {_cost(result)}",
         _judges_part(result),

@@ -90,7 +90,7 @@ def _table(result: "Result") -> "Table":
 
     names = ("Teams ended", "At work", "Steps", "Posts", "Best", "Cost")
     columns = (Column(name, justify="right") for name in names)
-    title = printable(f"{result.name} ({result.problem})")
+    title = printable(f"{result.name} ({result.problem}; {result.direction.in_words})")
     table = Table("Arm", *columns, title=title, caption=_line(result), box=box.SIMPLE_HEAD)
     for arm in result.arms:
         scores = [team.score for team in arm.teams if team.score is not None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pat_web.terminal import aligned, printable
 from teams.analysis import credit_tables, repeat_tables, table_text
-from teams.analysis.phrases import amount
+from teams.analysis.phrases import amount, sign_of
 from teams.analysis.pools import Axis, Score
 from teams.analysis.schema import Problem, Report
 from teams.analysis.score_table import ScoreTable
@@ -17,7 +17,7 @@ def describe(report: Report) -> str:
         lines.append("")
         if len(report.problems) > 1:
             lines.append(f"{problem.name}: {problem.answer.sentence} {problem.answer.how_sure}")
-        lines.append(f"These are {problem.score} scores.")
+        lines.append(f"These are {problem.score} scores; {problem.direction.in_words}.")
         lines += aligned(list(_rows(problem, report.axis))) if problem.arms else []
         lines += _baselines(problem)
         lines += [f"Warning: {warning}" for warning in problem.warnings]
@@ -49,17 +49,10 @@ def _rows(problem: Problem, axis: Axis) -> Iterator[Sequence[str]]:
         split = splits.get(arm.name)
         yield (
             arm.name,
-            *(
-                f"{count:,}"
-                for count in (
-                    arm.team_size,
-                    arm.teams,
-                    arm.failures + confirmed * arm.failed_confirmations,
-                )
-            ),
+            *(f"{count:,}" for count in (arm.team_size, arm.teams, arm.at_floor)),
             _number(arm.mean, ".6g"),
             _number(arm.sd, ".3g"),
-            _number(arm.lift, "+.3g"),
+            "-" if arm.lift is None else f"{arm.lift:+.3g} ({sign_of(arm.lift)})",
             _number(arm.p_value, ".2g"),
             _number(split.expected_best if split else None, ".6g")
             + (" (extrapolated)" if split and split.extrapolated else ""),
@@ -68,7 +61,9 @@ def _rows(problem: Problem, axis: Axis) -> Iterator[Sequence[str]]:
 
 
 def _baselines(problem: Problem) -> Iterator[str]:
-    """Say which solos each lift is over, where there are several to choose from."""
+    """Say what a lift is, and which solos each is over where there are several to choose from."""
+    if any(arm.lift is not None for arm in problem.arms):
+        yield "LIFT is how much better the mean team did than the best of as many solos."
     if sum(arm.team_size == 1 for arm in problem.arms) > 1:
         for arm in (arm for arm in problem.arms if arm.lift is not None):
             solos = arm.against if arm.members else f"{arm.team_size} × {arm.against}"

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import bdtr
 
-from teams.analysis import phrases
-from teams.analysis.answer import doubted, no_comparison
+from teams.analysis import failures, phrases
+from teams.analysis.answer import no_comparison
+from teams.analysis.headline import headlined
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import LEVEL
 from teams.analysis.samples import Allocation, Sample, tied
@@ -41,9 +43,11 @@ class Case:
                 return f"these are search scores, and {teams} of “{leader}” confirmed clearly worse"
         return self.comparison.doubt
 
-    @property
+    @cached_property
     def measured(self) -> dict[Key, float]:
-        return {_key(p.sample): p.value for p in self.bought if not p.extrapolated}
+        """Return the values that may win or lose. None may, where a failure would win."""
+        within = [allocation for allocation in self.bought if not allocation.extrapolated]
+        return {} if failures.floor_decides(within) else {_key(p.sample): p.value for p in within}
 
     @property
     def winner(self) -> Key | None:
@@ -207,15 +211,33 @@ def overall_answer(cases: Sequence[Case]) -> Answer:
     kind, *mixed = _scores(cases)
     labelled = not mixed and any(case.comparison.has_two_scores for case in cases)
     score = f"{kind} score" if labelled else "score"
+    ahead = wins[leader] > wins[others[0]]
+    opening = "" if ahead and won > lost else "No one arm is ahead of the rest. "
     found = Answer(
-        sentence=f"“{leader[0]}” has the best expected {score} on {wins[leader]:,} of "
+        sentence=f"{opening}“{leader[0]}” has the best expected {score} on {wins[leader]:,} of "
         f"{len(cases):,} problems. Against “{rival[0]}” it wins {won:,} and loses {lost:,}.",
         how_sure=how_sure,
         certainty=certainty,
-        leader=leader[0] if wins[leader] > wins[others[0]] else None,
+        leader=leader[0] if ahead else None,
+        rival=None if opening else rival[0],
         p_value=p_value,
     )
-    return doubted(found, _doubt(cases, leader))
+    way, *other_ways = {case.comparison.direction.in_words for case in cases}
+    return headlined(
+        found,
+        direction="each problem is judged in its own direction" if other_ways else way,
+        failures=_failures(cases),
+        doubt=_doubt(cases, leader),
+    )
+
+
+def _failures(cases: Sequence[Case]) -> str:
+    failed, teams = Counter[str](), Counter[str]()
+    for sample in (sample for case in cases for sample in case.samples):
+        failed[sample.pool.name] += sample.at_floor
+        teams[sample.pool.name] += sample.size
+    tallies = [failures.Tally(name, failed[name], teams[name]) for name in teams]
+    return failures.told(tallies, "the problem's floor")
 
 
 def _doubt(cases: Sequence[Case], leader: Key) -> str:

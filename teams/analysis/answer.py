@@ -1,16 +1,19 @@
 """This module states one problem's answer in a sentence, and how sure that answer is."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 
-from teams.analysis import phrases
+from teams.analysis import failures, phrases
+from teams.analysis.headline import headlined
 from teams.analysis.pools import Axis
 from teams.analysis.rank_tests import LEVEL, lead_test
 from teams.analysis.samples import Allocation, Sample, tied
 from teams.analysis.schema import Answer, Certainty
+from verifiers.config import Direction
 
 FEW_TEAMS = 5
+FAILING_IS_REWARDED = "This floor rewards failing. A fair one is no better than any valid score."
 _FEWEST_TO_BE_SURE = 3
 _MOST_GROWTH = 10  # past this, the gap seen says nothing of how many teams it would take
 _POWER = 0.8
@@ -20,24 +23,54 @@ def no_comparison(sentence: str, why: str) -> Answer:
     return Answer(sentence=sentence, how_sure=why, certainty=Certainty.NO_COMPARISON)
 
 
+NO_RESULT = no_comparison("No team has a result yet.", "There is nothing to compare.")
+
+
 def answer(
-    samples: Sequence[Sample], bought: Sequence[Allocation], budget: float | None, axis: Axis
+    samples: Sequence[Sample],
+    bought: Sequence[Allocation],
+    budget: float | None,
+    axis: Axis,
+    direction: Direction,
+    doubt_of: Callable[[str | None], str],
 ) -> Answer:
-    """Compare the leading arm with the best solos, or else with the runner-up."""
+    """Compare the leading arm with the best solos, or else with the runner-up.
+
+    `doubt_of` takes an arm's name, and says why its lead can't be called clear, if it can't.
+    """
     if not any(sample.size for sample in samples):
-        return no_comparison("No team has a result yet.", "There is nothing to compare.")
+        return NO_RESULT
     if all(sample.failures == sample.size for sample in samples):
-        return no_comparison("No team handed in a valid solution.", "There is nothing to compare.")
+        return no_comparison(
+            "No team handed in a valid solution.",
+            "Every figure is only the floor, so there is nothing to compare.",
+        )
     if budget is None or not bought:
         return no_comparison("No arm can be judged at this budget.", "The warnings say why.")
 
     at = f"At {phrases.amount(budget, axis)}"
+    found = _compared(bought, at)
+    doubt, harsher = doubt_of(found.leader), failures.at_worst(bought)
+    if failures.floor_decides(bought):
+        found = no_comparison(
+            f"{at}, no arm can be called ahead, as the floor decides it.",
+            FAILING_IS_REWARDED,
+        )
+    elif harsher != [*bought] and _compared(harsher, at).certainty is not Certainty.CLEAR:
+        doubt = doubt or "the lead is clear only because the floor beats some valid scores"
+    return headlined(
+        found, direction=direction.in_words, failures=failures.of_teams(samples), doubt=doubt
+    )
+
+
+def _compared(bought: Sequence[Allocation], at: str) -> Answer:
     leader, *others = sorted(bought, key=lambda allocation: -allocation.value)
     if not others:
         (score,) = phrases.scores_apart(leader.sample.shown(leader.value))
         past = " This is extrapolated past the teams that ran." if leader.extrapolated else ""
+        by = ", by extrapolation" * leader.extrapolated
         return no_comparison(
-            f"{at}, {phrases.expected_to_reach(leader, bought, score)}.",
+            f"{at}, {phrases.expected_to_reach(leader, bought, score)}{by}.",
             f"There is no other arm to compare it with at this budget.{past}",
         )
 
@@ -48,24 +81,19 @@ def answer(
     rivals = phrases.bought(rival, bought)
     if rival.sample.solo and rival.n > 1:
         rivals = "solos" + phrases.name_if_needed(rival, bought)
-    if tied(leader.value, rival.value):
+    level = tied(leader.value, rival.value)
+    sentence = (
+        f"{opening}, the same as {rivals}" if level else f"{opening} against {theirs} for {rivals}"
+    )
+    if leader.extrapolated or rival.extrapolated:
+        return _extrapolated(sentence, leader, rival, bought)
+    if level:
         return no_comparison(
-            f"{opening}, the same as {rivals}.",
+            f"No arm is ahead. {sentence}.",
             "The scores can't tell these arms apart. If they are at the problem's ceiling, try "
             "a smaller budget, less time or a harder problem.",
         )
-    sentence = f"{opening} against {theirs} for {rivals}."
-    if leader.extrapolated or rival.extrapolated:
-        return _extrapolated(sentence, leader, rival, bought)
-    return _tested(sentence, leader, rival, others[0], bought)
-
-
-def doubted(found: Answer, doubt: str) -> Answer:
-    """Return the answer, marked as unclear if it was clear and there is a doubt."""
-    if not doubt or found.certainty is not Certainty.CLEAR:
-        return found
-    how_sure = f"The data can't tell which is better: {doubt}."
-    return found.model_copy(update={"certainty": Certainty.UNCLEAR, "how_sure": how_sure})
+    return _tested(f"{sentence}.", leader, rival, others[0], bought)
 
 
 def _extrapolated(
@@ -73,11 +101,11 @@ def _extrapolated(
 ) -> Answer:
     missing = {p: p.n - p.sample.size for p in (leader, rival) if p.extrapolated}
     return Answer(
-        sentence=sentence,
-        how_sure="Too few teams ran, so the data can't tell: this is "
-        f"extrapolated. Measuring it would take at least {_more(missing, bought)}.",
+        sentence=f"Too few teams ran to say which arm is ahead. {sentence}, by extrapolation.",
+        how_sure="The data can't tell, as this is extrapolated past the teams that ran. "
+        f"Measuring it would take at least {_more(missing, bought)}.",
         certainty=Certainty.TOO_FEW,
-        leader=leader.sample.pool.name,
+        leader=None if tied(leader.value, rival.value) else leader.sample.pool.name,
         more_teams=sum(missing.values()),
     )
 
@@ -123,6 +151,7 @@ def _tested(
         how_sure=how_sure,
         certainty=certainty,
         leader=leader.sample.pool.name,
+        rival=rival.sample.pool.name,
         p_value=p_value,
         more_teams=sum(more.values()) or None,
     )

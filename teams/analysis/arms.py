@@ -6,24 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from teams.analysis import credit, normal
+from teams.analysis.across import Case
 from teams.analysis.lift import lift
+from teams.analysis.payoff import payoff
 from teams.analysis.pools import Attempt, Axis, Score
 from teams.analysis.samples import Sample
-from teams.analysis.schema import Arm, Dot, Point, Projection
+from teams.analysis.schema import Answer, Arm, Dot, Point, Projection
 
 _PROJECTED_POINTS = 40
 
 
-def describe(sample: Sample, samples: Sequence[Sample], budget: float | None, axis: Axis) -> Arm:
-    pool = sample.pool
+def describe(sample: Sample, case: Case, found: Answer, axis: Axis) -> Arm:
+    """Describe one of the case's samples, in words that agree with the answer that was `found`."""
+    pool, samples, budget = sample.pool, case.samples, case.budget
     over = lift(sample, samples)
-    solos, evidence = over.solos, over.evidence
-    break_even = gain_seen = None
-    if solos and solos.sd:
-        gain_seen = (sample.mean - solos.mean) / solos.sd
-        if budget and (alone := solos.bought(budget, axis)) and (n := sample.bought(budget, axis)):
-            slope = solos.slope if sample.sd is None else sample.slope
-            break_even = normal.break_even(alone, n, solos.slope / solos.sd, slope / solos.sd)
+    evidence, pays = over.evidence, payoff(sample, over.solos, case.bought, found)
     return Arm(
         name=pool.name,
         team_size=pool.team_size,
@@ -51,8 +48,10 @@ def describe(sample: Sample, samples: Sequence[Sample], budget: float | None, ax
         mean_spend=sample.spend,
         normal_fits=sample.misfit is None if sample.size >= normal.FEWEST_TO_CHECK else None,
         normal_misfit=sample.misfit,
-        break_even=break_even,
-        gain_seen=gain_seen,
+        break_even=pays.break_even,
+        gain_seen=pays.gain_seen,
+        payoff=pays.words,
+        at_floor=sample.at_floor,
         dots=_dots(sample),
         curve=_curve(sample, axis) if sample.size else [],
         projection=_projection(sample, samples, budget, axis),

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from inputs.faults import some_of
-from teams.analysis import intervals, phrases
-from teams.analysis.answer import doubted, no_comparison
+from teams.analysis import failures, intervals, phrases
+from teams.analysis.answer import FAILING_IS_REWARDED, no_comparison
+from teams.analysis.headline import headlined
 from teams.analysis.intervals import FEWEST_UNITS, Estimate
 from teams.analysis.pools import STEPS, Axis
 from teams.analysis.repeats import Repeats, mean_spend, spend_of
@@ -130,7 +132,30 @@ def _answer(own: Repeats, matches: Sequence[Match]) -> Answer:
     if matches:
         return matches[0].answer
     (mean,) = phrases.scores_apart(own.scale.shown(own.estimate.mean))
-    return no_comparison(f"{_reached(own, mean)}.", "There is no other arm to compare it with.")
+    alone = no_comparison(f"{_reached(own, mean)}.", "There is no other arm to compare it with.")
+    return _headlined(alone, own)
+
+
+def _headlined(found: Answer, own: Repeats, *rivals: Sample | Repeats) -> Answer:
+    """Complete the answer's sentence. No arm is called ahead whose failures were rewarded."""
+    tallies, valid = [], []
+    for side in (own, *rivals):
+        if isinstance(side, Repeats):
+            tallies += [failures.Tally(side.pool.name, side.at_floor, len(side.results), "repeat")]
+            valid += side.valid
+        else:
+            tallies += [failures.Tally.of_teams(side)]
+            valid += side.valid_in(side.score)
+    worst = min(valid, default=None)
+    leader_failed = any(tally.failed for tally in tallies if tally.arm == found.leader)
+    if leader_failed and failures.rewards_failure(own.scale, worst):
+        found = no_comparison(f"No arm can be called ahead. {found.sentence}", FAILING_IS_REWARDED)
+    return headlined(
+        found,
+        direction=own.direction.in_words,
+        failures=failures.told(tallies, failures.floor_in_words(own.scale, worst)),
+        doubt=own.doubt or next(map(_doubt, rivals), ""),
+    )
 
 
 def _reached(own: Repeats, mean: str) -> str:
@@ -160,7 +185,6 @@ def _match(own: Repeats, ours: Estimate, other: Sample | Repeats, axis: Axis) ->
     theirs = rival.estimate
     interval = intervals.of_difference(ours, theirs) if theirs else None
     low, high = interval or (None, None)
-    doubt = own.doubt or _doubt(other)
     at = f"At {phrases.amount(budget, unit)}, " if budget else ""
     return Match(
         rival=other.pool.name,
@@ -173,7 +197,7 @@ def _match(own: Repeats, ours: Estimate, other: Sample | Repeats, axis: Axis) ->
         difference=_difference(ours, theirs) if theirs else None,
         low=low,
         high=high,
-        answer=doubted(_verdict(own, ours, other.pool.name, rival, interval, at), doubt),
+        answer=_headlined(_verdict(own, ours, other.pool.name, rival, interval, at), own, other),
     )
 
 
@@ -239,23 +263,29 @@ def _verdict(
         who = f"{'one team' if rival.teams == 1 else many} of {who}"
     sentence = f"{at}{_reached(own, mean)}, against {other} for {who}."
     difference = _difference(ours, theirs)
-    leader = None if not difference else own.pool.name if difference > 0 else name
+    leader, behind = (own.pool.name, name) if difference > 0 else (name, own.pool.name)
+    if difference:
+        found = partial(Answer, sentence=sentence, leader=leader, rival=behind)
+    else:
+        sentence = f"No arm is ahead. {sentence}"
+        found = partial(Answer, sentence=sentence)
     if interval is None:
         needs = [f"{FEWEST_UNITS} repeats of “{own.pool.name}”"] * (ours.units < FEWEST_UNITS)
         needs += [rival.why_too_few] * (theirs.units < FEWEST_UNITS)
         how_sure = f"{TOO_FEW}: an interval takes {' and '.join(needs)}."
-        return Answer(
-            sentence=sentence, how_sure=how_sure, certainty=Certainty.TOO_FEW, leader=leader
-        )
+        return found(how_sure=how_sure, certainty=Certainty.TOO_FEW)
     if not difference and tied(ours.mean + interval[1], ours.mean):
         return no_comparison(sentence, "Every result is the same, so they can't tell arms apart.")
     low, high = interval if difference >= 0 else (-interval[1], -interval[0])
-    lead = f"{abs(difference):.3g} (90% interval {low:.3g} to {high:.3g})"
     if low > 0:
-        certainty, how_sure = Certainty.CLEAR, f"“{leader}” leads by {lead}, beyond chance."
-    else:
-        certainty, how_sure = (
-            Certainty.UNCLEAR,
-            f"The data can't tell a lead of {lead} from chance.",
+        lead = f"{abs(difference):.3g} (90% interval {low:.3g} to {high:.3g})"
+        return found(
+            how_sure=f"“{leader}” leads by {lead}, beyond chance.", certainty=Certainty.CLEAR
         )
-    return Answer(sentence=sentence, how_sure=how_sure, certainty=certainty, leader=leader)
+    span = f"from {abs(low):.3g} worse to {high:.3g} better"
+    how_sure = (
+        f"The data can't tell a lead of {abs(difference):.3g} from chance (90% interval {span})."
+        if difference
+        else f"The data can't tell them apart: “{own.pool.name}” may be {span} (90% interval)."
+    )
+    return found(how_sure=how_sure, certainty=Certainty.UNCLEAR)

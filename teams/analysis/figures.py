@@ -121,7 +121,7 @@ def confirmed_against_search(problem: Problem) -> Figure:
     scores += [] if len(set(scores)) > 1 else [score for trace in data for score in trace["y"]]
     ends = [min(scores, default=0), max(scores, default=0)]
     diagonal = _key("the scores agree", dash="dot") | {"x": ends, "y": ends, "hoverinfo": "skip"}
-    way = better(problem.direction)
+    way = problem.direction.in_words
     layout = {
         "xaxis": {"title": {"text": f"Search score ({way})"}, "showgrid": True},
         "yaxis": {"title": {"text": "Confirmed score"}},
@@ -130,15 +130,19 @@ def confirmed_against_search(problem: Problem) -> Figure:
 
 
 def expected_best(problem: Problem, axis: Axis) -> Figure:
-    data = []
+    """Plot each arm's curve beside its normal model, as far as its teams go.
+
+    An arm with a failure has no model, which would take the floor's spread for a chance to do well.
+    """
+    data, key = [], []
     for arm, points in _curves(problem, MOST_POINTS):
         data.append(_line(arm, [(p.spend, p.expected_best) for p in points], axis))
-        beyond = thinned(arm.projection, MOST_POINTS)
-        model = [(p.spend, p.normal_model) for p in points if p.normal_model is not None]
-        model += [(p.spend, p.normal_model) for p in beyond]
-        data.append(_dashed(_line(arm, model, axis), "normal model"))
+        if arm.sd is not None and not arm.at_floor:
+            model = _line(arm, [(p.spend, p.normal_model) for p in points], axis)
+            data.append(_dashed(model, "normal model"))
+            key = [_key("normal model", dash="dash")]
     layout = _against_budget(data, axis, _scores(problem, "Expected best"), problem.budget)
-    return {"data": [*data, _key("normal model", dash="dash")], "layout": layout}
+    return {"data": [*data, *key], "layout": layout}
 
 
 def median_best(problem: Problem, axis: Axis) -> Figure:
@@ -166,12 +170,13 @@ def marginal_gain(problem: Problem, axis: Axis) -> Figure:
         _line(arm, [(p.spend, p.marginal_gain) for p in points[1:]], axis)
         for arm, points in _curves(problem, MOST_POINTS)
     ]
-    gains = {"title": {"text": f"Gain in {problem.score} score per agent"}, "rangemode": "tozero"}
+    title = f"Gain per agent<br>({problem.score} score; above 0 is better)"
+    gains = {"title": {"text": title}, "rangemode": "tozero"}
     return {"data": data, "layout": _against_budget(data, axis, gains)}
 
 
 def by_size(splits: Sequence[Split], direction: Direction, score: Score) -> Figure:
-    """Plot each arm. A line joins only those of one driver, so a mixed arm stands alone."""
+    """Plot each arm. A line joins the measured ones of one driver, so a mixed arm stands alone."""
     sizes = sorted({split.team_size for split in splits})
     data: list[Trace] = [
         {
@@ -187,13 +192,13 @@ def by_size(splits: Sequence[Split], direction: Direction, score: Score) -> Figu
     ]
     faint = {"line": {"color": "var(--edge)"}, "showlegend": False, "hoverinfo": "skip"}
     for driver in dict.fromkeys(split.driver for split in splits):
-        own = [split for split in splits if split.driver == driver]
+        own = [split for split in splits if split.driver == driver and not split.extrapolated]
         curve = {split.team_size: split.expected_best for split in own}
         if len(curve) == len(own) > 1:  # two arms of one size are no curve
             data.insert(0, {"x": list(curve), "y": list(curve.values()), "mode": "lines"} | faint)
     layout = {
         "xaxis": {"title": {"text": "Team size"}, "type": "log", "tickvals": sizes},
-        "yaxis": {"title": {"text": f"Expected best<br>({score} score; {better(direction)})"}},
+        "yaxis": {"title": {"text": f"Expected best<br>({score} score; {direction.in_words})"}},
     }
     return {"data": data, "layout": layout}
 
@@ -207,8 +212,8 @@ def across(summary: Across, axis: Axis) -> Figure:
             _dashed(_line(arm, [(p.spend, p.median) for p in points], axis), "median", "dot")
         )
     score = f"{summary.score} score" if summary.score else "score"
-    scale = {"title": {"text": f"Expected best, in {score}<br>(best of {summary.solos} solos = 1)"}}
-    layout = _against_budget(data, axis, scale)
+    title = f"Scaled {score} (higher is better)<br>(best of {summary.solos} solos = 1)"
+    layout = _against_budget(data, axis, {"title": {"text": title}})
     return {"data": [*data, _key("median", dash="dot")], "layout": layout}
 
 
@@ -241,10 +246,6 @@ def foresight(sizes: Sequence[Size], colours: Mapping[int, int]) -> Figure:
         "showlegend": True,
     }
     return {"data": [trace for trace in data if trace["x"]], "layout": layout}
-
-
-def better(direction: Direction) -> str:
-    return "higher is better" if direction is Direction.MAXIMIZE else "lower is better"
 
 
 def interval(low: float | None, high: float | None, digits: int = 6) -> str:
@@ -309,7 +310,7 @@ def _in_rows(problem: Problem, names: Sequence[str]) -> dict[str, Any]:
         "range": [len(names) - 0.4, -0.5],
         "showgrid": False,
     }
-    title = f"{problem.score.capitalize()} score ({better(problem.direction)})"
+    title = f"{problem.score.capitalize()} score ({problem.direction.in_words})"
     return {"xaxis": {"title": {"text": title}, "showgrid": True}, "yaxis": rows}
 
 
@@ -388,7 +389,7 @@ def _against_budget(
 
 def _scores(problem: Problem, statistic: str) -> dict[str, Any]:
     return {
-        "title": {"text": f"{statistic}<br>({problem.score} score; {better(problem.direction)})"}
+        "title": {"text": f"{statistic}<br>({problem.score} score; {problem.direction.in_words})"}
     }
 
 

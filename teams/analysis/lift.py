@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from teams.analysis import members, phrases
 from teams.analysis.apart import Apart
 from teams.analysis.rank_tests import Evidence, lift_test, mixed_lift_test
-from teams.analysis.samples import Sample, solos_of
+from teams.analysis.samples import Sample, solos_of, tied
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def _of_plain(sample: Sample, samples: Sequence[Sample]) -> Lift:
     solos = alike[0]
     if solos.size < size:
         return Lift(solos.pool.name, solos, why_none=_too_few(solos, size))
-    gain = sample.mean - float(solos.expected[size - 1])
+    gain = _gain(sample, float(solos.expected[size - 1]))
     return Lift(solos.pool.name, solos, gain, lift_test(sample.ranking, solos.ranking, size))
 
 
@@ -48,7 +48,12 @@ def _of_mixed(sample: Sample, samples: Sequence[Sample]) -> Lift:
     if short := [_too_few(solos, count) for solos, count in draws.items() if solos.size < count]:
         return Lift(against, why_none=" ".join(short))
     apart = Apart.of([(solos.ranking, count) for solos, count in draws.items()])
-    return Lift(against, None, sample.mean - apart.expected, mixed_lift_test(sample.ranking, apart))
+    gain = _gain(sample, apart.expected)
+    return Lift(against, None, gain, mixed_lift_test(sample.ranking, apart))
+
+
+def _gain(sample: Sample, alone: float) -> float:
+    return 0.0 if tied(sample.mean, alone) else sample.mean - alone
 
 
 def _too_few(solos: Sample, needed: int) -> str:

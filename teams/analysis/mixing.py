@@ -1,7 +1,7 @@
 """This module sets each mixed arm against teams of the same size with only one of its drivers."""
 
 from teams.analysis.across import Case
-from teams.analysis.answer import answer, doubted, no_comparison
+from teams.analysis.answer import answer, no_comparison
 from teams.analysis.pools import Axis
 from teams.analysis.samples import Sample, allocations, common_budget
 from teams.analysis.schema import Duel
@@ -39,7 +39,7 @@ def _duel(case: Case, pair: tuple[Sample, Sample], axis: Axis, budget: float | N
         )
     else:
         bought = allocations(pair, budget or 0, axis)
-        found = answer(pair, bought, budget, axis)
+        found = answer(pair, bought, budget, axis, case.comparison.direction, case.doubt)
     splits = {allocation.sample: allocation.split() for allocation in bought}
     return Duel(
         arm=mixed.pool.name,
@@ -49,5 +49,5 @@ def _duel(case: Case, pair: tuple[Sample, Sample], axis: Axis, budget: float | N
         budget=budget,
         mixed=splits.get(mixed),
         plain=splits.get(plain),
-        answer=doubted(found, case.doubt(found.leader)),
+        answer=found,
     )

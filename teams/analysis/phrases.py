@@ -39,6 +39,11 @@ def scores_apart(*scores: float) -> list[str]:
     return written
 
 
+def sign_of(gain: float) -> str:
+    """Say what the sign of a gain, a lift or a difference means."""
+    return "better" if gain > 0 else "worse" if gain < 0 else "level"
+
+
 def p_text(p_value: float) -> str:
     return f"p = {p_value:.2g}"
 

@@ -18,13 +18,20 @@ def summary(arm: ScheduledArm, digits: int = DIGITS) -> str:
     if arm.mean is None:
         return "No repeat is whole."
     count, form = len(arm.repeats), f",.{digits}g"
+    failed = sum(repeat.failed for repeat in arm.repeats)
+    if failed == count:
+        who = "Its one repeat" if count == 1 else f"Each of its {count:,} repeats"
+        return f"{who} failed, and counts as the floor, {arm.mean:{form}}."
     if arm.median_low is None or arm.median_high is None:
         how_sure = f"{TOO_FEW} what is typical: an interval takes {FEWEST_UNITS}."
     else:
         interval = f"{arm.median_low:{form}} to {arm.median_high:{form}}"
         how_sure = f"Their median is {arm.median:{form}} (90% interval {interval})."
     more = f" The first {MOST_ROWS} are listed." * (count > MOST_ROWS)
-    return f"The mean of {phrases.counted(count, 'repeat')} is {arm.mean:{form}}. {how_sure}{more}"
+    if count == 1:
+        return f"Its one repeat reached {arm.mean:{form}}. {how_sure}"
+    with_failures = f", with {phrases.counted(failed, 'failure')} at the floor" * bool(failed)
+    return f"The mean of {count:,} repeats is {arm.mean:{form}}{with_failures}. {how_sure}{more}"
 
 
 def reasons(arm: ScheduledArm) -> list[str]:
@@ -84,7 +91,8 @@ def _match(match: Match, digits: int) -> list[Cell]:
     interval = Cell(TOO_FEW.lower())
     if match.low is not None and match.high is not None:
         clear = match.answer.certainty is Certainty.CLEAR
-        verdict = "can't tell" if not clear else "better" if match.difference > 0 else "worse"
+        verdict = f"clearly {phrases.sign_of(match.difference)}" if clear else "can't tell"
         interval = Cell(f"{match.low:+.3g} to {match.high:+.3g}", verdict)
     value = Cell(f"{match.rival_value:,.{digits}g}", bought)
-    return [Cell(match.rival), Cell(f"{match.difference:+.3g}"), interval, value, at]
+    difference = Cell(f"{match.difference:+.3g}", phrases.sign_of(match.difference))
+    return [Cell(match.rival), difference, interval, value, at]

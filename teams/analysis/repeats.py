@@ -15,6 +15,7 @@ from teams.analysis.pools import STEPS, Attempt, Comparison, Pool, Repeat, Sched
 from teams.analysis.ranking import Ranking
 from teams.analysis.samples import Sample, samples_of
 from teams.analysis.schema import RepeatResult
+from verifiers.config import Direction
 
 UNCONFIRMED = "with no confirmed score"
 
@@ -27,6 +28,7 @@ class Repeats:
     scale: Sample  # whose score, floors and direction they share
     results: Sequence[RepeatResult]
     doubt: str  # why no lead can be called clear, if none can
+    direction: Direction
 
     @cached_property
     def estimate(self) -> Estimate | None:
@@ -48,6 +50,18 @@ class Repeats:
     @property
     def _values(self) -> Floats:
         return np.array([result.value for result in self.results], dtype=float)
+
+    @property
+    def at_floor(self) -> int:
+        """Count the repeats that failed, in search or in the confirmation that values them."""
+        return len(self.results) - len(self.valid)
+
+    @cached_property
+    def valid(self) -> list[float]:
+        """Return the values of the other repeats, with higher better."""
+        floor = self.scale.failure_value
+        passed = (r for r in self.results if not (r.failed or r.value == floor != r.score))
+        return [self.scale.sign * result.value for result in passed]
 
     @cached_property
     def spend(self) -> dict[str, float]:
@@ -75,7 +89,7 @@ def repeats_of(
         doubt = pool.doubt
         if scale.score is Score.SEARCH and own.gaps and not asked:
             doubt = f"these are search scores, and teams of “{pool.name}” confirmed clearly worse"
-        found.append(Repeats(pool, scale, _results(pool, scale), doubt))
+        found.append(Repeats(pool, scale, _results(pool, scale), doubt, comparison.direction))
     return found
 
 

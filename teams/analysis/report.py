@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from teams.analysis import equal_spend
 from teams.analysis.across import Case, across, overall_answer
-from teams.analysis.answer import answer, doubted
+from teams.analysis.answer import NO_RESULT, answer
 from teams.analysis.arms import describe
 from teams.analysis.mixing import duels
 from teams.analysis.pools import Axis, Comparison, Score
@@ -49,7 +49,7 @@ def build(
     elif len(cases) > 1:
         overall = overall_answer(cases)
     else:
-        overall = problems[0].answer if problems else answer([], [], budget, axis)
+        overall = problems[0].answer if problems else NO_RESULT
     scheduled = [arm for problem in problems for arm in problem.schedules]
     known = {axis for axis in Axis if any(sample.cost(axis) for sample in everything)}
     known |= {axis for axis in Axis if any(arm.mean_spend.get(axis) for arm in scheduled)}
@@ -74,8 +74,7 @@ def _rests_on_schedules(case: Case) -> bool:
 
 def _problem(case: Case, axis: Axis, asked: float | None) -> Problem:
     comparison, samples, budget = case.comparison, case.samples, case.budget
-    found = answer(samples, case.bought, budget, axis)
-    found = doubted(found, case.doubt(found.leader))
+    found = answer(samples, case.bought, budget, axis, comparison.direction, case.doubt)
     repeats = repeats_of(comparison, samples, case.asked)
     schedules = [equal_spend.describe(own, repeats, samples, axis) for own in repeats]
     if _rests_on_schedules(case):
@@ -92,7 +91,7 @@ def _problem(case: Case, axis: Axis, asked: float | None) -> Problem:
             *comparison.warnings,
             *score_warnings(samples, budget, axis),
         ],
-        arms=[describe(sample, samples, budget, axis) for sample in samples],
+        arms=[describe(sample, case, found, axis) for sample in samples],
         by_size=[allocation.split() for allocation in case.bought],
         mixing=duels(case, asked if axis is Axis.DOLLARS else None),
         schedules=schedules,

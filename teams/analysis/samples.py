@@ -57,6 +57,24 @@ class Sample:
     def failed_confirmations(self) -> int:
         return sum(map(self.yardstick.failed, self.counted))
 
+    @property
+    def at_floor(self) -> int:
+        """Count the teams that failed, in search or in the confirmation that values them."""
+        return self.failures + (self.failed_confirmations if self.score is Score.CONFIRMED else 0)
+
+    @property
+    def failure_value(self) -> float:
+        """Return what such a team counts as, as shown."""
+        return (self.confirmed_floor if self.score is Score.CONFIRMED else self.floor) or 0.0
+
+    def valid_in(self, score: Score) -> list[float]:
+        """Return that score of each team that has it and did not fail, with higher better."""
+        if score is Score.SEARCH:
+            values = [attempt.score for attempt in self.counted]
+        else:
+            values = [a.confirmed for a in self.counted if not self.yardstick.failed(a)]
+        return [self.sign * value for value in values if value is not None]
+
     def confirmed_of(self, attempt: Attempt) -> float | None:
         """Return the confirmed score that a team counts as, which is a floor if it failed."""
         failed = attempt.score is None or self.yardstick.failed(attempt)
@@ -99,8 +117,7 @@ class Sample:
 
         Any failure rules the model out, as failures widen σ and so would be rewarded.
         """
-        failed_again = self.score is Score.CONFIRMED and self.failed_confirmations
-        return not (self.misfit or self.failures or failed_again)
+        return not (self.misfit or self.at_floor)
 
     def modelled(self, n: int) -> float:
         return self.mean + self.slope * normal.expected_maximum(n)

@@ -27,10 +27,11 @@ class Certainty(StrEnum):
 
 
 class Answer(Record):
-    sentence: str
+    sentence: str  # the headline: who is ahead and how surely, the direction, and any failures
     how_sure: str  # a sentence or two, to follow it
     certainty: Certainty
     leader: str | None = None  # an arm's name
+    rival: str | None = None  # the arm that it was measured against; None if that is extrapolated
     p_value: float | None = None
     more_teams: int | None = None  # about how many more it would take to tell
 
@@ -126,6 +127,8 @@ class Arm(Record):
     normal_misfit: str | None  # why not
     break_even: float | None  # the gain in mean that matches solos at the budget, in solos' σ
     gain_seen: float | None  # this arm's mean over the solos' mean, in solos' σ
+    payoff: str | None  # whether its teams pay at the budget, and why `break_even` is None if so
+    at_floor: int  # teams that count as the floor in the problem's score
     dots: list[Dot]
     curve: list[Point]
     projection: list[Projection]

@@ -187,10 +187,9 @@ def _cell(sample: Sample, left_out: int, scale: Convention | None) -> Cell:
     values = [sample.shown(value) for value in sample.ranking.values.tolist()]
     if scale:
         values = [min(max(value, 0.0), scale.top) for value in values]
-    confirmed = sample.score is Score.CONFIRMED
     return Cell(
         teams=sample.size,
-        failed=sample.failures + confirmed * sample.failed_confirmations,
+        failed=sample.at_floor,
         left_out=left_out + len(sample.pool.attempts) - sample.size,
         mean=statistics.mean(values) if values else None,
         sd=statistics.stdev(values) if len(values) > 1 else None,
@@ -246,6 +245,11 @@ def _reading(rows: Sequence[Row]) -> Iterator[str]:
         "standard deviation, and beside it is the best of them. A mean of problems is ± its "
         "standard error over teams, with the problems held fixed."
     )
+    directions = {row.direction for row in rows}
+    if len(directions) == 1:
+        yield f"On every problem, {directions.pop().in_words}."
+    else:
+        yield "Higher is better, except on the problems that are marked otherwise."
     scores = {row.score for row in rows}
     if scores == {Score.CONFIRMED}:
         yield "These are confirmed scores: each team's best solution was scored afresh."

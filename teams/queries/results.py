@@ -18,6 +18,7 @@ from teams.queries.leaderboard import Entry, Leaderboard, leaderboard
 from teams.queries.privacy import Clearance
 from teams.spec.schema import Harness
 from teams.spec.sharing import Sharing
+from verifiers.config import Direction
 
 
 class Best(BaseModel):
@@ -102,7 +103,7 @@ class Summary(BaseModel):
     name: str
     study: str | None
     problem: str
-    direction: str
+    direction: Direction
     seed: int
     status: str
     stop_reason: str | None
@@ -141,7 +142,7 @@ def summary(experiment: Experiment, board: Leaderboard, clearance: Clearance) ->
         name=experiment.name,
         study=experiment.study or None,
         problem=experiment.problem.slug,
-        direction=experiment.problem.direction,
+        direction=experiment.problem.goal,
         seed=experiment.seed,
         status=experiment.status,
         stop_reason=experiment.stop_reason or None,

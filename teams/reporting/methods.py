@@ -36,7 +36,8 @@ problem names. The normal model is the mean plus the sample deviation, times the
 two scores, times the expected maximum of N standard normals. The median best of N has a 90%
 interval from ranks. Lift is the mean of teams of k over the expected best of k solos; its p-value
 is one-sided, by simulation. A gap is a fall from the search score to the confirmed one that is
-beyond the scorer's noise, and over half the spread between teams.
+beyond the scorer's noise, and over half the spread between teams. A lift, a gain or a difference is
+positive when it is for the better, also where lower scores are better.
 
 Agent-hours add up each member's time on the team's clock. Tokens are input, cached or not, plus
 output. Costs leave out the check before launch. A changed price applies to the recorded tokens and
@@ -106,7 +107,7 @@ def _section(section: Section, problem: Problem, options: Options) -> Iterator[s
         [(v.title, v.direction, v.floor, v.confirmations, v.blob_id) for v in section.versions],
     )
     yield "### Scores"
-    yield f"The report's figures are {problem.score} scores."
+    yield f"The report's figures are {problem.score} scores; {problem.direction.in_words}."
     yield _table(
         (
             "Arm",

@@ -46,9 +46,8 @@ def _design(section: Section) -> str:
         _teams(group, section) + ("" if common else f" ({settings[group.name]})")
         for group in section.arms
     ]
-    way = "higher" if version.goal.sign > 0 else "lower"
     runs = f" in {len(section.records)} runs" if len(section.records) > 1 else ""
-    terms = f"{way} is better; floor {section.floor:g}"
+    terms = f"{version.goal.in_words}; floor {section.floor:g}"
     design = f"We ran {all_of(arms)} on “{version.title}” ({terms}){runs}, using pat."
     if common:
         group = section.arms[0]

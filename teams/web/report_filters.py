@@ -2,7 +2,7 @@
 
 from django import template
 
-from teams.analysis import figures
+from teams.analysis import figures, phrases
 from teams.analysis.schema import Point, Split
 from teams.web import scores
 from teams.web.filters import ARM_COLOURS
@@ -29,9 +29,12 @@ def signed(value: float) -> str:
     return ("+" if value > 0 else "") + scores.written(value, 3)
 
 
+register.filter("sign_of", phrases.sign_of)
+
+
 @register.filter
 def sigmas(value: float | None) -> str:
-    return DASH if value is None else f"{value:,.2f} σ"
+    return DASH if value is None else f"{value:+z,.2f} σ"
 
 
 @register.filter

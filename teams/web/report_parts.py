@@ -73,6 +73,11 @@ class Section:
         return any(arm.members for arm in self.problem.arms)
 
     @property
+    def unmodelled(self) -> set[str]:
+        """Name the arms whose normal model is not shown, as a failure's spread would flatter it."""
+        return {arm.name for arm in self.problem.arms if arm.at_floor}
+
+    @property
     def teamed(self) -> list[ArmRow]:
         return [row for row in self.arms if row.arm.team_size > 1]
 

@@ -104,6 +104,7 @@ def compare(request: HttpRequest) -> HttpResponse:
 def _facts(run: Experiment, drivers: dict[int, str], user: User | AnonymousUser) -> dict[str, str]:
     arms = run.arms.all()
     return {
+        "Direction": run.problem.goal.in_words.capitalize(),
         "Problem": f"{run.problem.slug}, version {run.problem.blob_id[:6]}",
         "Arms": ", ".join(
             f"{arm.teams_per_repeat} × {arm.team_size}{' with a lead' * arm.orchestrated}"

@@ -34,8 +34,9 @@ def test_honest_solos_lead_pairs_that_overfit():
     [problem] = report.problems
     assert (report.answer.leader, report.answer.certainty) == ("solo", "clear")
     assert report.answer.sentence == (
+        "“solo” is clearly ahead of “teams of 2”. "
         "At 8 agents, 8 solos are expected to reach a confirmed score of 0.991 "
-        "against 0.530 for 4 teams of 2."
+        "against 0.530 for 4 teams of 2; higher is better."
     )
     pairs = problem.arms[1]
     assert (problem.score, pairs.search_mean, pairs.gaps) == ("confirmed", 1, 4)

@@ -12,7 +12,8 @@ SOLOS = list(range(1, 101))
 def test_a_clear_lead_is_said_in_a_sentence(compare):
     answer = build([compare({1: SOLOS, 10: range(101, 111)})]).answer
     assert answer.sentence == (
-        "At 100 agents, 10 teams of 10 are expected to reach 110 against 100 for solos."
+        "“k10” is clearly ahead of “k1”. At 100 agents, 10 teams of 10 are expected to reach 110 "
+        "against 100 for solos; higher is better."
     )
     assert (answer.certainty, answer.leader) == ("clear", "k10")
 

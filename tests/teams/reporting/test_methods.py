@@ -1,5 +1,6 @@
 import pytest
 
+from pat_web.cli.report_text import describe
 from teams.actions import accounts
 from teams.actions.lifecycle import extending
 from teams.actions.scoring import rulings
@@ -86,3 +87,14 @@ def test_runs_with_and_without_the_toolchain_are_kept_apart_and_warned_of():
     runs = [experiment(arm(1, [1, 2], name=str(on)), toolchain=on) for on in (True, False)]
     assert len(arms(*runs)) == 2
     assert "“True” had the toolchain, and those of “False” did not" in warnings(*runs)
+
+
+def test_the_methods_and_the_terminal_say_the_direction_and_what_a_sign_means():
+    solos, teams = arm(1, [50, 42, 47, 55, 38, 60]), arm(2, [45, None, 44])
+    run = experiment(solos, teams, direction="minimize", floor=100)
+    printed, written = describe(report(run)), methods(run)
+    for text in (printed, written):
+        assert "“solo” is ahead of “teams of 2”, but that may be chance." in text
+        assert "search scores; lower is better." in text
+    assert "-19.4 (worse)" in printed
+    assert "positive when it is for the better" in written

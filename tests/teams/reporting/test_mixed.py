@@ -85,10 +85,8 @@ def test_three_cheap_agents_around_a_strong_one_are_set_against_four_of_a_kind(a
 
     drawn = figures.by_size(problem.by_size, problem.direction, problem.score)["data"]
     best = {split.arm: split.expected_best for split in problem.by_size}
-    assert sorted(trace["y"] for trace in drawn if trace["mode"] == "lines") == [
-        [best["small"], best["4 small"]],
-        [best["large"], best["4 large"]],
-    ]
+    lines = [trace["y"] for trace in drawn if trace["mode"] == "lines"]
+    assert lines == [[best["small"], best["4 small"]]]  # “large” is extrapolated
 
     table = tables.read(reports.scores_csv(run).encode(), "s.csv", minimize=False, floor=None)
     [again] = (each for each in build(table).problems[0].arms if each.name == "mixed")
