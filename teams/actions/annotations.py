@@ -20,8 +20,13 @@ def write_notes(experiment: Experiment, notes: str) -> None:
 
 
 def archive(experiment: Experiment, *, archived: bool) -> None:
-    """An archived run is left out of the list of runs, and is otherwise as it was."""
-    Experiment.objects.filter(pk=experiment.pk).update(archived=archived)
+    """An archived run is left out of the list of runs, and is otherwise as it was.
+
+    This raises InputError for a run that has not ended.
+    """
+    row = Experiment.objects.filter(pk=experiment.pk)
+    if not (row.exclude(status__in=Experiment.LIVE) if archived else row).update(archived=archived):
+        raise InputError(f"Run {experiment.pk} has not ended, and so it stays in the list.")
     events.experiment_changed(experiment.pk)
 
 

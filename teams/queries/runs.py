@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from django.db.models import Count, Max, Q, QuerySet, Sum
 
-from teams.models import Experiment
+from teams.models import Evaluation, Experiment
 from teams.queries.leaderboard import Entry, leaderboards
 from verifiers.config import Direction
 
@@ -29,12 +29,18 @@ def matching(words: str, status: str, slug: str, with_notes: Q) -> QuerySet[Expe
     if status == ARCHIVED:
         runs = runs.filter(archived=True)
     elif not words:
-        runs = runs.filter(archived=False)
+        runs = runs.filter(Q(archived=False) | _may_spend())
     if status not in ("", ARCHIVED):
         runs = runs.filter(status=status)
     if slug:
         runs = runs.filter(problem__slug=slug)
     return runs.defer("spec", "problem__statement")
+
+
+def _may_spend() -> Q:
+    """A ruling has an ended run's new best confirmed, for which its scorer may call a model."""
+    scoring = Evaluation.objects.filter(progress__in=Evaluation.PENDING)
+    return Q(status__in=Experiment.LIVE) | Q(pk__in=scoring.values("submission__team__experiment"))
 
 
 @dataclass(frozen=True)

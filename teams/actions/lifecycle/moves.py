@@ -44,7 +44,14 @@ class ExperimentMove:
     FINISH = Move(Experiment.LIVE, Status.FINISHED, ended_at=Now(), **_UNPAUSED)
     STOP = Move(Experiment.LIVE, Status.STOPPED, ended_at=Now(), **_UNPAUSED)
     FAIL = Move(Experiment.LIVE, Status.FAILED, ended_at=Now(), **_UNPAUSED)
-    REOPEN = Move(Experiment.ENDED, Status.RUNNING, detail="", ended_at=None, stop_requested=False)
+    REOPEN = Move(
+        Experiment.ENDED,
+        Status.RUNNING,
+        detail="",
+        ended_at=None,
+        stop_requested=False,
+        archived=False,
+    )
 
 
 _CLOCK_STOPPED: dict[str, Any] = {"ticked_at": None, "stalled_at": None}
