@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated
 
@@ -16,11 +17,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from inputs.faults import Fault, InputError, shown
 from inputs.quantities import LONGEST_DURATION, parse_duration
-from inputs.schemas import Strict
+from inputs.schemas import Strict, validate
 from inputs.text import storable_text
 from teams.actions.seats import holding
 from teams.models import Account, Agent, ApiToken, Rank, SignInAttempt
-from teams.queries.people import account_of_link, digest, tokens
+from teams.queries.people import account_of_link, digest, rank_of, tokens
 
 OWNER = "owner"
 LONGEST_TOKEN_LIFE = timedelta(seconds=LONGEST_DURATION)
@@ -84,6 +85,17 @@ def save_person(person: Person, *, new: bool = False) -> User:
     terms = {"launches": person.role is not Rank.VIEWER, "quota": person.quota}
     user.account = Account.objects.update_or_create(user=user, defaults=terms)[0]
     return user
+
+
+@transaction.atomic
+def edit_person(name: str, edits: Mapping[str, object]) -> User:
+    """Change these fields of `Person`, and keep the others as they are. It raises InputError."""
+    user = User.objects.select_for_update(no_key=True).get(pk=named(storable_text(name)).pk)
+    if not edits:
+        return user
+    quota = user.account.quota if hasattr(user, "account") else None
+    now = {"name": user.username, "role": rank_of(user), "quota": quota, "active": user.is_active}
+    return save_person(validate(Person, {**now, **edits}))
 
 
 def named(name: str) -> User:

@@ -54,7 +54,8 @@ def account_of_link(among: QuerySet[Account], key: str) -> Account:
     account = found.first()
     if account is None:
         raise UnknownLink(
-            "A newer link or a new password has replaced it, or it was not copied whole."
+            "A newer link or a new password has replaced it, its account was locked, "
+            "or it was not copied whole."
         )
     if account.link_expires_at is None:
         raise BadLink("It has been used, and a link works only once.")

@@ -5,7 +5,7 @@ from typing import Any, cast
 from django.contrib import auth, messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
@@ -65,6 +65,8 @@ def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     user = cast(User, request.user)
     if accounts.revoke_token(pk, of=None if user.is_superuser else user):
         messages.success(request, "The token is revoked.")
+    else:
+        messages.error(request, "You have no such token. It may be revoked already.")
     return redirect("account")
 
 
@@ -72,16 +74,16 @@ def revoke(request: HttpRequest, pk: int) -> HttpResponse:
 @never_cache
 def page(request: HttpRequest) -> HttpResponse:
     values, faults, invited = typed(request.POST, without=["do"]), [], None
-    do, link = request.POST.get("do"), None
+    do, link, edits = request.POST.get("do"), None, _edits(values)
     try:
-        if do == "link":
-            invited = get_object_or_404(
-                User, username=validate(accounts.Person, filled(values)).name
-            )
+        if do == "add":
+            invited = accounts.save_person(validate(accounts.Person, filled(values)), new=True)
         elif do:
-            saved = accounts.save_person(validate(accounts.Person, filled(values)), new=do == "add")
-            if do != "add":
+            saved = accounts.edit_person(values.get("name", ""), edits)
+            if do != "link" or (edits and not saved.is_active):
                 messages.success(request, f"Saved {saved}.")
+                if do == "link":
+                    messages.warning(request, f"{saved} is locked, and so gets no link.")
                 return redirect("people")
             invited = saved
         if invited:
@@ -96,7 +98,17 @@ def page(request: HttpRequest) -> HttpResponse:
         "faults": faults,
         "fields": Form(values if faults and do == "add" else {}).fields(("name", "role", "quota")),
         "invited": invited,
+        "edited": do == "link" and bool(edits),
         "link": link,
         "link_terms": invited and accounts.link_terms(invited),
     }
     return render(request, "people.html", context, status=422 if faults else 200)
+
+
+def _edits(values: dict[str, str]) -> dict[str, str | None]:
+    """Return what was changed in a person's row, so that an old page undoes nobody's changes."""
+    return {
+        name: values[name] or None
+        for name in ("role", "quota", "active")
+        if name in values and values[name] != values.get(f"shown_{name}")
+    }

@@ -1,6 +1,6 @@
 """These views sign a person in by link or password, sign them out, and open a read-only link."""
 
-from django.contrib import auth
+from django.contrib import auth, messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -49,6 +49,9 @@ def _by_link(request: HttpRequest) -> HttpResponse:
 
 def _refuse_link(request: HttpRequest, error: people.BadLink) -> HttpResponse:
     if request.user.is_authenticated:
+        if isinstance(error, people.UnknownLink):
+            still = f"You are still signed in as {request.user}."
+            messages.warning(request, f"That link doesn't work. {error} {still}")
         return redirect("home")
     guessing = isinstance(error, people.UnknownLink) and not accounts.note_attempt(
         _address(request)

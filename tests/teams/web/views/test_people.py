@@ -6,7 +6,7 @@ from django.test import Client
 from django.utils import timezone
 
 from teams.actions import accounts
-from teams.models import ApiToken
+from teams.models import Account, ApiToken
 
 pytestmark = pytest.mark.django_db
 
@@ -58,3 +58,37 @@ def test_only_an_administrator_sees_and_revokes_the_tokens_of_others(admin_clien
     admin_client.post(revoke)
     assert call(token).status_code == 401
     assert "revoked" in call(token).json()["detail"]
+
+
+ROW = {"name": "ada", "role": "member", "quota": "", "active": "true"}
+ROW |= {f"shown_{name}": ROW[name] for name in ("role", "quota", "active")}
+
+
+def test_a_new_link_is_not_made_if_the_edits_beside_it_are_refused(admin_client):
+    ada = accounts.save_person(accounts.Person(name="ada"))
+    page = admin_client.post("/people", ROW | {"do": "link", "quota": "lots"})
+    assert (page.status_code, page.context["link"]) == (422, None)
+    assert not Account.objects.get(user=ada).link_digest
+
+
+@pytest.mark.parametrize("do", ["link", "save"])
+def test_an_old_page_neither_unlocks_a_person_nor_gives_them_a_link(admin_client, do):
+    ada = accounts.save_person(accounts.Person(name="ada", role="viewer", quota=5, active=False))
+    page = admin_client.post("/people", ROW | {"do": do}, follow=True)
+    assert ("ada is locked" in page.text) == (do == "link")
+    account = Account.objects.get(user=ada)
+    assert (account.user.is_active, account.launches, account.quota) == (False, False, 5)
+    assert not account.link_digest
+
+
+def test_a_person_is_unlocked_and_given_a_link_by_one_press(admin_client):
+    accounts.save_person(accounts.Person(name="ada", active=False))
+    page = admin_client.post("/people", ROW | {"do": "link", "shown_active": "false"})
+    assert "Sign in as ada" in Client().get(page.context["link"]).text
+
+
+def test_the_link_of_a_locked_person_says_that_it_does_not_work(admin_client):
+    link = accounts.issue_link(accounts.save_person(accounts.Person(name="ada")))
+    accounts.save_person(accounts.Person(name="ada", active=False))
+    for visitor in (Client(), admin_client):
+        assert "its account was locked" in visitor.get(link, follow=True).text
