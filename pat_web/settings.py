@@ -62,6 +62,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "teams.web.access.ClosedByDefault",
+    "teams.web.once.Once",  # last, as it calls the view
 ]
 
 TEMPLATES = [

@@ -18,6 +18,7 @@
   let endRest = () => {};
   const sentPosts = new Map();
   let moved = false; // to another moment, of which the page has nothing
+  let overtaken = false; // by the answer to a form, which is newer than the fetch under way
 
   const followButton = () => document.getElementById("follow");
   const following = () => followButton()?.getAttribute("aria-pressed") === "true";
@@ -45,7 +46,7 @@
     if (busy) return;
     busy = true;
     while (stale && !document.hidden) {
-      stale = false;
+      stale = overtaken = false;
       const start = performance.now();
       const swap = { source: connection, target: page, select: "#page", swap: "morph" };
       const request = htmx.ajax("GET", address(), swap);
@@ -112,6 +113,12 @@
     showConnection();
   });
 
+  addEventListener("pat:answered", () => {
+    if (busy) overtaken = stale = true;
+  });
+  page.addEventListener("htmx:beforeSwap", (event) => {
+    if (overtaken) event.preventDefault();
+  });
   page.addEventListener("htmx:afterSwap", () => {
     showSentPosts();
     const { query } = page.dataset;

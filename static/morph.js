@@ -5,7 +5,7 @@
 // data-own: a script or the reader fills this element; once it is there, leave it to them.
 (() => {
   // These record what the reader did, which the server knows nothing of.
-  const READERS_OWN = new Set(["open", "aria-pressed"]);
+  const READERS_OWN = new Set(["open", "aria-pressed", "aria-disabled"]);
 
   function morph(old, fresh) {
     if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -38,8 +38,17 @@
       if (twin) morph(twin, node);
       return twin ?? node;
     });
-    for (const node of [...unpaired.values()].flat()) node.remove();
+    for (const node of [...unpaired.values()].flat()) {
+      if (holdsTyping(node)) wanted.splice(wanted.indexOf(node.previousElementSibling) + 1, 0, node);
+      else node.remove();
+    }
     arrange(old, wanted);
+  }
+
+  // A form that is no longer offered stays while it holds text, such as a hint to a team that ended.
+  function holdsTyping(node) {
+    const boxes = node.querySelectorAll?.('form[method="post"][data-own] :is(input, textarea)') ?? [];
+    return [...boxes].some((box) => box.value !== box.defaultValue);
   }
 
   // Moving an element loses its scroll position and selection, so text moves around elements.

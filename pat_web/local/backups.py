@@ -27,7 +27,7 @@ from teams.models import Experiment, SavedModel, Worker
 
 FORMAT = "pat-backup"
 _OF_THE_MOMENT = (
-    *("teams_worker", "teams_webserver", "teams_check"),
+    *("teams_worker", "teams_webserver", "teams_check", "teams_receipt"),
     *("teams_cargo", "teams_cargopart", "django_session"),
 )
 

@@ -13,6 +13,7 @@ from teams.models.log import LogEntry, LogKind
 from teams.models.looks import Look
 from teams.models.network import NetworkRequest, WebServer
 from teams.models.problems import ProblemVersion
+from teams.models.receipts import Receipt
 from teams.models.saved_models import SavedModel
 from teams.models.seats import Seat, SeatCall
 from teams.models.sources import Sources, SourceText
@@ -58,6 +59,7 @@ __all__ = [
     "Pause",
     "ProblemVersion",
     "Rank",
+    "Receipt",
     "Role",
     "Ruling",
     "SavedModel",

@@ -6,6 +6,7 @@ from django.urls import URLPattern, path, re_path
 from teams.web import healthz
 from teams.web.access import View, needs, of_run, readable
 from teams.web.api import api
+from teams.web.once import unguarded
 from teams.web.permissions import ADMINISTER, LAUNCH, READ
 from teams.web.views import (
     agent,
@@ -45,7 +46,7 @@ urlpatterns = [
     path("", readable(runs.home), name="home"),
     path("api/", api.urls),
     path("healthz", login_not_required(healthz.healthz)),
-    path("sign-in", login_not_required(sessions.sign_in), name="sign-in"),
+    path("sign-in", login_not_required(unguarded(sessions.sign_in)), name="sign-in"),
     path("sign-out", needs(READ, sessions.sign_out), name="sign-out"),
     path("shared/<slug:key>", login_not_required(sessions.shared), name="shared"),
     path("account", needs(READ, people.account), name="account"),
@@ -53,8 +54,8 @@ urlpatterns = [
     path("people", needs(ADMINISTER, people.page), name="people"),
     path("workers", readable(workers.page), name="workers"),
     path("workers/<uuid:pk>/drain", readable(workers.drain), name="drain"),
-    path("launch", needs(LAUNCH, launch.page), name="launch"),
-    path("launch/estimate", needs(LAUNCH, launch.estimate), name="estimate"),
+    path("launch", needs(LAUNCH, unguarded(launch.page, button="edit")), name="launch"),
+    path("launch/estimate", needs(LAUNCH, unguarded(launch.estimate)), name="estimate"),
     path("launch/<int:pk>", needs(LAUNCH, studies.preparing), name="preparing"),
     path("studies/stop", needs(LAUNCH, studies.stop), name="stop-study"),
     path("experiments", readable(runs.page), name="runs"),
@@ -67,19 +68,19 @@ urlpatterns = [
     path("plan", readable(planner.page), name="pooled-plan"),
     path("compare", readable(runs.compare), name="compare"),
     path("search", readable(search.page), name="search"),
-    path("analyze", needs(READ, analyze.page), name="analyze"),
+    path("analyze", needs(READ, unguarded(analyze.page)), name="analyze"),
     path("problems", readable(problems.page), name="problems"),
     path("problems/<str:slug>", readable(problems.problem_page), name="problem"),
     path("models", readable(saved_models.page), name="models"),
     path("models/new", needs(ADMINISTER, saved_models.edit), name="new-model"),
-    path("models/prices", needs(ADMINISTER, saved_models.prices), name="model-prices"),
+    path("models/prices", needs(ADMINISTER, unguarded(saved_models.prices)), name="model-prices"),
     path("models/<int:pk>", needs(ADMINISTER, saved_models.edit), name="model"),
     path("models/<int:pk>/test", needs(ADMINISTER, saved_models.test), name="test-model"),
     path("models/<int:pk>/remove", needs(ADMINISTER, saved_models.remove), name="remove-model"),
     run_path("experiment", "", experiment.page, "experiment"),
     run_path("experiment", "/chart", experiment.chart_lines, "chart"),
     run_path("experiment", "/digest", digest.page, "digest"),
-    path("experiments/<int:pk>/look", needs(READ, digest.look), name="look"),
+    path("experiments/<int:pk>/look", needs(READ, unguarded(digest.look)), name="look"),
     path("experiments/<int:pk>/digest/read", needs(READ, digest.mark_as_read), name="digest-read"),
     run_path("experiment", "/pause", controls.pause, "pause"),
     run_path("experiment", "/resume", controls.resume, "resume"),

@@ -115,7 +115,7 @@ def test_launch_watch_stop_and_download_what_pat_verify_scores_the_same(page, st
 
     page.set_viewport_size({"width": 390, "height": 800})
     scorer = "#members li:not(:has(.none)) a"  # under load, one member may have no verdict by now
-    for link in ("#teams a", scorer, ".headline a", ".trail a", "text=Launch a run", None):
+    for link in ("#ranked-teams a", scorer, ".headline a", ".trail a", "text=Launch a run", None):
         page.wait_for_load_state()
         wait_for(lambda: page.evaluate("document.documentElement.scrollWidth <= innerWidth"))
         if link:

@@ -8,6 +8,7 @@ from django.http import QueryDict
 
 from inputs.faults import Fault
 from inputs.quantities import format_duration, parse_duration
+from teams.web.once import KEY_FIELDS
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ def _as_sentence(message: str) -> str:
 
 
 def typed(post: QueryDict, *, without: Iterable[str] = ()) -> dict[str, str]:
-    """Return the posted values trimmed, without the CSRF token and those in `without`."""
-    skipped = {"csrfmiddlewaretoken", *without}
+    """Return the posted values trimmed, without the form's keys and those in `without`."""
+    skipped = {*KEY_FIELDS, *without}
     return {name: str(post[name]).strip() for name in post if name not in skipped}
 
 

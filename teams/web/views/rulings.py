@@ -1,7 +1,5 @@
 """These views disqualify a submission, reinstate it, and score a run again."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import cast
 
 from django.contrib import messages
@@ -11,32 +9,37 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from inputs.faults import InputError
-from sandbox.protocol import SandboxError
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.scoring import rulings
 from teams.models import Experiment, Submission
 from teams.planning import plans, reruns
 from teams.spec.schema import added_cost
+from teams.web.refusals import refusing
 
 
 @require_POST
 def disqualify(request: HttpRequest, pk: int) -> HttpResponse:
-    with _reporting_faults(request) as user:
+    user = cast(User, request.user)
+    with refusing(request):
         submission = get_object_or_404(Submission, pk=pk)
         rulings.disqualify(submission, user, request.POST.get("reason", ""))
+        messages.success(request, f"Submission {pk} was disqualified.")
     return redirect("submission", pk)
 
 
 @require_POST
 def reinstate(request: HttpRequest, pk: int) -> HttpResponse:
-    with _reporting_faults(request) as user:
+    user = cast(User, request.user)
+    with refusing(request):
         rulings.reinstate(get_object_or_404(Submission, pk=pk), user)
+        messages.success(request, f"The ruling on submission {pk} was undone.")
     return redirect("submission", pk)
 
 
 @require_POST
 def rescore(request: HttpRequest, pk: int) -> HttpResponse:
-    with _reporting_faults(request) as user:
+    user = cast(User, request.user)
+    with refusing(request):
         experiment = get_object_or_404(Experiment, pk=pk)
         if not experiment.launched_by_slug:
             message = f"This run's problem was a folder. Run `pat rescore {pk} FOLDER`."
@@ -45,12 +48,5 @@ def rescore(request: HttpRequest, pk: int) -> HttpResponse:
         corrected = plans.find_problem(experiment.problem.slug, user)
         ready = reruns.correction(experiment, user, corrected, WorkerChecker())
         rulings.rescore(experiment, ready, cost)
+        messages.success(request, "Every submission is being scored again.")
     return redirect("experiment", pk)
-
-
-@contextmanager
-def _reporting_faults(request: HttpRequest) -> Iterator[User]:
-    try:
-        yield cast(User, request.user)
-    except (InputError, SandboxError) as error:
-        messages.error(request, str(error))

@@ -4,10 +4,8 @@ from django.contrib import messages
 from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
-from django_htmx.http import HttpResponseClientRedirect
 
 from inputs.faults import InputError
 from llm.providers import PROVIDERS
@@ -40,8 +38,6 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     except InputError as error:
         return _form(request, pk, Form(values, error.faults))
     messages.success(request, f"Saved “{saved.label}”. Test makes a few real calls to it.")
-    if "HX-Request" in request.headers:
-        return HttpResponseClientRedirect(reverse("models"))
     return redirect("models")
 
 
@@ -54,7 +50,8 @@ def prices(request: HttpRequest) -> JsonResponse:
 def test(request: HttpRequest, pk: int) -> HttpResponse:
     model = _listed(pk)
     connection.close()
-    return render(request, "parts/probe.html", {"probe": preflight.try_model(model)})
+    context = {"model": model, "probe": preflight.try_model(model)}
+    return render(request, "parts/probe.html", context)
 
 
 @require_POST

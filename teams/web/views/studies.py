@@ -44,6 +44,7 @@ def preparing(request: HttpRequest, pk: int) -> HttpResponse:
 def stop(request: HttpRequest) -> HttpResponse:
     study = storable_text(request.POST.get("study", ""))
     control.stop_all(controlled_study(request.user, study))
+    messages.success(request, "The study was stopped. What was handed in is kept.")
     return redirect(_runs_of(study))
 
 

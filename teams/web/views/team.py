@@ -8,9 +8,10 @@ from django.db.models import QuerySet
 from django.db.models.functions import Least
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST, require_safe
 
-from inputs.faults import InputError
 from teams.actions.messages import posts
 from teams.models import Submission, Team
 from teams.models.teams import clock, time_limit
@@ -22,6 +23,7 @@ from teams.queries.seats import empty_seats
 from teams.queries.standings import best_first, costs_by_kind
 from teams.reporting import diffusion
 from teams.web import lineage, makeup, pictures, timeline
+from teams.web.refusals import refusing
 from teams.web.scores import digits_for
 from teams.web.views import seats
 from teams.web.window import OPENING, cursor, moment, number, window
@@ -137,10 +139,11 @@ def timeline_page(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def post_as_person(request: HttpRequest, pk: int) -> HttpResponse:
     title, body = (request.POST.get(name, "").replace("\r\n", "\n") for name in ("title", "body"))
-    try:
-        posts.post_as_person(_team(pk), cast(User, request.user), title, body)
-    except InputError as error:
-        messages.error(request, str(error))
+    with refusing(request):
+        made = posts.post_as_person(_team(pk), cast(User, request.user), title, body)
+        address = f"{reverse('team', args=[pk])}?from={made.number}#post-{made.number}"
+        done = 'Your hint was posted. <a href="{}">See post #{}</a>'
+        messages.success(request, format_html(done, address, made.number))
     return redirect("team", pk)
 
 

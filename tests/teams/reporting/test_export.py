@@ -37,6 +37,7 @@ LEFT_OUT_TABLES = {
     models.Seat: "makes a token, and says who holds it",
     models.SeatCall: "a call on its way to becoming a step",
     models.Launch: "a study on its way to becoming experiments",
+    models.Receipt: "the answer to a form, in case it is sent again",
     models.Check: "a question from the web server to a worker",
     **dict.fromkeys((models.Blob, models.Sources, models.SourceText), "exported as files"),
     Forum: "only counters",

@@ -46,7 +46,7 @@ def test_extending_adds_to_the_chosen_arm(browser, store):
     experiment = store((1, 1), (2, 1))
     sent = {"time": "5m", "teams": "2", "cost": "", "arm": "solo"}
     page = f"/experiments/{experiment.pk}"
-    response = browser.post(f"{page}/extend", sent, headers={"HX-Request": "true"})
+    response = browser.post(f"{page}/extend", sent, headers={"Pat-In-Place": "true"})
     assert response["HX-Redirect"] == page
     assert list(experiment.arms.values_list("time_limit", "team_count")) == [(900, 3), (600, 1)]
     text = browser.get(page).text

@@ -145,7 +145,7 @@ def test_a_bad_upload_is_refused_by_its_cause(browser, monkeypatch):
 
 def test_a_paused_runs_teams_read_paused(browser):
     page = browser.get(f"/experiments/{pilot(status='paused').pk}")
-    teams = page.text.partition('id="teams"')[2].partition("</table>")[0]
+    teams = page.text.partition('id="ranked-teams"')[2].partition("</table>")[0]
     assert teams.count(">Paused<") == 7
 
 
