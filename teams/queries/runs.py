@@ -6,6 +6,7 @@ from decimal import Decimal
 from django.db.models import Count, Max, Q, QuerySet, Sum
 
 from teams.models import Evaluation, Experiment
+from teams.queries import run_search
 from teams.queries.leaderboard import Entry, leaderboards
 from verifiers.config import Direction
 
@@ -15,17 +16,7 @@ ARCHIVED = "archived"
 def matching(words: str, status: str, slug: str, with_notes: Q) -> QuerySet[Experiment]:
     """Return the runs that fit. Notes are searched only in the runs that `with_notes` selects."""
     runs = Experiment.objects.select_related("problem", "owner").prefetch_related("arms__kinds")
-    for word in words.split():
-        in_arms = Experiment.objects.filter(
-            Q(arms__name__icontains=word)
-            | Q(arms__kinds__model_config__name__icontains=word)
-            | Q(arms__kinds__saved_model__label__icontains=word)
-            | Q(arms__kinds__harness__icontains=word)
-        )
-        in_problem = Q(problem__slug__icontains=word) | Q(problem__title__icontains=word)
-        in_names = Q(name__icontains=word) | Q(study__icontains=word) | Q(owner__username=word)
-        in_notes = Q(notes__icontains=word) & with_notes
-        runs = runs.filter(in_notes | in_names | in_problem | Q(pk__in=in_arms))
+    runs = runs.filter(run_search.condition(words, with_notes))
     if status == ARCHIVED:
         runs = runs.filter(archived=True)
     elif not words:

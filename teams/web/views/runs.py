@@ -3,6 +3,7 @@ from typing import cast
 from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.paginator import Paginator
+from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
@@ -11,6 +12,7 @@ from inputs.quantities import format_duration
 from inputs.text import storable_text
 from teams.actions.lifecycle import background
 from teams.models import Experiment, LaunchState, ProblemVersion, Status
+from teams.queries import run_search
 from teams.queries.leaderboard import leaderboards
 from teams.queries.looks import unread
 from teams.queries.runs import ARCHIVED, matching, study
@@ -51,6 +53,8 @@ def page(request: HttpRequest) -> HttpResponse:
     _, order = SORTS.get(asked["sort"], SORTS["newest"])
     own = controlled_by(request.user)
     found = matching(asked["q"], asked["status"], asked["problem"], own).order_by(*order)
+    if numbers := run_search.numbers(asked["q"]):
+        found = found.order_by(Case(When(pk__in=numbers, then=0), default=1), *order)
     if asked["study"]:
         found = found.filter(study=asked["study"])
     boards = leaderboards(list(found)) if asked["sort"] == "best" else {}
