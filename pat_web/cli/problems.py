@@ -115,10 +115,21 @@ def new(
         lines += [*(f"- {each}" for each in draft.left), ""]
     elif from_repo:
         lines.append("Every command works, and nothing is left to fill in.")
-    lines.append(
-        f"Edit it, and try it with: pat problems check {shlex.quote(str(folder.resolve()))}"
-    )
+    where = folder.resolve()
+    lines.append(f"Edit it, and try it with: pat problems check {shlex.quote(str(where))}")
+    if not from_repo:
+        lines += _ways_to_run(where, searches=load(where).config.search is not None)
     print(printable_lines("\n".join(lines)))
+
+
+def _ways_to_run(folder: Path, *, searches: bool) -> list[str]:
+    add = f"pat problems add {shlex.quote(str(folder))}"
+    if not searches:
+        return [f"Its agents need a model. To offer it in the launch form: {add}"]
+    lines = ["The search harness, which uses no language model, can run it as it is."]
+    if (trial := folder / "try.toml").exists():
+        lines.append(f"  From here: pat run {shlex.quote(str(trial))}")
+    return [*lines, f"  From the launch form, with no model chosen, after: {add}"]
 
 
 @app.command("check")

@@ -96,3 +96,14 @@ def test_a_new_problem_passes_its_check(tmp_path):
     assert stack.pat("problems", "new", "mine").returncode == 0
     assert json.loads(stack.pat("problems", "check", "mine", "--json").stdout)["ok"]
     assert stack.pat("problems", "new", "mine").returncode == 2
+
+
+@pytest.mark.heavy
+def test_a_new_problem_is_improved_with_no_model_by_the_command_that_it_prints(tmp_path):
+    stack = Stack(tmp_path)
+    told = stack.pat("problems", "new", "my own").stdout
+    assert "no language model" in told
+    _, run, file = shlex.split(re.search(r"pat run .*", told)[0])
+    Path(file).write_text("max_steps = 4\nseed = 1\n" + Path(file).read_text())
+    result = json.loads(stack.pat(run, file, "--json").stdout)
+    assert result["best"]["score"] > 0.1415  # the starter's
