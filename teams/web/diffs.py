@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,9 +22,25 @@ class Change:
 
 def changes(old: Files, new: Files) -> tuple[list[Change], int]:
     """Return the changes to the first MOST_FILES files, and how many more files differ."""
-    paths = [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
+    paths = _differing(old, new)
     shown = [_change(path, old.get(path), new.get(path)) for path in paths[:MOST_FILES]]
     return shown, len(paths) - len(shown)
+
+
+def distance(old: Files, new: Files) -> int:
+    """Count the new lines that the old files lack. A file that differs counts 1 at least."""
+    total = 0
+    for path in _differing(old, new):
+        before, after = _lines(path, old.get(path)), _lines(path, new.get(path))
+        if before is None or after is None:
+            total += MOST_LINES
+        else:
+            total += max((Counter(after) - Counter(before)).total(), 1)
+    return total
+
+
+def _differing(old: Files, new: Files) -> list[str]:
+    return [path for path in sorted({*old, *new}) if old.get(path) != new.get(path)]
 
 
 def _change(path: str, old: File | None, new: File | None) -> Change:

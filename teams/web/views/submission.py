@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
+from inputs.text import storable_text
 from sandbox.files import Files
 from teams.actions.scoring import rulings
 from teams.models import Submission
@@ -12,13 +13,14 @@ from teams.models.submissions import standing
 from teams.queries import descendants, leaps
 from teams.queries.leaderboard import leaderboard
 from teams.reporting import patches, sources
-from teams.web import diffs, downloads, permissions, pictures
+from teams.web import bases, diffs, downloads, permissions, pictures
 from teams.web.window import number
 from verifiers.blame import is_scorers_crash
 from verifiers.config import PATCH_FILE
 from verifiers.verdict import Phase
 
 MOST_FILES_LISTED = 200
+MAX_ID = 40  # characters
 # Opened on its own, a picture is a document, whose scripts would run as ours.
 PICTURE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
 
@@ -64,23 +66,28 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @require_safe
 def compare(request: HttpRequest, pk: int) -> HttpResponse:
-    """Compare the submission with the one in `with`, or else with its agent's previous one."""
+    """Compare the submission with what `with` names, or else with the one it was built on."""
     new = _submission(pk)
-    before = new.agent.submissions.filter(number__lt=new.number).order_by("number").last()
-    old_id = number(request, "with") or (before.pk if before else 0)
-    visible = permissions.may_read(request, "submission", old_id)
-    old = Submission.objects.filter(pk=old_id).first() if visible else None
+    offered, why = bases.of(new)
+    asked = request.GET.get("with", "").strip()[:MAX_ID] or offered[0].key
+    base = next((each for each in offered if each.key == asked), None)
+    if not base and (other := _visible(request, number(request, "with"))):
+        base = bases.stored(other)
     context: dict[str, object] = {
         "submission": new,
         "agent": new.agent,
         "team": new.team,
         "experiment": new.team.experiment,
         "winner": leaderboard(new.team.experiment).winner,
-        "old": old,
-        "old_id": old_id,
+        "asked": storable_text(asked),
+        "offered": offered,
+        "why": why,
+        "base": base,
     }
-    if old:
-        context["changes"], context["more"] = diffs.changes(old.blob.files(), new.blob.files())
+    if base:
+        start_from = new.team.experiment.spec.get("start_from", 0)
+        context["old"] = _visible(request, start_from) if asked == "start" else base.submission
+        context["changes"], context["more"] = diffs.changes(base.files(), new.blob.files())
     return render(request, "diff.html", context)
 
 
@@ -125,6 +132,11 @@ def picture(request: HttpRequest, pk: int) -> HttpResponse:
 def _submission(pk: int) -> Submission:
     related = ("agent", "team__arm", "team__experiment__problem")
     return get_object_or_404(Submission.objects.select_related(*related), pk=pk)
+
+
+def _visible(request: HttpRequest, pk: int) -> Submission | None:
+    allowed = permissions.may_read(request, "submission", pk)
+    return Submission.objects.filter(pk=pk).first() if allowed else None
 
 
 def _source_files(pk: int) -> Files:

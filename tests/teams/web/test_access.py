@@ -13,16 +13,14 @@ from django.test import Client
 from django.urls import path as route
 
 from teams.actions import accounts, annotations
-from teams.models import Experiment
 from teams.web import urls
 from teams.web.routing import websocket_application
 from tests.support.records import arm, experiment, members
 from tests.support.routes import routes
+from tests.support.visitors import WHO, visitor
 
 pytestmark = pytest.mark.django_db
 
-# Each may do all that those before it may.
-WHO = ["nobody", "guest", "viewer", "member", "its owner", "administrator"]
 RUN = r"(/api)?/(experiments|teams|agents|submissions)/\d+"
 LEAST = [
     (r"\w+ /(healthz|sign-in|shared/.*)", "nobody"),
@@ -38,24 +36,6 @@ LEAST = [
     (rf"\w+ {RUN}.*", "its owner"),
     (r".*", "administrator"),
 ]
-
-
-def person(name, role="member"):
-    return accounts.save_person(accounts.Person(name=name, role=role))
-
-
-def visitor(who, run):
-    client = Client()
-    if who == "guest":
-        annotations.share(run, shared=True)
-        client.get(f"/shared/{Experiment.objects.get(pk=run.pk).share_key}")
-    elif who != "nobody":
-        user = person("it", "member" if who == "its owner" else who)
-        client = Client(headers={"Authorization": f"Bearer {accounts.issue_token(user)}"})
-        client.force_login(user)
-        if who == "its owner":
-            Experiment.objects.filter(pk=run.pk).update(owner=user)
-    return client
 
 
 def every_request(run):
