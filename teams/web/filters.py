@@ -19,7 +19,7 @@ from teams.models import Agent, Arm, Submission, Team
 from teams.queries import privacy, starts
 from teams.queries.leaderboard import Entry, Leaderboard
 from teams.queries.moments import Moment
-from teams.web import labels, makeup, markup, permissions, scores
+from teams.web import home, labels, makeup, markup, permissions, scores
 
 ARM_COLOURS = 8  # as many as the stylesheet has
 
@@ -37,6 +37,7 @@ register.filter("driver", makeup.in_words)
 register.filter("mixed", makeup.is_mixed)
 register.filter("start_of", starts.start_of)
 register.filter("get", lambda table, key: table.get(key, ""))
+register.simple_tag(home.address, takes_context=True, name="home_url")
 
 
 def _for_reader(text: Callable[[Any, privacy.Clearance], str]) -> None:

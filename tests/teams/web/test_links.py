@@ -1,0 +1,103 @@
+"""Whatever a page offers to a visitor works for that visitor."""
+
+import re
+
+import pytest
+from django.db import connection
+from django.urls import resolve
+from django.utils import timezone
+
+from sandbox.files import File
+from teams.actions import accounts, annotations
+from teams.actions.scoring import rulings
+from teams.models import Experiment, SavedModel
+from tests.support import scheduled_records
+from tests.support.crawler import Page, crawl
+from tests.support.records import arm, experiment, members, post, read, step, submit, with_sources
+from tests.support.scheduled_records import FORK, scheduled
+from tests.support.visitors import WHO, visitor
+
+pytestmark = pytest.mark.django_db
+
+ERROR_PAGES = ("/shared/withdrawn", "/nowhere", "/people", "/sign-in?key=wrong")
+
+
+@pytest.fixture(autouse=True)
+def _in_one_transaction(monkeypatch, checking_worker):
+    monkeypatch.setattr(connection, "close", lambda: None)
+
+
+def rich_run():
+    """It is of a study, began from an earlier run's best, and has a fork, posts and a ruling."""
+    earlier = experiment(arm(1, [1]), study="sweep", problem="circle-packing")
+    arms = arm(2, [None]), scheduled(FORK, [{0.2: 3}, {}], replacements=[{0.1: 4}])
+    run = scheduled_records.experiment(*arms, study="sweep", start_from=earlier.best_submission_id)
+    Experiment.objects.filter(pk=run.pk).update(start=earlier.best_submission.blob, rescorings=1)
+    author, reader = members(run)
+    first = with_sources(submit(author, 5, at=10), solve="print(5)")
+    made = post(author, at=11, attach=first, files={"notes.txt": File(b"Five")})
+    read(reader, made, at=12)
+    with_sources(submit(reader, 6, at=13), solve="print(6)")
+    cheat = submit(author, 900, at=14)
+    post(author, at=15, attach=cheat)
+    results = [{"text": "Done", "data": {"submission": cheat.pk, "post": made.number}}]
+    step(author, at=14, calls=[{"id": "1", "name": "submit", "arguments": "{}"}], results=results)
+    rulings.disqualify_with_descendants(cheat, accounts.local_owner(), "Forged")
+    return run
+
+
+@pytest.mark.parametrize("who", WHO[1:])
+def test_every_link_and_form_leads_somewhere(who):
+    run = rich_run()
+    pages, dead_ends = crawl(visitor(who, run), f"/experiments/{run.pk}")
+    assert not dead_ends, "\n".join(dead_ends)
+    routes = {resolve(address.partition("?")[0]).url_name for address in pages}
+    assert routes >= {"wall", "report", "agent", "post-file", "diff", "team-diffusion", "sources"}
+
+
+@pytest.mark.parametrize("who", ["guest", "viewer"])
+def test_a_live_run_with_nothing_in_it_has_no_dead_end(who):
+    run = experiment(arm(2, [None], topology="orchestrated"), status="running")
+    assert crawl(visitor(who, run), f"/experiments/{run.pk}")[1] == []
+
+
+@pytest.mark.parametrize("who", ["guest", "its owner", "administrator"])
+def test_only_one_who_may_edit_a_model_is_sent_to_it_from_the_run_that_awaits_it(who):
+    run = experiment(arm(1, [None]), status="paused")
+    SavedModel.objects.update(listed=True)
+    model = SavedModel.objects.get()
+    Experiment.objects.update(pause_reason="model", awaited_model=model, retry_at=timezone.now())
+    page = visitor(who, run).get(f"/experiments/{run.pk}")
+    assert (f'href="/models/{model.pk}"' in page.text) == (who == "administrator")
+
+
+def test_a_pat_with_no_runs_has_no_dead_end_for_one_who_may_not_launch():
+    assert crawl(visitor("viewer", None), "/experiments")[1] == []
+
+
+@pytest.mark.parametrize("who", WHO[:3])
+def test_every_error_page_has_a_way_on_that_works(who):
+    client = visitor(who, experiment(arm(1, [1])))
+    for address in ERROR_PAGES:
+        response = client.get(address, follow=True)
+        page = Page(address, response)
+        links = {target.partition("#")[0] for method, target in page.ways if method == "GET"}
+        assert page.ways_in_main, address
+        assert {client.get(link, follow=True).status_code for link in links - {address}} == {200}
+
+
+def test_the_logo_leads_a_guest_to_a_run_that_is_still_shared():
+    first, second = experiment(arm(1, [1])), experiment(arm(1, [2]))
+    guest = visitor("guest", first)
+    annotations.share(second, shared=True)
+    guest.get(f"/shared/{Experiment.objects.get(pk=second.pk).share_key}")
+
+    def logo(address):
+        return re.search(r'class="brand" href="(.*?)"', guest.get(address).text)[1]
+
+    assert logo(f"/teams/{first.teams.get().pk}") == f"/experiments/{first.pk}"
+    assert logo("/sign-in") == f"/experiments/{second.pk}"
+    annotations.share(second, shared=False)
+    assert logo(f"/experiments/{second.pk}") == f"/experiments/{first.pk}"
+    annotations.share(first, shared=False)
+    assert logo("/sign-in") == "/sign-in"
