@@ -10,6 +10,7 @@ from django.db.models.functions import Left
 from forum.models import Forum, Post
 from sandbox.files import Files
 from teams.models import Blob, Team
+from teams.queries.corrections import marked
 
 EXCERPT = 200
 
@@ -39,14 +40,14 @@ def entries(
     if kept:
         new_reads = forum.reads.filter(number__gt=reads_seen, post__number__in=kept)
         stale.update(new_reads.values_list("post__number", flat=True))
-    posts = {post.number: post for post in forum.posts.filter(number__in=stale)}
+    posts = {post.number: post for post in marked(forum.posts.filter(number__in=stale))}
     readers = _readers(forum, list(posts.values()), at)
     return [Entry(n, posts.get(n), readers[n]) for n in numbers]
 
 
 def with_readers(forum: Forum, posts: list[Post]) -> list[Entry]:
     readers = _readers(forum, posts, None)
-    return [Entry(post.number, post, readers[post.number]) for post in posts]
+    return [Entry(post.number, post, readers[post.number]) for post in marked(posts)]
 
 
 def latest(teams: Iterable[Team], count: int) -> dict[int, list[Post]]:
@@ -57,7 +58,7 @@ def latest(teams: Iterable[Team], count: int) -> dict[int, list[Post]]:
             wanted |= Q(forum=team.forum_id, number__range=(last - count + 1, last))
     rows = Post.objects.filter(wanted).defer("body").annotate(excerpt=Left("body", EXCERPT))
     posts: dict[int, list[Post]] = defaultdict(list)
-    for post in rows.order_by("-number"):
+    for post in marked(rows.order_by("-number")):
         posts[post.forum_id].append(post)
     return posts
 

@@ -13,6 +13,7 @@ from psycopg.errors import QueryCanceled
 
 from forum.models import Post
 from teams.models import Experiment, Step
+from teams.queries.corrections import marked
 from teams.queries.transcript import exchanges
 
 MOST_HITS = 30
@@ -33,7 +34,9 @@ def in_posts(words: str, experiment: Experiment | None) -> list[Hit] | None:
     posts = Post.objects.filter(Q(title__icontains=words) | Q(body__icontains=words))
     if experiment:
         posts = posts.filter(forum__team__experiment=experiment)
-    return _hits(posts.prefetch_related("forum__team__arm"), words)
+    hits = _hits(posts.prefetch_related("forum__team__arm"), words)
+    marked(hit.row for hit in hits or [] if isinstance(hit.row, Post))
+    return hits
 
 
 def in_steps(words: str, experiment: Experiment | None) -> list[Hit] | None:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from forum.models import Post
 from teams.models import Team
 from teams.models.submissions import UNSCORED
+from teams.queries import corrections
 
 LEFT, WIDTH, TOP = 110, 1_060, 34
 MOST_OF_A_KIND = 600
@@ -60,9 +62,9 @@ def of_team(team: Team, start: int, end: int) -> Timeline:
             x(post.at),
             lane.get(post.author_id, TOP) - 5,
             f"/teams/{team.pk}?from={post.number}",
-            f"#{post.number} by {post.author_name}: {post.title}",
+            _label(post),
         )
-        for post in posts
+        for post in corrections.marked(posts)
     ]
     read = reads.values_list("post__at", "post__author_id", "at", "reader_id")
     arrows = [(x(a), lane.get(by, TOP) - 5, x(b), lane[to]) for a, by, b, to in read if by != to]
@@ -82,6 +84,13 @@ def of_team(team: Team, start: int, end: int) -> Timeline:
         arrows=arrows,
         cut=max(len(hand_ins), len(posts), len(read)) >= MOST_OF_A_KIND,
     )
+
+
+def _label(post: Post) -> str:
+    label = f"#{post.number} by {post.author_name}: {post.title}"
+    if correction := corrections.of_marked(post):
+        return f"{label} ({'disqualified' if correction.disqualified else 'scored again since'})"
+    return label
 
 
 def _hand_ins(team: Team, start: int, end: int) -> list[tuple[str, float, int, int, str]]:

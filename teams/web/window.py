@@ -19,6 +19,7 @@ class Window:
     last: int
     count: int
     seen: int
+    revision: int
 
     @property
     def kept(self) -> range:
@@ -38,9 +39,11 @@ class Window:
         return "" if self.first == _newest(self.count) else f"?from={self.first}"
 
 
-def window(request: HttpRequest, count: int) -> Window:
+def window(request: HttpRequest, count: int, revision: int) -> Window:
+    """A page that has its entries from another `revision` of their scores gets them all again."""
     first = min(number(request, "from") or _newest(count), max(count, 1))
-    return Window(first, min(first + MOST - 1, count), count, cursor(request, "seen"))
+    seen = cursor(request, "seen") if cursor(request, "revision") == revision else 0
+    return Window(first, min(first + MOST - 1, count), count, seen, revision)
 
 
 def cursor(request: HttpRequest, name: str) -> int:

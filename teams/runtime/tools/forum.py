@@ -17,6 +17,8 @@ from teams.actions.lifecycle.leases import Lease
 from teams.actions.messages import posts
 from teams.analysis.phrases import counted
 from teams.models import Submission, ToolResult
+from teams.queries import corrections
+from teams.queries.corrections import Correction
 from teams.queries.posts import files_of
 from teams.runtime.tools.tool import BadCall, CallSite, Tool
 from teams.runtime.workspaces import post_folders
@@ -112,8 +114,10 @@ class ForumList(Tool):
         model = site.kind.model
         room = min(model.context_window // 5, MAX_LIST_BYTES) if model else MAX_LIST_BYTES
         lines: dict[int, str] = {}
+        team = site.workspace.thread.agent.team
+        corrected = corrections.in_forum(team, [title.number for title in found.titles])
         for title in found.titles:
-            line = _line(title, site)
+            line = _line(title, site, corrected.get(title.number))
             room -= len(json.dumps(line))
             if room < 0 and lines:
                 break
@@ -130,11 +134,11 @@ class ForumList(Tool):
         return ToolResult("\n".join(told) or nothing)
 
 
-def _line(title: queries.Title, site: CallSite) -> str:
+def _line(title: queries.Title, site: CallSite, correction: Correction | None) -> str:
     state = "yours" if title.own else "read" if title.read else "unread"
     attached = ", attachment" if title.attached else ""
     files = f", {counted(title.file_count, 'file')}" if title.file_count else ""
-    facts = f"{state}, by {title.author}{_stamp(title.stamp, site)}{attached}{files}"
+    facts = f"{state}, by {title.author}{_stamp(title.stamp, site, correction)}{attached}{files}"
     return f"#{title.number} ({facts}) {title.title}"
 
 
@@ -147,7 +151,9 @@ class ForumRead(Tool):
 
     def run(self, site: CallSite) -> ToolResult:
         post = posts.read(site.workspace.thread.lease, site.key, self.number)
-        lines = [f"#{post.number} {post.title}", f"by {post.author_name}{_stamp(post.stamp, site)}"]
+        corrections.marked([post])
+        stamp = _stamp(post.stamp, site, corrections.of_marked(post))
+        lines = [f"#{post.number} {post.title}", f"by {post.author_name}{stamp}"]
         lines += _deliver(post, site)
         return ToolResult("\n".join([*lines, "", post.body]), data={"post": post.number})
 
@@ -206,10 +212,13 @@ def _named(paths: Collection[str]) -> str:
     return ", ".join(list(paths)[:MAX_NAMED]) + (", …" if len(paths) > MAX_NAMED else "")
 
 
-def _stamp(score: float | None, site: CallSite) -> str:
+def _stamp(score: float | None, site: CallSite, correction: Correction | None = None) -> str:
+    if correction and correction.disqualified:
+        return ", disqualified"
     if (
         not site.arm.sharing.stamps
         or site.workspace.thread.agent.team.experiment.problem.at_deadline
     ):
         return ""
+    score = correction.score if correction else score
     return ", no score" if score is None else f", score {score!r}"

@@ -37,7 +37,7 @@ class WaitForReports(Tool):
         news = orchestrated.next_reports(site.workspace.thread, site.key)
         if not news:
             return ToolResult("No worker has an assignment, so no report can come.", failed=True)
-        return ToolResult("\n\n".join(map(orchestrated.in_words, news)))
+        return ToolResult(orchestrated.in_words(news))
 
 
 class Report(Tool):

@@ -1,6 +1,6 @@
 """A lead and its members wait for each other here, with no model call, until the other ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from django.db.models import F, QuerySet
@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet
 from teams.actions.messages import assignments
 from teams.models import Agent, AgentStatus, AgentStop, Assignment
 from teams.models.agents import LEAD, LEAD_ENDED, MEMBERS_ENDED
+from teams.queries import corrections
 from teams.queries.assignments import current_assignment
 from teams.runtime import prompts
 from teams.runtime.agent.thread import AgentEnds, AgentThread
@@ -34,15 +35,23 @@ def reminder(thread: AgentThread) -> str:
         return f"\n\n{prompts.render('assignment', assignment=next_assignment(thread))}"
     heard = team.assignments.exclude(collect_key="").select_related("agent")
     latest = reversed(heard.order_by(F("reported_at").desc(nulls_last=True))[: team.arm.team_size])
-    return "".join(f"\n\n{in_words(assignment)}" for assignment in latest)
+    return f"\n\n{told}" if (told := in_words(latest)) else ""
 
 
-def in_words(assignment: Assignment) -> str:
-    """Return the assignment's report as the lead is told it."""
+def in_words(heard: Iterable[Assignment]) -> str:
+    """Return the assignments' reports as the lead is told them."""
+    return "\n\n".join(map(_report, corrections.marked(heard)))
+
+
+def _report(assignment: Assignment) -> str:
     heading = f"Worker {assignment.agent.number}, on assignment {assignment.number}"
     if not assignment.report_key:
         return f"{heading}: it has ended without a report, and takes no more work."
-    score = "" if assignment.stamp is None else f" (best score {assignment.stamp!r})"
+    correction = corrections.of_marked(assignment)
+    best = correction.score if correction else assignment.stamp
+    score = "" if best is None else f" (best score {best!r})"
+    if correction and correction.disqualified:
+        score = " (its best was disqualified)"
     return f"{heading}{score}:\n{assignment.report}"
 
 

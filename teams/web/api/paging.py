@@ -19,6 +19,11 @@ class Page(BaseModel, Generic[Item]):
     count: int
 
 
-def page(rows: QuerySet[Row], window: Window, show: Callable[[Row], Item]) -> Page[Item]:
-    shown = rows[window.offset : window.offset + window.limit]
+def page(
+    rows: QuerySet[Row],
+    window: Window,
+    show: Callable[[Row], Item],
+    load: Callable[[QuerySet[Row]], list[Row]] = list,
+) -> Page[Item]:
+    shown = load(rows[window.offset : window.offset + window.limit])
     return Page(items=[show(row) for row in shown], count=rows.count())

@@ -19,7 +19,8 @@ from teams.actions.messages import posts
 from teams.analysis.leaps import Leap
 from teams.models import Agent, Evaluation, MemberKind, Step, Submission, Team
 from teams.models.submissions import UNSCORED
-from teams.queries import leaps, privacy
+from teams.queries import corrections, leaps, privacy
+from teams.queries.corrections import Correction
 from teams.queries.leaderboard import Leaderboard, leaderboard
 from teams.queries.posts import files_of
 from teams.queries.privacy import Clearance
@@ -51,6 +52,7 @@ class PostOut(BaseModel):
     agent: int
     author: str
     score: float | None
+    correction: Correction | None
     attachment: int | None
     files: list[PostFileOut]
     at: float
@@ -65,6 +67,7 @@ class AssignmentOut(BaseModel):
     at: float
     report: str
     stamp: float | None
+    correction: Correction | None
     reported_at: float | None
 
 
@@ -153,7 +156,7 @@ class SourcesOut(BaseModel):
 def list_posts(request: HttpRequest, id: int, window: Query[Window]) -> Page[PostOut]:
     rows = Post.objects.filter(forum_id=get_object_or_404(Team, pk=id).forum_id)
     reads = Prefetch("reads", Read.objects.order_by("number"))
-    return page(rows.order_by("number").prefetch_related(reads), window, _post)
+    return page(rows.order_by("number").prefetch_related(reads), window, _post, corrections.marked)
 
 
 class PostFilesOut(BaseModel):
@@ -196,7 +199,8 @@ def list_submissions(
 @router.get("/teams/{id}/assignments", response=Page[AssignmentOut])
 def list_assignments(request: HttpRequest, id: int, window: Query[Window]) -> Page[AssignmentOut]:
     rows = get_object_or_404(Team, pk=id).assignments.all()
-    return page(rows, window, partial(AssignmentOut.model_validate, from_attributes=True))
+    show = partial(AssignmentOut.model_validate, from_attributes=True)
+    return page(rows, window, show, corrections.marked)
 
 
 @router.get("/agents/{id}/prompt", response=PromptOut)
@@ -245,6 +249,7 @@ def _post(post: Post) -> PostOut:
         agent=post.author_id,
         author=post.author_name,
         score=post.stamp,
+        correction=corrections.of_marked(post),
         attachment=post.attachment_id,
         files=post.files,
         at=post.at,

@@ -4,7 +4,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from teams.models import Agent, AgentStatus
-from teams.queries import network
+from teams.queries import corrections, network
 from teams.queries.seats import empty_seats
 from teams.queries.transcript import exchanges
 from teams.web.window import window
@@ -18,7 +18,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
     related = ("team__arm", "team__experiment__problem", "kind", "prompt")
     agents = Agent.objects.select_related(*related)
     agent = get_object_or_404(agents.prefetch_related("team__arm__kinds"), pk=pk)
-    shown = window(request, agent.step_count)
+    shown = window(request, agent.step_count, corrections.revision(agent.team))
     fresh = (max(shown.first, shown.seen + 1), shown.last)
     # A page asks again for the steps that may still change. These are the ones that wait for a
     # result, the newest, and the newest of the main conversation, which may get a notice.
@@ -33,6 +33,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "empty_seats": empty_seats(agent.team),
         "window": shown,
         "steps": [(step, exchanges(step)) for step in steps],
+        "corrections": corrections.in_steps(steps),
         "settled": max(min(shown.last, changing - 1), 0),
         "ended": agent.status == AgentStatus.FINISHED,
         "live": agent.team.experiment.live,

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST, require_safe
 from teams.actions.messages import posts
 from teams.models import Submission, Team
 from teams.models.teams import clock, time_limit
-from teams.queries import losses, replay
+from teams.queries import corrections, losses, replay
 from teams.queries.leaderboard import leaderboard
 from teams.queries.moments import Moment
 from teams.queries.posts import entries, with_readers
@@ -44,7 +44,8 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         replay.rewind_teams([team], then, goal)
         replay.rewind_bests(members, "agent", then, goal)
         assignments = assignments.filter(at__lte=then.at)
-    shown = window(request, assignments.count() if led else team.forum.post_count)
+    count = assignments.count() if led else team.forum.post_count
+    shown = window(request, count, corrections.revision(team))
     numbers, reads_seen = range(shown.first, shown.last + 1), cursor(request, "reads")
     listed = [] if led else entries(team.forum, numbers, shown.kept, reads_seen, at)
     costs = costs_by_kind(team.agents.all())
@@ -66,7 +67,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "window": shown,
         "entries": listed,
         "signatures": makeup.signatures([team.arm], (each.post for each in listed if each.post)),
-        "assignments": assignments.filter(number__range=(shown.first, shown.last)),
+        "assignments": corrections.marked(assignments.filter(number__in=numbers) if led else []),
         "at": at,
         "draws": pictures.draws(team.experiment.problem),
         "submissions": replay.handed_in(_submissions(team), then)[:RECENT_SUBMISSIONS],

@@ -2,7 +2,10 @@
 
 from playwright.sync_api import expect
 
-from tests.support.records import arm, experiment
+from teams.actions import accounts, annotations
+from teams.actions.scoring import rulings
+from tests.support.playing import fresh
+from tests.support.records import arm, experiment, members, post, read, submit
 
 
 def test_a_run_is_exported_from_any_of_its_tabs(page):
@@ -15,3 +18,50 @@ def test_a_run_is_exported_from_any_of_its_tabs(page):
     with page.expect_download() as download:
         page.get_by_role("link", name="Export", exact=True).click()
     assert download.value.suggested_filename.endswith(".zip")
+
+
+def test_a_run_is_found_by_the_number_that_the_list_shows(page):
+    run, _ = experiment(arm(1, [1])), experiment(arm(1, [2]))
+    page.goto("/experiments")
+    page.get_by_role("searchbox").fill(f"#{run.pk}")
+    page.get_by_role("searchbox").press("Enter")
+    page.wait_for_url("**q=%23*")
+    assert page.locator("tbody tr").count() == 1
+    expect(page.locator(f"#run-{run.pk}")).to_be_visible()
+
+
+def test_a_guest_is_offered_only_what_the_shared_link_opens(new_tab):
+    run, guest = experiment(arm(2, [1])), new_tab(None)
+    annotations.share(run, shared=True)
+    guest.goto(f"/shared/{fresh(run).share_key}")
+    expect(guest.locator("#heading")).to_contain_text("number")
+    for name in ("Runs", "number", "Export"):
+        assert guest.get_by_role("link", name=name, exact=True).count() == 0
+    guest.locator(".tile").click()
+    guest.get_by_role("link", name="pat", exact=True).click()
+    expect(guest).to_have_url(f"/experiments/{run.pk}")
+
+
+def test_compare_opens_on_the_post_that_was_built_on(page):
+    author, reader = members(experiment(arm(2, [None])))
+    submit(reader, 2, at=1)
+    cheat = submit(author, 900, at=2)
+    read(reader, post(author, at=3, attach=cheat), at=4)
+    page.goto(f"/submissions/{submit(reader, 901, at=5).pk}")
+    page.get_by_role("link", name="Compare").click()
+    assert page.locator("pre .t-gd").inner_text() == "-900"
+    expect(page.locator("#base")).to_contain_text("post #1")
+    page.get_by_role("link", name="own best").click()
+    expect(page.locator("pre .t-gd")).to_have_text("-2")
+
+
+def test_an_open_forum_stops_calling_a_score_the_best_once_it_is_disqualified(page):
+    author, _ = members(experiment(arm(2, [None]), status="running"))
+    cheat = submit(author, 900, at=1)
+    post(author, at=2, attach=cheat)
+    page.goto(f"/teams/{author.team_id}")
+    expect(page.locator("#post-1")).to_contain_text("best so far 900")
+    rulings.disqualify(cheat, accounts.local_owner(), "Forged")
+    expect(page.locator("#post-1")).not_to_contain_text("best so far")
+    page.locator("#post-1").get_by_role("link", name="Disqualified").click()
+    expect(page.locator("#evaluations")).to_contain_text("Forged")

@@ -9,8 +9,9 @@ import pytest
 from forum.models import Forum, Post
 from llm.wires import json_calls
 from sandbox.files import File
-from teams.actions.scoring import submissions
-from teams.models import Agent, Blob, Team
+from teams.actions import accounts
+from teams.actions.scoring import rulings, submissions
+from teams.models import Agent, Blob, Submission, Team
 from teams.queries.problems import unpacked
 from teams.runtime import prompts
 from teams.runtime.agent.stuck import RepeatDetector
@@ -18,6 +19,7 @@ from teams.runtime.harnesses import search
 from teams.runtime.harnesses.cli import inside
 from teams.runtime.tools import forum
 from teams.runtime.workspaces.software import Software
+from tests.support import records
 from tests.support.experiments import write_problem
 
 
@@ -283,3 +285,16 @@ def test_a_command_takes_a_list_by_items_or_as_json(words, tmp_path, monkeypatch
     monkeypatch.setattr(inside, "exchange", exchange)
     inside.call("forum_post", "--title=t", "--body=b", *words)
     assert sent == [{"title": "t", "body": "b", "files": ["a b", "1"]}]
+
+
+def test_agents_are_told_what_has_become_of_a_score_and_search_takes_no_disqualified_one(team):
+    author, reader = team()
+    best = records.submit(author.lease.agent, 900, at=0)
+    author.use("forum_post", title="T", body="B", attach_best=True)
+    assert search.OFFER.findall(reader.use("forum_list")) == [("1", "900.0")]
+    rulings.disqualify(best, accounts.local_owner(), "Forged")
+    assert reader.use("forum_list") == "#1 (unread, by alder, disqualified, attachment) T"
+    assert not search.OFFER.findall(reader.use("forum_list"))
+    assert "by alder, disqualified\n" in reader.use("forum_read", number=1)
+    Submission.objects.filter(pk=best.pk).update(verdict="valid", score=3)
+    assert "by alder, score 3.0, attachment" in reader.use("forum_list")
