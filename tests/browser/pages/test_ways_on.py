@@ -1,11 +1,15 @@
 """No page is a dead end. tests/teams/web/test_links.py follows every link, without a browser."""
 
+import re
+import shutil
+
 from playwright.sync_api import expect
 
 from teams.actions import accounts, annotations
 from teams.actions.scoring import rulings
 from tests.support.playing import fresh
 from tests.support.records import arm, experiment, members, post, read, submit
+from verifiers.catalog import TEMPLATE
 
 
 def test_a_run_is_exported_from_any_of_its_tabs(page):
@@ -65,3 +69,13 @@ def test_an_open_forum_stops_calling_a_score_the_best_once_it_is_disqualified(pa
     expect(page.locator("#post-1")).not_to_contain_text("best so far")
     page.locator("#post-1").get_by_role("link", name="Disqualified").click()
     expect(page.locator("#evaluations")).to_contain_text("Forged")
+
+
+def test_a_new_problem_is_launched_from_the_form_with_no_model(page, settings, tmp_path):
+    settings.PAT_ADDED_PROBLEMS = tmp_path / "added"
+    shutil.copytree(TEMPLATE, tmp_path / "added" / "mine")
+    page.goto("/problems/mine")
+    page.get_by_role("link", name="Launch a run").click()
+    page.get_by_role("button", name="Launch", exact=True).click()
+    expect(page).to_have_url(re.compile(r"/experiments/\d+"))
+    expect(page.locator("main")).to_contain_text("search (no language model)")
