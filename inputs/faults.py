@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -29,6 +29,17 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.faults))
+
+
+def faults_in(*checks: Callable[[], object]) -> list[Fault]:
+    """Make every check, and return the faults of those that raise InputError."""
+    faults = []
+    for check in checks:
+        try:
+            check()
+        except InputError as error:
+            faults += error.faults
+    return faults
 
 
 def shown(value: object) -> str:

@@ -3,12 +3,13 @@
 from django.db import IntegrityError, transaction
 from django.db.models import Q
 
-from inputs.faults import InputError
+from inputs.faults import Fault, InputError, faults_in
 from inputs.fields import Name
 from inputs.schemas import Strict, validate
 from llm.model import ModelSpec
 from teams.models import Evaluation, Experiment, SavedModel
 from teams.planning.keys import clean_key, key_in
+from teams.queries.saved_models import listed_models
 
 
 class _Label(Strict):
@@ -24,11 +25,9 @@ def save_model(
     it.
     """
     model = model or SavedModel()
-    label = validate(_Label, {"label": label}).label
-    if key is None and model.sealed_key and model.spec.base_url != spec.base_url:
-        again = "must be entered again: a key goes only to the address that it was saved with"
-        raise InputError(again, field="key")
-    model.label = label
+    if faults := faults_beside_spec(label, spec.base_url, key, model):
+        raise InputError(faults)
+    model.label = label = validate(_Label, {"label": label}).label
     model.config = spec.model_dump(mode="json")
     if key is not None:
         model.seal(clean_key(key, "key"))
@@ -36,8 +35,29 @@ def save_model(
         with transaction.atomic():
             model.save()
     except IntegrityError:
-        raise InputError(f'"{label}" is taken by another saved model', field="label") from None
+        raise _taken(label) from None
     return model
+
+
+def faults_beside_spec(
+    label: str, base_url: str | None, key: str | None, model: SavedModel | None
+) -> list[Fault]:
+    """Return what `save_model` refuses in the label and the key. The address may be unknown."""
+
+    def check_label() -> None:
+        name = validate(_Label, {"label": label}).label
+        if listed_models().filter(label=name).first() not in (None, model):
+            raise _taken(name)
+
+    faults = faults_in(check_label, lambda: clean_key(key or "", "key"))
+    if key is None and model and model.sealed_key and base_url not in (None, model.spec.base_url):
+        again = "must be entered again: a key goes only to the address that it was saved with"
+        faults.append(Fault("key", again))
+    return faults
+
+
+def _taken(label: str) -> InputError:
+    return InputError(f'"{label}" is taken by another saved model', field="label")
 
 
 @transaction.atomic

@@ -1,5 +1,6 @@
 """An extension adds time, money, steps or teams to a run. Agents that a limit ended go on."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 
 from django.db import transaction
@@ -7,8 +8,9 @@ from django.db.models import Exists, F, Max, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from inputs.faults import Fault, InputError
+from inputs.faults import Fault, InputError, faults_in
 from inputs.quantities import format_duration
+from inputs.schemas import validate
 from teams.actions import locks
 from teams.actions.ledger import quotas
 from teams.actions.lifecycle import control, starting
@@ -36,16 +38,29 @@ from teams.planning import caps, schedules
 from teams.spec.schema import MAX_AGENTS, Extension
 
 
+def read(experiment: Experiment, given: object) -> Extension:
+    """Check what was asked for. If it is refused, so is whatever `extend` would refuse in it."""
+    try:
+        return validate(Extension, given)
+    except InputError as error:
+        if not isinstance(given, dict):
+            raise
+        wrong = {"", *(fault.field for fault in error.faults)}
+        known = Extension.model_fields.keys() - wrong
+        rest = validate(Extension, {name: given[name] for name in given.keys() & known})
+        more = [] if "arm" in wrong else _faults(experiment, rest)
+        raise InputError(error.faults + [f for f in more if f.field not in wrong]) from None
+
+
 def extend(experiment: Experiment, extension: Extension) -> None:
     """Extend the experiment, or raise InputError and change nothing."""
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
         locks.take_runs([experiment.pk])
         experiment = control.as_it_is(experiment.pk)
+        if faults := _faults(experiment, extension):
+            raise InputError(faults)
         arms = _chosen_arms(experiment, extension)
-        if fault := _obstacle(experiment, extension, arms):
-            raise InputError([fault])
-        caps.check_extension(experiment, arms, extension)
         for arm in arms:
             _extend_arm(arm, extension)
         _revive_agents(experiment)
@@ -69,10 +84,21 @@ def _chosen_arms(experiment: Experiment, extension: Extension) -> list[Arm]:
     return chosen
 
 
-def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> Fault | None:
+def _faults(experiment: Experiment, extension: Extension) -> list[Fault]:
+    try:
+        arms = _chosen_arms(experiment, extension)
+    except InputError as error:
+        return error.faults
+    if obstacle := _obstacle(experiment, extension):
+        return [obstacle]
+    faults = list(_wrong_amounts(experiment, extension, arms))
+    if faults and not extension.cost:
+        return faults  # the estimate would be of amounts that can't be added
+    return faults + faults_in(lambda: caps.check_extension(experiment, arms, extension))
+
+
+def _obstacle(experiment: Experiment, extension: Extension) -> Fault | None:
     name = f"Experiment {experiment.pk}"
-    agents = Agent.objects.filter(team__experiment=experiment).count()
-    agents += (extension.teams or 0) * sum(arm.team_size for arm in arms)
     if not _in_words(extension):
         return Fault("", "Say what to add: time, cost, steps or teams.")
     if not experiment.extendable:
@@ -82,17 +108,26 @@ def _obstacle(experiment: Experiment, extension: Extension, arms: list[Arm]) -> 
         return _still_ending(experiment)
     if experiment.finish_by and not experiment.live and experiment.finish_by < timezone.now():
         return Fault("", f"{name} is past its finish_by. Run it again instead.")
+    return None
+
+
+def _wrong_amounts(
+    experiment: Experiment, extension: Extension, arms: list[Arm]
+) -> Iterator[Fault]:
+    agents = Agent.objects.filter(team__experiment=experiment).count()
+    agents += (extension.teams or 0) * sum(arm.team_size for arm in arms)
     if experiment.stop_reason == ExperimentStop.MAX_COST and not extension.cost:
-        return Fault("cost", "is required, as the spending cap ended this experiment")
+        yield Fault("cost", "is required, as the spending cap ended this experiment")
     if extension.steps and not any(arm.max_steps for arm in arms):
-        return Fault("steps", "can't be added, as there is no step limit")
+        yield Fault("steps", "can't be added, as there is no step limit")
     if extension.teams and (whole := [a for a in arms if not a.takes_teams]):
         why = "a schedule" if whole[0].schedule else "repeats"
         other = "Name another arm" if len(whole) < experiment.arms.count() else "Run it again"
-        return Fault("teams", f"can't be added to “{whole[0].name}”, which has {why}. {other}")
-    if extension.teams and agents > MAX_AGENTS:
-        return Fault("teams", f"would make {agents:,} agents; the limit is {MAX_AGENTS:,}")
-    return schedules.crowding_by(extension, experiment, arms)
+        yield Fault("teams", f"can't be added to “{whole[0].name}”, which has {why}. {other}")
+    elif extension.teams and agents > MAX_AGENTS:
+        yield Fault("teams", f"would make {agents:,} agents; the limit is {MAX_AGENTS:,}")
+    if crowded := schedules.crowding_by(extension, experiment, arms):
+        yield crowded
 
 
 def _still_ending(experiment: Experiment) -> Fault:

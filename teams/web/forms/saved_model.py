@@ -69,6 +69,15 @@ def spec_of(values: Mapping[str, str]) -> ModelSpec:
         raise InputError([_in_a_box(fault, price) for fault in error.faults]) from None
 
 
+def address_of(values: Mapping[str, str]) -> str | None:
+    """Return the form's address as it would be saved, whatever else is wrong with the form."""
+    try:
+        server = {name: values.get(name, "") for name in ("provider", "base_url")}
+        return spec_of(server | {"name": "any"}).base_url
+    except InputError:
+        return None
+
+
 def _in_a_box(fault: Fault, price: Mapping[str, str]) -> Fault:
     """A fault in the prices as a whole is shown at the one that is missing."""
     if fault.field != "price":

@@ -9,14 +9,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from inputs.faults import InputError
-from inputs.schemas import validate
 from teams.actions import annotations
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import control, deleting, extending, pausing
 from teams.actions.workspaces import disk
 from teams.models import Experiment
 from teams.planning import reruns
-from teams.spec.schema import Extension
 from teams.web.forms import extension
 from teams.web.forms.fields import Form, filled, typed
 from teams.web.refusals import refusing
@@ -46,7 +44,7 @@ def extend(request: HttpRequest, pk: int) -> HttpResponse:
     experiment = get_object_or_404(Experiment, pk=pk)
     values = typed(request.POST)
     try:
-        wanted = validate(Extension, filled(values))
+        wanted = extending.read(experiment, filled(values))
         reruns.require_packages(experiment, WorkerChecker())
         extending.extend(experiment, wanted)
     except InputError as error:

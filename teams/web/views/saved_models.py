@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from inputs.faults import InputError
 from llm.providers import PROVIDERS
-from teams.actions.saved_models import remove_model, save_model
+from teams.actions.saved_models import faults_beside_spec, remove_model, save_model
 from teams.models import SavedModel
 from teams.planning import preflight
 from teams.queries.saved_models import listed_models
@@ -34,6 +34,14 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     key = request.POST.get("key", "").strip() or ("" if "forget_key" in request.POST else None)
     try:
         spec = forms.spec_of(values)
+    except InputError as error:
+        label = values.get("label") or values.get("name", "")
+        more = faults_beside_spec(label, forms.address_of(values), key, model)
+        # A label that is left empty is the model's name, whose fault is told already.
+        named = values.get("label") or all(fault.field != "name" for fault in error.faults)
+        more = [fault for fault in more if named or fault.field != "label"]
+        return _form(request, pk, Form(values, error.faults + more))
+    try:
         saved = save_model(values.get("label") or spec.name, spec, key, model=model)
     except InputError as error:
         return _form(request, pk, Form(values, error.faults))
