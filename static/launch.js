@@ -78,6 +78,7 @@
     event.target.closest(".budget").querySelector("button").click();
   });
   useLocalTime(form.elements);
+  form.addEventListener("htmx:afterSwap", ({ target }) => target.id === "arms" && useLocalTime(form.elements));
   document.addEventListener("input", count);
   document.addEventListener("htmx:afterSwap", count);
   addEventListener("pageshow", count);

@@ -46,8 +46,8 @@
     if (key.startsWith(PREFIX) && !key.startsWith(mine)) sessionStorage.removeItem(key);
   }
   for (const name of ["input", "change"]) addEventListener(name, keep);
-  for (const name of ["pat:sent", "reset"]) addEventListener(name, ({ target }) => forget(target));
-  // A form that the browser sends leaves its page, and so never hears "pat:sent".
+  // sending.js resets a form that was accepted. One that the browser sends leaves its page instead.
+  addEventListener("reset", ({ target }) => forget(target));
   addEventListener("submit", ({ target, defaultPrevented }) => defaultPrevented || forget(target));
   document.querySelectorAll(FORMS).forEach(restore);
 })();

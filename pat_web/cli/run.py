@@ -30,9 +30,9 @@ def run(
     from pat_web.cli import following
     from pat_web.local import deployment
     from teams.spec.programs import read_folders
-    from teams.spec.schema import parse
+    from teams.spec.stand_ins import check_in_full
 
-    spec = parse(read_folders(read_toml(file), file.resolve().parent))
+    spec = check_in_full(read_folders(read_toml(file), file.resolve().parent), lambda spec: spec)
     if dry_run:
         whole, parts = _estimates(spec, file.resolve().parent)
         if spec.problems:

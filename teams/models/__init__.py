@@ -5,6 +5,7 @@ from teams.models.blobs import Blob
 from teams.models.checks import Check, CheckKind
 from teams.models.conversations import Conversation, ConversationFile, ConversationPiece
 from teams.models.decisions import Decision
+from teams.models.drafts import DraftState, LaunchDraft
 from teams.models.experiments import Arm, Experiment, ExperimentStop, Pause, Status
 from teams.models.judge_calls import JudgeCall
 from teams.models.kinds import MemberKind
@@ -44,12 +45,14 @@ __all__ = [
     "ConversationFile",
     "ConversationPiece",
     "Decision",
+    "DraftState",
     "Evaluation",
     "EvaluationProgress",
     "Experiment",
     "ExperimentStop",
     "JudgeCall",
     "Launch",
+    "LaunchDraft",
     "LaunchState",
     "LogEntry",
     "LogKind",

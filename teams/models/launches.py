@@ -17,7 +17,6 @@ class Launch(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     state = models.CharField(max_length=16, choices=LaunchState, default=LaunchState.PREPARING)
     study = models.CharField(max_length=200, blank=True)
-    form = models.JSONField(null=True, help_text="What was typed, if it came from the form.")
     problems = models.PositiveIntegerField()
     done = models.PositiveIntegerField(default=0, help_text="Problems that are ready or refused.")
     current = models.TextField(blank=True, help_text="The problem that is being prepared.")

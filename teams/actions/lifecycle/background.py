@@ -6,22 +6,22 @@ fails, so a launch that was called off or given up for lost starts nothing.
 
 import logging
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.contrib.auth.models import User
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from inputs.faults import Fault, InputError
 from inputs.text import storable_text
 from sandbox.protocol import SandboxError
-from teams.actions import chores
+from teams.actions import chores, drafts
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle.launch import Watcher, check_and_launch
 from teams.analysis.warning import RunWarning
-from teams.models import Experiment, Launch, LaunchState
+from teams.models import DraftState, Experiment, Launch, LaunchDraft, LaunchState
 from teams.planning import caps
 from teams.planning.plans import Outline
 
@@ -36,8 +36,11 @@ INTERRUPTED = "The server stopped while it prepared the problems. Launch again."
 FAILED = "The server failed while it prepared the problems. An administrator can read its log."
 
 
-def begin(outlines: Sequence[Outline], form: Mapping[str, str] | None = None) -> Launch:
-    """Start to prepare and launch these, and return at once. It raises InputError."""
+def begin(outlines: Sequence[Outline], draft: LaunchDraft | None = None) -> Launch:
+    """Start to prepare and launch these, and return at once. It raises InputError.
+
+    If the launch is refused later, the `draft` that it came from is open again.
+    """
     caps.require_cap(outlines)
     owner = outlines[0].owner
     if of(owner).filter(state=LaunchState.PREPARING).count() >= MOST_AT_ONCE:
@@ -47,9 +50,10 @@ def begin(outlines: Sequence[Outline], form: Mapping[str, str] | None = None) ->
     launch = Launch.objects.create(
         owner=owner,
         study=outlines[0].spec.study or "",
-        form=form and {storable_text(name): storable_text(text) for name, text in form.items()},
         problems=len(outlines),
     )
+    if draft:
+        drafts.mark_launched(draft, launch=launch)
     _start(launch.pk, outlines)
     return launch
 
@@ -123,8 +127,12 @@ def _start(pk: int, outlines: Sequence[Outline]) -> None:
 
 
 def _refuse(rows: QuerySet[Launch], faults: Sequence[Fault]) -> None:
-    preparing = rows.filter(state=LaunchState.PREPARING)
-    preparing.update(state=LaunchState.REFUSED, current="", found_faults=_storable(faults))
+    for launch in rows.filter(state=LaunchState.PREPARING):
+        with transaction.atomic():
+            preparing = rows.filter(pk=launch.pk, state=LaunchState.PREPARING)
+            found = _storable(faults)
+            if preparing.update(state=LaunchState.REFUSED, current="", found_faults=found):
+                launch.drafts.update(state=DraftState.OPEN, checked=True, found_faults=found)
 
 
 def _storable(faults: Sequence[Fault]) -> list[list[str]]:

@@ -4,7 +4,6 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
-from inputs.schemas import validate
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import background, control, deleting, extending, launch, pausing
 from teams.actions.workspaces import disk
@@ -14,6 +13,7 @@ from teams.planning import estimates, plans, reruns
 from teams.queries import results
 from teams.queries.leaderboard import leaderboards
 from teams.spec import schema
+from teams.spec.stand_ins import check_in_full
 from teams.web.api.launches import Progress
 from teams.web.api.paging import Page, Window
 from teams.web.api.requests import body, caller, clearance, takes
@@ -37,15 +37,15 @@ def launch_experiment(request: HttpRequest) -> Status[Launched] | Status[Progres
     With the header `Prefer: respond-async`, the answer is 202 and does not wait for the problems to
     be prepared. Follow it at /launches/{id}.
     """
-    given = schema.parse(body(request))
-    outlines = plans.outline_all(given, caller(request))
+    data = body(request)
+    outlines = check_in_full(data, lambda spec: plans.outline_all(spec, caller(request)))
     if "respond-async" in request.headers.get("Prefer", "").lower():
         return Status(202, Progress.of(background.begin(outlines)))
     experiments, warnings = launch.check_and_launch(outlines, WorkerChecker())
     launched = results.study_result([each.pk for each in experiments], clearance(request))
     first = launched.experiments[0]
     first.warnings += [each for each in warnings if each not in first.warnings]
-    return Status(201, launched if given.problems else first)
+    return Status(201, launched if schema.parse(data).problems else first)
 
 
 @router.post(
@@ -133,8 +133,8 @@ def resume_experiment(request: HttpRequest, id: int) -> results.Result:
 )
 def extend_experiment(request: HttpRequest, id: int) -> results.Result:
     """Add time, money, steps or teams. A finished experiment goes on if this lifts its limit."""
-    extension = validate(schema.Extension, body(request))
     experiment = get_object_or_404(Experiment, pk=id)
+    extension = extending.read(experiment, body(request))
     reruns.require_packages(experiment, WorkerChecker())
     extending.extend(experiment, extension)
     return results.result(id, clearance(request))

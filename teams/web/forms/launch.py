@@ -1,22 +1,25 @@
 """These functions turn the launch form into an experiment's spec, and a spec into the form."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import User
+from django.http import QueryDict
 
 from inputs.faults import Fault, InputError
-from teams.planning import plans, sizing
+from teams.planning import caps, plans, sizing
 from teams.planning.schedules import fewest_teams
-from teams.spec import schema
-from teams.spec.schema import ACP_KEYS, Harness
+from teams.spec import stand_ins
+from teams.spec.schema import ACP_KEYS, ExperimentSpec, Harness
 from teams.spec.sharing import Sharing
 from teams.web.forms import budgets, hints, members, problem_choice, programs, schedules
 from teams.web.forms.earlier import Earlier
-from teams.web.forms.fields import filled, join_rows, split_rows
+from teams.web.forms.fields import filled, join_rows, split_rows, typed
 
 MAIN_FIELDS = ("name", "problem", "model", "time_limit", "max_cost", "study")
 MORE_FIELDS = (
@@ -38,6 +41,8 @@ MORE_ARM_FIELDS = (
     *("time_limit", "max_steps", "patience", "cpus", "memory", "seat_wait"),
 )
 SHARING_FIELDS = tuple(Sharing.model_fields)
+# A fault in one of these leaves the estimate as it is.
+_NO_PART_OF_THE_COST = re.compile(r"(arms\[\d+\]\.)?name|study|seed|webhook|start_from")
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,11 @@ class Draft:
     def read(cls, values: Mapping[str, str]) -> Self:
         return cls(*split_rows(values, "arms"))
 
+    @classmethod
+    def posted(cls, post: QueryDict) -> Self:
+        values = typed(post, without=["edit", "draft", "continues"])
+        return cls.read(values | problem_choice.posted(post))
+
     @property
     def values(self) -> dict[str, str]:
         return join_rows(self.settings, "arms", self.arms)
@@ -97,6 +107,14 @@ class Draft:
                 arms.append(arm)
         return replace(self, arms=arms)
 
+    def moved(self, faults: Sequence[Fault], edit: str) -> list[Fault]:
+        """Return the faults as they are named after that edit. A removed row's are left out."""
+        tagged = {f"{fault.field}#{place}": "" for place, fault in enumerate(faults)}
+        names = self.read(self.values | tagged).edited(edit).values.keys() - self.values.keys()
+        tags = [name.rpartition("#") for name in names]
+        fields = {int(place): field for field, tag, place in tags if tag}
+        return [Fault(fields[place], faults[place].message) for place in sorted(fields)]
+
     def with_teams(self, index: int, teams: int) -> Self:
         arms = list(self.arms)
         arms[index] = arms[index] | {"teams": str(teams)}
@@ -124,16 +142,38 @@ def first_draft(model: str, problem: str = "") -> Draft:
 
 def outlines(draft: Draft, user: User, earlier: Earlier | None) -> list[plans.Outline]:
     """Outline each problem, or raise an InputError whose faults are named as the form's fields."""
+
+    def outline(spec: ExperimentSpec) -> list[plans.Outline]:
+        if earlier and spec.problem == earlier.copy_label:
+            return [earlier.outline(spec)]
+        return plans.outline_all(spec, user)
+
     data, unread = as_a_file(draft, earlier)
+    return stand_ins.check_in_full(data, outline, unread)
+
+
+def faults_of(draft: Draft, user: User, earlier: Earlier | None) -> list[Fault]:
+    """Return all that a launch is known to refuse, before it tries the models and the scorer."""
     try:
-        spec = schema.parse(data)
+        caps.require_cap(outlines(draft, user, earlier))
     except InputError as error:
-        raise InputError([*unread, *error.faults]) from None
-    if unread:
-        raise InputError(unread)
-    if earlier and spec.problem == earlier.copy_label:
-        return [earlier.outline(spec)]
-    return plans.outline_all(spec, user)
+        return error.faults + lack_of_cap(draft, user, earlier, error.faults)
+    return []
+
+
+def lack_of_cap(
+    draft: Draft, user: User, earlier: Earlier | None, faults: Sequence[Fault]
+) -> list[Fault]:
+    """Return the fault of a missing cap, if the draft can be estimated in spite of these."""
+    if all(_NO_PART_OF_THE_COST.fullmatch(fault.field) for fault in faults):
+        mended = Draft.read(draft.values | {fault.field: "" for fault in faults})
+        arms = [arm | {"name": str(index)} for index, arm in enumerate(mended.arms)]
+        with suppress(InputError):
+            try:
+                caps.require_cap(outlines(replace(mended, arms=arms), user, earlier))
+            except caps.CapNeeded as error:
+                return error.faults
+    return []
 
 
 def as_a_file(draft: Draft, earlier: Earlier | None) -> tuple[dict[str, object], list[Fault]]:
@@ -162,7 +202,7 @@ def as_a_file(draft: Draft, earlier: Earlier | None) -> tuple[dict[str, object],
         given = {"harness": usual, "schedule": schedule} | table(plain)
         return given | {"members": [table(row) for row in rows]} if rows else given
 
-    data = problem_choice.in_spec(table(_zoned(draft.settings)))
+    data = problem_choice.in_spec(table(_zoned(draft.settings, unread)))
     data["arms"] = [arm_table(index, arm) for index, arm in enumerate(draft.arms)]
     return data, unread
 
@@ -180,7 +220,7 @@ def fit(draft: Draft, index: int, user: User, earlier: Earlier | None) -> sizing
     return sizing.fit(outlined, index, budget)
 
 
-def _zoned(settings: dict[str, str]) -> dict[str, str]:
+def _zoned(settings: dict[str, str], unread: list[Fault]) -> dict[str, str]:
     """`finish_by` is typed in the browser's time zone, which the form sends beside it."""
     settings = dict(settings)
     zone = settings.pop("time_zone", "") or "UTC"
@@ -192,7 +232,8 @@ def _zoned(settings: dict[str, str]) -> dict[str, str]:
         zoned = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone))
     except (KeyError, ValueError, OSError):
         unknown = "is in a time zone that this server does not know. Use a time limit instead"
-        raise InputError(unknown, field="finish_by") from None
+        unread.append(Fault("finish_by", unknown))
+        return settings
     return settings | {"finish_by": zoned.isoformat()}
 
 

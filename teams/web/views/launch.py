@@ -7,15 +7,19 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
 from inputs.faults import Fault, InputError
 from sandbox.protocol import SandboxError
+from teams.actions import drafts as keeping
 from teams.actions.checks.worker_checker import WorkerChecker
+from teams.actions.drafts import Page
 from teams.actions.lifecycle import background
 from teams.actions.lifecycle.launch import check_and_launch
 from teams.analysis.power import Planned, outlook
+from teams.models import DraftState
 from teams.planning import estimates
 from teams.planning.caps import CapNeeded
 from teams.planning.plans import ArmPlan
@@ -28,48 +32,94 @@ from teams.web.filters import ARM_COLOURS
 from teams.web.forms import budgets, members, problem_choice, programs, schedules
 from teams.web.forms import launch as forms
 from teams.web.forms.earlier import Earlier
-from teams.web.forms.fields import Field, Form, as_typed_duration, in_use, typed
+from teams.web.forms.fields import Field, Form, as_typed_duration, in_use
 from teams.web.forms.problem_choice import Choice
-from teams.web.views import again
-from teams.web.window import number
+from teams.web.views import again, drafts
 
-AGAIN = "?again"  # beside what was typed, a launch keeps the run that the form was filled in from
 AS_FILLED = "as_filled"  # a post with this launches the form as its address fills it in
 _FIT = re.compile(r"fit:([0-9]{1,4})")  # the value of the button that sizes an arm
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@never_cache  # so that Back asks for the draft
 def page(request: HttpRequest) -> HttpResponse:
-    earlier = again.earlier(request)
-    user = cast(User, request.user)
     if request.method != "POST":
-        if refused := number(request, "refused"):
-            launch = get_object_or_404(background.of(user).filter(form__isnull=False), pk=refused)
-            values = {name: text for name, text in (launch.form or {}).items() if name != AGAIN}
-            return _form(request, forms.Draft.read(values), earlier, launch.faults)
-        return _form(request, _opening(request, earlier), earlier, [])
-    draft = _opening(request, earlier) if AS_FILLED in request.POST else _posted(request)
-    fitted = _FIT.fullmatch(request.POST.get("edit", ""))
-    if fitted and int(fitted[1]) < len(draft.arms):
-        return _fitted(request, draft, earlier, int(fitted[1]))
-    if "edit" in request.POST:
-        return _form(request, draft.edited(request.POST["edit"]), earlier, [])
+        return _opened(request)
+    sender, earlier = drafts.page_of(request), again.earlier(request)
+    if AS_FILLED in request.POST:
+        return _launched(request, sender, _opening(request, earlier), earlier)
+    draft = forms.Draft.posted(request.POST)
+    answer = _edited if "edit" in request.POST else _launched
     try:
-        outlines = forms.outlines(draft, user, earlier)
+        return answer(request, sender, draft, earlier)
+    except keeping.TooLarge as error:
+        return _form(request, sender, draft, earlier, error.faults)
+
+
+def _opened(request: HttpRequest) -> HttpResponse:
+    kept = drafts.to_restore(request)
+    if kept and (address := drafts.elsewhere(request, kept)):
+        return redirect(address)
+    page, earlier = drafts.page_of(request, kept), again.earlier(request)
+    if kept is None:
+        return _form(request, page, _opening(request, earlier), earlier, [])
+    draft = forms.Draft.read(kept.values)
+    launched = kept.state == DraftState.LAUNCHED
+    faults = [] if launched else _rechecked(page, draft, earlier, kept.faults)
+    return _form(request, page, draft, earlier, faults)
+
+
+def _launched(
+    request: HttpRequest, page: Page, draft: forms.Draft, earlier: Earlier | None
+) -> HttpResponse:
+    kept = keeping.keep(page, draft.values, [])
+    try:
+        outlines = forms.outlines(draft, page.owner, earlier)
+    except InputError as error:
+        keeping.refuse(page, draft.values, [])
+        faults = error.faults + forms.lack_of_cap(draft, page.owner, earlier, error.faults)
+        return _form(request, page, draft, earlier, faults)
+    try:
         if len(outlines) > 1:
-            source = {AGAIN: str(earlier.experiment.pk)} if earlier else {}
-            return redirect("preparing", background.begin(outlines, draft.values | source).pk)
+            return redirect("preparing", background.begin(outlines, kept).pk)
         [experiment], warnings = check_and_launch(outlines, WorkerChecker())
     except CapNeeded as error:
         draft.settings["max_cost"] = str(error.proposed)
-        return _form(request, draft, earlier, error.faults)
-    except InputError as error:
-        return _form(request, draft, earlier, error.faults)
-    except SandboxError as error:
-        return _form(request, draft, earlier, [Fault("", str(error))])
+        keeping.refuse(page, draft.values, [])
+        return _form(request, page, draft, earlier, error.faults)
+    except (InputError, SandboxError) as error:
+        faults = error.faults if isinstance(error, InputError) else [Fault("", str(error))]
+        keeping.refuse(page, draft.values, faults)
+        return _form(request, page, draft, earlier, faults)
+    keeping.mark_launched(kept, run=experiment.pk)
     for warning in warnings:
         messages.warning(request, warning.text)
     return redirect("experiment", experiment.pk)
+
+
+def _edited(
+    request: HttpRequest, page: Page, draft: forms.Draft, earlier: Earlier | None
+) -> HttpResponse:
+    """Answer a button that changes the arms. A form that shows its faults has them found anew."""
+    edit, fits, unfit = request.POST["edit"], {}, []
+    kept = keeping.keep(page, draft.values)
+    found, draft = draft.moved(kept.faults, edit), draft.edited(edit)
+    if (pressed := _FIT.fullmatch(edit)) and (index := int(pressed[1])) < len(draft.arms):
+        try:
+            fits[index] = forms.fit(draft, index, page.owner, earlier)
+            draft = draft.with_teams(index, fits[index].teams)
+        except InputError as error:
+            unfit = [Fault(f"arms[{index}].{budgets.FIELD}", error.faults[0].message)]
+    keeping.keep(page, draft.values, found)
+    faults = _rechecked(page, draft, earlier, found) if kept.checked else []
+    return _form(request, page, draft, earlier, faults + unfit, fits)
+
+
+def _rechecked(
+    page: Page, draft: forms.Draft, earlier: Earlier | None, found: list[Fault]
+) -> list[Fault]:
+    """Return the draft's faults as it is now, with those that its last launch `found`."""
+    return list(dict.fromkeys(forms.faults_of(draft, page.owner, earlier) + found))
 
 
 @require_POST
@@ -77,7 +127,7 @@ def estimate(request: HttpRequest) -> HttpResponse:
     """Estimate the form as it stands. A half-typed form is told what it still lacks."""
     try:
         outlines = forms.outlines(
-            _posted(request), cast(User, request.user), again.earlier(request)
+            forms.Draft.posted(request.POST), cast(User, request.user), again.earlier(request)
         )
     except InputError as error:
         context = {"fault": error.faults[0], "more_faults": len(error.faults) - 1}
@@ -92,23 +142,6 @@ def _planned(arm: ArmPlan, work: estimates.ArmEstimate) -> Planned:
     scheduled = bool(arm.spec.schedule)
     units = arm.spec.repeats if scheduled else arm.spec.launched_teams
     return Planned(likeness.planned(arm), units, work.name, work.agent_hours, scheduled)
-
-
-def _fitted(
-    request: HttpRequest, draft: forms.Draft, earlier: Earlier | None, index: int
-) -> HttpResponse:
-    """Answer with the form, in which the arm has the teams that fit, or its budget has a fault."""
-    try:
-        fit = forms.fit(draft, index, cast(User, request.user), earlier)
-    except InputError as error:
-        fault = Fault(f"arms[{index}].{budgets.FIELD}", error.faults[0].message)
-        return _form(request, draft, earlier, [fault])
-    return _form(request, draft.with_teams(index, fit.teams), earlier, [], {index: fit})
-
-
-def _posted(request: HttpRequest) -> forms.Draft:
-    values = typed(request.POST, without=["edit"])
-    return forms.Draft.read(values | problem_choice.posted(request.POST))
 
 
 def _opening(request: HttpRequest, earlier: Earlier | None) -> forms.Draft:
@@ -128,6 +161,7 @@ def _filled(request: HttpRequest, earlier: Earlier | None) -> forms.Draft:
 
 def _form(
     request: HttpRequest,
+    page: Page,
     draft: forms.Draft,
     earlier: Earlier | None,
     faults: list[Fault],
@@ -168,6 +202,7 @@ def _form(
         "off": [("false", "Off")],
         "earlier": earlier,
         "differences": again.filled(request, earlier).differences if earlier else [],
+        "kept": drafts.shown(request, page),
     }
     status = 422 if faults and request.method == "POST" and "edit" not in request.POST else 200
     return render(request, "launch.html", context, status=status)

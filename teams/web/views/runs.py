@@ -64,8 +64,8 @@ def page(request: HttpRequest) -> HttpResponse:
     boards = boards or leaderboards(list(runs))
     slugs = ProblemVersion.objects.order_by("slug").values_list("slug", flat=True).distinct()
     going = Experiment.objects.filter(status__in=Experiment.LIVE, stop_requested=False)
-    unseen = background.of(cast(User, request.user)).filter(shown=False, form__isnull=False)
-    launches = list(unseen.exclude(state=LaunchState.LAUNCHED).defer("form", "found_faults"))
+    unseen = background.of(cast(User, request.user)).filter(shown=False, drafts__isnull=False)
+    launches = list(unseen.exclude(state=LaunchState.LAUNCHED).defer("found_faults"))
     context = {
         "runs": runs,
         "boards": [(run, boards[run]) for run in runs],

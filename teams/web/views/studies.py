@@ -11,11 +11,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from inputs.faults import InputError
 from inputs.text import storable_text
 from teams.actions.lifecycle import background, control
 from teams.models import LaunchState
 from teams.web.permissions import controlled_study
-from teams.web.views.launch import AGAIN
+from teams.web.views import drafts
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -32,9 +33,11 @@ def preparing(request: HttpRequest, pk: int) -> HttpResponse:
         for warning in launch.warnings:
             messages.warning(request, warning)
         address = _runs_of(launch.study)
-    else:
-        query = {"refused": pk, "again": (launch.form or {}).get(AGAIN)}
-        address = f"{reverse('launch')}?{urlencode({k: v for k, v in query.items() if v})}"
+    elif draft := launch.drafts.first():
+        address = drafts.address(draft)
+    else:  # its draft has since been changed or discarded
+        messages.error(request, f"{launch.study} was not launched. {InputError(launch.faults)}")
+        address = reverse("launch")
     if "HX-Request" in request.headers:
         return HttpResponseClientRedirect(address)
     return redirect(address)

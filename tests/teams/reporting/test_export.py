@@ -36,6 +36,7 @@ LEFT_OUT_TABLES = {
     **dict.fromkeys((models.Worker, models.WebServer), "of this installation, not of the run"),
     models.Seat: "makes a token, and says who holds it",
     models.SeatCall: "a call on its way to becoming a step",
+    models.LaunchDraft: "what a person has typed into the launch form",
     models.Launch: "a study on its way to becoming experiments",
     models.Receipt: "the answer to a form, in case it is sent again",
     models.Check: "a question from the web server to a worker",

@@ -32,7 +32,7 @@ def test_openapi_describes_the_body_of_a_launch(stack):
     [
         (SEARCH | {"time_limt": "1m"}, "time_limt", "time_limit"),
         (SEARCH | {"problem": "circle-pakcing"}, "problem", "circle-packing"),
-        (SEARCH | {"arms": [{"team_size": 0}]}, "arms[0].team_size", "at least 1"),
+        (SEARCH | {"arms": [{"team_size": 0, "harness": "search"}]}, "arms[0].team_size", "least"),
         (SEARCH | {"arms": [{"team_size": 1, "harness": "x"}]}, "arms[0].harness", "search"),
         (SEARCH | {"arms": [{"team_size": 1}], "model": "gone"}, "model", "not a saved model"),
         (SEARCH | {"target_score": 1e308}, "target_score", "within ±1e+100"),

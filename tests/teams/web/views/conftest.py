@@ -102,11 +102,15 @@ class _FormValues(HTMLParser):
 
 @pytest.fixture
 def form_values():
-    def form_values(response):
-        """What a browser would send, if the page's form were sent untouched."""
+    def form_values(response, *, of_draft=False):
+        """What a browser would send, if the page's form were sent untouched.
+
+        The fields that name its draft differ from page to page, so they must be asked for.
+        """
         parser = _FormValues()
         parser.feed(response.text)
         del parser.values["csrfmiddlewaretoken"]
-        return parser.values
+        marks = () if of_draft else ("draft", "continues")
+        return {name: text for name, text in parser.values.items() if name not in marks}
 
     return form_values

@@ -101,6 +101,7 @@ def test_a_refusal_names_every_problem_and_gives_the_form_back(
     assert re.findall(r'"(\S+)" is refused: \[prepare\]', unescape(page.text)) == SLUGS[::2]
     assert "Remove the 2 refused" in page.text
     assert form_values(page) | {"problems": ticked(page)} == form
+    assert "Remove the 2 refused" in browser.get("/launch", follow=True).text
     assert not Experiment.objects.exists()
     assert "was not launched" not in browser.get("/experiments").text
 
@@ -188,11 +189,10 @@ def test_a_member_stops_only_their_own_runs_of_a_study_and_sees_only_their_own_l
     ]
     assert list(Experiment.objects.filter(stop_requested=False)) == [theirs]
 
-    launch = Launch.objects.create(owner=theirs.owner, problems=2, form={"webhook": "secret"})
+    launch = Launch.objects.create(owner=theirs.owner, problems=2)
     api.force_login(member)
     for path in (
         f"/launch/{launch.pk}",
-        f"/launch?refused={launch.pk}",
         f"/api/launches/{launch.pk}",
     ):
         assert api.get(path).status_code == 404
