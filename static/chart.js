@@ -59,11 +59,12 @@
 
   async function redraw() {
     stale = true;
-    const chart = document.getElementById("chart");
-    if (busy || !chart) return;
+    if (busy) return;
     busy = true;
     while (stale) {
       stale = false;
+      const chart = document.getElementById("chart"); // a replay takes it away, and brings another
+      if (!chart) break;
       await draw(chart).catch((error) => console.warn("The chart is out of date:", error));
       await new Promise((resolve) => setTimeout(resolve, REST_MS));
     }

@@ -36,12 +36,12 @@ const Standings = (() => {
     }
     const list = document.getElementById("records");
     const { digits } = document.getElementById("room").dataset;
-    const newest = `${records.length} ${records.at(-1)?.id} ${digits}`;
+    const newest = `${records.length} ${records.at(-1)?.id} ${digits} ${lines[0].query}`;
     if (list.dataset.newest === newest || list.contains(document.activeElement)) return;
     list.dataset.newest = newest;
     const rows = records.slice(-MOST_RECORDS).map(({ at, score, id, line }) =>
       element("li", {},
-        element("a", { href: `/submissions/${id}`, title: score }, score.toPrecision(digits)),
+        element("a", { href: `/submissions/${id}${line.query}`, title: score }, score.toPrecision(digits)),
         element("span", { className: `quiet arm ${line.colour}` }, `${line.team} · ${clock(at)}`),
       ),
     );

@@ -87,6 +87,8 @@ class Experiment(Ranked):
         ExperimentStop.TARGET_WITHDRAWN,
     )
 
+    rewound = False  # a replay has changed this copy to show an earlier moment
+
     name = models.CharField(max_length=200)
     study = models.CharField(max_length=200, blank=True)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")

@@ -67,6 +67,12 @@ class Step(Billed):
                 fields=["agent"], condition=models.Q(estimated=True), name="step_estimated"
             ),
             models.Index(fields=["agent"], condition=~models.Q(fault=""), name="step_fault"),
+            # A replay adds up an agent's steps from this alone, as their rows are large.
+            models.Index(
+                fields=["agent", "at"],
+                include=["input_tokens", "cached_tokens", "output_tokens", "cost", "created_at"],
+                name="step_by_then",
+            ),
         ]
 
     @property

@@ -8,7 +8,7 @@ from django.db.models import F, Max, Min, Q, RowRange, Window
 
 from teams.models import Submission, Team
 from teams.queries.moments import Moment
-from teams.queries.replay import handed_in
+from teams.queries.replay import scored
 from verifiers.config import Direction
 
 
@@ -26,7 +26,7 @@ def of_teams(
     best, beats = (Max, "score__gt") if goal is Direction.MAXIMIZE else (Min, "score__lt")
     before = Window(best("score"), "team_id", order_by="number", frame=RowRange(None, -1))
     rows = (
-        handed_in(Submission.objects.filter(team__in=teams, score__isnull=False), moment)
+        scored(Submission.objects.filter(team__in=teams), moment)
         .annotate(before=before)
         .filter(Q(before=None) | Q(**{beats: F("before")}))
         .order_by("number")

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, cast
 
 from django.core.cache import cache
-from django.db.models import Avg, Count, F, Max, Q, Sum
+from django.db.models import Avg, Count, F, Max, Q, QuerySet, Sum
 from django.db.models.functions import Coalesce, Now
 
 from llm.errors import ErrorKind
@@ -24,6 +24,7 @@ from teams.models import (
     Evaluation,
     EvaluationProgress,
     Experiment,
+    JudgeCall,
     LogEntry,
     Step,
     TeamStatus,
@@ -31,6 +32,7 @@ from teams.models import (
 from teams.models.teams import clock, time_limit
 from teams.queries import caching, treatment
 from teams.queries.capacity import lacking
+from teams.queries.past_work import PastWork
 from teams.queries.treatment import AgentGroup
 from verifiers.verdict import Verdict
 
@@ -101,15 +103,68 @@ class Health(_Totals):
         return all(warning.kind is WarningKind.HELD_UP for warning in self.warnings)
 
 
+@dataclass(frozen=True)
+class _Records:
+    """These are the rows that health is worked out from."""
+
+    steps: QuerySet[Step]
+    failed_calls: QuerySet[Call]
+    judge_calls: QuerySet[JudgeCall]
+    evaluations: QuerySet[Evaluation]
+    log: QuerySet[LogEntry]
+
+
 def health(experiment: Experiment) -> Health:
     """Return the experiment's health. It takes the same few queries for a run of any size."""
     arms, groups = list(experiment.arms.prefetch_related("kinds")), _groups(experiment)
+    records = _Records(
+        Step.objects.filter(agent__team__experiment=experiment),
+        experiment.calls.filter(state__in=Call.FAILED),
+        experiment.judge_calls.all(),
+        Evaluation.objects.filter(submission__team__experiment=experiment),
+        experiment.log.all(),
+    )
+    large = sum(group.step_total for group in groups) > LARGE_RUN
+    totals = _recent_totals(experiment, records) if large else _totals(records)
+    return _health(experiment, arms, groups, records, totals)
+
+
+def health_then(experiment: Experiment, arms: list[Arm], work: PastWork) -> Health:
+    """Return a rewound run's health. Waits for the model and restarts have no time, and read 0."""
+    groups = [
+        replace(
+            AgentGroup.of(agent, agent.team),
+            queued=0,
+            answering=0,
+            restarted=0,
+            read=agent.input_tokens,
+            cached=agent.cached_tokens,
+        )
+        for agent in work.agents
+    ]
+    steps = Step.objects.filter(agent__team__experiment=experiment)
+    records = _Records(
+        steps.filter(at__lte=work.moment.until("agent__team")),
+        work.failed_calls(),
+        work.judge_calls(experiment),
+        work.evaluations(experiment),
+        experiment.log.filter(created_at__lte=work.date),
+    )
+    return _health(experiment, arms, groups, records, _totals(records))
+
+
+def _health(
+    experiment: Experiment,
+    arms: list[Arm],
+    groups: list[AgentGroup],
+    records: _Records,
+    totals: _Totals,
+) -> Health:
     steps = sum(group.step_total for group in groups)
-    totals = _recent_totals(experiment) if steps > LARGE_RUN else _totals(experiment)
-    errors, lost_cost = _errors(experiment)
+    errors, lost_cost = _errors(records.failed_calls)
     errors += totals.bad_replies
     if experiment.judge_config:
-        judges_errors, guessed = _judges_errors(experiment)
+        judges_errors, guessed = _judges_errors(records.judge_calls)
         errors, lost_cost = errors + judges_errors, lost_cost + guessed
     states: Counter[str] = Counter()
     stops: Counter[str] = Counter()
@@ -131,7 +186,7 @@ def health(experiment: Experiment) -> Health:
         ),
         lost_cost=lost_cost,
         caches=caching.cache_uses(arms, groups),
-        log=list(experiment.log.order_by("-pk")[:LOG_LENGTH]),
+        log=list(records.log.order_by("-pk")[:LOG_LENGTH]),
         warnings=_warnings(experiment, arms, groups),
     )
 
@@ -183,9 +238,9 @@ def _state(group: AgentGroup, experiment: Experiment) -> str:
     return Activity(group.activity).label if group.activity else AgentStatus.RUNNING.label
 
 
-def _bad_replies(experiment: Experiment) -> list[Errors]:
+def _bad_replies(steps: QuerySet[Step]) -> list[Errors]:
     """Count the steps that stand in for a bad reply. A rejection is counted with the calls."""
-    stand_ins = Step.objects.filter(~Q(fault=""), agent__team__experiment=experiment)
+    stand_ins = steps.exclude(fault="")
     kinds = stand_ins.exclude(fault=ErrorKind.REJECTED).values_list("fault").order_by("fault")
     return [
         Errors(kind.replace("_", " "), count, BAD_REPLY, latest_at, ours=False)
@@ -193,8 +248,7 @@ def _bad_replies(experiment: Experiment) -> list[Errors]:
     ]
 
 
-def _errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
-    failed = experiment.calls.filter(state__in=Call.FAILED)
+def _errors(failed: QuerySet[Call]) -> tuple[list[Errors], Decimal]:
     lost = Sum("cost", filter=Q(state=CallState.LOST), default=0)
     kinds = failed.values("error_kind").annotate(n=Count("pk"), last=Max("pk"), lost=lost)
     rows = list(kinds.order_by("-n", "error_kind"))
@@ -212,9 +266,9 @@ def _errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
     return errors, sum((row["lost"] for row in rows), Decimal(0))
 
 
-def _judges_errors(experiment: Experiment) -> tuple[list[Errors], Decimal]:
+def _judges_errors(calls: QuerySet[JudgeCall]) -> tuple[list[Errors], Decimal]:
     """Count the judge model's failed calls, and add up all that cost their reservations."""
-    odd = experiment.judge_calls.filter(Q(estimated=True) | ~Q(error_kind=""))
+    odd = calls.filter(Q(estimated=True) | ~Q(error_kind=""))
     guessed = Sum("cost", filter=Q(estimated=True), default=0)
     kinds = odd.values_list("error_kind").annotate(n=Count("pk"), at=Max("created_at"), sum=guessed)
     rows = list(kinds.order_by("error_kind"))
@@ -240,15 +294,14 @@ def _seconds(span: timedelta | None) -> float:
     return max(span.total_seconds(), 0) if span else 0
 
 
-def _recent_totals(experiment: Experiment) -> _Totals:
+def _recent_totals(experiment: Experiment, records: _Records) -> _Totals:
     """Return totals from a cache, as they read every step and open pages refresh often."""
     key = f"health:{experiment.pk}:{experiment.status}"
-    return cast(_Totals, cache.get_or_set(key, lambda: _totals(experiment), LARGE_RUN_SECONDS))
+    return cast(_Totals, cache.get_or_set(key, lambda: _totals(records), LARGE_RUN_SECONDS))
 
 
-def _totals(experiment: Experiment) -> _Totals:
-    guessed = Step.objects.filter(agent__team__experiment=experiment, estimated=True)
-    evaluations = Evaluation.objects.filter(submission__team__experiment=experiment)
+def _totals(records: _Records) -> _Totals:
+    guessed, evaluations = records.steps.filter(estimated=True), records.evaluations
     queued, broken = Q(progress=EvaluationProgress.QUEUED), Q(verdict=Verdict.ERROR)
     wait = Coalesce("started_at", Now()) - F("created_at")
     timed = queued | Q(started_at__isnull=False)
@@ -260,7 +313,7 @@ def _totals(experiment: Experiment) -> _Totals:
         last=Max("pk", filter=broken),
     )
     return _Totals(
-        bad_replies=_bad_replies(experiment),
+        bad_replies=_bad_replies(records.steps),
         estimated_cost=guessed.aggregate(cost=Sum("cost", default=0))["cost"],
         evaluation_queue=Queue(found["n"], _seconds(found["mean"]), _seconds(found["most"])),
         scorer_errors=found["errors"],
@@ -281,7 +334,7 @@ def _warnings(
 
 
 def _hold_ups(experiment: Experiment) -> Iterator[str]:
-    if not experiment.live or not experiment.started_at:
+    if not experiment.live or not experiment.started_at or experiment.rewound:
         return
     if missing := lacking(experiment.problem.resources, experiment.problem.agent_resources):
         yield f"The run is held up: {missing}."

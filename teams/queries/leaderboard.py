@@ -179,6 +179,13 @@ def leaderboards(experiments: Collection[Experiment]) -> dict[Experiment, Leader
     return {e: assemble(e, bests[e.pk], confirmations[e.pk], pending[e.pk]) for e in experiments}
 
 
+def confirmations_of(teams: Collection[Team]) -> list[Confirmation]:
+    """Return the confirmations of the teams' submissions, oldest first."""
+    found = Evaluation.objects.filter(submission__team__in=teams, phase=Phase.CONFIRM)
+    rows = found.annotate(crashed=SCORERS_ERROR).order_by("pk").values_list(*Confirmation._fields)
+    return [Confirmation._make(row) for row in rows]
+
+
 def assemble(
     experiment: Experiment,
     bests: Iterable[TeamBest],

@@ -10,17 +10,21 @@ from django.db.models import Case, F, Max, Q, RowRange, Sum, Value, When, Window
 from teams.analysis import leaps
 from teams.analysis.leaps import Leap, Scored
 from teams.models import Experiment, Submission
+from teams.queries import replay
+from teams.queries.moments import Moment
 from verifiers.config import Direction
 
 LARGE_RUN = 5_000  # submissions
 LARGE_RUN_SECONDS = 30
 
 
-def of_run(experiment: Experiment) -> list[Leap]:
+def of_run(experiment: Experiment, moment: Moment | None = None) -> list[Leap]:
     """Return the run's leaps. As open pages refresh often, a large live run's come from a cache.
 
     A new best or a ruling empties that.
     """
+    if moment:
+        return of_runs([experiment], moment)[experiment.pk]
     handed_in = experiment.teams.aggregate(all=Sum("submission_count", default=0))["all"]
     if not experiment.live or handed_in <= LARGE_RUN:
         return of_runs([experiment])[experiment.pk]
@@ -30,14 +34,16 @@ def of_run(experiment: Experiment) -> list[Leap]:
     return cast(dict[int, list[Leap]], found)[experiment.pk]
 
 
-def of_runs(experiments: Collection[Experiment]) -> dict[int, list[Leap]]:
+def of_runs(
+    experiments: Collection[Experiment], moment: Moment | None = None
+) -> dict[int, list[Leap]]:
     """Return each run's leaps by its id, in one query if their problems are loaded."""
     lower = [run.pk for run in experiments if run.problem.goal is Direction.MINIMIZE]
     sign = Case(When(team__experiment__in=lower, then=Value(-1.0)), default=Value(1.0))
     before = Window(Max("height"), "agent_id", order_by="pk", frame=RowRange(None, -1))
     # Only the hand-ins that beat their agent's best matter, and they are few.
     gains = (
-        Submission.objects.filter(team__experiment__in=experiments, score__isnull=False)
+        replay.scored(Submission.objects.filter(team__experiment__in=experiments), moment)
         .annotate(height=sign * F("score"), before=before)
         .filter(Q(before=None) | Q(height__gt=F("before")))
         .order_by("pk")

@@ -6,14 +6,16 @@ of them, and the others stand at the mark until then, as they did in the run.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from django.db.models import Expression, FloatField, Func, JSONField, Min, Q, TextField, Value
 from django.db.models.functions import Cast, Coalesce
 
-from teams.models import Arm, Decision, Step, Team
+from teams.models import Arm, Decision, Experiment, Step, Team, TeamStatus
+from teams.models.teams import TeamStop
+from teams.queries.standings import team_totals
 
 NOT_BEGUN = -1.0  # the clock of a replacement whose decision is still to come
 
@@ -27,6 +29,7 @@ class Moment:
     decided: frozenset[int] = frozenset()
     retired: frozenset[int] = frozenset()
     waiting: frozenset[int] = frozenset()  # for a decision that has since been made
+    sealed: bool = False  # no score shows until its team has ended
 
     def clock(self, team: Team) -> float:
         return self.clocks.get(team.pk, self.at)
@@ -34,27 +37,46 @@ class Moment:
     def had_begun(self, team: Team) -> bool:
         return self.clock(team) != NOT_BEGUN
 
+    def having_begun(self, team: Team, at: float) -> "Moment":
+        """Give a replacement's own pages its own clock, though the run still awaited a mark."""
+        return self if self.had_begun(team) else replace(self, clocks={**self.clocks, team.pk: at})
+
+    def had_ended(self, team: Team) -> bool:
+        if team.status not in Team.ENDED or team.status == TeamStatus.UNSTARTED:
+            return False
+        if team.stop_reason == TeamStop.RETIRED:
+            return team.pk in self.retired
+        return min(team.elapsed, team.time_limit) <= self.clock(team)
+
+    def seals(self, team: Team) -> bool:
+        """Tell whether the team's scores were still to come, at its deadline."""
+        return self.sealed and not self.had_ended(team)
+
     def until(self, team: str) -> Expression:
         """Give `clock` as SQL. `team` is the path to the team."""
-        if not self.clocks:
-            return Value(self.at)
-        clocks, key = Value(self.clocks, JSONField()), Cast(team, TextField())
-        found = Func(clocks, key, function="jsonb_extract_path_text", output_field=TextField())
-        return Coalesce(Cast(found, FloatField()), Value(self.at))
+        return by_team(self.clocks, team, self.at)
 
 
-def in_run(arms: Iterable[Arm], at: float) -> Moment:
-    """Work out that moment of a run. It takes no query unless an arm has a schedule."""
-    scheduled = [arm for arm in arms if arm.schedule]
-    return _moment(scheduled, Q(arm__in=scheduled), at) if scheduled else Moment(at)
+def by_team(numbers: Mapping[int, float], team: str, otherwise: float) -> Expression:
+    """Look up a team's number by its id, in SQL. `team` is the path to the team."""
+    if not numbers:
+        return Value(float(otherwise))
+    table, key = Value(numbers, JSONField()), Cast(team, TextField())
+    found = Func(table, key, function="jsonb_extract_path_text", output_field=TextField())
+    return Coalesce(Cast(found, FloatField()), Value(float(otherwise)))
 
 
-def in_repeat(team: Team, at: float) -> Moment:
-    """Work out the moment in a team's repeat at which its own clock showed that time."""
-    return _moment([team.arm], Q(arm=team.arm, repeat=team.repeat), team.seconds_before + at)
+def in_run(experiment: Experiment, at: float) -> Moment | None:
+    """Work out that moment of a run. Return None if it had ended by then."""
+    if not experiment.live and at >= team_totals(experiment)["clock"]:
+        return None
+    scheduled = [arm for arm in experiment.arms.all() if arm.schedule]
+    moment = _moment(scheduled, at) if scheduled else Moment(at)
+    return replace(moment, sealed=experiment.problem.at_deadline)
 
 
-def _moment(arms: Sequence[Arm], scope: Q, at: float) -> Moment:
+def _moment(arms: Sequence[Arm], at: float) -> Moment:
+    scope = Q(arm__in=arms)
     # Decisions are read first, so that every team that they name is found.
     decisions = list(Decision.objects.filter(scope).order_by("arm", "repeat", "mark", "pk"))
     teams = Team.objects.filter(scope).only("seconds_before", "steps_before", "elapsed").in_bulk()

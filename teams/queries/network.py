@@ -1,5 +1,6 @@
 """These functions read what is open to agents, what never is, and what agents asked for."""
 
+import math
 from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
@@ -32,9 +33,9 @@ def warnings(listed: Sequence[str]) -> list[RunWarning]:
     return [RunWarning(WarningKind.OPEN_NETWORK, text)]
 
 
-def totals(agent: Agent) -> dict[str, int]:
+def totals(agent: Agent, until: float = math.inf) -> dict[str, int]:
     """Sum up the agent's requests, as `requests`, `refused`, `bytes_sent` and `bytes_received`."""
-    return agent.network_requests.aggregate(
+    return agent.network_requests.filter(at__lte=until).aggregate(
         requests=Sum("count", default=0),
         refused=Sum("count", filter=Q(allowed=False), default=0),
         bytes_sent=Sum("sent", default=0),

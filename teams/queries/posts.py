@@ -45,8 +45,8 @@ def entries(
     return [Entry(n, posts.get(n), readers[n]) for n in numbers]
 
 
-def with_readers(forum: Forum, posts: list[Post]) -> list[Entry]:
-    readers = _readers(forum, posts, None)
+def with_readers(forum: Forum, posts: list[Post], at: float | None) -> list[Entry]:
+    readers = _readers(forum, posts, at)
     return [Entry(post.number, post, readers[post.number]) for post in marked(posts)]
 
 

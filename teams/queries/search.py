@@ -13,7 +13,9 @@ from psycopg.errors import QueryCanceled
 
 from forum.models import Post
 from teams.models import Experiment, Step
+from teams.queries import replay
 from teams.queries.corrections import marked
+from teams.queries.moments import Moment
 from teams.queries.transcript import exchanges
 
 MOST_HITS = 30
@@ -29,17 +31,22 @@ class Hit:
     after: str
 
 
-def in_posts(words: str, experiment: Experiment | None) -> list[Hit] | None:
+def in_posts(
+    words: str, experiment: Experiment | None, moment: Moment | None = None
+) -> list[Hit] | None:
     """Return the newest hits, or None if the search took too long to find any."""
     posts = Post.objects.filter(Q(title__icontains=words) | Q(body__icontains=words))
     if experiment:
         posts = posts.filter(forum__team__experiment=experiment)
-    hits = _hits(posts.prefetch_related("forum__team__arm"), words)
+    posts = replay.in_forum(posts, moment)
+    hits = _hits(posts.prefetch_related("forum__team__arm"), words, moment)
     marked(hit.row for hit in hits or [] if isinstance(hit.row, Post))
     return hits
 
 
-def in_steps(words: str, experiment: Experiment | None) -> list[Hit] | None:
+def in_steps(
+    words: str, experiment: Experiment | None, moment: Moment | None = None
+) -> list[Hit] | None:
     """Return the newest hits, or None if the search took too long to find any."""
     # Calls and results are JSON, and a call's arguments are JSON inside that.
     once = json.dumps(words, ensure_ascii=False)[1:-1]
@@ -49,13 +56,17 @@ def in_steps(words: str, experiment: Experiment | None) -> list[Hit] | None:
     steps = Step.objects.filter(in_text | in_calls).defer("wire")
     if experiment:
         steps = steps.filter(agent__team__experiment=experiment)
-    return _hits(steps.prefetch_related("agent__team__arm"), words)
+    if moment:
+        steps = steps.filter(at__lte=moment.until("agent__team"))
+    return _hits(steps.prefetch_related("agent__team__arm"), words, moment)
 
 
-def _hits(rows: QuerySet[Any], words: str) -> list[Hit] | None:
+def _hits(rows: QuerySet[Any], words: str, moment: Moment | None) -> list[Hit] | None:
     hits: list[Hit] = []
     try:
         for row in _newest_first(rows):
+            if moment and isinstance(row, Step):
+                replay.rewind_results(row, moment.clock(row.agent.team))
             text = _text(row)
             # The database also matches JSON's keys, which nobody wrote.
             if match := re.search(re.escape(words), text, re.IGNORECASE):

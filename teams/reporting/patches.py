@@ -6,6 +6,7 @@ from forum.models import Post
 from teams.models import Submission
 from teams.queries import privacy
 from teams.queries.leaderboard import leaderboard
+from teams.queries.moments import Moment
 from teams.queries.problems import unpacked
 from teams.reporting import diffusion
 from verifiers.config import PATCH_FILE
@@ -18,13 +19,13 @@ def is_patch(submission: Submission) -> bool:
     return unpacked(submission.team.experiment.problem).config.starter is not None
 
 
-def posts_behind(submission: Submission) -> QuerySet[Post]:
+def posts_behind(submission: Submission, moment: Moment | None = None) -> QuerySet[Post]:
     """Return the posts that its author last read, and for a team's best those of its lineage."""
     team = submission.team
     reads = team.forum.reads.filter(reader_id=submission.agent_id, at__lte=submission.at)
     numbers = set(reads.order_by("-number").values_list("post__number", flat=True)[:LATEST_READS])
     if team.best_submission_id == submission.pk and numbers:
-        lineage = diffusion.of_team(team, diffusion.DEFAULT_WINDOW).lineage
+        lineage = diffusion.of_team(team, diffusion.DEFAULT_WINDOW, moment).lineage
         numbers |= {contribution.post for contribution in lineage if contribution.post}
     return team.forum.posts.filter(number__in=numbers).order_by("number")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from teams.models import Experiment, Sources, Submission
 from teams.models.submissions import START_KEY
 from teams.queries.leaderboard import leaderboard
+from teams.queries.moments import Moment
 from teams.reporting import diffusion
 
 
@@ -41,12 +42,12 @@ def why_none(submission: Submission) -> str:
     )
 
 
-def built_on(submission: Submission) -> list[Sources]:
+def built_on(submission: Submission, moment: Moment | None = None) -> list[Sources]:
     """For a team's best, return the sources of the teammates' work in its lineage, oldest first."""
     team = submission.team
     if team.best_submission_id != submission.pk or not team.arm.has_forum:
         return []
-    lineage = diffusion.of_team(team, diffusion.DEFAULT_WINDOW).lineage
+    lineage = diffusion.of_team(team, diffusion.DEFAULT_WINDOW, moment).lineage
     earlier = Sources.objects.filter(submission__in=[part.submission for part in lineage])
     others = earlier.exclude(submission__agent=origin(submission).agent_id)
     others = others.exclude(submission__blob=submission.blob_id)

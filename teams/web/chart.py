@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from teams.models import Experiment, Team
 from teams.models.teams import TeamStop, clock
-from teams.queries import gains, moments
+from teams.queries import gains
+from teams.queries.moments import Moment
 from teams.queries.replay import ranked, rewind_bests, rewind_fates
 from teams.queries.standings import best_first
 from teams.web.filters import colour
+from teams.web.replay_links import written
 
 MOST_LINES = 100
 MOST_POINTS = 200
@@ -21,6 +23,7 @@ Record = tuple[float, float, int]  # seconds into the run, the new best, and its
 class Line:
     team: str
     url: str
+    query: str  # keeps the moment of a replay, in the addresses of the team and its submissions
     colour: str
     id: int
     records: list[Record]
@@ -29,15 +32,14 @@ class Line:
     inherited: bool  # its first record is its parent's best
 
 
-def lines(experiment: Experiment, at: float | None = None) -> list[Line]:
+def lines(experiment: Experiment, moment: Moment | None = None) -> list[Line]:
     """The leader comes first. A replacement's line begins where it did in its lane."""
-    goal, moment = experiment.problem.goal, None
+    goal = experiment.problem.goal
     scored = experiment.teams.exclude(best_score=None).select_related("arm").annotate(now=clock())
     teams: list[Team]
-    if at is None:
+    if moment is None:
         teams = list(scored.order_by(best_first(goal), "best_submission_id")[:MOST_LINES])
     else:
-        moment = moments.in_run({team.arm for team in scored}, at)
         begun = rewind_fates(scored, moment)
         rewind_bests(begun, "team", moment, goal)
         teams = ranked([team for team in begun if team.best_submission], goal)[:MOST_LINES]
@@ -46,10 +48,12 @@ def lines(experiment: Experiment, at: float | None = None) -> list[Line]:
     def line(team: Team) -> Line:
         own, before = found[team.pk], team.seconds_before
         then = moment.clock(team) if moment else math.inf
+        query = f"?at={written(moment.at, before)}" if moment else ""
         return Line(
             team=team.name,
             id=team.pk,
-            url=f"/teams/{team.pk}",
+            url=f"/teams/{team.pk}{query}",
+            query=query,
             colour=colour(team.arm),
             records=_thinned([(round(before + gain.at, 2), gain.score, gain.pk) for gain in own]),
             until=before + min(vars(team)["now"], team.time_limit, then),

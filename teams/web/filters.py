@@ -8,17 +8,15 @@ from decimal import Decimal
 from typing import Any
 
 from django import template
-from django.template.defaultfilters import floatformat
-from django.urls import reverse
+from django.contrib.auth.models import AnonymousUser, User
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from inputs.quantities import format_duration, roughly
-from teams.models import Agent, Arm, Submission, Team
+from teams.models import Agent, Arm, Experiment, Submission, Team
 from teams.queries import privacy, starts
 from teams.queries.leaderboard import Entry, Leaderboard
-from teams.queries.moments import Moment
 from teams.web import home, labels, makeup, markup, permissions, scores
 
 ARM_COLOURS = 8  # as many as the stylesheet has
@@ -28,7 +26,6 @@ register.filter("markdown", markup.markdown)
 register.filter("unmarked", markup.unmarked)
 register.filter("code", markup.code)
 register.filter("launches", permissions.may_launch)
-register.filter("controls", permissions.may_control)
 register.filter("whole_seconds", lambda seconds: str(math.ceil(seconds)))
 register.filter("duration", format_duration)
 register.filter("in_page_words", labels.in_page_words, is_safe=True)
@@ -52,6 +49,12 @@ _for_reader(privacy.error_text)
 _for_reader(privacy.scorer_text)
 _for_reader(privacy.feedback)
 _for_reader(privacy.withheld)
+
+
+@register.filter
+def controls(user: User | AnonymousUser, experiment: Experiment) -> bool:
+    """Tell whether to offer the run's controls. A replay has none, as they act on the present."""
+    return not experiment.rewound and permissions.may_control(user, experiment)
 
 
 @register.filter
@@ -134,15 +137,6 @@ def run_clock(seconds: float, team: Team) -> str:
 def position(where: float | None, arm: Arm) -> str:
     """Write a position in the arm's schedule, such as "step 20" or "3:00:00"."""
     return f"step {where or 0:,.0f}" if arm.in_steps else clock(where)
-
-
-@register.filter
-def team_url(team: Team, moment: Moment | None) -> str:
-    """Give the address of the team's page, in a replay at the time that its own clock showed."""
-    url = reverse("team", args=[team.pk])
-    if not moment:
-        return url
-    return f"{url}?at={floatformat(math.floor(1_000 * max(moment.clock(team), 0)) / 1_000, '-3u')}"
 
 
 @register.filter

@@ -133,12 +133,13 @@ def _teams(
 ) -> dict[tuple[int, int], list[Team]]:
     """Map an arm's id and a repeat to its teams, best first."""
     teams: list[Team] = list(Team.objects.filter(scope).annotate(now=clock()))
+    by_id, found = {arm.pk: arm for arm in arms}, defaultdict(list)
+    for team in teams:
+        team.arm = by_id[team.arm_id]
     if moment:
         teams = replay.rewind_fates(teams, moment)
         replay.rewind_bests(teams, "team", moment, goal)
-    by_id, found = {arm.pk: arm for arm in arms}, defaultdict(list)
     for team in replay.ranked(teams, goal):
-        team.arm = by_id[team.arm_id]
         found[team.arm_id, team.repeat].append(team)
     return found
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from teams.models import Team
-from teams.queries import moments, replay
 from teams.queries.moments import Moment
 from teams.web import decisions
 from teams.web.decisions import Evidence, Row
@@ -15,7 +14,6 @@ MOST_FORKS = 20
 
 @dataclass(frozen=True)
 class Lineage:
-    moment: Moment | None
     parent: Team | None
     replaced: Team | None
     forks: list[Team]
@@ -26,14 +24,10 @@ class Lineage:
     awaited: int  # how many teams have yet to reach that mark
 
 
-def of_team(team: Team, at: float | None) -> Lineage:
-    """`at` is a time on the team's own clock, to which this also rewinds its fate."""
+def of_team(team: Team, moment: Moment | None) -> Lineage:
     repeat, goal = Q(arm=team.arm, repeat=team.repeat), team.experiment.problem.goal
-    moment = None if at is None else moments.in_repeat(team, at)
     made = decisions.made(repeat, moment)
     teams = Team.objects.filter(repeat).order_by("number").in_bulk()
-    if moment:
-        replay.rewind_fates([team], moment)
     forks = [
         each
         for each in teams.values()
@@ -52,7 +46,6 @@ def of_team(team: Team, at: float | None) -> Lineage:
     rows = ((each, row) for each in judged for row in each.rows if row.team == team)
     passed = max((decision.mark or 0 for decision in made), default=0)
     return Lineage(
-        moment=moment,
         parent=teams.get(team.parent_id or 0),
         replaced=before[-1] if before else None,
         forks=forks[:MOST_FORKS],

@@ -6,6 +6,7 @@ from forum.models import Post
 from teams.models import Team
 from teams.models.submissions import UNSCORED
 from teams.queries import corrections
+from teams.queries.moments import Moment
 
 LEFT, WIDTH, TOP = 110, 1_060, 34
 MOST_OF_A_KIND = 600
@@ -38,17 +39,18 @@ class Timeline:
         return [(self.start, middle), (middle, self.end)] if middle > self.start else []
 
 
-def of_team(team: Team, start: int, end: int) -> Timeline:
+def of_team(team: Team, start: int, end: int, moment: Moment | None = None) -> Timeline:
     """Lay out the team's work between two times, with the latest events of each kind that fit."""
+    until = min(end, moment.clock(team)) if moment else end
     members = list(team.agents.values_list("pk", "name"))
     gap = 48 if len(members) <= 12 else 24
     lane = {pk: TOP + gap // 2 + gap * place for place, (pk, _) in enumerate(members)}
-    span = {"at__range": (start, end)}
+    span = {"at__range": (start, until)}
 
     def x(at: float) -> int:
         return round(LEFT + WIDTH * (min(max(at, start), end) - start) / (end - start))
 
-    hand_ins = _hand_ins(team, start, end)
+    hand_ins = _hand_ins(team, start, until, sealed=bool(moment and moment.seals(team)))
     posts = team.forum.posts.filter(**span).order_by("-number").defer("body")[:MOST_OF_A_KIND]
     reads = team.forum.reads.filter(**span).order_by("-number")[:MOST_OF_A_KIND]
     tasks = team.assignments.filter(**span).order_by("-number")[:MOST_OF_A_KIND]
@@ -71,7 +73,7 @@ def of_team(team: Team, start: int, end: int) -> Timeline:
     lead = lane[members[0][0]]
     for at, member, reported_at in tasks.values_list("at", "agent", "reported_at"):
         arrows.append((x(at), lead, x(at), lane[member]))
-        if reported_at is not None and reported_at <= end:
+        if reported_at is not None and reported_at <= until:
             arrows.append((x(reported_at), lane[member], x(reported_at), lead))
     times = [start + (end - start) * step / TICKS for step in range(TICKS + 1)]
     return Timeline(
@@ -93,11 +95,14 @@ def _label(post: Post) -> str:
     return label
 
 
-def _hand_ins(team: Team, start: int, end: int) -> list[tuple[str, float, int, int, str]]:
+def _hand_ins(
+    team: Team, start: int, end: float, *, sealed: bool
+) -> list[tuple[str, float, int, int, str]]:
     """A gain beats all that the team had before."""
     goal, best, found = team.experiment.problem.goal, None, []
     rows = team.submissions.filter(at__lte=end).order_by("number")
-    for pk, agent, at, score, verdict in rows.values_list("pk", "agent", "at", "score", "verdict"):
+    for pk, agent, at, value, judged in rows.values_list("pk", "agent", "at", "score", "verdict"):
+        score, verdict = (None, UNSCORED) if sealed else (value, judged)
         kind = "failed" if score is None and verdict not in ("", UNSCORED) else "hand-in"
         if score is not None and goal.better(score, best):
             kind, best = "gain", score

@@ -8,6 +8,7 @@ from teams.web.access import View, needs, of_run, readable
 from teams.web.api import api
 from teams.web.once import unguarded
 from teams.web.permissions import ADMINISTER, LAUNCH, READ
+from teams.web.replay import replayable
 from teams.web.views import (
     agent,
     analyze,
@@ -40,7 +41,8 @@ from teams.web.views import (
 
 def run_path(kind: str, ending: str, view: View, name: str, *, shared: bool = True) -> URLPattern:
     """Route an address under a part of a run, such as /teams/1/posts, with that run's rights."""
-    return path(f"{kind}s/<int:pk>{ending}", of_run(kind, view, shared=shared), name=name)
+    guarded = of_run(kind, replayable(kind, view), shared=shared)
+    return path(f"{kind}s/<int:pk>{ending}", guarded, name=name)
 
 
 urlpatterns = [

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest
 
-from inputs.quantities import parse_duration
-
 OPENING = 20  # a page opens on this many of the newest entries
 MOST = 100  # and grows to this many
 
@@ -55,15 +53,6 @@ def number(request: HttpRequest, name: str) -> int:
     """Read a whole number from the query, or return 0."""
     text = request.GET.get(name, "")
     return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 0
-
-
-def moment(request: HttpRequest) -> float | None:
-    """Read `at` from the address, as seconds or a duration. None means now."""
-    text = request.GET.get("at", "")
-    try:
-        return 0.0 if text == "0" else parse_duration(text)
-    except ValueError:
-        return None
 
 
 def _newest(count: int) -> int:

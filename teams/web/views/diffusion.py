@@ -9,8 +9,10 @@ from django.views.decorators.http import require_safe
 
 from inputs.faults import InputError
 from teams.models import Experiment, Team
+from teams.queries import replay
 from teams.reporting import diffusion
 from teams.web.filters import ARM_COLOURS
+from teams.web.replay import moment_of, rewinds
 from teams.web.scores import digits_for
 
 PAGE_SIZE = 50
@@ -20,12 +22,15 @@ MOST_CONTRIBUTIONS = 100
 Line = tuple[str, str, Sequence[float], Sequence[float]]  # name, colour, seconds, counts
 
 
+@rewinds
 @require_safe
 def team_page(request: HttpRequest, pk: int) -> HttpResponse:
     teams = Team.objects.select_related("arm", "experiment__problem")
     team = get_object_or_404(teams.prefetch_related("arm__kinds"), pk=pk)
     window, fault = _window(request)
-    found = diffusion.of_team(team, window)
+    moment = moment_of(request)
+    replay.rewind_team(team, moment)
+    found = diffusion.of_team(team, window, moment)
     colour = _colour(team.arm.index)
     context = {
         "team": team,
@@ -44,12 +49,15 @@ def team_page(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "team_diffusion.html", context)
 
 
+@rewinds
 @require_safe
 def experiment_page(request: HttpRequest, pk: int) -> HttpResponse:
     runs = Experiment.objects.select_related("problem").prefetch_related("arms__kinds")
     experiment = get_object_or_404(runs, pk=pk)
     window, fault = _window(request)
-    arms = [arm for arm in diffusion.of_experiment(experiment, window).arms if arm.teams]
+    if moment := moment_of(request):
+        replay.rewind_run(experiment)
+    arms = [arm for arm in diffusion.of_experiment(experiment, window, moment).arms if arm.teams]
     rows = [
         (arm, arm.colour % ARM_COLOURS, team)
         for arm in arms

@@ -18,8 +18,8 @@ from teams.queries import quotas
 from teams.queries.looks import unread
 from teams.reporting.digest import digest
 from teams.web.permissions import may_control
+from teams.web.replay import in_replay
 from teams.web.scores import digits_for
-from teams.web.window import moment
 
 START = "start"
 SPANS = {"1h": "Last hour", "12h": "Last 12 hours", START: "From the start"}
@@ -27,7 +27,7 @@ SPANS = {"1h": "Last hour", "12h": "Last 12 hours", START: "From the start"}
 
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
-    if moment(request) is not None:  # a replay has no digest
+    if in_replay(request):  # a replay has no digest
         return redirect(reverse("experiment", args=[pk], query={"at": request.GET["at"]}))
     run = _run(pk)
     away_since = unread(request.user, [run]).get(pk)
@@ -43,7 +43,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
 
 def on_overview(request: HttpRequest, run: Experiment) -> dict[str, Any]:
     """Give what `digest/catch_up.html` needs. A live update keeps the digest that the page has."""
-    if "HX-Request" in request.headers or moment(request) is not None:
+    if "HX-Request" in request.headers or in_replay(request):
         return {}
     since = unread(request.user, [run]).get(run.pk)
     return _shown(request, run, since) | {"away": since} if since else {}

@@ -8,12 +8,16 @@ from forum.models import Post
 from teams.models import Team
 from teams.queries.posts import files_of
 from teams.web import downloads
+from teams.web.replay import moment_of, not_yet, rewinds
 
 
+@rewinds
 @require_safe
 def page(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     post = _post(pk, number)
     team = Team.objects.select_related("arm", "experiment").get(pk=pk)
+    if (moment := moment_of(request)) and post.at > moment.clock(team):
+        return not_yet(request, team, "post")
     context = {
         "post": post,
         "team": team,

@@ -10,10 +10,10 @@ from sandbox.files import Files
 from teams.actions.scoring import rulings
 from teams.models import Submission
 from teams.models.submissions import standing
-from teams.queries import descendants, leaps
-from teams.queries.leaderboard import leaderboard
+from teams.queries import descendants, leaps, replay
 from teams.reporting import patches, sources
 from teams.web import bases, diffs, downloads, permissions, pictures
+from teams.web.replay import moment_of, not_yet, rewinds
 from teams.web.window import number
 from verifiers.blame import is_scorers_crash
 from verifiers.config import PATCH_FILE
@@ -25,12 +25,16 @@ MAX_ID = 40  # characters
 PICTURE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
 
 
+@rewinds
 @require_safe
 @vary_on_headers("HX-Request")  # or Back would show a cached update, which omits what never changes
 def page(request: HttpRequest, pk: int) -> HttpResponse:
-    submission = _submission(pk)
+    submission, moment = _submission(pk), moment_of(request)
+    if not replay.rewind_submission(submission, moment):
+        return not_yet(request, submission.team, "submission")
     experiment = submission.team.experiment
-    evaluations = list(submission.evaluations.order_by("pk"))
+    evaluations = replay.evaluations(submission, moment)
+    found_leaps = leaps.of_run(experiment, moment)
     every_ruling = list(experiment.rulings.select_related("judge"))
     against = descendants.against(submission, standing(every_ruling))
     subjects = {(submission.blob_id, None), (submission.blob_id, pk)}
@@ -39,17 +43,17 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         "agent": submission.agent,
         "team": submission.team,
         "experiment": experiment,
-        "board": leaderboard(experiment),
+        "board": replay.board(experiment, moment),
         "crashed": is_scorers_crash(submission.verdict, submission.feedback),
         "metrics": [(name, json.dumps(value)) for name, value in submission.metrics.items()],
         "evaluations": evaluations,
         "scored": next((e for e in reversed(evaluations) if e.phase == Phase.SEARCH), None),
         "rulings": [each for each in every_ruling if each.subject in subjects or each in against],
         "against": against,
-        "leap": next((each for each in leaps.of_run(experiment) if each.submission == pk), None),
+        "leap": next((each for each in found_leaps if each.submission == pk), None),
         "undoable": rulings.undoable(submission, against),
         "is_patch": patches.is_patch(submission),
-        "posts": patches.posts_behind(submission).defer("body"),
+        "posts": patches.posts_behind(submission, moment).defer("body"),
         "draws": pictures.draws(experiment.problem),
         "live": experiment.live,
     }
@@ -59,26 +63,31 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
             "solution": _listing(submission.blob.files()),
             "sources": found,
             "source_files": _listing(found.files() if found else {}),
-            "built_on": sources.built_on(submission),
+            "built_on": sources.built_on(submission, moment),
         }
     return render(request, "submission.html", context)
 
 
+@rewinds
 @require_safe
 def compare(request: HttpRequest, pk: int) -> HttpResponse:
     """Compare the submission with what `with` names, or else with the one it was built on."""
-    new = _submission(pk)
+    new, moment = _submission(pk), moment_of(request)
+    if not replay.rewind_submission(new, moment):
+        return not_yet(request, new.team, "submission")
     offered, why = bases.of(new)
+    replay.rewind_verdicts(filter(None, (each.submission for each in offered)), new.team, moment)
     asked = request.GET.get("with", "").strip()[:MAX_ID] or offered[0].key
     base = next((each for each in offered if each.key == asked), None)
     if not base and (other := _visible(request, number(request, "with"))):
-        base = bases.stored(other)
+        elsewhere = other.team.experiment_id != new.team.experiment_id
+        base = bases.stored(other) if elsewhere or replay.rewind_submission(other, moment) else None
     context: dict[str, object] = {
         "submission": new,
         "agent": new.agent,
         "team": new.team,
         "experiment": new.team.experiment,
-        "winner": leaderboard(new.team.experiment).winner,
+        "winner": replay.board(new.team.experiment, moment).winner,
         "asked": storable_text(asked),
         "offered": offered,
         "why": why,

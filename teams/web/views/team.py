@@ -15,80 +15,81 @@ from django.views.decorators.http import require_POST, require_safe
 from teams.actions.messages import posts
 from teams.models import Submission, Team
 from teams.models.teams import clock, time_limit
-from teams.queries import corrections, losses, replay
-from teams.queries.leaderboard import leaderboard
-from teams.queries.moments import Moment
+from teams.queries import corrections, losses, past_work, replay
 from teams.queries.posts import entries, with_readers
 from teams.queries.seats import empty_seats
 from teams.queries.standings import best_first, costs_by_kind
 from teams.reporting import diffusion
 from teams.web import lineage, makeup, pictures, timeline
 from teams.web.refusals import refusing
+from teams.web.replay import moment_of, rewinds
 from teams.web.scores import digits_for
 from teams.web.views import seats
-from teams.web.window import OPENING, cursor, moment, number, window
+from teams.web.window import OPENING, cursor, number, window
 
 RECENT_SUBMISSIONS = 10
 PAGE_SIZE = 100
 
 
+@rewinds
 @require_safe
 def page(request: HttpRequest, pk: int) -> HttpResponse:
     team = _team(pk)
     goal = team.experiment.problem.goal
     led = team.arm.orchestrated
-    members, at = list(team.agents.all()), moment(request)
-    assignments = team.assignments.select_related("agent")
-    then = None if at is None else Moment(at)  # on the team's own clock
-    if then:
-        replay.rewind_teams([team], then, goal)
-        replay.rewind_bests(members, "agent", then, goal)
-        assignments = assignments.filter(at__lte=then.at)
+    assignments, until = team.assignments.select_related("agent"), None
+    if moment := moment_of(request):
+        work = past_work.of_team(team, moment)
+        members, costs, until = work.agents, work.costs_by_kind(), moment.clock(team)
+        assignments = assignments.filter(at__lte=until)
+    else:
+        members, costs = list(team.agents.all()), costs_by_kind(team.agents.all())
     count = assignments.count() if led else team.forum.post_count
     shown = window(request, count, corrections.revision(team))
     numbers, reads_seen = range(shown.first, shown.last + 1), cursor(request, "reads")
-    listed = [] if led else entries(team.forum, numbers, shown.kept, reads_seen, at)
-    costs = costs_by_kind(team.agents.all())
-    board = leaderboard(team.experiment)
-    descent = lineage.of_team(team, at) if team.arm.schedule else None
-    if descent and descent.moment:
-        board = replay.rewind_board(board, descent.moment)
+    listed = [] if led else entries(team.forum, numbers, shown.kept, reads_seen, until)
+    latest = list(replay.handed_in(_submissions(team), moment)[:RECENT_SUBMISSIONS])
+    replay.rewind_verdicts([*latest, *filter(None, [team.best_submission])], team, moment)
     context = {
         "team": team,
         "experiment": team.experiment,
-        "board": board,
-        "lineage": descent,
+        "board": replay.board(team.experiment, moment),
+        "lineage": lineage.of_team(team, moment) if team.arm.schedule else None,
         "lost": team.pk in losses.lost_teams([team]),
         "members": [(member, member.idle_by(vars(team)["now"])) for member in members],
         "cost": sum(costs.values()),
         "shares": makeup.shares(team.arm, costs),
-        "seats": seats.panel(request, team) if at is None else {},
-        "empty_seats": empty_seats(team) if at is None else set(),
+        "seats": {} if moment else seats.panel(request, team),
+        "empty_seats": set() if moment else empty_seats(team),
         "window": shown,
         "entries": listed,
         "signatures": makeup.signatures([team.arm], (each.post for each in listed if each.post)),
         "assignments": corrections.marked(assignments.filter(number__in=numbers) if led else []),
-        "at": at,
+        "until": until,
+        "clock": min(team.elapsed, team.time_limit) if moment else vars(team)["now"],
         "draws": pictures.draws(team.experiment.problem),
-        "submissions": replay.handed_in(_submissions(team), then)[:RECENT_SUBMISSIONS],
+        "submissions": latest,
         "digits": digits_for((member.best_score for member in members), goal),
         "live": team.experiment.live,
     }
     return render(request, "team.html", context)
 
 
+@rewinds
 @require_safe
 def submissions(request: HttpRequest, pk: int) -> HttpResponse:
-    team = _team(pk)
+    team, moment = _team(pk), moment_of(request)
+    replay.rewind_team(team, moment)
     goal = team.experiment.problem.goal
-    found = _submissions(team)
+    found = replay.handed_in(_submissions(team), moment)
     agent = None
     if agent_id := number(request, "agent"):
         agent = get_object_or_404(team.agents, pk=agent_id)
         found = found.filter(agent=agent)
-    if request.GET.get("sort") == "best":
+    if request.GET.get("sort") == "best" and not (moment and moment.seals(team)):
         found = found.order_by(best_first(goal, "score"), "number")
     shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    replay.rewind_verdicts(shown, team, moment)
     context = {
         "team": team,
         "experiment": team.experiment,
@@ -99,15 +100,17 @@ def submissions(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "submissions.html", context)
 
 
+@rewinds
 @require_safe
 def filtered_posts(request: HttpRequest, pk: int) -> HttpResponse:
-    team = _team(pk)
-    found = team.forum.posts.order_by("-number")
+    team, moment = _team(pk), moment_of(request)
+    replay.rewind_team(team, moment)
+    found = replay.in_forum(team.forum.posts.order_by("-number"), moment)
     author, gains = request.GET.get("author", ""), "gains" in request.GET
     if author:
         found = found.filter(author_id=number(request, "author"))
     if gains:
-        led = diffusion.of_team(team, diffusion.DEFAULT_WINDOW).gains
+        led = diffusion.of_team(team, diffusion.DEFAULT_WINDOW, moment).gains
         found = found.filter(number__in={gain.post for gain in led})
     shown = Paginator(found, OPENING).get_page(request.GET.get("page"))
     context = {
@@ -117,21 +120,23 @@ def filtered_posts(request: HttpRequest, pk: int) -> HttpResponse:
         "author": author,
         "gains": gains,
         "page": shown,
-        "entries": with_readers(team.forum, list(shown)),
+        "entries": with_readers(team.forum, list(shown), moment.clock(team) if moment else None),
         "signatures": makeup.signatures([team.arm], shown),
     }
     return render(request, "posts.html", context)
 
 
+@rewinds
 @require_safe
 def timeline_page(request: HttpRequest, pk: int) -> HttpResponse:
-    team = _team(pk)
+    team, moment = _team(pk), moment_of(request)
+    replay.rewind_team(team, moment)
     start = number(request, "start")
-    end = number(request, "end") or math.ceil(vars(team)["now"])
+    end = number(request, "end") or math.ceil(team.elapsed if moment else vars(team)["now"])
     context = {
         "team": team,
         "experiment": team.experiment,
-        "drawn": timeline.of_team(team, start, max(end, start + 1)),
+        "drawn": timeline.of_team(team, start, max(end, start + 1), moment),
         "live": team.experiment.live,
     }
     return render(request, "timeline.html", context)

@@ -96,13 +96,6 @@ def test_search_looks_past_steps_that_match_only_in_a_key(browser, run):
     assert hit.before.endswith("3 tests ")
 
 
-def test_a_replay_keeps_its_moment_and_still_offers_the_runs_own_best(browser, run):
-    run.refresh_from_db()
-    page = browser.get(f"/experiments/{run.pk}?at=15").text
-    assert f'id="download" href="/submissions/{run.best_submission_id}/download"' in page
-    assert "?from=1&amp;at=15" in browser.get(f"/teams/{members(run)[0].team_id}?at=15").text
-
-
 def test_a_replay_charts_the_teams_that_led_then(browser, run, monkeypatch):
     monkeypatch.setattr("teams.web.chart.MOST_LINES", 1)
     [line] = browser.get(f"/experiments/{run.pk}/chart?at=15").json()["lines"]

@@ -1,0 +1,33 @@
+"""tests/teams/web/views/test_replay.py follows every link of a replay, without a browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.stories import LIMIT, MIDDLE, Story
+
+
+@pytest.fixture
+def finished(page):
+    """Return a finished run as it was at 0:50, and open the run's page."""
+    story = Story()
+    story.play(until=MIDDLE)
+    then = story.runs.get()
+    story.play(until=LIMIT)
+    story.end()
+    page.goto(f"/experiments/{then.pk}")
+    return then
+
+
+def test_the_slider_takes_cost_health_and_the_best_back_with_it(page, finished):
+    expect(page.locator("#health")).to_contain_text("LATER")
+    page.get_by_label("Replay").fill("50")
+    expect(page.locator("#figures")).to_contain_text(f"${finished.cost:.2f}")
+    expect(page.locator("#replay-bar")).to_contain_text("Replay, as at 0:50")
+    expect(page.locator("#health")).to_contain_text("Timeout × 6")
+    expect(page.locator("main")).not_to_contain_text("LATER", use_inner_text=True)
+    best = finished.best_submission_id
+    assert page.locator("#go-on").get_attribute("href").endswith(f"start={best}")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download best").click()
+    assert download.value.suggested_filename == f"submission-{best}.zip"
+    expect(page.locator("#records a").first).to_have_attribute("href", f"/submissions/{best}?at=50")
