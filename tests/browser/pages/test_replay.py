@@ -31,3 +31,27 @@ def test_the_slider_takes_cost_health_and_the_best_back_with_it(page, finished):
         page.get_by_role("link", name="Download best").click()
     assert download.value.suggested_filename == f"submission-{best}.zip"
     expect(page.locator("#records a").first).to_have_attribute("href", f"/submissions/{best}?at=50")
+
+
+def test_links_and_forms_keep_the_moment_until_the_replay_is_left(page, finished):
+    def follow(name, within="main"):
+        page.locator(within).get_by_role("link", name=name).click()
+        expect(page.locator("#replay-bar")).to_contain_text("0:50")
+        expect(page.locator("main")).not_to_contain_text("LATER", use_inner_text=True)
+
+    page.get_by_label("Replay").fill("50")
+    expect(page.locator("#replay-bar")).to_be_visible()
+    follow(finished.best_submission.team.name, "#figures")
+    follow("Submissions", "#tabs")
+    follow("Trial", ".trail")
+    follow("Forums", "#tabs")
+    page.locator("#tabs").get_by_role("link", name="Report").click()
+    expect(page.locator("#replay-bar")).to_contain_text("It shows the run at its end")
+    follow("Back to 0:50")
+    follow("Search", "#tabs")
+    page.get_by_label("Words to find").fill("idea")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#steps li")).to_have_count(6)
+    page.get_by_role("link", name="Leave the replay").click()
+    expect(page.locator("#steps li")).to_have_count(12)
+    expect(page.locator("#replay-bar")).to_have_count(0)
