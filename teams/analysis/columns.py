@@ -55,6 +55,8 @@ class Columns:
 
     def labels(self, column: str) -> list[str]:
         """Return a column's names, merging variants in case, Unicode form or a last full stop."""
+        if column not in self.columns:
+            return [""] * len(self.rows)
         cells, known = self.cells(column), {}
         spellings: dict[str, str] = {}
         for cell in dict.fromkeys(cells):
@@ -132,4 +134,6 @@ def _label(cell: Cell) -> str:
     """Clean up a name, and drop the apostrophe that tells a spreadsheet it is no formula."""
     text = f"{cell:.15g}" if isinstance(cell, float) else cell.removeprefix("'")
     text = _EMPHASIS.sub(r"\2", _STYLES.sub("", text[:500]))
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())

@@ -32,6 +32,7 @@ _QUALIFIERS = "grand sub of all the score scores team teams general generale ger
 NAMES, QUALIFIERS = frozenset(_NAMES.split()), frozenset(_QUALIFIERS.split())
 # These are often real names too, so they count only in a row next to another summary.
 STATISTICS = frozenset(["all", "best", "worst", "max", "maximum", "min", "minimum", "count", "n"])
+_MAY_NAME = re.compile(r"[A-Za-z]{2}|[^ -~]")  # which spares a look at each word of most cells
 
 _REMEDY = "Delete the row or, if it is a real team"
 
@@ -62,7 +63,7 @@ def find(source: Sheet, layout: Layout) -> Summaries:
         fit = all(line.number in fits for line in own)
         if label.plain and (fit or label.column in (layout.extent, "score")):
             skipped |= {line.number: f"“{label.text}”" for line in own}
-        elif not fit and max(Counter(map(_home, own)).values()) >= FEWEST_TERMS:
+        elif not fit and max(Counter(line.home for line in own).values()) >= FEWEST_TERMS:
             found.notices += _counted(label, own)
         elif label.plain or fit:
             why = _named_as_a_summary(label.text)
@@ -105,7 +106,8 @@ def _labels(source: Sheet, lines: Sequence[Line]) -> dict[int, Label]:
     for place, column in enumerate(source.columns):
         cells = {n: c[place] for n, c in source.rows if place < len(c) and column != "direction"}
         uses = Counter(cells.values())
-        known = {cell: _label(column, cell, groups) for cell in uses if uses[cell] < len(lines)}
+        texts = (c for c in uses if uses[c] < len(lines) and _MAY_NAME.search(str(c)))
+        known = {cell: _label(column, cell, groups) for cell in texts}
         for number, cell in cells.items():
             if (label := known.get(cell)) and (label.plain or number not in found):
                 found[number] = label
@@ -127,10 +129,6 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+|∑", unicodedata.normalize("NFC", "".join(bare)).casefold())
 
 
-def _home(line: Line) -> tuple[str, str, float | None]:
-    return line.problem, line.arm, line.extent
-
-
 def _by_label(labels: dict[int, Label], lines: Sequence[Line]) -> dict[Label, list[Line]]:
     found = defaultdict(list)
     for line in lines:
@@ -145,7 +143,7 @@ def _doubted(labels: dict[int, Label], lines: Sequence[Line], found: Summaries) 
         label
         for above, below in pairwise(lines)
         if (label := labels.get(above.number)) and label == labels.get(below.number)
-        if above.extent is not None and _home(above) == _home(below)
+        if above.extent is not None and above.home == below.home
     }
     for label, own in _by_label(labels, lines).items():
         found.notices += _counted(label, own) if label in real else []
@@ -196,7 +194,7 @@ def _find_unlabelled(lines: Sequence[Line], found: Summaries) -> None:
     is_named = sum(bool(line.team) for line in lines) > len(lines) / 2
     teams = Counter((line.problem, line.arm, line.team) for line in lines)
     for line, below in zip(lines, [*lines[1:], None], strict=False):
-        is_last = below is None or _home(below) != _home(line)
+        is_last = below is None or below.home != line.home
         is_alone = not line.team or teams[line.problem, line.arm, line.team] == 1
         nameless = is_named and not line.team
         terms = [t for t in tallies.around(line) if t.rows > 1] if is_last and is_alone else []

@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
+
+_MOST_ROUNDING = 0.05  # that of a number with one decimal
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """A line is as much of a row as its sums need."""
 
     number: int
@@ -19,13 +21,17 @@ class Line:
     score: float | None
 
     @property
+    def home(self) -> tuple[str, str, float | None]:
+        return self.problem, self.arm, self.extent
+
+    @property
     def groups(self) -> list[Hashable]:
         """Return the sets of rows that it may sum up, if it is a summary."""
-        own = [(), (self.arm,), (self.extent,), (self.arm, self.extent)]
-        return [(), *((self.problem, *group) for group in own)]
+        problem, arm, extent = self.problem, self.arm, self.extent
+        return [(), (problem,), (problem, arm), (problem, extent), (problem, arm, extent)]
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     rows: int = 0
     extent: float = 0
@@ -38,15 +44,18 @@ class Tally:
     def add(self, line: Line, rounding: float) -> None:
         self.rows += 1
         self.extent += line.extent or 0
-        if line.score is not None:
+        if (score := line.score) is not None:
             self.scored += 1
-            self.score += line.score
+            self.score += score
             self.rounding += rounding
-            self.least, self.most = min(self.least, line.score), max(self.most, line.score)
+            if not self.least <= score <= self.most:
+                self.least, self.most = min(self.least, score), max(self.most, score)
 
     def sums_to(self, score: float | None) -> bool:
         """A sum that is one of its own terms, as among zeros, shows nothing."""
-        if score is None or score in (self.least, self.most) or self.scored < 2:
+        if score is None or abs(score - self.score) > abs(score) / 500 + _MOST_ROUNDING:
+            return False  # as nearly all are, and a table may have many
+        if score in (self.least, self.most) or self.scored < 2:
             return False
         return _near(score, self.score, min(self.rounding, abs(score) / 1_000))
 
@@ -62,19 +71,21 @@ class Tallies:
 
     def __init__(self) -> None:
         self._groups: dict[Hashable, Tally] = defaultdict(Tally)
+        self._by_home: dict[Hashable, list[Tally]] = {}
         self._block = Tally()
 
     def add(self, line: Line) -> None:
         rounding = _rounding(line.score or 0)
-        for tally in (self._block, *(self._groups[group] for group in line.groups)):
+        for tally in self.around(line):
             tally.add(line, rounding)
 
     def end_block(self) -> None:
         self._block = Tally()
 
-    def around(self, line: Line) -> Iterator[Tally]:
-        yield self._block
-        yield from (self._groups[group] for group in line.groups if group in self._groups)
+    def around(self, line: Line) -> list[Tally]:
+        if (home := line.home) not in self._by_home:
+            self._by_home[home] = [self._groups[group] for group in line.groups]
+        return [self._block, *self._by_home[home]]
 
 
 def _near(written: float, exact: float, slack: float) -> bool:
