@@ -25,11 +25,8 @@ def read(text: str) -> Budget:
     if not text:
         raise InputError(f"is needed to fit the teams, {_EXAMPLES}")
     if re.fullmatch(_AMOUNT, text):
-        _refuse_doubtful_comma(text)
         raise InputError(f"is unclear: write {text}h for agent-hours, or ${text} for dollars")
     dollars = _DOLLARS.fullmatch(text.lower())
-    if dollars:
-        _refuse_doubtful_comma(dollars[1] or dollars[2])
     if found := dollars or _HOURS.fullmatch(text.lower()):
         amount = float(next(filter(None, found.groups())).replace(",", ""))
         if not 0 < amount <= MOST:
@@ -38,13 +35,6 @@ def read(text: str) -> Budget:
     with suppress(ValueError):
         return Budget(parse_duration(text) / 3_600, in_dollars=False)
     raise InputError(f"must be an amount, {_EXAMPLES}, not {shown(text)}{commas.advice(text)}")
-
-
-def _refuse_doubtful_comma(amount: str) -> None:
-    try:
-        commas.plain_number(amount)
-    except ValueError as error:
-        raise InputError(str(error)) from None
 
 
 def outcome(fit: Fit) -> str:

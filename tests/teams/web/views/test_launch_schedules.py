@@ -145,6 +145,7 @@ def test_a_budget_sets_the_teams_whatever_they_were(browser, form_values, opened
     ("text", "amount", "in_dollars"),
     [
         ("$1,200.50", 1_200.5, True),
+        ("$1,000", 1_000, True),
         ("200 USD", 200, True),
         ("20,000 agent-hours", 20_000, False),
         ("1h30m", 1.5, False),
