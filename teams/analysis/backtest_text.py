@@ -14,7 +14,8 @@ def advice(found: Backtest) -> str:
     score = dict(zip(short_list(found), expected_bests(found), strict=True))[plan]
     return (
         f"With {amount(found.budget, Axis.AGENTS)}, {_order(plan)}, "
-        f"for an expected best of {score}{' or better' if plan.beyond_pilot else ''}."
+        f"for an expected best of {score}{' or better' if plan.beyond_pilot else ''}; "
+        f"{found.direction.in_words}."
     )
 
 

@@ -62,11 +62,10 @@ def rewards_failure(scale: Sample, worst_valid: float | None) -> bool:
     return worst_valid is not None and scale.sign * scale.failure_value > worst_valid
 
 
-def at_worst(bought: Sequence[Allocation]) -> list[Allocation]:
-    """Value the leaders again, with none of their failures better than a valid score."""
-    samples = [allocation.sample for allocation in bought]
+def unrewarded(samples: Sequence[Sample]) -> list[Sample]:
+    """Worsen the floors of these arms, if need be, so that no failure beats a valid score."""
     if not any(sample.at_floor for sample in samples):
-        return list(bought)
+        return list(samples)
 
     def lowered(floor: float | None, score: Score) -> float | None:
         sign, worst = samples[0].sign, _worst_valid(samples, score)
@@ -75,15 +74,21 @@ def at_worst(bought: Sequence[Allocation]) -> list[Allocation]:
     floor = lowered(samples[0].floor, Score.SEARCH)
     confirmed_floor = lowered(samples[0].confirmed_floor, Score.CONFIRMED)
     if (floor, confirmed_floor) == (samples[0].floor, samples[0].confirmed_floor):
-        return list(bought)
+        return list(samples)
+    return [replace(each, floor=floor, confirmed_floor=confirmed_floor) for each in samples]
 
-    def again(allocation: Allocation) -> Allocation:
-        sample = replace(allocation.sample, floor=floor, confirmed_floor=confirmed_floor)
+
+def at_worst(bought: Sequence[Allocation]) -> list[Allocation]:
+    """Value the leaders again, with none of their failures better than a valid score."""
+
+    def again(allocation: Allocation, sample: Sample, leads: bool) -> Allocation:
+        if sample is allocation.sample or not (leads and sample.at_floor):
+            return allocation
         value = float(sample.expected[min(allocation.n, sample.size) - 1])
         return replace(allocation, sample=sample, value=value)
 
-    leading = zip(bought, _leaders(bought), strict=True)
-    return [again(each) if leads and each.sample.at_floor else each for each, leads in leading]
+    samples = unrewarded([allocation.sample for allocation in bought])
+    return list(map(again, bought, samples, _leaders(bought)))
 
 
 def floor_decides(bought: Sequence[Allocation]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from inputs.faults import all_of
-from teams.analysis import normal, phrases, reach
+from teams.analysis import failures, normal, phrases, reach
 from teams.analysis.best_of import Floats, all_among_lowest
 from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import SEED, draws_for
@@ -14,8 +14,14 @@ from teams.analysis.samples import Allocation, allocations, check_budget, sample
 from teams.analysis.schema import Advice, Option
 from teams.analysis.score_warnings import score_warnings
 from teams.analysis.warning import RunWarning, WarningKind
+from verifiers.config import Direction
 
 _CLOSE_CALL = 0.8
+_FLOOR_REPLACED = RunWarning(
+    WarningKind.FLOOR,
+    "The floor beats some valid scores. So that failing does not win, failures count here as the "
+    "worst valid score.",
+)
 
 
 def advise(
@@ -24,7 +30,8 @@ def advise(
     """Recommend the pilot's arm with the best expected result, or raise InputError."""
     samples = samples_of(comparison, score)
     check_budget(budget, axis, samples)
-    bought = [_within_reach(each, axis) for each in allocations(samples, budget, axis)]
+    judged = failures.unrewarded(samples)
+    bought = [_within_reach(each, axis) for each in allocations(judged, budget, axis)]
     options = [
         Option(**allocation.split().model_dump(), chance_best=chance)
         for allocation, chance in zip(bought, _chances(bought), strict=True)
@@ -39,7 +46,8 @@ def advise(
     else:
         best = max(bought, key=lambda allocation: allocation.value)
         recommended = options[bought.index(best)]
-        sentence = _recommend(best, recommended, bought, phrases.amount(budget, axis))
+        amount = phrases.amount(budget, axis)
+        sentence = _recommend(best, recommended, bought, amount, comparison.direction)
         sentence = " ".join([sentence, *_held_back([best], budget, axis)])
     return Advice(
         problem=comparison.name,
@@ -51,6 +59,7 @@ def advise(
         recommended=recommended,
         sentence=sentence,
         warnings=[
+            *[_FLOOR_REPLACED] * (judged != samples),
             *_unused(comparison),
             *_unequal(bought, budget, axis),
             *comparison.warnings,
@@ -97,11 +106,19 @@ def _unused(comparison: Comparison) -> Iterator[RunWarning]:
         )
 
 
-def _recommend(best: Allocation, option: Option, bought: Sequence[Allocation], budget: str) -> str:
+def _recommend(
+    best: Allocation,
+    option: Option,
+    bought: Sequence[Allocation],
+    budget: str,
+    direction: Direction,
+) -> str:
     score = phrases.scores_apart(*(p.sample.shown(p.value) for p in bought))[bought.index(best)]
     expected = f"{best.sample.score} score" if best.sample.labelled else "best"
     run = phrases.bought(best, bought)
-    parts = [f"With {budget}, run {run}, for an expected {expected} of {score}."]
+    parts = [
+        f"With {budget}, run {run}, for an expected {expected} of {score}; {direction.in_words}."
+    ]
     if len(bought) == 1:
         parts.append("It is the only choice that the pilot can judge.")
     else:

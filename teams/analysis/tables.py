@@ -96,7 +96,8 @@ def read(
         least = floors.get(problem)
         every: list[Pool | ScheduledPool] = [*pools, *scheduled]
         scores = [a.score for pool in every for a in pool.attempts if a.score is not None]
-        warnings = [*table.warnings, *floor_warnings(problem, scores, goal, least, controls)]
+        check_floor(problem, scores, goal, least, controls)
+        warnings = [*table.warnings, *_floor_warnings(scores, goal, least)]
         comparisons.append(Comparison(problem, goal, least, pools, warnings, scheduled=scheduled))
     return comparisons
 
@@ -235,23 +236,28 @@ def _labels(arms: Sequence[ArmKey]) -> dict[ArmKey, str]:
     return labels
 
 
-def floor_warnings(
+def check_floor(
     problem: str,
     scores: Sequence[float],
     goal: Direction,
     floor: float | None,
     controls: Controls = FLAGS,
-) -> list[RunWarning]:
-    """Warn of a floor that beats some teams' scores, and refuse one that beats them all."""
-    beaten = 0 if floor is None else sum(goal.better(floor, score) for score in scores)
-    if not beaten:
-        return []
-    if beaten == len(scores):
+) -> None:
+    """Refuse a floor that beats every team's score."""
+    if floor is not None and scores and all(goal.better(floor, score) for score in scores):
         message = (
             f"{floor:g} is better than every score of {problem}, so failing would win. "
             f"Give a worse one, or check whether lower scores are better ({controls.minimize})"
         )
         raise InputError(message, field="floor")
+
+
+def _floor_warnings(
+    scores: Sequence[float], goal: Direction, floor: float | None
+) -> list[RunWarning]:
+    beaten = 0 if floor is None else sum(goal.better(floor, score) for score in scores)
+    if not beaten:
+        return []
     return [
         RunWarning(
             WarningKind.FLOOR,

@@ -131,7 +131,7 @@ def _check_budget(budget: float, counts: Counter[int]) -> None:
 
 def _recording(pilot: Pilot, size: int) -> Recording:
     worst = min(team.curve.scores[0] for team in pilot.teams if team.curve.scores)
-    floor = worst if pilot.floor is None else pilot.direction.sign * pilot.floor
+    floor = worst if (fair := pilot.fair_floor) is None else pilot.direction.sign * fair
     curves = [team.curve for team in pilot.teams if team.size == size]
     curves.sort(key=lambda curve: (curve.scores, curve.positions))
     return Recording(curves, pilot.limit, pilot.in_steps, floor)

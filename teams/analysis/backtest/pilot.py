@@ -29,3 +29,11 @@ class Pilot:
     floor: float | None = None  # as it is shown; None only if every team has a score
     direction: Direction = Direction.MAXIMIZE
     notes: Sequence[str] = ()  # on how it was read; the result repeats them
+
+    @property
+    def fair_floor(self) -> float | None:
+        """Return the floor, unless it beats a team's best, so that failing would be advised."""
+        bests = (team.curve.scores[-1] for team in self.teams if team.curve.scores)
+        if self.floor is None or any(best < self.direction.sign * self.floor for best in bests):
+            return None
+        return self.floor

@@ -81,7 +81,12 @@ def on_plans(
         yield f"Plans that need more teams than the pilot has are left out: {untried:,}."
     stopped = [(recordings[p.team_size], p) for p in listed if not p.schedule]
     may_fail = any(len(own) - own.scored(plan.limit) >= plan.teams for own, plan in stopped)
-    if pilot.floor is None and may_fail:
+    if pilot.floor != pilot.fair_floor:
+        yield (
+            f"The floor, {pilot.floor:g}, beats some teams' best scores. So that failing does not "
+            "win, the worst first score of the pilot takes its place."
+        )
+    elif pilot.floor is None and may_fail:
         yield (
             "With no floor given, a team that is stopped before its first score counts as the "
             "worst first score of the pilot."

@@ -50,8 +50,8 @@ def read(data: bytes, name: str, *, minimize: bool = False, floor: float | None 
         raise InputError(f"{name} has no `at` above 0, so it gives no limit to share out.")
     teams = [PilotTeam.of(sizes[key], made, direction) for key, made in hand_ins.items()]
     bests = [direction.sign * team.curve.scores[-1] for team in teams if team.curve.scores]
-    warnings = [*table.warnings, *tables.floor_warnings(problem, bests, direction, floor)]
-    notes = [*map(str, warnings), *_merged_teams(table, keys), *_pooled_arms(sizes)]
+    tables.check_floor(problem, bests, direction, floor)
+    notes = [*map(str, table.warnings), *_merged_teams(table, keys), *_pooled_arms(sizes)]
     notes += [*_unscored(hand_ins), *_stray_limit(hand_ins, limit)]
     return Pilot(teams=teams, limit=limit, floor=floor, direction=direction, notes=notes)
 

@@ -249,3 +249,10 @@ def test_what_cannot_be_judged_is_refused_with_its_cause(hand_ins, budget, cause
 def test_a_team_with_no_valid_score_counts_as_the_floor():
     result = backtest(pilot([[], [], [], [(100, 4)], [(100, 10)]], floor=0), 2)
     assert result.advised.expected_best == pytest.approx(5.2)
+
+
+def test_a_floor_that_beats_valid_scores_does_not_make_failing_the_best_plan():
+    hand_ins = [[(5 * at, 100 - level)] for at, level in enumerate(levels(12), 1)] + [[]]
+    found = backtest(pilot(hand_ins, direction=Direction.MINIMIZE, floor=0), 4)
+    assert min(plan.expected_best for plan in found.plans) >= 100 - max(levels(12))
+    assert any("The floor, 0, beats some teams' best scores" in note for note in found.notes)

@@ -66,3 +66,11 @@ def test_failures_do_not_make_an_arm_look_better_past_its_pool(compare):
     )
     advice = advise(pilot, 100)
     assert (advice.options[0].expected_best, advice.recommended.team_size) == (0.4, 5)
+
+
+def test_a_floor_that_beats_valid_scores_wins_an_arm_no_advice(compare):
+    scores = {1: [50, 42, 47, 55, 38, 60], 2: [45, None, 44]}
+    advice = advise(compare(scores, direction="minimize", floor=0), 6)
+    assert "run 6 solos, for an expected best of 38.0; lower is better." in advice.sentence
+    assert [option.expected_best for option in advice.options] == [38, 44]
+    assert "failures count here as the worst valid score" in advice.warnings[0].text

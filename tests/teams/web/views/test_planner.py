@@ -43,6 +43,7 @@ def test_the_backtest_advises_no_more_than_its_pilot_supports(browser, form_valu
     run = pilot(steady(20), problem="circle-packing", max_cost=75, preflight=False)
     page = browser.get(f"/experiments/{run.pk}/plan?budget=9000")
     assert "run 200 solos" in answer(page).sentence
+    assert answer(page).sentence.endswith("; higher is better.")
     assert "buys 9,000 solos, but a pilot of 20 supports at most 200" in answer(page).found.reason
     assert launched(browser, form_values, link(page, LAUNCH)).team_count == 200
 
