@@ -164,7 +164,7 @@ def test_a_budget_is_read_as_people_type_it(text, amount, in_dollars):
         ({"arms[1].budget": "0h"}, "more than 0"),
         ({"arms[1].budget": "$5"}, "this arm costs nothing"),
         ({"arms[1].budget": "1m"}, "one team takes about 0.075 agent-hours"),
-        ({"arms[1].budget": "1h", "time_limit": ""}, "time_limit: is required"),
+        ({"arms[1].budget": "1h", "time_limit": ""}, "“Time per agent”: is required"),
     ],
 )
 def test_a_budget_that_sets_no_teams_says_why(browser, form_values, opened, changes, words):
