@@ -49,6 +49,7 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run tests marked heavy")
     parser.addoption("--every-race", action="store_true", help="race writers at every statement")
     parser.addoption("--full-size", action="store_true", help="carry a workspace of a gigabyte")
+    parser.addoption("--screenshots", type=Path, help="save a picture of each page in this folder")
 
 
 def pytest_unconfigure():

@@ -4,10 +4,9 @@ import re
 import shutil
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.experiments import agents_of, answer, run, teams_of, write_problem
+from tests.support.experiments import answer, run, write_problem
 from tests.support.model_server import ModelServer, Say, call, in_turn
 
 
@@ -91,30 +90,3 @@ def test_an_invitation_survives_a_preview_that_runs_scripts_and_then_works_once(
 
         preview.get_by_role("button", name="Sign in").click()
         expect(preview.locator("main")).to_contain_text("has been used")
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
-def test_no_page_has_a_serious_fault_of_accessibility_or_runs_off_the_screen(
-    page, pilot, scheme, width
-):
-    run, team = f"/experiments/{pilot['id']}", f"/teams/{teams_of(pilot)[-1]['id']}"
-    best = f"/submissions/{pilot['best']['submission']}"
-    paths = [
-        run + view for view in ("", "/forums", "/search?q=four", "/report", "/diffusion", "/plan")
-    ]
-    paths += [team + view for view in ("", "/timeline", "/submissions", "/posts", "/diffusion")]
-    paths += [f"/agents/{agents_of(pilot)[-1]['id']}", best, f"{best}/compare", "/problems/proofs"]
-    paths += ["/experiments", "/launch", "/problems", "/analyze", "/models", "/models/new"]
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 900})
-    faults = []
-    for path in [*paths, "/workers", "/account", "/people"]:
-        page.goto(path)
-        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            faults.append((path, "too wide"))
-        # axe would fetch the stylesheet, which the pages' policy refuses.
-        for each in Axe().run(page, options={"preload": False}).response["violations"]:
-            if each["impact"] in ("serious", "critical"):
-                faults.append((path, each["id"], [node["html"][:90] for node in each["nodes"][:2]]))
-    assert not faults, "\n".join(map(str, faults))

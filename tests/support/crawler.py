@@ -21,6 +21,7 @@ class Page(HTMLParser):
     def __init__(self, address, response):
         super().__init__()
         self.address, self.status = address, response.status_code
+        self.template = response.templates[0].name if response.templates else None
         self.ids, self.ways, self.ways_in_main = set(), [], []
         self.method, self.in_main, self.query = "GET", False, None
         if response["Content-Type"].startswith("text/html"):

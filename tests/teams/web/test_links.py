@@ -7,14 +7,11 @@ from django.db import connection
 from django.urls import resolve
 from django.utils import timezone
 
-from sandbox.files import File
-from teams.actions import accounts, annotations
-from teams.actions.scoring import rulings
+from teams.actions import annotations
 from teams.models import Experiment, SavedModel
-from tests.support import scheduled_records
 from tests.support.crawler import Page, crawl
-from tests.support.records import arm, experiment, members, post, read, step, submit, with_sources
-from tests.support.scheduled_records import FORK, scheduled
+from tests.support.records import arm, experiment
+from tests.support.rich_run import rich_run
 from tests.support.visitors import WHO, visitor
 
 pytestmark = pytest.mark.django_db
@@ -25,25 +22,6 @@ ERROR_PAGES = ("/shared/withdrawn", "/nowhere", "/people", "/sign-in?key=wrong")
 @pytest.fixture(autouse=True)
 def _in_one_transaction(monkeypatch, checking_worker):
     monkeypatch.setattr(connection, "close", lambda: None)
-
-
-def rich_run():
-    """It is of a study, began from an earlier run's best, and has a fork, posts and a ruling."""
-    earlier = experiment(arm(1, [1]), study="sweep", problem="circle-packing")
-    arms = arm(2, [None]), scheduled(FORK, [{0.2: 3}, {}], replacements=[{0.1: 4}])
-    run = scheduled_records.experiment(*arms, study="sweep", start_from=earlier.best_submission_id)
-    Experiment.objects.filter(pk=run.pk).update(start=earlier.best_submission.blob, rescorings=1)
-    author, reader = members(run)
-    first = with_sources(submit(author, 5, at=10), solve="print(5)")
-    made = post(author, at=11, attach=first, files={"notes.txt": File(b"Five")})
-    read(reader, made, at=12)
-    with_sources(submit(reader, 6, at=13), solve="print(6)")
-    cheat = submit(author, 900, at=14)
-    post(author, at=15, attach=cheat)
-    results = [{"text": "Done", "data": {"submission": cheat.pk, "post": made.number}}]
-    step(author, at=14, calls=[{"id": "1", "name": "submit", "arguments": "{}"}], results=results)
-    rulings.disqualify_with_descendants(cheat, accounts.local_owner(), "Forged")
-    return run
 
 
 @pytest.mark.parametrize("who", WHO[1:])
