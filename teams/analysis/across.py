@@ -85,7 +85,10 @@ def across(cases: Sequence[Case], axis: Axis) -> Across:
     scales = [scale for case in cases if (scale := _scale(case, ruler, notes))]
     unit = min([SOLOS, *(scale.solos.size for scale in scales)])
     if unit < SOLOS:
-        notes.append(f"A problem has under {SOLOS} solos, so 1 is the best of {unit} on them all.")
+        notes.append(
+            f"Some problem has fewer than {SOLOS} solos, so on every problem a scaled score of 1 "
+            f"stands for the best of {unit}."
+        )
     usable = []
     for scale in scales:
         if scale.solos.expected[unit - 1] - scale.floor > 1 / LARGEST_SCORE:
@@ -185,7 +188,7 @@ def overall_answer(cases: Sequence[Case]) -> Answer:
         )
     if not wins:
         return no_comparison(
-            f"No one arm leads on any of the {len(cases):,} problems.",
+            f"No single arm leads on any of the {len(cases):,} problems.",
             "Each problem's own answer says why.",
         )
     keys = dict.fromkeys(key for values in measured for key in values)

@@ -71,6 +71,8 @@ _parser = MarkdownIt("js-default", {"highlight": _highlighted, "maxNesting": 20}
 _cleaner = nh3.Cleaner(
     tags={*_TAGS.split(), *_TABLE_TAGS.split()},
     attributes={"a": {"href"}, "span": {"class"}, "ol": {"start"}},
+    # What scrolls has to be in reach of the keyboard.
+    set_tag_attribute_values={tag: {"tabindex": "0"} for tag in ("pre", "table")},
     attribute_filter=_outward_links_only,
     link_rel="nofollow noopener noreferrer",
 )

@@ -1,12 +1,12 @@
 """A button acts once, and its result or refusal shows where the reader is looking."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from forum.models import Post
 from teams.actions import accounts
 from teams.models import Account, ApiToken, Experiment, Team
+from tests.support.accessibility import faults_of_access
 from tests.support.records import arm, experiment, members, post
 
 
@@ -37,8 +37,7 @@ def test_a_double_click_posts_one_hint_and_confirms_it_with_a_link(page, scheme,
     button(page, "Post").dblclick(delay=20)
     expect_told(page, "See post #21")
     expect(page.get_by_label("Title")).to_have_value("")
-    found = Axe().run(page, options={"preload": False}).response["violations"]
-    assert [each["id"] for each in found if each["impact"] in ("serious", "critical")] == []
+    assert faults_of_access(page) == []
 
     page.get_by_label("Title").fill("Try 7")  # the same again, on purpose
     button(page, "Post").click()

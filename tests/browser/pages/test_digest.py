@@ -1,8 +1,8 @@
-from axe_playwright_python.sync_playwright import Axe
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from teams.models import Look
+from tests.support.accessibility import faults_of_access
 from tests.support.nights import HOUR, overnight, pass_time
 from tests.support.records import members, step, submit
 
@@ -26,8 +26,7 @@ def test_someone_back_after_a_night_meets_the_digest_and_keeps_it_until_it_is_re
     expect(page.locator("#digest-bests li")).to_contain_text(members(run)[1].name)
     expect(page.locator("#digest-stuck")).to_contain_text("No gain for 9h")
     expect(page.locator("#digest-money")).to_contain_text("The money runs out in about 1h")
-    found = Axe().run(page, "#digest", options={"preload": False}).response["violations"]
-    assert [each["id"] for each in found] == []
+    assert faults_of_access(page) == []
 
     digest.get_by_role("link", name="Anneal slowly").click()
     expect(page.locator("#post-1")).to_be_in_viewport()

@@ -18,6 +18,7 @@ from tests.support.visitors import person
 TEMPLATES = Path(__file__).parents[3] / "templates"
 LOOKS = {"light": 1_440, "dark": 390}
 FRAMES = {"base.html", "live.html"}  # which other pages extend
+REPLAYED = ("experiment.html", "team.html", "agent.html", "planner.html")
 ANSWERS_TO_MISHAPS = ("403_csrf.html", "500.html", "sent_before.html")
 
 
@@ -28,13 +29,15 @@ def addresses_by_template(client, *starts):
 
 @pytest.fixture
 def faults_of(pytestconfig):
-    """Give a function that checks the page in a tab in both looks."""
+    """Give a function that opens a page, and checks it in both looks."""
 
-    def faults_of(tab, template):
+    def faults_of(tab, template, address):
         faults = []
         for scheme, width in LOOKS.items():
             tab.emulate_media(color_scheme=scheme)
             tab.set_viewport_size({"width": width, "height": 900})
+            if scheme == "light":
+                tab.goto(address)
             tab.evaluate("new Promise(requestAnimationFrame)")
             faults += [f"{template} in {scheme}: {each}" for each in faults_of_access(tab)]
             if folder := pytestconfig.getoption("--screenshots"):
@@ -68,21 +71,22 @@ def test_no_page_has_a_serious_fault_of_accessibility_or_runs_off_the_screen(
     link = accounts.issue_link(person("ada"))
     visits += [(new_tab(None), {"signed_out.html": "/sign-in", "sign_in_link.html": link})]
     visits += [(new_tab(person("vi", "viewer")), {"403.html": "/people"})]
+    replayed = {name: f"{linked[name].partition('?')[0]}?at=12" for name in REPLAYED}
+    visits += [(page, {f"replayed-{name}": address for name, address in replayed.items()})]
+    visits += [(page, {"run-report": f"/experiments/{run.pk}/report"})]
 
     faults, seen = [], set(written)
     for tab, addresses in visits:
         for template, address in addresses.items():
-            tab.goto(address)
-            faults += faults_of(tab, template)
+            faults += faults_of(tab, template, address)
             seen.add(template)
     for template, html in written.items():
         page.route(
             f"**/{template}",
             lambda route, _, html=html: route.fulfill(body=html, content_type="text/html"),
         )
-        page.goto(f"/{template}")
-        faults += faults_of(page, template)
+        faults += faults_of(page, template, f"/{template}")
 
+    console_errors[:] = [each for each in console_errors if "status of 40" not in each]
     assert not faults, "\n".join(faults)
     assert seen >= {each.name for each in TEMPLATES.glob("*.html")} - FRAMES
-    console_errors[:] = [each for each in console_errors if "status of 40" not in each]

@@ -17,7 +17,13 @@ from tests.support.routes import routes
 
 ROOT = Path(__file__).parents[3]
 HINT = {"title": "Try 7", "body": "It is prime.", "form_key": "first"}
-HARMLESS_TO_REPEAT = {"/launch/estimate", "/analyze", "/models/prices", "/experiments/1/look"}
+HARMLESS_TO_REPEAT = {
+    "/launch/draft",
+    "/launch/estimate",
+    "/analyze",
+    "/models/prices",
+    "/experiments/1/look",
+}
 
 
 def signed_in(user=None, **options):
