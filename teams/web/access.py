@@ -88,8 +88,11 @@ class ClosedByDefault(MiddlewareMixin):
 
 
 def _refuse(request: HttpRequest) -> HttpResponse:
-    page = "403.html" if request.user.is_authenticated else "signed_out.html"
-    return render(request, page, status=403)
+    if request.user.is_authenticated:
+        return render(request, "403.html", status=403)
+    is_page = request.method == "GET" and request.resolver_match
+    context = {"next": request.get_full_path() if is_page else ""}
+    return render(request, "signed_out.html", context, status=403)
 
 
 def content_security_policy(respond: Handler) -> Handler:

@@ -3,6 +3,7 @@
 from django.contrib import auth, messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -70,7 +71,14 @@ def _by_password(request: HttpRequest) -> HttpResponse:
         return _refuse(request, "That name and password don't match.")
     accounts.forget_attempt(attempt)
     auth.login(request, user)
-    return redirect("home")
+    return redirect(_asked_for(request) or "home")
+
+
+def _asked_for(request: HttpRequest) -> str:
+    """Return the address at which the person was asked to sign in, if it is a path of this site."""
+    address = request.POST.get("next", "")
+    is_own = address.startswith("/") and url_has_allowed_host_and_scheme(address, None)
+    return address if is_own else ""
 
 
 def _address(request: HttpRequest) -> str:
@@ -78,7 +86,8 @@ def _address(request: HttpRequest) -> str:
 
 
 def _refuse(request: HttpRequest, why: str) -> HttpResponse:
-    return render(request, "signed_out.html", {"why": why}, status=429 if why is TOO_MANY else 403)
+    context = {"why": why, "next": _asked_for(request)}
+    return render(request, "signed_out.html", context, status=429 if why is TOO_MANY else 403)
 
 
 @require_POST

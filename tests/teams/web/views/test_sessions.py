@@ -1,6 +1,8 @@
 import hashlib
+import re
 
 import pytest
+from django.contrib.auth.models import User
 from django.core import signing
 from django.test import Client
 
@@ -95,3 +97,31 @@ def test_a_locked_person_gets_no_link_from_the_page(link, admin_client):
     admin_client.post("/people", {"do": "save", "name": "ada", "active": "false"})
     page = admin_client.post("/people", {"do": "link", "name": "ada"})
     assert (page.status_code, page.context["link"]) == (422, None)
+
+
+@pytest.fixture
+def with_password(settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+    User.objects.create_user("ada", password="a long enough one")
+    return {"name": "ada", "password": "a long enough one"}
+
+
+def asked_for(page):
+    return dict(re.findall(r'name="(next)" value="(.*?)"', page.text))
+
+
+def test_a_password_leads_to_the_page_that_was_refused_also_after_a_slip(client, with_password):
+    refused = client.get("/experiments/3/digest?since=9h")
+    slip = client.post("/sign-in", asked_for(refused) | with_password | {"password": "wrong"})
+    answer = client.post("/sign-in", asked_for(slip) | with_password)
+    assert answer.url == "/experiments/3/digest?since=9h"
+
+
+def test_a_refused_form_and_an_address_with_no_page_are_not_gone_back_to(client):
+    assert asked_for(client.post("/experiments/3/stop")) == asked_for(client.get("/nowhere")) == {}
+
+
+def test_signing_in_never_leads_to_another_site(client, with_password):
+    others = ("https://example.org/", "//example.org", "///example.org", "/\\example.org")
+    for address in (*others, "/\t/example.org", "javascript:0", "sign-out", "/" + "a" * 20_000):
+        assert client.post("/sign-in", with_password | {"next": address}).url == "/", address
