@@ -14,7 +14,7 @@ from teams.reporting.digest.money import Money, money_left
 from teams.reporting.digest.posts import Posts, built_on
 from teams.reporting.digest.stuck import Stuck, stuck_teams
 
-# A row may commit after a later one, and a page lags a little. So a digest begins this much early.
+# A row may commit after a later one, and a page lags a little. So a look is taken to be this early.
 OVERLAP = timedelta(seconds=30)
 MOST_ROWS = 5  # of each list
 MOST_EVENTS = 3
@@ -35,9 +35,9 @@ class Digest:
     money: Money
 
 
-def digest(run: Experiment, since: datetime) -> Digest:
+def digest(run: Experiment, since: datetime, *, after_look: bool = False) -> Digest:
     """Sum the run up. It takes the same few queries for a run of any size."""
-    now, start = timezone.now(), since - OVERLAP
+    now, start = timezone.now(), since - OVERLAP if after_look else since
     halted = run.ended_at or run.pause_reason
     halt = run.log.filter(kind__in=_HALTS).last() if halted else None
     events = run.log.filter(created_at__gt=start).exclude(pk__in=[halt.pk] if halt else [])

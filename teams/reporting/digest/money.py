@@ -110,10 +110,14 @@ def _spenders(run: Experiment, paces: list[_Pace], now: datetime) -> list[Spende
 
 
 def _rate_besides_steps(run: Experiment, now: datetime) -> float:
-    """Give the dollars a second that have lately gone to the judge model and to failed calls."""
+    """Give the dollars a second that have lately gone to the judge model and to failed calls.
+
+    An agent's end cuts its call off, which then costs its whole reservation. That will not recur.
+    """
+    failed = run.calls.filter(state__in=Call.FAILED, agent__stop_reason="")
     start = max(now - timedelta(seconds=RECENT), run.started_at or now)
     cost = sum(
         calls.filter(created_at__gt=start).aggregate(total=Sum("cost", default=0))["total"]
-        for calls in (run.judge_calls.all(), run.calls.filter(state__in=Call.FAILED))
+        for calls in (run.judge_calls.all(), failed)
     )
     return float(cost) / max((now - start).total_seconds(), LEAST_MEASURED)

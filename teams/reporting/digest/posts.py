@@ -10,6 +10,7 @@ from django.db.models import F, Q
 from forum.models import Post
 from teams.analysis.lineage import Descent, Gain, Origin
 from teams.models import Experiment, Submission, Team
+from teams.queries import corrections
 from teams.queries.standings import best_first
 from teams.queries.starters import starter_of
 from teams.reporting import diffusion
@@ -42,7 +43,8 @@ def built_on(run: Experiment, since: datetime, most: int) -> Posts:
     wanted = Q(pk=None)
     for team, number in top[:most]:
         wanted |= Q(forum=team.forum_id, number=number)
-    posts = {(p.forum_id, p.number): p for p in Post.objects.filter(wanted).defer("body")}
+    rows = corrections.marked(Post.objects.filter(wanted).defer("body"))
+    posts = {(post.forum_id, post.number): post for post in rows}
     return Posts(
         written=Post.objects.filter(forum__team__experiment=run, created_at__gt=since).count(),
         shown=[BuiltOn(team, posts[team.forum_id, n], *counts[team, n]) for team, n in top[:most]],

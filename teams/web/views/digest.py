@@ -36,7 +36,7 @@ def page(request: HttpRequest, pk: int) -> HttpResponse:
         since = _start_of(span, run) if span else away_since
     except ValueError as error:
         since, fault = None, f"The span {error}."
-    shown = _shown(request, run, since) if since else {}
+    shown = _shown(request, run, since, after_look=not span) if since else {}
     context = {"experiment": run, "catch_up": shown | {"away": away_since, "span": span}}
     return render(request, "digest.html", context | {"fault": fault}, status=422 if fault else 200)
 
@@ -46,7 +46,7 @@ def on_overview(request: HttpRequest, run: Experiment) -> dict[str, Any]:
     if "HX-Request" in request.headers or in_replay(request):
         return {}
     since = unread(request.user, [run]).get(run.pk)
-    return _shown(request, run, since) | {"away": since} if since else {}
+    return _shown(request, run, since, after_look=True) | {"away": since} if since else {}
 
 
 @require_POST
@@ -77,8 +77,10 @@ def _start_of(span: str, run: Experiment) -> datetime:
     return timezone.now() - timedelta(seconds=parse_duration(span))
 
 
-def _shown(request: HttpRequest, run: Experiment, since: datetime) -> dict[str, Any]:
-    made = digest(run, since)
+def _shown(
+    request: HttpRequest, run: Experiment, since: datetime, *, after_look: bool
+) -> dict[str, Any]:
+    made = digest(run, since, after_look=after_look)
     scores = [made.bests.before, *(each.submission.score for each in made.bests.shown)]
     return {
         "digest": made,

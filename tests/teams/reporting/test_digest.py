@@ -8,7 +8,7 @@ from django.utils import timezone
 from llm.usage import Usage
 from teams.actions import accounts
 from teams.actions.scoring import rulings
-from teams.models import Agent, Experiment, ProblemVersion, Submission, Team
+from teams.models import Agent, Experiment, ProblemVersion, Seat, Submission, Team
 from teams.reporting.digest import digest, money, posts
 from tests.support.nights import HOUR, at_hour, overnight, pass_time
 from tests.support.records import MODEL, QUEUED, arm, members, post, read, step, submit
@@ -70,13 +70,6 @@ def test_a_best_is_new_if_it_was_handed_in_before_the_look_and_scored_after_it()
     pass_time(hours=9)
     at_deadline.evaluations.update(started_at=timezone.now())
     assert listed(of_last(8, run).bests) == [(6, slow, True), (5, queued, True)]
-
-
-def test_a_verdict_that_may_have_committed_just_after_the_look_is_not_missed():
-    run = at_hour(10, idle(1, 1))
-    submit(members(run)[0], 5, at=1)
-    pass_time(hours=8, seconds=5)
-    assert of_last(8, run).bests.records == 1
 
 
 def test_nobody_is_credited_with_the_solution_that_they_started_from():
@@ -154,6 +147,33 @@ def test_stuck_teams_come_with_their_reasons_and_the_most_pressing_first():
     ]
 
 
+def test_a_team_waits_for_a_worker_only_once_it_has_long_been_silent():
+    run = at_hour(1, idle(1, 2))
+    pass_time(hours=1)
+    Agent.objects.update(status="dispatched", worker_id=None)
+    Agent.objects.filter(team__number=2).update(answered_at=timezone.now())
+    assert reasons(run) == [(1, "It waits for a worker, and its clock stands.")]
+
+
+def test_a_team_waits_for_its_seats_until_all_are_taken():
+    run = at_hour(0, idle(2, 2, harness="external"))
+    run.arms.update(seat_wait=HOUR)
+    for place, agent in enumerate([*members(run), *members(run, team=2)]):
+        called_at = timezone.now() if place else None
+        Seat.objects.update_or_create(agent=agent, defaults={"called_at": called_at})
+    assert reasons(run) == [(1, "It waits for its seats to be taken.")]
+
+
+def test_a_team_that_patience_ended_says_how_long_it_had_no_gain():
+    run = at_hour(1, idle(1, 1, patience="45m"))
+    [agent] = members(run)
+    submit(agent, 5, at=HOUR / 4)
+    submit(agent, 4, at=HOUR / 2)
+    end_agent(agent, "no_gain")
+    run.teams.update(status="finished", stop_reason="no_gain", ended_at=timezone.now())
+    assert reasons(run) == [(1, "Ended after 45m with no gain. Hand-ins since: 1 no better.")]
+
+
 def test_a_team_that_is_late_queued_retired_or_at_a_mark_is_not_stuck():
     run = at_hour(10, arm(1, [None, None, None, QUEUED, None], steps=0))
     run.teams.filter(number=1).update(elapsed=HOUR)
@@ -222,6 +242,35 @@ def test_the_rate_counts_a_price_by_the_hour_and_calls_that_failed():
     assert of_last(8, run).money.hourly == pytest.approx(12 + 4 + 3)
 
 
+def test_a_call_that_was_cut_off_as_its_agent_ended_is_no_part_of_the_rate():
+    run = spending(100, None)
+    pass_time(hours=10)
+    for agent in members(run, team=2):
+        run.calls.create(agent=agent, state="lost", cost=3)
+        end_agent(agent, "no_gain")
+    assert of_last(8, run).money.hourly == pytest.approx(12)
+
+
+def test_the_judge_model_adds_to_the_rate_and_what_is_kept_for_it_is_not_spent():
+    run = spending(40)
+    evaluation = submit(members(run)[0], 1, at=1).evaluations.get()
+    pass_time(hours=10)
+    run.judge_calls.create(evaluation=evaluation, epoch=1, in_flight=False, cost=3)
+    # At $0.50 an evaluation, twice the cost of two agents' last files is kept.
+    Experiment.objects.update(judge_config=MODEL, judge_cost=5, judged=10)
+    ProblemVersion.objects.update(confirmations=0)
+    found = of_last(8, run).money
+    assert (found.left, found.hourly, found.runway.cost) == pytest.approx((18, 15, 16))
+
+
+def test_the_forecast_ends_at_the_time_to_finish_by():
+    run = spending(28, QUEUED)
+    Experiment.objects.update(finish_by=timezone.now() + timedelta(minutes=20))
+    made = of_last(8, run)
+    assert made.money.ends_at == Experiment.objects.get().finish_by
+    assert not made.money.runway.cut_short
+
+
 def test_a_large_run_is_measured_over_each_agents_last_few_steps(monkeypatch):
     monkeypatch.setattr(money, "MOST_STEPS", 1)
     monkeypatch.setattr(money, "FEWEST_EACH", 2)
@@ -243,6 +292,6 @@ def test_a_digest_takes_as_many_queries_for_a_large_run_as_for_a_small_one():
     large = at_hour(10, idle(2, 8), idle(3, 8), max_cost=10)
     for number in range(1, 9):
         author, reader = members(large, team=number)
-        read(reader, post(author, at=1), at=2)
+        read(reader, post(author, at=1, attach=submit(author, 0, at=1)), at=2)
         submit(reader, number, at=3)
     assert queries(large) == small

@@ -5,13 +5,15 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from teams.actions import accounts, annotations
+from teams.actions import accounts
 from teams.actions.lifecycle import pausing
 from teams.actions.messages import log
-from teams.models import Account, Experiment, LogKind, Look
+from teams.actions.scoring import rulings
+from teams.models import Account, Experiment, LogKind, Look, Submission
 from tests.support.nights import at_hour, overnight, pass_time
 from tests.support.pages import unwrapped
 from tests.support.records import arm, end, experiment
+from tests.support.visitors import person, visitor
 
 pytestmark = pytest.mark.django_db
 
@@ -21,17 +23,6 @@ HINT = "New since you looked"
 def signed_in(user=None):
     client = Client()
     client.force_login(user or accounts.local_owner())
-    return client
-
-
-def person(name, role):
-    return accounts.save_person(accounts.Person(name=name, role=role))
-
-
-def guest_of(run):
-    annotations.share(run, shared=True)
-    client = Client()
-    client.get(f"/shared/{Experiment.objects.get(pk=run.pk).share_key}")
     return client
 
 
@@ -137,14 +128,14 @@ def test_a_pause_is_said_first_and_its_cause_only_to_those_signed_in():
     run.log.update(detail="Paused. No route to 10.1.2.3")
     Experiment.objects.update(detail="No route to 10.1.2.3")
     log.record(run, LogKind.PAUSED, "Paused. No route to 10.1.2.3")
-    own, shared = (text(client, run, "/digest") for client in (signed_in(), guest_of(run)))
+    own, shared = (text(client, run, "/digest") for client in (signed_in(), visitor("guest", run)))
     assert shared.index("Paused by a person, <time") < shared.index("New bests")
     assert (own.count("10.1.2.3"), shared.count("10.1.2.3")) == (2, 0)
 
 
 def test_a_shared_link_has_spans_and_no_looks():
     run = overnight()
-    guest = guest_of(run)
+    guest = visitor("guest", run)
     assert 'id="digest"' not in text(guest, run)
     shown = text(guest, run, "/digest?since=1h")
     assert "In the last 1h" in shown
@@ -165,7 +156,7 @@ def test_a_quota_is_shown_only_to_its_owner_and_administrators():
     Experiment.objects.update(owner=owner)
     Account.objects.filter(user=owner).update(quota=123)
     readers = [owner, User.objects.get(is_superuser=True), person("other", "member")]
-    clients = [*map(signed_in, readers), guest_of(run)]
+    clients = [*map(signed_in, readers), visitor("guest", run)]
     assert ["$83.00" in text(each, run, "/digest") for each in clients] == [
         True,
         True,
@@ -186,3 +177,20 @@ def test_money_that_pat_can_not_meter_is_not_taken_for_none(table, name):
     assert "Spent so far: Unknown." in shown
     assert f"These figures leave out {name}," in shown
     assert "an hour" not in shown
+
+
+def test_a_verdict_from_just_before_a_look_is_news_but_not_one_from_just_before_a_span():
+    run = at_hour(10, arm(1, [5]))
+    pass_time(seconds=10)
+    Look.objects.create(user=run.owner, experiment=run, seen_at=timezone.now())
+    pass_time(hours=8)
+    assert "1 record." in text(signed_in(), run, "/digest")
+    assert "No new record" in text(signed_in(), run, "/digest?since=8h")
+
+
+def test_a_post_that_was_built_on_says_that_its_score_was_disqualified():
+    run = overnight()
+    rulings.disqualify(Submission.objects.get(score=10), run.owner, "Forged")
+    posts = text(signed_in(), run, "/digest").partition('id="digest-posts"')[2]
+    assert "Anneal slowly" in posts
+    assert "Disqualified" in posts
