@@ -3,6 +3,7 @@
 import re
 import shutil
 
+from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
 from teams.actions import accounts, annotations
@@ -12,13 +13,12 @@ from tests.support.records import arm, experiment, members, post, read, submit
 from verifiers.catalog import TEMPLATE
 
 
-def test_a_run_is_exported_from_any_of_its_tabs(page):
+def test_a_run_is_exported_from_beside_its_tabs_which_keep_their_order_on_a_phone(page):
     run = experiment(arm(2, [1]))
     page.goto(f"/experiments/{run.pk}/search")
-    for tab in ("Report", "Diffusion", "Plan", "Forums", "Search", "Overview"):
-        page.locator("#tabs").get_by_role("link", name=tab).click()
-        expect(page.locator("#tabs [aria-current]")).to_have_text(tab)
-        assert page.get_by_role("link", name="Export", exact=True).count() == 1
+    page.set_viewport_size({"width": 390, "height": 800})
+    tops = page.locator("#tabs > a").evaluate_all("tabs => tabs.map((tab) => tab.offsetTop)")
+    assert tops == sorted(tops)
     with page.expect_download() as download:
         page.get_by_role("link", name="Export", exact=True).click()
     assert download.value.suggested_filename.endswith(".zip")
@@ -44,6 +44,17 @@ def test_a_guest_is_offered_only_what_the_shared_link_opens(new_tab):
     guest.locator(".tile").click()
     guest.get_by_role("link", name="pat", exact=True).click()
     expect(guest).to_have_url(f"/experiments/{run.pk}")
+
+
+def test_signing_in_leads_to_the_page_that_was_asked_for(new_tab, console_errors):
+    run, page = experiment(arm(1, [1])), new_tab(None)
+    User.objects.create_user("ada", password="a long enough one")
+    page.goto(f"/experiments/{run.pk}/digest?since=9h")
+    console_errors.clear()  # which hold that refusal
+    page.get_by_label("Name").fill("ada")
+    page.get_by_label("Password").fill("a long enough one")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("region", name="In the last 9h")).to_be_visible()
 
 
 def test_compare_opens_on_the_post_that_was_built_on(page):
