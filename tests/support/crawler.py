@@ -24,7 +24,8 @@ class Page(HTMLParser):
         self.template = response.templates[0].name if response.templates else None
         self.ids, self.ways, self.ways_in_main = set(), [], []
         self.method, self.in_main, self.query = "GET", False, None
-        if response["Content-Type"].startswith("text/html"):
+        downloaded = response.get("Content-Disposition", "").startswith("attachment")
+        if response["Content-Type"].startswith("text/html") and not downloaded:
             self.feed(response.text)
 
     def handle_starttag(self, tag, attributes):

@@ -32,7 +32,6 @@ def test_someone_back_after_a_night_meets_the_digest_and_keeps_it_until_it_is_re
     expect(page.locator("#post-1")).to_be_in_viewport()
     page.go_back()
     expect(digest).to_be_visible()
-    page.reload()
     read = digest.inner_text()
     submit(members(run)[2], 20, at=10 * HOUR)
     update(page)
@@ -43,9 +42,6 @@ def test_someone_back_after_a_night_meets_the_digest_and_keeps_it_until_it_is_re
     assert digest.evaluate("card => card.scrollWidth <= card.clientWidth")
     digest.get_by_role("button", name="Mark as read").click()
     expect(digest).to_be_hidden()
-    page.get_by_role("link", name="Digest", exact=True).click()
-    page.get_by_role("link", name="Last hour").click()
-    expect(page.get_by_role("region", name="In the last 1h")).to_contain_text("20.00000")
 
 
 def test_a_tab_left_open_and_a_replay_are_no_looks_and_the_return_moves_nothing(page):

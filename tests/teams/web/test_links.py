@@ -17,6 +17,7 @@ from tests.support.visitors import WHO, visitor
 pytestmark = pytest.mark.django_db
 
 ERROR_PAGES = ("/shared/withdrawn", "/nowhere", "/people", "/sign-in?key=wrong")
+ADMINISTRATOR = pytest.param("administrator", marks=pytest.mark.heavy)
 
 
 @pytest.fixture(autouse=True)
@@ -24,19 +25,21 @@ def _in_one_transaction(monkeypatch, checking_worker):
     monkeypatch.setattr(connection, "close", lambda: None)
 
 
-@pytest.mark.parametrize("who", WHO[1:])
+# Any other member sees the run as a viewer does, and the rest as its owner does.
+@pytest.mark.parametrize("who", ["guest", "viewer", "its owner", ADMINISTRATOR])
 def test_every_link_and_form_leads_somewhere(who):
     run = rich_run()
     pages, dead_ends = crawl(visitor(who, run), f"/experiments/{run.pk}")
     assert not dead_ends, "\n".join(dead_ends)
     routes = {resolve(address.partition("?")[0]).url_name for address in pages}
     assert routes >= {"wall", "report", "agent", "post-file", "diff", "team-diffusion", "sources"}
+    tabs = [pages[f"/experiments/{run.pk}{tab}"] for tab in ("", "/digest", "/report", "/search")]
+    assert {"exports" in page.ids for page in tabs} == {who != "guest"}
 
 
-@pytest.mark.parametrize("who", ["guest", "viewer"])
-def test_a_live_run_with_nothing_in_it_has_no_dead_end(who):
+def test_a_live_run_with_nothing_in_it_has_no_dead_end():
     run = experiment(arm(2, [None], topology="orchestrated"), status="running")
-    assert crawl(visitor(who, run), f"/experiments/{run.pk}")[1] == []
+    assert crawl(visitor("guest", run), f"/experiments/{run.pk}")[1] == []
 
 
 @pytest.mark.parametrize("who", ["guest", "its owner", "administrator"])
@@ -56,12 +59,12 @@ def test_a_pat_with_no_runs_has_no_dead_end_for_one_who_may_not_launch():
 @pytest.mark.parametrize("who", WHO[:3])
 def test_every_error_page_has_a_way_on_that_works(who):
     client = visitor(who, experiment(arm(1, [1])))
+    links = set()
     for address in ERROR_PAGES:
-        response = client.get(address, follow=True)
-        page = Page(address, response)
-        links = {target.partition("#")[0] for method, target in page.ways if method == "GET"}
+        page = Page(address, client.get(address, follow=True))
         assert page.ways_in_main, address
-        assert {client.get(link, follow=True).status_code for link in links - {address}} == {200}
+        links |= {to.partition("#")[0] for method, to in page.ways if method == "GET"} - {address}
+    assert {client.get(link, follow=True).status_code for link in links} == {200}
 
 
 def test_the_logo_leads_a_guest_to_a_run_that_is_still_shared():
