@@ -87,6 +87,17 @@ def save_person(person: Person, *, new: bool = False) -> User:
     return user
 
 
+def add_person(values: Mapping[str, str]) -> User:
+    """Add the `Person` that these describe, or raise an InputError that names every fault."""
+    try:
+        person = validate(Person, values)
+    except InputError as error:
+        name = storable_text(values.get("name", "")).strip().lower()
+        taken = [Fault("name", "is taken")] if User.objects.filter(username=name).exists() else []
+        raise InputError(taken + error.faults) from None
+    return save_person(person, new=True)
+
+
 @transaction.atomic
 def edit_person(name: str, edits: Mapping[str, object]) -> User:
     """Change these fields of `Person`, and keep the others as they are. It raises InputError."""
@@ -106,18 +117,23 @@ def named(name: str) -> User:
     return found
 
 
-@transaction.atomic
-def set_password(user: User, password: str) -> None:
-    """Set the password, end the user's other sessions and cancel their link.
-
-    This raises InputError if the password is refused.
-    """
+def require_strong(user: User, password: str) -> None:
+    """Raise InputError unless this will do as the user's new password."""
     if len(password) > MAX_PASSWORD:
         raise InputError(f"must be at most {MAX_PASSWORD:,} characters", field="password")
     try:
         validate_password(password, user)
     except ValidationError as error:
         raise InputError(Fault("", message) for message in error.messages) from None
+
+
+@transaction.atomic
+def set_password(user: User, password: str) -> None:
+    """Set the password, end the user's other sessions and cancel their link.
+
+    This raises InputError if the password is refused.
+    """
+    require_strong(user, password)
     user.set_password(password)
     user.save(update_fields=["password"])
     _cancel_link(user)

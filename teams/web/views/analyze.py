@@ -4,7 +4,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 from pydantic import Field
 
-from inputs.faults import InputError
+from inputs.faults import InputError, faults_in
 from inputs.schemas import Strict, validate
 from teams.analysis import tables
 from teams.analysis.pools import Axis, Score
@@ -39,7 +39,7 @@ def page(request: HttpRequest) -> HttpResponse:
     faults, shown = [], {}
     if request.method == "POST":
         try:
-            report = _report(table, validate(Choices, filled(values)))
+            report = _report(table, filled(values))
         except InputError as error:
             faults = error.faults
         else:
@@ -49,7 +49,7 @@ def page(request: HttpRequest) -> HttpResponse:
     context = {
         "title": title,
         "faults": faults,
-        "fields": Form(values).fields(Choices.model_fields),
+        "fields": Form(values, faults).fields(Choices.model_fields),
         "directions": [("true", "Lower is better")],
         "scores": SCORES,
         "axes": axis_choices(Axis),
@@ -60,7 +60,16 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "analyze.html", context | shown, status=422 if faults else 200)
 
 
-def _report(table: "UploadedFile[bytes] | None", choices: Choices) -> Report:
+def _report(table: "UploadedFile[bytes] | None", values: dict[str, str]) -> Report:
+    try:
+        choices = validate(Choices, values)
+    except InputError as error:
+        wrong = {fault.field for fault in error.faults}
+        # How a table is read depends on the other choices, so its faults would be guesses.
+        if wrong <= {"budget", "axis"}:
+            rest = {name: text for name, text in values.items() if name not in wrong}
+            error.faults += faults_in(lambda: _report(table, rest))
+        raise
     if table is None:
         raise InputError("Choose a file.")
     if (table.size or 0) > tables.MAX_BYTES:

@@ -10,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods, require_POST
 
-from inputs.faults import Fault, InputError
+from inputs.faults import Fault, InputError, faults_in
 from inputs.schemas import validate
 from teams.actions import accounts
 from teams.models import Rank
@@ -39,7 +39,8 @@ def account(request: HttpRequest) -> HttpResponse:
     elif "password" in request.POST:
         try:
             if asks_old and not user.check_password(request.POST.get("old", "")):
-                raise InputError("The current password is wrong.")
+                weak = faults_in(lambda: accounts.require_strong(user, request.POST["password"]))
+                raise InputError([Fault("", "The current password is wrong."), *weak])
             accounts.set_password(user, request.POST["password"])
         except InputError as error:
             context["faults"] = error.faults
@@ -77,7 +78,7 @@ def page(request: HttpRequest) -> HttpResponse:
     do, link, edits = request.POST.get("do"), None, _edits(values)
     try:
         if do == "add":
-            invited = accounts.save_person(validate(accounts.Person, filled(values)), new=True)
+            invited = accounts.add_person(filled(values))
         elif do:
             saved = accounts.edit_person(values.get("name", ""), edits)
             if do != "link" or (edits and not saved.is_active):
@@ -90,13 +91,14 @@ def page(request: HttpRequest) -> HttpResponse:
             link = request.build_absolute_uri(accounts.issue_link(invited))
     except InputError as error:
         faults = error.faults
+    added = Form(values, faults) if faults and do == "add" else Form({})
     everyone = User.objects.select_related("account").order_by("username")
     context = {
         "people": [(each, people.rank_of(each), quotas.committed(each)) for each in everyone],
         "ranks": Rank.choices,
         "other_ranks": [choice for choice in Rank.choices if choice[0] != Rank.MEMBER],
         "faults": faults,
-        "fields": Form(values if faults and do == "add" else {}).fields(("name", "role", "quota")),
+        "fields": added.fields(("name", "role", "quota")),
         "invited": invited,
         "edited": do == "link" and bool(edits),
         "link": link,
