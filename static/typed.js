@@ -2,13 +2,13 @@
 // in the tab alone, for the person who typed it, and never a password, a file or a hidden field.
 //
 // It serves each form that has an id, and that posts or has data-keeps-text. The launch form has
-// draft.js instead.
+// draft.js instead. Forms with the same data-kept-as share their text, from page to page.
 (() => {
   const FORMS = 'form[id]:is([method="post"], [data-keeps-text]):not([data-keep-at])';
   const FIELDS = 'textarea, select, input:not([type]), input[type="text"]';
   const PREFIX = "typed:";
   const mine = `${PREFIX}${document.querySelector(".who")?.textContent}:`;
-  const keyOf = (form) => `${mine}${location.pathname}#${form.getAttribute("id")}`;
+  const keyOf = (form) => `${mine}${form.dataset.keptAs ?? `${location.pathname}#${form.getAttribute("id")}`}`;
   const fieldsOf = (form) => [...form.querySelectorAll(FIELDS)].filter(({ name }) => name);
   const read = (form) => JSON.parse(sessionStorage.getItem(keyOf(form))) ?? {};
 

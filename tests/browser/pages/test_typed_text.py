@@ -39,3 +39,15 @@ def test_the_model_form_names_all_its_faults_and_keeps_all_but_its_key(page, con
     page.go_back()
     expect(page.get_by_label("Model name")).to_have_value("mine")
     expect(page.get_by_label("Label")).to_have_value("typed later")
+
+
+def test_a_reason_goes_along_to_the_preview_with_descendants(page):
+    page.goto(f"/submissions/{experiment(arm(1, [1])).best_submission_id}")
+    page.locator("#disqualify summary").click()
+    page.locator("#reason").fill("It cheats.")
+    page.get_by_role("link", name="Preview with descendants").click()
+    page.wait_for_url("**/descendants")
+    assert page.locator("#reason").input_value() == "It cheats."
+    page.get_by_role("button", name="Preview again").click()
+    expect(page.locator("#previewed")).to_be_visible()
+    assert page.locator("#reason").input_value() == "It cheats."
