@@ -62,6 +62,8 @@
   form.addEventListener("submit", () => {
     const skipped = form.elements.preflight.value;
     form.querySelector("[data-busy]").dataset.busy = skipped ? "Launching…" : "Checking…";
+    // A check may take minutes, and a change made meanwhile would be no part of the run.
+    for (const part of form.querySelectorAll("fieldset, #estimate, .send .field")) part.inert = true;
   });
   form.addEventListener("click", ({ target }) => {
     if (!target.dataset.cap) return;

@@ -15,7 +15,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from llm.model import ModelSpec
-from teams.actions import accounts, annotations, saved_models
+from teams.actions import accounts, annotations, drafts, saved_models
 from teams.models import Agent, Experiment, LogEntry, SavedModel, Seat, Submission, Team
 from teams.reporting import export
 from teams.reporting.export_format import Layout
@@ -56,6 +56,7 @@ WHO_SEES = {
 MARKERS = {secret: f"marker{number:02}secret" for number, secret in enumerate(WHO_SEES)}
 KEY, PARAM, ADDRESS, WEBHOOK, NOTES, CODE, PRIVATE, *_others = MARKERS.values()
 INPUT, HELD_OUT, DATA, ASKED, PATH, ENV, SAMPLE, SEAT, COMMAND, PRINTED = _others
+DRAFT = "0123456789ab"  # the key of an administrator's draft, which holds the webhook
 
 SETTINGS = f"""
 title = "Secrets"
@@ -218,7 +219,7 @@ def everything_open_to(client, ids):
     asked = ("private=true", "format=atif", "format=harbor", "format=harbor&private=true")
     paths |= {f"{path}?{query}" for path in paths if path.endswith("/export") for query in asked}
     paths |= {f"{path}?path=solve.py" for path in paths if path.endswith("/file")}
-    paths |= {f"/launch?again={pk}" for pk in ids}
+    paths |= {f"/launch?again={pk}" for pk in ids} | {f"/launch?draft={DRAFT}"}
     paths |= {f"/report/{name}?{chosen}" for name in ("report.html", "scores.csv", "methods.md")}
     paths |= {f"/{page}?{chosen}" for page in ("compare", "report", "plan")}
     found = {}
@@ -249,6 +250,8 @@ def outlets(stack, tmp_path_factory):
             for name, role in (("olga", "member"), ("max", "member"), ("vera", "viewer"))
         )
         Experiment.objects.update(owner=owner)
+        page = drafts.Page(accounts.local_owner(), "", drafts.Mark(DRAFT))
+        drafts.keep(page, {"webhook": f"{hook.url}/{WEBHOOK}", "arms[0].team_size": "1"})
         guest = Client()
         for run in Experiment.objects.all():
             annotations.write_notes(run, NOTES)

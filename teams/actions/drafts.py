@@ -5,8 +5,10 @@ restores a draft continues it: once it is changed, its own draft is offered in p
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
@@ -18,6 +20,7 @@ from teams.models import DraftState, Launch, LaunchDraft
 
 MOST_KEPT = 20  # of one person, in each state
 MAX_CHARACTERS = 10_000_000
+KEPT_ONCE_CLOSED = timedelta(days=7)  # so that Back still finds one that was launched or continued
 
 
 class TooLarge(InputError):
@@ -44,6 +47,7 @@ class Page:
     query: str
     mark: Mark
     continues: Mark | None = None
+    told_of: str = ""  # the key of the draft that the page says was launched
 
 
 def of(owner: User) -> QuerySet[LaunchDraft]:
@@ -57,6 +61,12 @@ def find(page: Page) -> LaunchDraft | None:
     if own is None and page.continues:
         return of(page.owner).filter(key=page.continues.key).first()
     return own
+
+
+def launched(draft: LaunchDraft) -> LaunchDraft | None:
+    """Return the latest of the draft's family that was launched, or is being launched."""
+    family = of(draft.owner).filter(family=draft.family).defer("values", "found_faults")
+    return family.filter(Q(state=DraftState.LAUNCHED) | Q(launching=True)).first()
 
 
 def keep(
@@ -80,7 +90,8 @@ def keep(
         "launch": None,
         "run": None,
     }
-    family = before.family if before and before.state != DraftState.LAUNCHED else page.mark.key
+    anew = before and before.state == DraftState.LAUNCHED and before.key == page.told_of
+    family = before.family if before and not anew else page.mark.key
     first = columns | {"family": family, "checked": bool(page.continues)}
     draft, made = LaunchDraft.objects.get_or_create(
         owner=page.owner, key=page.mark.key, defaults=first
@@ -101,6 +112,16 @@ def refuse(page: Page, values: Mapping[str, str], faults: Sequence[Fault]) -> No
     _row(keep(page, values, faults)).update(checked=True)
 
 
+@contextmanager
+def launching(draft: LaunchDraft) -> Iterator[None]:
+    """A check may take minutes. Meanwhile, any page that restores the draft can say so."""
+    _row(draft).update(launching=True)
+    try:
+        yield
+    finally:
+        _row(draft).update(launching=False)
+
+
 def mark_launched(
     draft: LaunchDraft, *, run: int | None = None, launch: Launch | None = None
 ) -> None:
@@ -114,6 +135,13 @@ def discard(page: Page) -> None:
         of(page.owner).filter(family=draft.family, state=DraftState.CONTINUED).delete()
     of(page.owner).filter(key=page.mark.key).delete()
     _continued(page).filter(state=DraftState.OPEN).delete()
+
+
+def forget_run(pk: int) -> None:
+    """Delete the drafts that became this run, as they repeat its webhook, prompts and hints."""
+    families = LaunchDraft.objects.filter(run=pk).values("family")
+    earlier = Q(family__in=families, state=DraftState.CONTINUED)
+    LaunchDraft.objects.filter(Q(run=pk) | earlier).delete()
 
 
 def _row(draft: LaunchDraft) -> QuerySet[LaunchDraft]:
@@ -135,6 +163,8 @@ def _unmended(draft: LaunchDraft, values: Mapping[str, str]) -> list[Fault]:
 
 
 def _forget_the_oldest(owner: User) -> None:
+    closed = LaunchDraft.objects.exclude(state=DraftState.OPEN)
+    closed.filter(saved_at__lt=Now() - KEPT_ONCE_CLOSED).delete()
     for state in DraftState:
         oldest = of(owner).filter(state=state).values("pk")[MOST_KEPT:]
         LaunchDraft.objects.filter(pk__in=oldest).delete()

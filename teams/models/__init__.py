@@ -18,6 +18,7 @@ from teams.models.receipts import Receipt
 from teams.models.saved_models import SavedModel
 from teams.models.seats import Seat, SeatCall
 from teams.models.sources import Sources, SourceText
+from teams.models.starts import WithdrawnStart
 from teams.models.steps import Call, CallState, Step, ToolResult
 from teams.models.submissions import Evaluation, EvaluationProgress, Ruling, Submission
 from teams.models.teams import Team, TeamStatus, TeamStop
@@ -80,5 +81,6 @@ __all__ = [
     "TeamStop",
     "ToolResult",
     "WebServer",
+    "WithdrawnStart",
     "Worker",
 ]

@@ -24,6 +24,7 @@ class LaunchDraft(models.Model):
     values = models.JSONField(help_text="What was typed, by field.")
     checked = models.BooleanField(default=False, help_text="Its page shows its faults.")
     found_faults = models.JSONField(default=list, help_text="Those that only a launch can find.")
+    launching = models.BooleanField(default=False, help_text="Its launch is being checked.")
     launch = models.ForeignKey(Launch, models.SET_NULL, null=True, related_name="drafts")
     run = models.BigIntegerField(null=True, help_text="The id of the experiment that it became.")
     saved_at = models.DateTimeField(db_default=Now())

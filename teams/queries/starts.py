@@ -2,27 +2,26 @@
 
 from dataclasses import dataclass
 
-from teams.models import Experiment, Submission
+from teams.models import Experiment, Submission, WithdrawnStart
 from teams.models.submissions import DISQUALIFIED
+
+_WHY = {True: "has since been disqualified", False: "has no valid score now"}
 
 
 @dataclass(frozen=True)
 class Start:
     number: int
     submission: Submission | None  # None once its run has been deleted
-
-    @property
-    def withdrawn(self) -> str:
-        """Say why the submission no longer counts, or return "" if it does or is deleted."""
-        if self.submission is None or self.submission.score is not None:
-            return ""
-        disqualified = self.submission.verdict == DISQUALIFIED
-        return "has since been disqualified" if disqualified else "has no valid score now"
+    withdrawn: str = ""  # says why it no longer counts
 
 
 def named(number: int) -> Start:
-    found = Submission.objects.select_related("team__experiment__problem").filter(pk=number)
-    return Start(number, found.first())
+    rows = Submission.objects.select_related("team__experiment__problem")
+    if found := rows.filter(pk=number).first():
+        counts = found.score is not None
+        return Start(number, found, "" if counts else _WHY[found.verdict == DISQUALIFIED])
+    noted = WithdrawnStart.objects.filter(number=number).first()
+    return Start(number, None, _WHY[noted.disqualified] if noted else "")
 
 
 def start_of(run: Experiment) -> Start | None:

@@ -9,7 +9,7 @@ from django.db.models import F, ProtectedError
 
 from forum.models import Forum, Post
 from inputs.faults import Fault, InputError
-from teams.actions import blobs, locks
+from teams.actions import blobs, drafts, locks
 from teams.actions.lifecycle import control
 from teams.actions.messages import events
 from teams.actions.workspaces import homes
@@ -21,7 +21,9 @@ from teams.models import (
     ProblemVersion,
     SavedModel,
     Submission,
+    WithdrawnStart,
 )
+from teams.models.submissions import DISQUALIFIED
 
 BLOBS_AT_ONCE = 500
 
@@ -67,6 +69,7 @@ def delete(experiment: Experiment) -> None:
             *experiment.arms.values_list("kinds__saved_model", flat=True),
             experiment.judge_model_id,
         ]
+        _note_withdrawn_starts(pk)
         # These go first, as a worker that claims one locks it before its team.
         Evaluation.objects.filter(submission__in=submissions).delete()
         experiment.delete()
@@ -77,6 +80,7 @@ def delete(experiment: Experiment) -> None:
         spent = F("spent_on_deleted") + experiment.cost
         Account.objects.filter(user=experiment.owner_id).update(spent_on_deleted=spent)
         events.experiment_changed(pk)
+    drafts.forget_run(pk)
     with transaction.atomic():
         locks.take(locks.Lock.BLOBS)  # which a launch shares from before it finds its version
         for version in versions:
@@ -93,3 +97,13 @@ def _require_ended(ids: Collection[int]) -> None:
     live = Experiment.objects.filter(pk__in=ids, status__in=Experiment.LIVE).order_by("pk")
     if faults := [Fault("", f"Experiment {run.pk} has not ended. Stop it first.") for run in live]:
         raise InputError(faults)
+
+
+def _note_withdrawn_starts(pk: int) -> None:
+    """Other runs keep a copy of what they started from, so a ruling on it outlives this run."""
+    numbers = Experiment.objects.exclude(start=None).values_list("spec__start_from", flat=True)
+    withdrawn = Submission.objects.filter(team__experiment=pk, pk__in=set(numbers), score=None)
+    WithdrawnStart.objects.bulk_create(
+        WithdrawnStart(number=each.pk, disqualified=each.verdict == DISQUALIFIED)
+        for each in withdrawn
+    )

@@ -75,7 +75,7 @@ class Draft:
 
     @classmethod
     def posted(cls, post: QueryDict) -> Self:
-        values = typed(post, without=["edit", "draft", "continues"])
+        values = typed(post, without=["edit", "draft", "continues", "told_of"])
         return cls.read(values | problem_choice.posted(post))
 
     @property

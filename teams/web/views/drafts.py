@@ -48,7 +48,8 @@ def page_of(request: HttpRequest, restored: LaunchDraft | None = None) -> Page:
     mark = _mark(request.POST.get("draft", "")) or Mark(secrets.token_hex(6))
     continues = Mark(restored.key, restored.version) if restored else None
     continues = continues or _mark(request.POST.get("continues", ""))
-    return Page(cast(User, request.user), _query(request), mark, continues)
+    told_of = request.POST.get("told_of", "")
+    return Page(cast(User, request.user), _query(request), mark, continues, told_of)
 
 
 def to_restore(request: HttpRequest) -> LaunchDraft | None:
@@ -73,9 +74,6 @@ def shown(request: HttpRequest, page: Page) -> dict[str, Any]:
     """Return what parts/draft.html needs."""
     draft = drafts.find(page)
     own = drafts.of(page.owner).defer("values", "found_faults")
-    launched = None
-    if draft and draft.state != DraftState.OPEN:
-        launched = own.filter(family=draft.family, state=DraftState.LAUNCHED).first()
     others = own.filter(state=DraftState.OPEN).exclude(key=draft.key if draft else "")
     named = others.values_list("query", "key", "saved_at", "values__name", "values__problem")
     opened = request.method != "POST"
@@ -86,7 +84,7 @@ def shown(request: HttpRequest, page: Page) -> dict[str, Any]:
         "own_address": _address(page.query, page.mark.key),
         "restored": opened and draft,
         "missing": opened and not draft and "draft" in request.GET,
-        "launched": launched,
+        "launched": draft and drafts.launched(draft),
         "others": [
             (_address(query, key), str(name or problem or "A study"), saved_at)
             for query, key, saved_at, name, problem in named

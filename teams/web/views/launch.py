@@ -37,6 +37,7 @@ from teams.web.forms.problem_choice import Choice
 from teams.web.views import again, drafts
 
 AS_FILLED = "as_filled"  # a post with this launches the form as its address fills it in
+LAUNCHED_ELSEWHERE = "Launch had been pressed for this draft on another page."
 _FIT = re.compile(r"fit:([0-9]{1,4})")  # the value of the button that sizes an arm
 
 
@@ -73,6 +74,8 @@ def _launched(
     request: HttpRequest, page: Page, draft: forms.Draft, earlier: Earlier | None
 ) -> HttpResponse:
     kept = keeping.keep(page, draft.values, [])
+    if (launched := keeping.launched(kept)) and launched.key != page.told_of:
+        return _form(request, page, draft, earlier, [Fault("", LAUNCHED_ELSEWHERE)])
     try:
         outlines = forms.outlines(draft, page.owner, earlier)
     except InputError as error:
@@ -82,7 +85,9 @@ def _launched(
     try:
         if len(outlines) > 1:
             return redirect("preparing", background.begin(outlines, kept).pk)
-        [experiment], warnings = check_and_launch(outlines, WorkerChecker())
+        with keeping.launching(kept):
+            [experiment], warnings = check_and_launch(outlines, WorkerChecker())
+            keeping.mark_launched(kept, run=experiment.pk)
     except CapNeeded as error:
         draft.settings["max_cost"] = str(error.proposed)
         keeping.refuse(page, draft.values, [])
@@ -91,7 +96,6 @@ def _launched(
         faults = error.faults if isinstance(error, InputError) else [Fault("", str(error))]
         keeping.refuse(page, draft.values, faults)
         return _form(request, page, draft, earlier, faults)
-    keeping.mark_launched(kept, run=experiment.pk)
     for warning in warnings:
         messages.warning(request, warning.text)
     return redirect("experiment", experiment.pk)

@@ -119,3 +119,12 @@ def test_every_fault_is_by_its_field_and_follows_its_arm_when_another_is_removed
     expect(page.locator("#estimate")).to_contain_text("No cost")
     page.reload()
     expect(page.locator(".arm-row")).to_have_count(1)
+
+
+def test_the_form_takes_no_change_while_its_launch_is_checked(page):
+    page.goto("/launch")
+    page.route("**/launch?draft=*", lambda route: route.fulfill(status=204))  # the page stays
+    page.get_by_role("button", name="Launch").click()
+    box(page, "max_cost").focus()
+    page.keyboard.type("5")
+    assert box(page, "max_cost").input_value() == ""

@@ -110,7 +110,7 @@ def form_values():
         parser = _FormValues()
         parser.feed(response.text)
         del parser.values["csrfmiddlewaretoken"]
-        marks = () if of_draft else ("draft", "continues")
+        marks = () if of_draft else ("draft", "continues", "told_of")
         return {name: text for name, text in parser.values.items() if name not in marks}
 
     return form_values

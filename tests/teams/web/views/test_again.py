@@ -119,6 +119,27 @@ def test_a_run_whose_source_was_disqualified_starts_from_the_starter(continued, 
     assert second.start_id is None
 
 
+def test_deleting_a_disqualified_source_does_not_let_it_count_again(continued, again, browser):
+    best, first = continued
+    rulings.disqualify(best, accounts.local_owner(), "It cheats.")
+    deleting.delete(best.team.experiment)
+    said, second = again(first)
+    assert "has since been disqualified. This starts from the starter" in said
+    assert second.start_id is None
+    assert "has since been disqualified" in browser.get(f"/experiments/{first.pk}").text
+    with pytest.raises(AssertionError, match="has since been disqualified"):
+        again(first, start_from=str(best.pk))
+
+
+def test_a_form_that_was_edited_does_not_claim_to_be_like_its_run(run_of, browser, form_values):
+    query = f"?again={run_of((1, 1), problem='circle-packing').pk}"
+    form = form_values(browser.get(f"/launch{query}"), of_draft=True)
+    browser.post(f"/launch/draft{query}", form | {"model": "", "seed": ""})
+    page = browser.get("/launch", follow=True)
+    assert "Your own changes are not listed" in page.text
+    assert "Nothing differs" not in page.text and "with its seed" not in page.text
+
+
 def test_a_link_to_a_best_that_was_disqualified_gives_the_best_that_is_left(run_of, again):
     first = ended(run_of((1, 2), target_score=50))
     fair, cheat = (records.submit(records.members(first, team=n)[0], n, at=1) for n in (1, 2))

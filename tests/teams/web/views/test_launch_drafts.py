@@ -1,13 +1,17 @@
 import re
+from datetime import timedelta
 from functools import partial
 
 import pytest
+from django.utils import timezone
 
 from llm.model import ModelSpec
 from teams.actions import drafts
+from teams.actions.lifecycle import deleting
 from teams.actions.saved_models import remove_model, save_model
 from teams.models import Experiment, LaunchDraft
 from teams.web import views
+from tests.support import records
 from tests.support.model_server import ModelServer, Raw
 
 PRICED = {"base_url": "http://127.0.0.1:9/v1", "price": {"input": 50, "output": 50}}
@@ -71,6 +75,46 @@ def test_a_late_save_undoes_neither_a_later_one_nor_a_launch(browser, form, open
     browser.post("/launch", at(2, form) | {"name": "later"})
     browser.post("/launch/draft", at(2, form) | {"name": "later"})
     assert (Experiment.objects.get().name, opened()["name"]) == ("later", "")
+
+
+def test_a_reload_while_a_launch_is_checked_says_so(browser, form, monkeypatch):
+    pages, check_and_launch = [], views.launch.check_and_launch
+
+    def reload_meanwhile(*args):
+        pages.append(browser.get("/launch").text)
+        return check_and_launch(*args)
+
+    monkeypatch.setattr(views.launch, "check_and_launch", reload_meanwhile)
+    browser.post("/launch", form)
+    assert "is still being checked" in pages[0]
+
+
+def test_a_page_that_does_not_know_of_its_drafts_launch_says_so_before_it_starts_another(
+    browser, form, opened, form_values
+):
+    browser.post("/launch/draft", at(1, form))
+    other_tab = opened()
+    browser.post("/launch", at(1, form))
+    told = browser.post("/launch", other_tab | {"name": "second"})
+    assert f"run {Experiment.objects.get().pk}</a>" in told.text
+    browser.post("/launch", form_values(told))
+    assert Experiment.objects.latest("pk").name == "second"
+
+
+def test_a_launched_draft_goes_with_its_run_or_after_a_week_and_an_open_one_stays(
+    browser, form, opened
+):
+    browser.post("/launch/draft", form)
+    browser.post("/launch", opened())
+    records.end(Experiment.objects.all())
+    deleting.delete(Experiment.objects.get())
+    assert not LaunchDraft.objects.exists()
+
+    browser.post("/launch", opened() | {"name": "launched"})
+    browser.post("/launch/draft", opened() | {"name": "old"})
+    LaunchDraft.objects.update(saved_at=timezone.now() - timedelta(days=8))
+    browser.post("/launch/draft", opened("/launch?new") | {"name": "new"})
+    assert sorted(each.values["name"] for each in LaunchDraft.objects.all()) == ["new", "old"]
 
 
 def test_a_page_waits_for_a_save_that_is_on_its_way(browser, form, opened, monkeypatch):
