@@ -24,10 +24,14 @@
     const { busy } = button?.dataset ?? {};
     const label = busy && [...button.childNodes];
     button?.setAttribute("aria-disabled", "true");
-    if (busy) button.textContent = busy;
+    if (busy) {
+      button.style.minWidth = `${button.offsetWidth}px`; // or a neighbour slides under the pointer
+      button.textContent = busy;
+    }
     holds.set(form, () => {
       holds.delete(form);
       button?.removeAttribute("aria-disabled");
+      button?.style.removeProperty("min-width");
       if (busy && button.textContent === busy) button.replaceChildren(...label);
     });
     return new Promise((resolve) => {

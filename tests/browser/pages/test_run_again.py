@@ -53,3 +53,13 @@ def test_the_planners_advice_for_a_shorter_run_is_what_the_form_holds(page):
     page.get_by_role("link", name="Fill the launch form with this").click()
     for name, value in {"arms[0].teams": "60", "time_limit": "45m", "max_cost": "5"}.items():
         expect(page.locator(f'[name="{name}"]')).to_have_value(value)
+
+
+def test_a_double_click_launches_the_plan_once(page):
+    pilot = stored(arm(1, range(1, 21)), max_cost=5)
+    page.goto(f"/experiments/{pilot.pk}/plan")
+    page.get_by_role("button", name="Launch this plan").dblclick()
+    page.wait_for_url(lambda address: "/plan" not in address)
+    [run] = Experiment.objects.exclude(pk=pilot.pk)
+    assert page.url.endswith(f"/experiments/{run.pk}")
+    assert (run.teams.count(), run.arms.get().time_limit, run.max_cost) == (10, 1_800, 5)
