@@ -64,6 +64,14 @@
     if (result && !notices.length) messages.reveal(result);
   }
 
+  // What a form does happens in the present, so no replay could show its result.
+  function leaveReplay() {
+    const present = new URL(location.href);
+    if (!present.searchParams.has("at")) return;
+    present.searchParams.delete("at");
+    history.replaceState(null, "", present);
+  }
+
   async function follow(form, address) {
     const here = address.pathname === location.pathname && ["", location.search].includes(address.search);
     if (!here) {
@@ -71,6 +79,7 @@
       location.assign(address);
       return new Promise(() => {}); // the form stays held until the page has gone
     }
+    leaveReplay();
     const response = await fetch(location.href);
     if (response.redirected) return location.assign(response.url);
     if (!response.ok) return messages.showFailure(response.status);

@@ -67,8 +67,9 @@ def by_team(numbers: Mapping[int, float], team: str, otherwise: float) -> Expres
 
 
 def in_run(experiment: Experiment, at: float) -> Moment | None:
-    """Work out that moment of a run. Return None if it had ended by then."""
-    if not experiment.live and at >= team_totals(experiment)["clock"]:
+    """Work out that moment of a run. Return None if it had ended by then, or is not there yet."""
+    reached = team_totals(experiment)["clock"]
+    if at > reached or (at == reached and not experiment.live):
         return None
     scheduled = [arm for arm in experiment.arms.all() if arm.schedule]
     moment = _moment(scheduled, at) if scheduled else Moment(at)

@@ -4,6 +4,7 @@
 it is the time on that team's clock, which in a replacement began later.
 """
 
+import re
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar
@@ -21,6 +22,8 @@ from teams.web.access import View
 
 AnyView = TypeVar("AnyView", bound=View)
 
+_START = re.compile(r"0(\.0*)?[smh]?")  # which is a moment, though it is no duration
+
 
 @dataclass(frozen=True)
 class Replay:
@@ -30,8 +33,8 @@ class Replay:
     run_at: float
     experiment: Experiment  # as it is now
     rewinds: bool  # whether this page can show the moment
-    moment: Moment | None  # None if it can't, or if the run had ended by then
-    other_query: str  # the page's query without `at`
+    moment: Moment | None  # None if it can't, or if the run has not lasted that long
+    present: str  # the page's address without `at`
 
     @property
     def rescored(self) -> bool:
@@ -70,8 +73,13 @@ def replayable(kind: str, view: View) -> View:
 
     @wraps(view)
     def visited(request: HttpRequest, pk: int, **more: Any) -> HttpResponseBase:
-        if (at := _asked(request)) is None:
+        if not (asked := request.GET.get("at", "").strip()):
             return view(request, pk=pk, **more)
+        try:
+            at = 0.0 if _START.fullmatch(asked) else parse_duration(asked)
+        except ValueError as error:
+            shown = {"fault": error, "present": _without_moment(request)}
+            return render(request, "unreadable_moment.html", shown, status=400)
         replay = vars(request)["replay"] = _replay(request, kind, pk, at, hasattr(view, "rewinds"))
         response = view(request, pk=pk, **more)
         if isinstance(response, HttpResponse) and response["Content-Type"].startswith("text/html"):
@@ -83,13 +91,10 @@ def replayable(kind: str, view: View) -> View:
     return visited
 
 
-def _asked(request: HttpRequest) -> float | None:
-    """Read `at` from the address, as seconds or a duration. None means the present."""
-    text = request.GET.get("at", "")
-    try:
-        return 0.0 if text == "0" else parse_duration(text)
-    except ValueError:
-        return None
+def _without_moment(request: HttpRequest) -> str:
+    query = request.GET.copy()
+    del query["at"]
+    return f"{request.path}?{query.urlencode()}" if query else request.path
 
 
 def _replay(request: HttpRequest, kind: str, pk: int, at: float, rewinding: bool) -> Replay:
@@ -102,6 +107,4 @@ def _replay(request: HttpRequest, kind: str, pk: int, at: float, rewinding: bool
     moment = moments.in_run(experiment, run_at) if rewinding else None
     if moment and team and team.lane:
         moment = moment.having_begun(team, at)
-    query = request.GET.copy()
-    del query["at"]
-    return Replay(at, run_at, experiment, rewinding, moment, query.urlencode())
+    return Replay(at, run_at, experiment, rewinding, moment, _without_moment(request))

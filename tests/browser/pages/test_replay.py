@@ -55,3 +55,28 @@ def test_links_and_forms_keep_the_moment_until_the_replay_is_left(page, finished
     page.get_by_role("link", name="Leave the replay").click()
     expect(page.locator("#steps li")).to_have_count(12)
     expect(page.locator("#replay-bar")).to_have_count(0)
+
+
+def test_a_hint_that_was_typed_before_a_replay_is_posted_in_the_present_and_shown_there(page):
+    story = Story()
+    story.play(until=LIMIT)
+    team = f"/teams/{story.agents[0].team_id}"
+    page.goto(team)
+    page.get_by_text("Post a hint").click()
+    page.get_by_label("Title").fill("Try the corners")
+    page.get_by_label("Replay").fill("50")
+    expect(page.locator("#replay-bar")).to_be_visible()
+    page.get_by_role("button", name="Post", exact=True).click()
+    expect(page.locator("#messages")).to_contain_text("Your hint was posted")
+    assert "at=" not in page.get_by_role("link", name="See post").get_attribute("href")
+    expect(page.locator("#forum")).to_contain_text("Try the corners")
+    expect(page.locator("#replay-bar")).to_have_count(0)
+    expect(page).to_have_url(team)
+
+
+def test_the_offer_of_a_digest_does_not_lead_back_into_a_replay_that_was_left(page, finished):
+    page.goto(f"/experiments/{finished.pk}?at=50")
+    page.get_by_label("Replay").press("End")
+    expect(page.locator("#replay-bar")).to_have_count(0)
+    offer = page.locator("#welcome-back a")
+    assert offer.get_attribute("href") == f"/experiments/{finished.pk}/digest"

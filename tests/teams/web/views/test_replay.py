@@ -208,3 +208,31 @@ def test_a_replays_query_counts_do_not_grow_with_the_run(browser):
         return found
 
     assert counts(2) == counts(4)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("1,5", "as 1.5"), ("soon", "1h30m"), ("0:50", "1h30m"), ("-5", "366 days"), ("<b>", "1h30m")],
+)
+def test_a_moment_that_cannot_be_read_is_refused_with_a_way_on(browser, text, advice):
+    run = records.experiment(records.arm(1, [4.25]))
+    for url in (f"/experiments/{run.pk}/search", f"/teams/{run.teams.get().pk}"):
+        page = browser.get(url, {"q": "idea", "at": text})
+        assert page.status_code == 400
+        assert advice in page.text
+        assert f'href="{url}?q=idea"' in page.text
+        assert not any(each in page.text for each in ("4.25", "<b>"))
+
+
+def test_the_start_is_a_moment_however_it_is_written(browser):
+    run = records.experiment(records.arm(1, [4.25]))
+    for text in ("0", "0s", "0.0"):
+        assert "Replay, as at 0:00" in shown(browser, f"/experiments/{run.pk}?at={text}")
+
+
+def test_a_moment_that_a_live_run_has_not_reached_shows_the_present_and_says_so(browser):
+    story = Story()
+    story.play(until=MIDDLE)
+    page = browser.get(f"/experiments/{story.run.pk}?at=90")
+    assert page.context["totals"]["clock"] == MIDDLE
+    assert "The run has not got that far yet" in page.text
