@@ -64,6 +64,19 @@
     form.querySelector("[data-busy]").dataset.busy = skipped ? "Launching…" : "Checking…";
     // A check may take minutes, and a change made meanwhile would be no part of the run.
     for (const part of form.querySelectorAll("fieldset, #estimate, .send .field")) part.inert = true;
+    // Escape makes the browser give up waiting, and only the server knows what came of the launch.
+    addEventListener("keyup", ({ key }) => key === "Escape" && location.reload());
+  });
+  // An answer that adds or removes a row lacks what was typed since it was asked for, so ask again.
+  let typedSinceAsking = false;
+  form.addEventListener("htmx:beforeRequest", ({ target }) => {
+    if (target.name === "edit") typedSinceAsking = false;
+  });
+  form.addEventListener("htmx:beforeSwap", (event) => {
+    const button = event.detail.requestConfig.elt;
+    if (button.name !== "edit" || !typedSinceAsking) return;
+    event.preventDefault();
+    setTimeout(() => button.click());
   });
   form.addEventListener("click", ({ target }) => {
     if (!target.dataset.cap) return;
@@ -71,6 +84,7 @@
     form.elements.max_cost.dispatchEvent(new Event("input", { bubbles: true }));
   });
   form.addEventListener("input", ({ target }) => {
+    typedSinceAsking = true;
     if (target.name.endsWith(".count")) resize(target.closest(".arm-row"));
     for (const outdated of form.querySelectorAll(".fitted")) outdated.remove();
   });

@@ -50,6 +50,7 @@ class Once(MiddlewareMixin):
             return _sent_before(request, HTTPStatus.CONFLICT)
         if earlier is not None:
             return _answer_again(request, earlier)
+        unread = len(_messages(request))  # another tab's, which say nothing of this request
         try:
             response = view(request, *args, **kwargs)
         except (Http404, PermissionDenied):
@@ -59,8 +60,11 @@ class Once(MiddlewareMixin):
             # It may have failed after it spent or wrote, so a repeat must not try again.
             receipts.keep(key, b"")
             raise
+        finally:
+            said = _messages(request)
+            _say(request, said)
         assert isinstance(response, HttpResponse), "a view that streams must be unguarded"
-        _settle(request, key, response)
+        _settle(key, response, said[unread:])
         return response
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
@@ -95,10 +99,8 @@ def _key(request: HttpRequest) -> receipts.Key | None:
     return receipts.Key(request.user.pk, hashlib.sha256(sent.encode()).hexdigest())
 
 
-def _settle(request: HttpRequest, key: receipts.Key, response: HttpResponse) -> None:
+def _settle(key: receipts.Key, response: HttpResponse, said: list[Message]) -> None:
     """Keep the answer, unless it is a refusal: an error's status, or an error's message."""
-    said = list(messages.get_messages(request))
-    _say(request, said)  # reading them used them up
     if response.status_code >= 400 or any(each.level == messages.ERROR for each in said):
         receipts.release(key)
     else:
@@ -110,11 +112,16 @@ def _answer_again(request: HttpRequest, outcome: bytes) -> HttpResponse:
     if not outcome:
         return _sent_before(request, HTTPStatus.INTERNAL_SERVER_ERROR)
     status, headers, text, said = json.loads(outcome, cls=MessageDecoder)
-    unread = [each for each in messages.get_messages(request) if each not in said]
+    unread = [each for each in _messages(request) if each not in said]
     _say(request, [*unread, *said])
     if status == HTTPStatus.FOUND:
         return HttpResponseRedirect(headers["Location"])
     return HttpResponse(text, status=status, headers=headers)
+
+
+def _messages(request: HttpRequest) -> list[Message]:
+    """Return all that await the reader so far. They are lost unless they are said again."""
+    return list(messages.get_messages(request))
 
 
 def _say(request: HttpRequest, said: list[Message]) -> None:

@@ -44,7 +44,7 @@ def test_a_researcher_replays_a_pilot_reads_its_report_and_plans_the_next_run(pa
     expect(page.locator("#answer")).to_contain_text("At 2 agents")
     page.get_by_role("link", name="Plan a run").click()
     page.get_by_role("link", name="Fill the launch form with this").click()
-    expect(page.locator("#agent-count")).to_contain_text("100 agents")
+    expect(page.locator("#agent-count")).to_contain_text("20 agents")  # ten times the pilot's
 
 
 @pytest.mark.heavy

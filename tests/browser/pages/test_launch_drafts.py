@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -128,3 +130,15 @@ def test_the_form_takes_no_change_while_its_launch_is_checked(page):
     box(page, "max_cost").focus()
     page.keyboard.type("5")
     assert box(page, "max_cost").input_value() == ""
+
+
+def test_what_is_typed_while_an_arm_is_being_added_is_kept(page):
+    page.goto("/launch")
+    waiting = []
+    page.route(re.compile(r"/launch(\?.*)?$"), lambda route: waiting.append(route), times=1)
+    with page.expect_request(lambda request: "edit=" in (request.post_data or "")):
+        page.get_by_role("button", name="Add an arm").click()
+    box(page, "arms[0].name").fill("typed meanwhile")
+    waiting[0].continue_()
+    expect(page.locator(".arm-row")).to_have_count(3)
+    expect(box(page, "arms[0].name")).to_have_value("typed meanwhile")

@@ -66,6 +66,15 @@ def test_every_form_that_writes_is_sent_by_the_script_that_guards_it():
     assert resolve("/launch").func.unguarded == "edit"
 
 
+def test_a_refusal_that_another_tab_has_yet_to_show_lets_nothing_happen_twice(owner):
+    address = hint_address()
+    owner.post(f"/experiments/{Experiment.objects.get().pk}/archive")
+    answers = [owner.post(address, HINT) for _ in range(2)]
+    assert Post.objects.count() == 1
+    shown = owner.get(answers[0]["Location"]).text
+    assert (shown.count("flash error"), shown.count("See post #1")) == (1, 1)
+
+
 @pytest.mark.parametrize("key", ["form_key", "csrfmiddlewaretoken"])
 def test_a_hint_that_is_sent_twice_is_posted_once_and_confirmed_once(owner, key):
     address, sent = hint_address(), {"title": "Try 7", key: "first"}

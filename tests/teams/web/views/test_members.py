@@ -241,8 +241,8 @@ def test_query_counts_do_not_grow_with_runs_arms_kinds_or_agents(browser):
         ]
         run = records.experiment(*arms)
         for agent in records.members(run):
-            records.post(agent, at=1)
-            records.submit(agent, 2, at=2)
+            records.submit(agent, 2, at=1)
+            records.post(agent, at=2)
         team, found = f"/teams/{agent.team_id}", {}
         pages = [
             "/experiments",
