@@ -59,13 +59,14 @@ def find(source: Sheet, layout: Layout) -> Summaries:
     doubted = _doubted(labels, lines, found)
     fits = _fitting(lines, {*doubted, *source.summing})
     skipped = dict.fromkeys(source.summing, "a formula over other rows")
+    all_sizes = sum(line.extent or 0 for line in lines if line.number not in doubted)
     for label, own in _by_label(doubted, lines).items():
         fit = all(line.number in fits for line in own)
         if label.plain and (fit or label.column in (layout.extent, "score")):
             skipped |= {line.number: f"“{label.text}”" for line in own}
         elif not fit and max(Counter(line.home for line in own).values()) >= FEWEST_TERMS:
             found.notices += _counted(label, own)
-        elif label.plain or fit:
+        elif label.plain or fit or all(line.extent == all_sizes for line in own):
             why = _named_as_a_summary(label.text)
             found.faults += [(e.number, label.column, why) for e in own if e.number not in skipped]
     found.skipped = {line.number for line in lines if line.number in skipped}

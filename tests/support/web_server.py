@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import uvicorn
 
@@ -11,7 +12,10 @@ from tests.support.waiting import wait_for
 
 @contextmanager
 def web_server():
-    """Serve pages and live updates from the tests' database, and give the address."""
+    """Serve pages and live updates from the tests' database, and give its `url`.
+
+    `finish_requests()` waits for those that a closed tab has left behind.
+    """
     from pat_web.asgi import application
 
     options = uvicorn.Config(
@@ -23,7 +27,10 @@ def web_server():
         thread.start()
         try:
             wait_for(lambda: server.started)
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            yield SimpleNamespace(
+                url=f"http://127.0.0.1:{listener.getsockname()[1]}",
+                finish_requests=lambda: wait_for(lambda: not server.server_state.tasks),
+            )
         finally:
             server.should_exit = True
             thread.join()

@@ -5,7 +5,6 @@ about a second. Each test begins with an empty database.
 """
 
 import uuid
-from types import SimpleNamespace
 
 import pytest
 from django.conf import settings
@@ -20,14 +19,15 @@ from tests.support.web_server import web_server
 
 @pytest.fixture(scope="module")
 def served(django_db_setup, django_db_blocker):
-    with django_db_blocker.unblock(), web_server() as url:
-        yield SimpleNamespace(url=url)
+    with django_db_blocker.unblock(), web_server() as server:
+        yield server
         connections.close_all()
 
 
 @pytest.fixture(autouse=True)
-def _emptied_afterwards(chromium):
+def _emptied_afterwards(chromium, served):
     yield
+    served.finish_requests()
     with transaction.atomic(), connection.cursor() as cursor:
         for table in model_tables():
             cursor.execute(f'DELETE FROM "{table}"')

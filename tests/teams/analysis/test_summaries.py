@@ -72,6 +72,7 @@ def test_a_row_of_totals_is_skipped_with_a_notice(table, skipped):
     ("table", "cause"),
     [
         (FIVE + "Total,7,99\n", "row 7, column arm: names a summary"),
+        (FIVE + "Totals for May,7,13\n", "row 7, column arm: names a summary"),
         (NAMED + "mean,1,2.3\n", "row 7, column team: names a summary.*real team, rename it"),
         (FIVE + "Mean,1,2.546\nMax,2,2.61\n", "row 8, column arm: names a summary"),
         (BARE + "7,12.73\n", "row 7, column score: is the sum of the scores above"),
