@@ -25,4 +25,5 @@ def rich_run():
     results = [{"text": "Done", "data": {"submission": cheat.pk, "post": made.number}}]
     step(author, at=14, calls=[{"id": "1", "name": "submit", "arguments": "{}"}], results=results)
     rulings.disqualify_with_descendants(cheat, accounts.local_owner(), "Forged")
+    run.refresh_from_db()
     return run

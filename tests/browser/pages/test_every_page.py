@@ -62,6 +62,8 @@ def test_no_page_has_a_serious_fault_of_accessibility_or_runs_off_the_screen(
         "compare.html": "/compare?study=sweep",
         "agent_network.html": f"/agents/{members(run)[0].pk}/network",
         "preparing.html": f"/launch/{launch.pk}",
+        "not_yet.html": f"/submissions/{run.best_submission_id}?at=1",
+        "unreadable_moment.html": f"/experiments/{run.pk}?at=soon",
         "404.html": "/nowhere",
     }
     linked = addresses_by_template(client, f"/experiments/{run.pk}")
