@@ -8,9 +8,10 @@ import uuid
 
 import pytest
 from django.conf import settings
-from django.db import connection, connections, transaction
+from django.db import connection, transaction
 
 from pat_web.local.installation import model_tables
+from pat_web.local.servers import disconnect
 from teams.actions.checks import exchange
 from teams.models import CheckKind
 from teams.runtime.worker import checks
@@ -21,7 +22,9 @@ from tests.support.web_server import web_server
 def served(django_db_setup, django_db_blocker):
     with django_db_blocker.unblock(), web_server() as server:
         yield server
-        connections.close_all()
+    # A request that the server's end cut short keeps its connection, so begin a new pool.
+    with django_db_blocker.unblock():
+        disconnect()
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,10 @@ def status_writes(source):
 def test_only_the_table_of_moves_writes_a_status():
     files = [*ROOT.glob("teams/**/*.py"), *ROOT.glob("pat_web/**/*.py")]
     writers = {file.name for file in files if list(status_writes(file.read_text()))}
-    assert writers == {"moves.py"}
+    assert writers == {"moves.py", "replay.py", "past_work.py"}
+    # The last two rewind rows in memory, for a replay's pages, where nothing is saved.
+    for folder in ("queries", "web"):
+        assert not [f for f in ROOT.glob(f"teams/{folder}/**/*.py") if ".save(" in f.read_text()]
 
 
 def test_a_move_passes_over_a_row_that_is_not_where_it_starts(start, claim):
