@@ -5,10 +5,13 @@ import subprocess
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import psycopg
 import pytest
 
+from pat_web import config
 from tests.support.experiments import (
     SCORER,
     agents_of,
@@ -147,6 +150,14 @@ def lead_and_member(request):
     return in_turn(*FIRST_HALF)(request)
 
 
+def await_a_whole_heartbeat(stack):
+    """Return once a heartbeat of the agents' worker has begun and ended after this call."""
+    private = replace(config.load(), data_dir=stack.data_dir)
+    query, beats = "SELECT seen_at FROM teams_worker WHERE role = 'agents'", set()
+    with psycopg.connect(private.database_url, autocommit=True) as database:
+        wait_for(lambda: beats.update(database.execute(query)) or len(beats) > 3)
+
+
 def paused_halfway(stack, model, problem):
     """Return the id of a capped run, paused between each agent's third reply and its tool."""
     pause_is_taken = threading.Event()
@@ -163,6 +174,7 @@ def paused_halfway(stack, model, problem):
     agents = agents_of(result(stack, pk))
     wait_for(lambda: len(waiting) == len(agents), timeout=240)
     assert stack.api("POST", f"/api/experiments/{pk}/pause").json()["status"] == "paused"
+    await_a_whole_heartbeat(stack)  # or an agent might take a fourth step before it hears
     pause_is_taken.set()
     wait_for(lambda: all(len(steps_of(stack, agent)) == 3 for agent in agents), every=0.4)
     return pk
