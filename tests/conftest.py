@@ -56,6 +56,11 @@ def pytest_unconfigure():
     shutil.rmtree(DATA_DIR, ignore_errors=True)
 
 
+def pytest_itemcollected(item):
+    if "chromium" in item.fixturenames:
+        item.add_marker("heavy")
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
         heavy = [item for item in items if item.get_closest_marker("heavy")]

@@ -1,11 +1,9 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.experiments import answer, ended, launch, result, write_problem
 from tests.support.model_server import ModelServer, in_turn
 
 
-@pytest.mark.heavy
 def test_what_is_typed_into_extend_survives_live_updates(page, stack, tmp_path):
     with ModelServer(in_turn(answer(7))) as server:
         run = launch(stack, write_problem(tmp_path / "number"), server, max_steps=1)

@@ -122,8 +122,6 @@ def test_launch_watch_stop_and_download_what_pat_verify_scores_the_same(page, st
             page.locator(link).first.click()
 
 
-@pytest.mark.heavy
-@pytest.mark.heavy
 def test_pages_kept_live_equal_fresh_ones_also_after_a_reconnect(
     page, stack, directed, console_errors
 ):
@@ -211,7 +209,6 @@ def test_a_model_is_saved_after_a_fault_and_tested_with_its_key(page, console_er
     console_errors[:] = [error for error in console_errors if "status of 422" not in error]
 
 
-@pytest.mark.heavy
 def test_a_table_is_uploaded_and_its_saved_report_draws_and_saves_svg_offline(page, tmp_path):
     (tmp_path / "t.csv").write_text("team_size,score\n1,1\n1,2\n1,3\n1,4\n2,20\n2,30\n")
     page.goto("/analyze")

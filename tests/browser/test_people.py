@@ -23,7 +23,6 @@ def pilot(stack, tmp_path_factory):
         return run(stack, problem, server, arms=arms, max_steps=2)
 
 
-@pytest.mark.heavy
 def test_a_researcher_replays_a_pilot_reads_its_report_and_plans_the_next_run(page, pilot):
     page.goto(f"/experiments/{pilot['id']}")
     expect(page.locator("#records li").first).to_contain_text("6.000000")
@@ -47,7 +46,6 @@ def test_a_researcher_replays_a_pilot_reads_its_report_and_plans_the_next_run(pa
     expect(page.locator("#agent-count")).to_contain_text("20 agents")  # ten times the pilot's
 
 
-@pytest.mark.heavy
 def test_an_engineer_adds_a_problem_and_a_model_and_gets_a_better_solution(page, tmp_path):
     write_problem(tmp_path / "mine")
     page.goto("/problems")
@@ -71,7 +69,6 @@ def test_an_engineer_adds_a_problem_and_a_model_and_gets_a_better_solution(page,
     expect(page.locator("pre .t-gi")).to_have_text("+8")
 
 
-@pytest.mark.heavy
 def test_an_invitation_survives_a_preview_that_runs_scripts_and_then_works_once(page, chromium):
     page.goto("/people")
     page.locator("#add").get_by_label("Name").fill("ada")

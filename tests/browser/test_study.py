@@ -23,7 +23,6 @@ def known(stack):
         shutil.rmtree(folder)
 
 
-@pytest.mark.heavy
 def test_a_study_goes_from_the_form_past_a_refusal_to_its_table(page, known):
     count = page.locator("#chosen-count")
     page.goto("/launch")

@@ -5,6 +5,7 @@ from django.db.utils import ConnectionHandler
 
 from pat_web import postgres
 from pat_web.config import SettingError
+from pat_web.local.servers import disconnect
 from pat_web.postgres import POOL_SIZE, database_settings
 
 
@@ -23,7 +24,7 @@ def test_a_malformed_address_is_refused_without_showing_its_password(url):
 
 
 def test_a_pool_full_of_dead_connections_answers_the_next_query(transactional_db, servers):
-    connection.close()
+    disconnect()  # it needs the whole pool, whatever an earlier test's threads still hold
     taken = [connection.pool.getconn() for _ in range(POOL_SIZE)]
     pids = [each.info.backend_pid for each in taken]
     for each in taken:

@@ -47,7 +47,6 @@ def faults_of(pytestconfig):
     return faults_of
 
 
-@pytest.mark.heavy
 @pytest.mark.timeout(900)
 def test_no_page_has_a_serious_fault_of_accessibility_or_runs_off_the_screen(
     page, new_tab, faults_of, console_errors

@@ -13,6 +13,8 @@ from tests.support.experiments import answer, ended, run, write_problem
 from tests.support.model_server import ModelServer, Raw, in_turn
 from tests.support.stack import PAT, Stack
 
+pytestmark = pytest.mark.heavy
+
 KEY = "sk-test-0123456789"
 
 
@@ -37,7 +39,6 @@ def test_run_hands_its_folder_and_key_to_the_running_server(stack, tmp_path):
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
 
 
-@pytest.mark.heavy
 def test_a_key_in_the_env_file_reaches_the_command_and_the_server(tmp_path):
     (tmp_path / ".env").write_text(f"MY_KEY={KEY}\n")
     with Stack(tmp_path).with_tables() as own, ModelServer(in_turn(answer(7))) as server:
@@ -47,7 +48,6 @@ def test_a_key_in_the_env_file_reaches_the_command_and_the_server(tmp_path):
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
 
 
-@pytest.mark.heavy
 def test_run_starts_its_own_workers_and_sends_no_key_that_it_was_not_given(tmp_path):
     ambient = {
         "OPENAI_API_KEY": KEY,
@@ -115,7 +115,6 @@ def test_a_dry_run_prints_the_estimate_and_launches_nothing(stack, tmp_path):
     assert stack.api("GET", "/api/experiments").json()["count"] == before
 
 
-@pytest.mark.heavy
 def test_a_study_is_run_reported_and_exported(stack, tmp_path):
     write_problem(tmp_path / "up")
     write_problem(tmp_path / "down", "minimize")

@@ -11,6 +11,8 @@ from tests.support.experiments import agents_of, answer, ended, launch, result, 
 from tests.support.model_server import PRICE, ModelServer, Raw, Say, call, in_turn, use
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.heavy
+
 
 def counting(request):
     return Say(answer(request.turn + 1).calls, delay=0.05)
@@ -32,7 +34,6 @@ def stand_still(experiment):
     return list(teams.order_by("pk").values_list("elapsed", flat=True))
 
 
-@pytest.mark.heavy
 def test_a_pause_stops_clocks_and_calls_and_a_resume_loses_nothing(stack, problem):
     with ModelServer(counting) as server:
         experiment = launch(stack, problem, server, max_steps=12, arms=[{"team_size": 2}])
@@ -114,7 +115,6 @@ def test_more_time_goes_on_from_the_same_clock(stack, problem):
     assert second["best"]["score"] > first["best"]["score"]
 
 
-@pytest.mark.heavy
 def test_the_cap_holds_with_100_calls_in_flight_and_cuts_arms_alike(stack, problem):
     everyone = threading.Barrier(100)
 
@@ -149,7 +149,6 @@ def test_a_price_by_the_hour_is_charged_and_capped(stack, problem):
     assert 4 <= capped["cost"] <= 16
 
 
-@pytest.mark.heavy
 def test_100_agents_with_both_kinds_of_price_spend_nearly_all_of_the_cap(stack, problem):
     def script(request):
         usage = {"prompt_tokens": 1_000, "completion_tokens": 3_000}
@@ -200,7 +199,6 @@ def test_calls_at_once_are_limited_across_experiments(stack, problem):
         (Raw(503, "<title>Down</title>"), "Down"),
     ],
 )
-@pytest.mark.heavy
 def test_an_outage_pauses_the_run_which_goes_on_by_itself(stack, problem, fault, words):
     down = threading.Event()
 
@@ -224,7 +222,6 @@ def test_an_outage_pauses_the_run_which_goes_on_by_itself(stack, problem, fault,
     assert [request.body["event"] for request in hook.requests] == ["paused", "resumed", "finished"]
 
 
-@pytest.mark.heavy
 def test_a_revoked_key_is_replaced_by_pat_resume(stack, problem, tmp_path):
     def script(request):
         revoked = request.turn and request.headers["authorization"] == "Bearer old-key"
@@ -255,7 +252,6 @@ def test_retry_after_is_kept_to(stack, problem):
     assert times[1] - times[0] >= 3
 
 
-@pytest.mark.heavy
 def test_finish_by_ends_a_run_that_has_time_left(stack, problem):
     with ModelServer(counting) as server:
         deadline = datetime.now(UTC) + timedelta(seconds=12)
