@@ -23,6 +23,8 @@ from tests.support.model_server import ModelServer, Say, call, in_turn
 from tests.support.repositories import write_repository
 from verifiers.problem import load
 
+pytestmark = pytest.mark.heavy
+
 # Each score depends on its seed and its phase. The answer 9 is invalid in confirmation.
 SEEDED = """
 import json, os
@@ -159,7 +161,6 @@ FORGERIES = {
 }
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("words", FORGERIES)
 def test_an_edit_in_the_zip_is_caught(paper, check, tmp_path, words):
     forged = rewritten(paper.private, tmp_path / "x.zip", lambda m: FORGERIES[words](m, five(m)))
@@ -230,7 +231,6 @@ def test_a_phase_or_a_seed_is_refused(paper, option):
     assert done.stderr.startswith(f"{option.partition('=')[0]}: has no meaning for an export")
 
 
-@pytest.mark.heavy
 def test_a_rescored_run_with_a_noisy_scorer_agrees_within_its_noise(stack, check, tmp_path):
     problem = write_problem(tmp_path / "mine")
     with ModelServer(in_turn(answer(7))) as model:
@@ -244,7 +244,6 @@ def test_a_rescored_run_with_a_noisy_scorer_agrees_within_its_noise(stack, check
     assert "which is within the scorer's noise" in printed
 
 
-@pytest.mark.heavy
 def test_data_is_taken_from_the_given_problem_wherever_it_lies(stack, check, tmp_path):
     settings = 'data.rows = { path = "../rows", visible_to = ["score"] }'
     scorer = "print('{\"score\": %s}' % open('/data/rows').read())"
@@ -263,7 +262,6 @@ def test_data_is_taken_from_the_given_problem_wherever_it_lies(stack, check, tmp
     assert "It differs in the data “rows”." in printed
 
 
-@pytest.mark.heavy
 def test_a_repository_comes_from_the_export_even_after_it_was_zipped_again(stack, tmp_path):
     write_repository(tmp_path / "repository", {"answer.txt": "1"})
     problem = Path(write_problem(tmp_path / "mine"))
@@ -288,7 +286,6 @@ def call_it_provisional(members):
     members["manifest.json"] = json.dumps(manifest | {"provisional": True})
 
 
-@pytest.mark.heavy
 def test_an_edited_table_of_scores_is_caught(paper, check, tmp_path):
     def edit(members):
         rows = list(csv.DictReader(members["scores.csv"].decode().splitlines()))
@@ -307,7 +304,6 @@ def test_an_edited_table_of_scores_is_caught(paper, check, tmp_path):
     assert "as the seconds" not in printed
 
 
-@pytest.mark.heavy
 def test_a_live_runs_export_says_what_was_not_checked_and_who_had_not_started(
     paper, check, tmp_path
 ):
@@ -328,14 +324,12 @@ def test_an_unpacked_export_is_sent_back_for_its_zip(paper, tmp_path):
         verify_command(str(tmp_path / "run"))
 
 
-@pytest.mark.heavy
 def test_the_runs_cached_environment_is_used_and_no_other_is_built(paper, check, monkeypatch):
     monkeypatch.setattr("verifiers.problem.prepare", None)
     monkeypatch.setattr("sandbox.pinning.nearest", None)
     assert check(paper.plain, paper.problem)[0]
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("stated", ["", "same_output = false"])
 def test_a_timed_run_that_nothing_checked_is_scored_as_it_was(
     paper, check, tmp_path, monkeypatch, stated
@@ -359,7 +353,6 @@ def test_a_timed_run_that_nothing_checked_is_scored_as_it_was(
     assert "The run had no check" in printed
 
 
-@pytest.mark.heavy
 def test_an_export_gives_the_versions_of_packages_but_cannot_add_one(paper, check, tmp_path):
     def add_a_package(members):
         members["experiment.jsonl"][0]["packages"]["pip"] = {"six": "1.15.0"}

@@ -12,10 +12,11 @@ from tests.support.repositories import FAST, git, write_repository
 from tests.support.tasks import write_task
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.heavy
+
 SUBMIT = call("submit")
 
 
-@pytest.mark.heavy
 def test_a_team_turns_a_c_project_into_a_patch_that_applies_and_passes(stack, tmp_path):
     repo = write_repository(tmp_path / "my repo")
     assert stack.pat("problems", "new", tmp_path / "p", "--from-repo", repo).returncode == 0
@@ -67,7 +68,6 @@ def test_a_team_turns_a_c_project_into_a_patch_that_applies_and_passes(stack, tm
     subprocess.run(["make", "test"], cwd=repo, check=True)
 
 
-@pytest.mark.heavy
 def test_data_is_mounted_where_it_lies_and_a_change_pauses_the_run(stack, tmp_path):
     settings = """data.big = { path = "big", visible_to = ["agent"] }
     data.labels = { path = "../labels", visible_to = ["score"] }"""
@@ -125,7 +125,6 @@ def test_a_command_waits_for_its_resource_outside_its_timeout(stack, tmp_path, c
     assert server.requests[1].results[0].startswith(f"{held['core']}\n")
 
 
-@pytest.mark.heavy
 def test_an_installed_package_goes_with_the_submission_and_others_are_refused(stack, tmp_path):
     settings = 'environment.allow_install = ["Six"]\nrun.command = "python -c \'import six\'"'
     problem = write_problem(tmp_path / "p", settings=settings)

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from django.db import transaction
 
 from teams.actions.lifecycle import starting
@@ -19,6 +20,8 @@ from tests.support.experiments import (
 )
 from tests.support.model_server import ModelServer, Say, call, in_turn, use
 from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.heavy
 
 OVERFITTED = """
 import json, os

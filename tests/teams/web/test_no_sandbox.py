@@ -17,6 +17,8 @@ from tests.support.model_server import ModelServer, in_turn
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.heavy
+
 
 def commands_under(pid):
     found = []
@@ -50,7 +52,6 @@ def test_a_command_with_no_sandbox_has_a_worker_check_its_problem(stack, tmp_pat
     assert (done.returncode, done.stdout) == (0, "Added mine.\n"), done.stderr
 
 
-@pytest.mark.heavy
 def test_a_command_with_no_sandbox_launches_a_run(stack, tmp_path):
     (tmp_path / "run.toml").write_text(
         'problem = "circle-packing"\ntime_limit = 60\nmax_steps = 1\n'
@@ -60,7 +61,6 @@ def test_a_command_with_no_sandbox_launches_a_run(stack, tmp_path):
     assert json.loads(done.stdout)["status"] == "finished", done.stderr
 
 
-@pytest.mark.heavy
 def test_a_check_is_answered_while_every_slot_is_scoring(tmp_path):
     scorer = (
         "import time\nif open('/submission/answer.txt').read() == '7': time.sleep(55)\n" + SCORER

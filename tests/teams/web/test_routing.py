@@ -10,6 +10,8 @@ from teams.actions import accounts
 from teams.actions.messages import events, posts
 from tests.support.records import arm, experiment
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture(scope="module")
 def cookie(stack):
@@ -62,7 +64,6 @@ def test_a_crowd_is_sent_each_post_and_asked_to_fetch_less(stack, cookie):
     assert "rest 300" in heard
 
 
-@pytest.mark.heavy
 def test_a_socket_closes_once_its_reader_is_locked(stack):
     client = Client()
     client.force_login(accounts.save_person(accounts.Person(name="ada")))

@@ -12,8 +12,9 @@ from tests.support.experiments import agents_of, answer, ended, launch, result, 
 from tests.support.model_server import ModelServer, Raw, Say, in_turn
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.heavy
 
-@pytest.mark.heavy
+
 def test_a_provider_that_rejects_every_request_for_a_while_loses_no_agent(stack, problem):
     """Neither a reply that was under way nor a compaction shows that it works for others."""
     asked, slow, mended = itertools.count(), threading.Lock(), threading.Event()
@@ -86,7 +87,6 @@ def test_a_run_whose_only_reply_is_a_refusal_neither_fails_nor_loses_its_team(st
     assert (agents_of(done)[0]["stop_reason"], len(server.requests)) == ("policy", 1)
 
 
-@pytest.mark.heavy
 def test_a_bare_403_for_one_agents_text_ends_it_and_pauses_nothing(stack, problem):
     with ModelServer(in_turn(answer(7), Raw(403, "Forbidden"))) as server:
         done = run(stack, problem, server)
@@ -140,7 +140,6 @@ def test_errors_that_pass_shorten_nothing(stack, problem):
     assert done["cost"] == pytest.approx(server.bill)
 
 
-@pytest.mark.heavy
 def test_a_long_wait_for_budget_in_flight_holds_up_only_its_own_agent(stack, problem):
     """The team's call holds the budget until the solo has been refused."""
     holding, refused = threading.Event(), threading.Event()

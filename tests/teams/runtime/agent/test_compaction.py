@@ -11,6 +11,8 @@ from tests.support.complaints import tool_use_failed
 from tests.support.experiments import agents_of, answer, run
 from tests.support.model_server import ModelServer, Raw, Say, call, use
 
+pytestmark = pytest.mark.heavy
+
 REFUSAL = Raw(400, {"error": {"message": "This content is not allowed"}})
 POISON = use("shell", command="echo POI''SON")
 
@@ -86,7 +88,6 @@ def test_an_overflow_teaches_the_window_only_if_it_names_it(stack, problem, tell
     assert "I tried seven." in requests[-1].prompt
 
 
-@pytest.mark.heavy
 def test_a_reasoning_models_output_limit_gives_way_to_a_small_servers_window(stack, problem):
     with ModelServer(Model(8000, output=4000)) as server:
         model = server.model(reasoning="high")
@@ -160,7 +161,6 @@ def test_a_step_that_is_rejected_is_withheld_and_the_rest_is_kept(stack, problem
     assert "left out" in requests[-1].messages[-1]["content"]
 
 
-@pytest.mark.heavy
 def test_a_context_that_is_rejected_again_and_again_is_compacted(stack, problem):
     script = refusing_poison(answer(7), POISON, POISON, POISON, answer(8))
     agent, steps, requests = work(stack, problem, script, 8000, max_steps=8)
