@@ -25,6 +25,7 @@ def test_a_malformed_address_is_refused_without_showing_its_password(url):
 
 def test_a_pool_full_of_dead_connections_answers_the_next_query(transactional_db, servers):
     disconnect()  # it needs the whole pool, whatever an earlier test's threads still hold
+    connection.pool.open()
     taken = [connection.pool.getconn() for _ in range(POOL_SIZE)]
     pids = [each.info.backend_pid for each in taken]
     for each in taken:
