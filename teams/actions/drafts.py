@@ -17,6 +17,7 @@ from django.db.models.functions import Now
 from inputs.faults import Fault, InputError
 from inputs.text import storable_text
 from teams.models import DraftState, Launch, LaunchDraft
+from teams.models.launches import storable_faults
 
 MOST_KEPT = 20  # of one person, in each state
 MAX_CHARACTERS = 10_000_000
@@ -86,7 +87,7 @@ def keep(
         "state": DraftState.OPEN,
         "query": page.query,
         "values": {storable_text(name): storable_text(text) for name, text in values.items()},
-        "found_faults": [[storable_text(f.field), storable_text(f.message)] for f in faults],
+        "found_faults": storable_faults(faults),
         "launch": None,
         "run": None,
     }

@@ -1,8 +1,16 @@
+from collections.abc import Sequence
+
 from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
 
 from inputs.faults import Fault
+from inputs.text import storable_text
+
+
+def storable_faults(faults: Sequence[Fault]) -> list[list[str]]:
+    """Write faults as the `found_faults` of a launch or a draft."""
+    return [[storable_text(fault.field), storable_text(fault.message)] for fault in faults]
 
 
 class LaunchState(models.TextChoices):

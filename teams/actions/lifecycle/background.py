@@ -22,6 +22,7 @@ from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle.launch import Watcher, check_and_launch
 from teams.analysis.warning import RunWarning
 from teams.models import DraftState, Experiment, Launch, LaunchDraft, LaunchState
+from teams.models.launches import storable_faults
 from teams.planning import caps
 from teams.planning.plans import Outline
 
@@ -93,7 +94,7 @@ class _Recorder(Watcher):
         self._row = row.filter(state=LaunchState.PREPARING)
 
     def preparing(self, done: int, slug: str, faults: Sequence[Fault]) -> None:
-        self._update(done=done, current=slug, found_faults=_storable(faults))
+        self._update(done=done, current=slug, found_faults=storable_faults(faults))
 
     def stored(self, experiments: Sequence[Experiment], warnings: Sequence[RunWarning]) -> None:
         self._update(
@@ -130,10 +131,6 @@ def _refuse(rows: QuerySet[Launch], faults: Sequence[Fault]) -> None:
     for launch in rows.filter(state=LaunchState.PREPARING):
         with transaction.atomic():
             preparing = rows.filter(pk=launch.pk, state=LaunchState.PREPARING)
-            found = _storable(faults)
+            found = storable_faults(faults)
             if preparing.update(state=LaunchState.REFUSED, current="", found_faults=found):
                 launch.drafts.update(state=DraftState.OPEN, checked=True, found_faults=found)
-
-
-def _storable(faults: Sequence[Fault]) -> list[list[str]]:
-    return [[storable_text(fault.field), storable_text(fault.message)] for fault in faults]
