@@ -18,7 +18,7 @@ from tests.support.stack import DIRECT, Stack
 pytestmark = pytest.mark.heavy
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["pat_web", "teams", "forum", "verifiers", "llm", "sandbox", "inputs"]
+PACKAGES = ["pat", "pat_web", "teams", "forum", "verifiers", "llm", "sandbox", "inputs"]
 
 
 def output_of(*command):

@@ -7,6 +7,9 @@ import fcntl
 import hashlib
 import json
 import os
+import secrets
+import socket
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +24,7 @@ from pat_web.config import Config, SettingError
 from sandbox.resources import try_lock
 
 PATIENCE = 60
+LOCAL_TOKEN = "local_token.json"
 
 
 class Service(StrEnum):
@@ -96,6 +100,8 @@ def hold(config: Config, service: Service) -> Iterator[int]:
             time.sleep(0.05)
         try:
             write(config, Record(os.getpid(), service, addresses(config)))
+            if service == Service.SITE:
+                _write_local_token(config)
             while not try_lock(children):  # those of a host that was killed are still ending
                 if time.monotonic() > deadline:
                     raise FolderInUse(
@@ -106,6 +112,15 @@ def hold(config: Config, service: Service) -> Iterator[int]:
             yield children.fileno()
         finally:
             _record_path(config).unlink(missing_ok=True)
+            (config.data_dir / LOCAL_TOKEN).unlink(missing_ok=True)
+
+
+def _write_local_token(config: Config) -> None:
+    """Let the Python client act as the local owner, as `pat` does, while this host runs."""
+    local = {"token": f"pat_local_{secrets.token_urlsafe(32)}", "machine": socket.gethostname()}
+    with tempfile.NamedTemporaryFile("w", dir=config.data_dir, delete=False) as draft:
+        json.dump(local, draft)
+    Path(draft.name).replace(config.data_dir / LOCAL_TOKEN)
 
 
 def _in_use(config: Config, other: Record | None) -> str:

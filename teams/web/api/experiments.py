@@ -4,13 +4,14 @@ from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
+from inputs.text import storable_text
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle import background, control, deleting, extending, launch, pausing
 from teams.actions.workspaces import disk
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
 from teams.planning import estimates, plans, reruns
-from teams.queries import results
+from teams.queries import progress, results
 from teams.queries.leaderboard import leaderboards
 from teams.spec import schema
 from teams.spec.stand_ins import check_in_full
@@ -60,11 +61,14 @@ def estimate_experiment(request: HttpRequest) -> estimates.Estimate:
 
 
 @router.get("/experiments", response=Page[results.Summary])
-def list_experiments(request: HttpRequest, window: Query[Window]) -> Page[results.Summary]:
-    """List the experiments, newest first."""
+def list_experiments(
+    request: HttpRequest, window: Query[Window], study: str = ""
+) -> Page[results.Summary]:
+    """List the experiments, or those of one study, newest first."""
     runs = (
         Experiment.objects.select_related("problem").prefetch_related("arms__kinds").order_by("-pk")
     )
+    runs = runs.filter(study=storable_text(study)) if study else runs
     boards = leaderboards(list(runs[window.offset : window.offset + window.limit]))
     items = [results.summary(run, board, clearance(request)) for run, board in boards.items()]
     return Page(items=items, count=runs.count())
@@ -73,6 +77,12 @@ def list_experiments(request: HttpRequest, window: Query[Window]) -> Page[result
 @router.get("/experiments/{id}", response=results.Result)
 def get_experiment(request: HttpRequest, id: int) -> results.Result:
     return results.result(get_object_or_404(Experiment, pk=id).pk, clearance(request))
+
+
+@router.get("/experiments/{id}/progress", response=progress.RunProgress)
+def get_progress(request: HttpRequest, id: int) -> progress.RunProgress:
+    """This has totals in place of the result's teams and agents, so it is the one to poll."""
+    return progress.of(get_object_or_404(Experiment, pk=id), clearance(request))
 
 
 @router.delete("/experiments/{id}", response={204: None}, auth=Token(CONTROL, "experiment"))

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any, Literal
 
-from django.db.models import Prefetch
+from django.db.models import F, Prefetch, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
@@ -17,9 +17,9 @@ from llm.usage import Usage
 from sandbox.files import File
 from teams.actions.messages import posts
 from teams.analysis.leaps import Leap
-from teams.models import Agent, Evaluation, MemberKind, Step, Submission, Team
+from teams.models import Agent, Evaluation, Experiment, MemberKind, Step, Submission, Team
 from teams.models.submissions import UNSCORED
-from teams.queries import corrections, leaps, privacy
+from teams.queries import corrections, leaps, privacy, progress
 from teams.queries.corrections import Correction
 from teams.queries.leaderboard import Leaderboard, leaderboard
 from teams.queries.posts import files_of
@@ -117,6 +117,20 @@ class SubmissionSummary(BaseModel):
     metrics: dict[str, Any]
 
 
+class Placed(BaseModel):
+    experiment: int
+    arm: str
+    team: int
+
+
+class RunPost(PostOut, Placed):
+    pass
+
+
+class RunSubmission(SubmissionSummary, Placed):
+    pass
+
+
 class FileOut(BaseModel):
     path: str
     size: int
@@ -159,6 +173,20 @@ def list_posts(request: HttpRequest, id: int, window: Query[Window]) -> Page[Pos
     return page(rows.order_by("number").prefetch_related(reads), window, _post, corrections.marked)
 
 
+@router.get("/experiments/{id}/posts", response=Page[RunPost])
+def list_posts_of_run(request: HttpRequest, id: int, window: Query[Window]) -> Page[RunPost]:
+    """List the posts of all its teams, oldest first."""
+    own = Post.objects.filter(forum__team__experiment=get_object_or_404(Experiment, pk=id))
+    rows: QuerySet[Post] = own.annotate(team=F("forum__team"), arm=F("forum__team__arm__name"))
+    reads = Prefetch("reads", Read.objects.order_by("number"))
+
+    def show(post: Post) -> RunPost:
+        place = vars(post)
+        return RunPost(**dict(_post(post)), experiment=id, arm=place["arm"], team=place["team"])
+
+    return page(rows.order_by("pk").prefetch_related(reads), window, show, corrections.marked)
+
+
 class PostFilesOut(BaseModel):
     files: list[FileOut]
 
@@ -194,6 +222,22 @@ def list_submissions(
     team = get_object_or_404(Team, pk=id)
     show = partial(_submission, reader=clearance(request), board=leaderboard(team.experiment))
     return page(team.submissions.order_by("number"), window, show)
+
+
+@router.get("/experiments/{id}/submissions", response=Page[RunSubmission])
+def list_submissions_of_run(
+    request: HttpRequest, id: int, window: Query[Window], scored: bool = False
+) -> Page[RunSubmission]:
+    """List the submissions of all its teams, oldest first. `scored` keeps those with a verdict."""
+    experiment = get_object_or_404(Experiment, pk=id)
+    reader, board = clearance(request), leaderboard(experiment)
+    rows = Submission.objects.filter(team__experiment=experiment).annotate(arm=F("team__arm__name"))
+
+    def show(submission: Submission) -> RunSubmission:
+        summary = dict(_submission(submission, reader, board))
+        return RunSubmission(**summary, experiment=id, arm=vars(submission)["arm"])
+
+    return page((progress.with_verdict(rows) if scored else rows).order_by("pk"), window, show)
 
 
 @router.get("/teams/{id}/assignments", response=Page[AssignmentOut])
