@@ -10,7 +10,7 @@ A transaction may skip any of these, but it never waits for an earlier one than 
 4. The rows of a forum and of a team.
 5. CALLS, by whoever decides which model calls may be made.
 6. The row of an experiment. Only admission holds those of several.
-7. The row of an account, and then that of a launch.
+7. The row of an account, then that of a launch, and then that of a receipt.
 
 A writer without the run's lock waits for at most one row of each table, and skips the locked ones
 if it wants several. So the holder of a run's lock may take one table's rows in any order. If it

@@ -7,6 +7,8 @@ the form's CSRF token, which Django writes differently on each page that it rend
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -20,6 +22,7 @@ from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
 
 from teams.actions import receipts
+from teams.models import Launch
 from teams.web.access import API_PREFIX, View
 
 KEY_FIELDS = ("form_key", "csrfmiddlewaretoken")
@@ -30,6 +33,24 @@ def unguarded(view: View, *, button: str = "") -> View:
     """Posts to the view may be repeated freely: all of them, or those that this button sends."""
     vars(view)["unguarded"] = button
     return view
+
+
+def atomic(view: View) -> View:
+    """The view calls `keep_answer` as it commits, so a post that was cut off may be tried anew."""
+    vars(view)["atomic"] = True
+    return view
+
+
+def keep_answer(
+    request: HttpRequest,
+    response: HttpResponse,
+    warnings: Iterable[str] = (),
+    launch: Launch | None = None,
+) -> None:
+    """Store what a repeat is answered, from within the transaction that does the form's work."""
+    if claim := vars(request).get("claim"):
+        said = [Message(messages.WARNING, text) for text in warnings]
+        claim.keep(_outcome(response, said), launch)
 
 
 class Once(MiddlewareMixin):
@@ -44,28 +65,15 @@ class Once(MiddlewareMixin):
         key = _key(request) if _guarded(request, view) else None
         if key is None:
             return None
+        atomic = getattr(view, "atomic", False)
         try:
-            earlier = receipts.claim(key)
+            with receipts.claimed(key, atomic=atomic) as claim:
+                if claim.outcome is not None:
+                    return _answer_again(request, claim.outcome)
+                vars(request)["claim"] = claim
+                return _carry_out(request, partial(view, request, *args, **kwargs), claim, atomic)
         except receipts.Unfinished:
             return _sent_before(request, HTTPStatus.CONFLICT)
-        if earlier is not None:
-            return _answer_again(request, earlier)
-        unread = len(_messages(request))  # another tab's, which say nothing of this request
-        try:
-            response = view(request, *args, **kwargs)
-        except (Http404, PermissionDenied):
-            receipts.release(key)
-            raise
-        except Exception:
-            # It may have failed after it spent or wrote, so a repeat must not try again.
-            receipts.keep(key, b"")
-            raise
-        finally:
-            said = _messages(request)
-            _say(request, said)
-        assert isinstance(response, HttpResponse), "a view that streams must be unguarded"
-        _settle(key, response, said[unread:])
-        return response
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         """A script can't see where a redirect leads, so it is told, and decides whether to go."""
@@ -99,13 +107,34 @@ def _key(request: HttpRequest) -> receipts.Key | None:
     return receipts.Key(request.user.pk, hashlib.sha256(sent.encode()).hexdigest())
 
 
-def _settle(key: receipts.Key, response: HttpResponse, said: list[Message]) -> None:
-    """Keep the answer, unless it is a refusal: an error's status, or an error's message."""
-    if response.status_code >= 400 or any(each.level == messages.ERROR for each in said):
-        receipts.release(key)
-    else:
-        answer = [response.status_code, dict(response.headers), response.text, said]
-        receipts.keep(key, json.dumps(answer, cls=MessageEncoder).encode())
+def _carry_out(
+    request: HttpRequest, view: Callable[[], object], claim: receipts.Claim, atomic: bool
+) -> HttpResponse:
+    """Keep the view's answer, unless it is a refusal: an error's status, or an error's message."""
+    unread = len(_messages(request))  # another tab's, which say nothing of this request
+    try:
+        response = view()
+    except (Http404, PermissionDenied):
+        claim.release()
+        raise
+    except Exception:
+        if not atomic:
+            claim.keep()  # it may have failed after it wrote, so a repeat must not try again
+        raise
+    finally:
+        said = _messages(request)
+        _say(request, said)
+    assert isinstance(response, HttpResponse), "a view that streams must be unguarded"
+    if response.status_code >= 400 or any(each.level == messages.ERROR for each in said[unread:]):
+        claim.release()
+    elif claim.outcome is None:
+        claim.keep(_outcome(response, said[unread:]))
+    return response
+
+
+def _outcome(response: HttpResponse, said: list[Message]) -> bytes:
+    answer = [response.status_code, dict(response.headers), response.text, said]
+    return json.dumps(answer, cls=MessageEncoder).encode()
 
 
 def _answer_again(request: HttpRequest, outcome: bytes) -> HttpResponse:

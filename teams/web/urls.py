@@ -6,7 +6,7 @@ from django.urls import URLPattern, path, re_path
 from teams.web import healthz
 from teams.web.access import View, needs, of_run, readable
 from teams.web.api import api
-from teams.web.once import unguarded
+from teams.web.once import atomic, unguarded
 from teams.web.permissions import ADMINISTER, LAUNCH, READ
 from teams.web.replay import replayable
 from teams.web.views import (
@@ -57,7 +57,7 @@ urlpatterns = [
     path("people", needs(ADMINISTER, people.page), name="people"),
     path("workers", readable(workers.page), name="workers"),
     path("workers/<uuid:pk>/drain", readable(workers.drain), name="drain"),
-    path("launch", needs(LAUNCH, unguarded(launch.page, button="edit")), name="launch"),
+    path("launch", needs(LAUNCH, unguarded(atomic(launch.page), button="edit")), name="launch"),
     path("launch/estimate", needs(LAUNCH, unguarded(launch.estimate)), name="estimate"),
     path("launch/draft", needs(LAUNCH, unguarded(drafts.keep)), name="keep-draft"),
     path("launch/discard", needs(LAUNCH, drafts.discard), name="discard-draft"),

@@ -6,7 +6,7 @@ fails, so a launch that was called off or given up for lost starts nothing.
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from django.contrib.auth.models import User
@@ -21,7 +21,7 @@ from teams.actions import chores, drafts
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.lifecycle.launch import Watcher, check_and_launch
 from teams.analysis.warning import RunWarning
-from teams.models import DraftState, Experiment, Launch, LaunchDraft, LaunchState
+from teams.models import DraftState, Experiment, Launch, LaunchDraft, LaunchState, Receipt
 from teams.models.launches import storable_faults
 from teams.planning import caps
 from teams.planning.plans import Outline
@@ -37,10 +37,15 @@ INTERRUPTED = "The server stopped while it prepared the problems. Launch again."
 FAILED = "The server failed while it prepared the problems. An administrator can read its log."
 
 
-def begin(outlines: Sequence[Outline], draft: LaunchDraft | None = None) -> Launch:
+def begin(
+    outlines: Sequence[Outline],
+    draft: LaunchDraft | None = None,
+    stored: Callable[[Launch], None] = lambda _: None,
+) -> Launch:
     """Start to prepare and launch these, and return at once. It raises InputError.
 
-    If the launch is refused later, the `draft` that it came from is open again.
+    If the launch is refused later, the `draft` that it came from is open again. `stored` is the
+    last thing in the transaction that stores the launch.
     """
     caps.require_cap(outlines)
     owner = outlines[0].owner
@@ -48,22 +53,25 @@ def begin(outlines: Sequence[Outline], draft: LaunchDraft | None = None) -> Laun
         busy = f"You have {MOST_AT_ONCE} launches under way. Wait for one, or call it off."
         raise InputError(busy)
     Launch.objects.filter(seen_at__lt=Now() - KEPT).delete()
-    launch = Launch.objects.create(
-        owner=owner,
-        study=outlines[0].spec.study or "",
-        problems=len(outlines),
-    )
-    if draft:
-        drafts.mark_launched(draft, launch=launch)
+    with transaction.atomic():
+        study = outlines[0].spec.study or ""
+        launch = Launch.objects.create(owner=owner, study=study, problems=len(outlines))
+        if draft:
+            drafts.mark_launched(draft, launch=launch)
+        stored(launch)
     _start(launch.pk, outlines)
     return launch
 
 
 def of(owner: User) -> QuerySet[Launch]:
     """Return the person's launches, once those whose server has stopped are marked as refused."""
-    own = Launch.objects.filter(owner=owner)
-    _refuse(own.filter(seen_at__lt=Now() - LOST_AFTER), [Fault("", INTERRUPTED)])
-    return own.order_by("pk")
+    refuse_lost(owner)
+    return Launch.objects.filter(owner=owner).order_by("pk")
+
+
+def refuse_lost(owner: User) -> None:
+    lost = Launch.objects.filter(owner=owner, seen_at__lt=Now() - LOST_AFTER)
+    _refuse(lost, [Fault("", INTERRUPTED)])
 
 
 def call_off(launch: Launch) -> None:
@@ -134,3 +142,4 @@ def _refuse(rows: QuerySet[Launch], faults: Sequence[Fault]) -> None:
             found = storable_faults(faults)
             if preparing.update(state=LaunchState.REFUSED, current="", found_faults=found):
                 launch.drafts.update(state=DraftState.OPEN, checked=True, found_faults=found)
+                Receipt.objects.filter(launch=launch).delete()

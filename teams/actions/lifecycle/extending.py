@@ -1,6 +1,6 @@
 """An extension adds time, money, steps or teams to a run. Agents that a limit ended go on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 
 from django.db import transaction
@@ -52,8 +52,13 @@ def read(experiment: Experiment, given: object) -> Extension:
         raise InputError(error.faults + [f for f in more if f.field not in wrong]) from None
 
 
-def extend(experiment: Experiment, extension: Extension) -> None:
-    """Extend the experiment, or raise InputError and change nothing."""
+def extend(
+    experiment: Experiment, extension: Extension, stored: Callable[[], None] = lambda: None
+) -> None:
+    """Extend the experiment, or raise InputError and change nothing.
+
+    `stored` is the last thing in the transaction.
+    """
     with transaction.atomic():
         locks.take(locks.Lock.ADMISSION)
         locks.take_runs([experiment.pk])
@@ -72,6 +77,7 @@ def extend(experiment: Experiment, extension: Extension) -> None:
         quotas.enforce(experiment)
         log.record(experiment, LogKind.EXTENDED, _in_words(extension))
         dispatch.wake()
+        stored()
     admission.admit()
 
 

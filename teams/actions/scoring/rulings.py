@@ -4,7 +4,7 @@ No evaluation is changed or deleted, so the earlier verdicts stay on record.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -145,20 +145,27 @@ def _settle(experiment: Experiment) -> dict[int, int]:
     return teams
 
 
-def rescore(experiment: Experiment, corrected: ReadyProblem, cost: float | None = None) -> None:
+def rescore(
+    experiment: Experiment,
+    corrected: ReadyProblem,
+    cost: float | None = None,
+    stored: Callable[[], None] = lambda: None,
+) -> None:
     """Score every submission with what `reruns.correction` gave, and confirm the new winners.
 
     The experiment runs until the scoring is done. `cost` is added to its cap, for a judge model.
-    This raises InputError if it can't be rescored.
+    This raises InputError if it can't be rescored. `stored` is the last thing in the transaction.
     """
     try:
-        _rescore(experiment, corrected, cost)
+        _rescore(experiment, corrected, cost, stored)
     except InputError:
         quotas.charge_check(experiment.owner, corrected.judge_cost)
         raise
 
 
-def _rescore(experiment: Experiment, corrected: ReadyProblem, cost: float | None) -> None:
+def _rescore(
+    experiment: Experiment, corrected: ReadyProblem, cost: float | None, stored: Callable[[], None]
+) -> None:
     with transaction.atomic():
         locks.take_runs([experiment.pk])
         experiment = control.as_it_is(experiment.pk)
@@ -187,3 +194,4 @@ def _rescore(experiment: Experiment, corrected: ReadyProblem, cost: float | None
         if before and after and (changes := after.changes_since(before)):
             detail += f" Its packages changed: {', '.join(changes)}."
         log.record(experiment, LogKind.RESCORED, detail)
+        stored()

@@ -11,12 +11,14 @@ from inputs import commas
 from inputs.faults import Fault, InputError
 from inputs.json_text import in_json_terms
 from sandbox.protocol import SandboxError
+from teams.actions.receipts import Unfinished
 from teams.queries.people import ExpiredToken
 from teams.web.api import (
     backtest,
     diffusion,
     experiments,
     export,
+    idempotency,
     launches,
     network,
     problems,
@@ -53,6 +55,13 @@ def _refuse(request: HttpRequest, status: int, detail: str, **more: object) -> H
 def _bad_input(request: HttpRequest, error: InputError) -> HttpResponse:
     told = InputError(in_json_terms(error.faults))
     return _refuse(request, 422, str(told), faults=[asdict(fault) for fault in told.faults])
+
+
+@api.exception_handler(Unfinished)
+def _unfinished(request: HttpRequest, error: Unfinished) -> HttpResponse:
+    response = _refuse(request, 409, str(error))
+    response["Retry-After"] = idempotency.RETRY_SECONDS
+    return response
 
 
 @api.exception_handler(ValidationError)

@@ -1,12 +1,12 @@
 """These routes launch, read and control experiments."""
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Status
 
 from inputs.text import storable_text
 from teams.actions.checks.worker_checker import WorkerChecker
-from teams.actions.lifecycle import background, control, deleting, extending, launch, pausing
+from teams.actions.lifecycle import control, deleting, extending, pausing
 from teams.actions.workspaces import disk
 from teams.models import Experiment
 from teams.models.experiments import Workspaces
@@ -14,8 +14,8 @@ from teams.planning import estimates, plans, reruns
 from teams.queries import progress, results
 from teams.queries.leaderboard import leaderboards
 from teams.spec import schema
-from teams.spec.stand_ins import check_in_full
-from teams.web.api.launches import Progress
+from teams.web.api import idempotency
+from teams.web.api.launches import Launched, Progress, launch_once
 from teams.web.api.paging import Page, Window
 from teams.web.api.requests import body, caller, clearance, takes
 from teams.web.api.tokens import Token
@@ -23,30 +23,22 @@ from teams.web.permissions import CONTROL, LAUNCH, controlled_study
 
 router = Router(tags=["experiments"])
 
-Launched = results.Result | results.StudyResult
-
 
 @router.post(
     "/experiments",
     response={201: Launched, 202: Progress},
-    openapi_extra=takes(schema.ExperimentSpec),
+    openapi_extra=takes(schema.ExperimentSpec) | idempotency.DESCRIBED,
     auth=Token(LAUNCH),
 )
-def launch_experiment(request: HttpRequest) -> Status[Launched] | Status[Progress]:
+def launch_experiment(
+    request: HttpRequest, response: HttpResponse
+) -> Status[Launched] | Status[Progress]:
     """Launch an experiment. With `problems`, launch one for each or none, and give their study.
 
     With the header `Prefer: respond-async`, the answer is 202 and does not wait for the problems to
     be prepared. Follow it at /launches/{id}.
     """
-    data = body(request)
-    outlines = check_in_full(data, lambda spec: plans.outline_all(spec, caller(request)))
-    if "respond-async" in request.headers.get("Prefer", "").lower():
-        return Status(202, Progress.of(background.begin(outlines)))
-    experiments, warnings = launch.check_and_launch(outlines, WorkerChecker())
-    launched = results.study_result([each.pk for each in experiments], clearance(request))
-    first = launched.experiments[0]
-    first.warnings += [each for each in warnings if each not in first.warnings]
-    return Status(201, launched if schema.parse(data).problems else first)
+    return launch_once(request, response)
 
 
 @router.post(
@@ -138,13 +130,15 @@ def resume_experiment(request: HttpRequest, id: int) -> results.Result:
 @router.post(
     "/experiments/{id}/extend",
     response=results.Result,
-    openapi_extra=takes(schema.Extension),
+    openapi_extra=takes(schema.Extension) | idempotency.DESCRIBED,
     auth=Token(CONTROL, "experiment"),
 )
-def extend_experiment(request: HttpRequest, id: int) -> results.Result:
+def extend_experiment(request: HttpRequest, response: HttpResponse, id: int) -> results.Result:
     """Add time, money, steps or teams. A finished experiment goes on if this lifts its limit."""
-    experiment = get_object_or_404(Experiment, pk=id)
-    extension = extending.read(experiment, body(request))
-    reruns.require_packages(experiment, WorkerChecker())
-    extending.extend(experiment, extension)
+    experiment, data = get_object_or_404(Experiment, pk=id), body(request)
+    with idempotency.claimed(request, response, data) as claim:
+        if claim.outcome is None:
+            extension = extending.read(experiment, data)
+            reruns.require_packages(experiment, WorkerChecker())
+            extending.extend(experiment, extension, claim.keep)
     return results.result(id, clearance(request))

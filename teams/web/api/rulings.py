@@ -1,6 +1,6 @@
 """These routes correct scores."""
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 from pydantic import BaseModel
@@ -14,6 +14,7 @@ from teams.models import Experiment, Submission
 from teams.planning import plans, reruns
 from teams.queries import results, ruling_preview
 from teams.spec.schema import added_cost
+from teams.web.api import idempotency
 from teams.web.api.records import SubmissionOut, get_submission
 from teams.web.api.requests import body, caller, clearance, takes
 from teams.web.api.tokens import Token
@@ -86,15 +87,18 @@ def reinstate_submission(request: HttpRequest, id: int) -> SubmissionOut:
 @router.post(
     "/experiments/{id}/rescore",
     response=results.Result,
-    openapi_extra=takes(Rescoring),
+    openapi_extra=takes(Rescoring) | idempotency.DESCRIBED,
     auth=Token(CONTROL, "experiment"),
 )
-def rescore_experiment(request: HttpRequest, id: int) -> results.Result:
+def rescore_experiment(request: HttpRequest, response: HttpResponse, id: int) -> results.Result:
     """The experiment is `running` until every submission has its new verdict."""
-    asked = validate(Rescoring, body(request))
-    name, cost = asked.problem, added_cost(asked.cost)
-    corrected = plans.find_problem(name, caller(request))
-    experiment = get_object_or_404(Experiment, pk=id)
-    ready = reruns.correction(experiment, caller(request), corrected, WorkerChecker())
-    rulings.rescore(experiment, ready, cost)
+    data = body(request)
+    with idempotency.claimed(request, response, data) as claim:
+        if claim.outcome is None:
+            asked = validate(Rescoring, data)
+            name, cost = asked.problem, added_cost(asked.cost)
+            corrected = plans.find_problem(name, caller(request))
+            experiment = get_object_or_404(Experiment, pk=id)
+            ready = reruns.correction(experiment, caller(request), corrected, WorkerChecker())
+            rulings.rescore(experiment, ready, cost, claim.keep)
     return results.result(id, clearance(request))

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, cast
 
@@ -17,9 +17,10 @@ from teams.actions import drafts as keeping
 from teams.actions.checks.worker_checker import WorkerChecker
 from teams.actions.drafts import Page
 from teams.actions.lifecycle import background
-from teams.actions.lifecycle.launch import check_and_launch
+from teams.actions.lifecycle.launch import Watcher, check_and_launch
 from teams.analysis.power import Planned, outlook
-from teams.models import DraftState
+from teams.analysis.warning import RunWarning
+from teams.models import DraftState, Experiment, Launch
 from teams.planning import estimates
 from teams.planning.caps import CapNeeded
 from teams.planning.plans import ArmPlan
@@ -28,6 +29,7 @@ from teams.queries.saved_models import listed_models
 from teams.reporting import likeness
 from teams.spec.members import MAX_KINDS, Harness
 from teams.spec.schema import MAX_ARMS, SEAT_WAIT
+from teams.web import once
 from teams.web.filters import ARM_COLOURS
 from teams.web.forms import budgets, members, problem_choice, programs, schedules
 from teams.web.forms import launch as forms
@@ -82,11 +84,12 @@ def _launched(
         keeping.refuse(page, draft.values, [])
         faults = error.faults + forms.lack_of_cap(draft, page.owner, earlier, error.faults)
         return _form(request, page, draft, earlier, faults)
+    receipt = _Receipt(request)
     try:
         if len(outlines) > 1:
-            return redirect("preparing", background.begin(outlines, kept).pk)
+            return redirect("preparing", background.begin(outlines, kept, receipt.begun).pk)
         with keeping.launching(kept):
-            [experiment], warnings = check_and_launch(outlines, WorkerChecker())
+            [experiment], warnings = check_and_launch(outlines, WorkerChecker(), watcher=receipt)
             keeping.mark_launched(kept, run=experiment.pk)
     except CapNeeded as error:
         draft.settings["max_cost"] = str(error.proposed)
@@ -99,6 +102,20 @@ def _launched(
     for warning in warnings:
         messages.warning(request, warning.text)
     return redirect("experiment", experiment.pk)
+
+
+class _Receipt(Watcher):
+    """This stores with a launch where a repeat of its form leads."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self._request = request
+
+    def begun(self, launch: Launch) -> None:
+        once.keep_answer(self._request, redirect("preparing", launch.pk), launch=launch)
+
+    def stored(self, experiments: Sequence[Experiment], warnings: Sequence[RunWarning]) -> None:
+        answer = redirect("experiment", experiments[0].pk)
+        once.keep_answer(self._request, answer, (each.text for each in warnings))
 
 
 def _edited(

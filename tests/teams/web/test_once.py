@@ -42,10 +42,10 @@ def hint_address():
 
 
 def test_every_route_that_takes_a_form_is_guarded(owner, monkeypatch):
-    def still_at_work(key):
+    def still_at_work(key, take_over):
         raise receipts.Unfinished
 
-    monkeypatch.setattr(receipts, "claim", still_at_work)
+    monkeypatch.setattr(receipts, "_claim", still_at_work)
     pages = [path for method, path in routes({}) if method == "POST" and "/api/" not in path]
     sent = {"csrfmiddlewaretoken": "x"}
     unguarded = {path for path in pages if owner.post(path, sent).status_code != 409}
@@ -170,9 +170,11 @@ def test_a_repeat_that_comes_while_the_first_is_at_work_waits_for_its_answer(mon
 
 def test_a_key_whose_server_stopped_is_refused_until_its_receipt_is_dropped(db, monkeypatch):
     key = receipts.Key(1, "first")
-    assert receipts.claim(key) is None
+    with receipts.claimed(key, atomic=False):
+        Receipt.objects.update(seen_at=Receipt.objects.get().seen_at - 2 * receipts.LOST_AFTER)
     monkeypatch.setattr(receipts, "LONGEST_WAIT", 0)
-    with pytest.raises(receipts.Unfinished):
-        receipts.claim(key)
+    with pytest.raises(receipts.Unfinished), receipts.claimed(key, atomic=False):
+        pass
     Receipt.objects.update(created_at=Receipt.objects.get().created_at - 2 * receipts.KEPT)
-    assert receipts.claim(key) is None
+    with receipts.claimed(key, atomic=False) as claim:
+        assert claim.outcome is None
