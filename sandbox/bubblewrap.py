@@ -2,7 +2,7 @@
 
 import os
 import platform
-import selectors
+import select
 import signal
 import socket
 import struct
@@ -15,7 +15,18 @@ from pathlib import Path
 
 import psutil
 
-from sandbox import conda, gpu_layout, kernel_limits, layout, ports, processes, seccomp
+from sandbox import (
+    conda,
+    gpu_layout,
+    kernel_files,
+    kernel_limits,
+    layout,
+    ports,
+    processes,
+    seccomp,
+)
+from sandbox.cache import writing
+from sandbox.devices import Devices
 from sandbox.protocol import Command, Outcome, ProgressCallback, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
@@ -47,6 +58,8 @@ class Bubblewrap:
         self._cache_dir = cache_dir.absolute()
         self.program = _find_bwrap(cache_dir, progress)
         _check_namespaces(self.program)
+        with writing(self._cache_dir):
+            self._devices = Devices(self._cache_dir)
 
     def run(self, command: Command, cancel: threading.Event | None = None) -> Outcome:
         cancel = cancel or threading.Event()
@@ -62,12 +75,11 @@ class Bubblewrap:
 
     def evict(self, workspace: Path) -> None:
         doomed = []
-        title = _title(workspace)
+        title = os.fsencode(_title(workspace)) + b"\0"
         for pid in psutil.pids():
-            with suppress(psutil.Error):
-                process = psutil.Process(pid)
-                if process.cmdline()[:1] == [title]:
-                    doomed += [process, *process.children()]
+            with suppress(OSError, psutil.Error):
+                if kernel_files.read(f"/proc/{pid}/cmdline").startswith(title):
+                    doomed += [process := psutil.Process(pid), *process.children()]
         for process in doomed:
             with suppress(psutil.Error):
                 process.kill()
@@ -93,10 +105,10 @@ class Bubblewrap:
         with ExitStack() as stack:
             watchdog = Watchdog(command, _OWN_PROCESSES)
             stack.enter_context(closing(watchdog))
-            with ExitStack() as setup:
-                ours, theirs = map(setup.enter_context, socket.socketpair())
+            devices = stack.enter_context(self._devices.lent_to(command))
+            ours, theirs = socket.socketpair()
+            with ours:
                 ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-                devices = setup.enter_context(layout.private_devices(command, self._cache_dir))
                 with theirs:
                     bwrap = stack.enter_context(self._spawn(command, devices, theirs))
                 stack.callback(_abandon, bwrap)
@@ -114,16 +126,16 @@ class Bubblewrap:
         self, command: Command, devices: list[str], stdin: socket.socket
     ) -> subprocess.Popen[bytes]:
         arguments = [_title(command.workspace), *_ISOLATION, *layout.arguments(command), *devices]
-        descriptors = []
-        with ExitStack() as stack:
+        descriptors: list[int] = []
 
-            def in_memory(content: bytes) -> str:
-                stream = stack.enter_context(os.fdopen(os.memfd_create("sandbox"), "wb"))
-                stream.write(content)
-                stream.seek(0)
-                descriptors.append(stream.fileno())
-                return str(stream.fileno())
+        def in_memory(content: bytes) -> str:
+            descriptors.append(descriptor := os.memfd_create("sandbox"))
+            written = 0
+            while written < len(content):
+                written += os.pwrite(descriptor, content[written:], written)
+            return str(descriptor)
 
+        try:
             for path, text in {**layout.SYSTEM_FILES, _SCRIPT: command.script}.items():
                 arguments += ["--file", in_memory(text.encode(errors="replace")), path]
             if gpu_layout.held_by(command):
@@ -144,6 +156,9 @@ class Bubblewrap:
                 pass_fds=descriptors,
                 start_new_session=True,  # Ctrl-C is for the worker, which cancels its commands.
             )
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
 
 
 def _await_first_process(
@@ -170,20 +185,21 @@ def _supervise(bwrap: subprocess.Popen[bytes], first: int, supervision: Supervis
     """Read the command's output until it is gone, and end it if it breaks a limit."""
     ending = None
     streams = ((bwrap.stdout, supervision.output), (bwrap.stderr, supervision.errors))
-    with selectors.PollSelector() as pipes:
-        for pipe, excerpt in streams:
-            if pipe:
-                pipes.register(pipe, selectors.EVENT_READ, excerpt)
-        # bwrap holds the pipes too, so they close only when every process is gone.
-        while pipes.get_map():
-            for key, _ in pipes.select(TICK_SECONDS if ending else supervision.pause()):
-                if chunk := os.read(key.fd, 2**16):
-                    key.data.add(chunk)
-                else:
-                    pipes.unregister(key.fd)
-            if not ending and bwrap.poll() is None and (ending := supervision.reason_to_stop()):
-                with suppress(ProcessLookupError):
-                    os.kill(first, signal.SIGKILL)
+    excerpts = {pipe.fileno(): excerpt for pipe, excerpt in streams if pipe}
+    pipes = select.poll()
+    for descriptor in excerpts:
+        pipes.register(descriptor, select.POLLIN)
+    # bwrap holds the pipes too, so they close only when every process is gone.
+    while excerpts:
+        for descriptor, _ in pipes.poll(1000 * (TICK_SECONDS if ending else supervision.pause())):
+            if chunk := os.read(descriptor, 2**16):
+                excerpts[descriptor].add(chunk)
+            else:
+                pipes.unregister(descriptor)
+                del excerpts[descriptor]
+        if not ending and bwrap.poll() is None and (ending := supervision.reason_to_stop()):
+            with suppress(ProcessLookupError):
+                os.kill(first, signal.SIGKILL)
     exit_code = bwrap.wait()
     if not ending and exit_code < 0:
         raise SandboxError("The sandbox was ended from outside while its command ran.")
@@ -198,7 +214,7 @@ def _abandon(bwrap: subprocess.Popen[bytes]) -> None:
 
 def _title(workspace: Path) -> str:
     """Return the process name that bwrap runs under, by which any worker can find it."""
-    return f"{_PROCESS_NAME}:{workspace.resolve()}"
+    return f"{_PROCESS_NAME}:{kernel_files.resolved(workspace)}"
 
 
 def _is_alive(process: psutil.Process) -> bool:

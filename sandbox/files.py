@@ -184,14 +184,22 @@ def unpack(data: bytes) -> dict[str, File]:
     return files
 
 
-@contextmanager
-def unlocked(name: str | Path, parent: int | None = None, need: int = 0o700) -> Iterator[int]:
+def open_unlocked(name: str | Path, parent: int | None = None, need: int = 0o700) -> int:
     """Open a folder that is no link, first giving its owner back the permissions in `need`."""
-    with opened(name, os.O_PATH | FOLDER, parent) as handle:
+    handle = os.open(name, os.O_PATH | FOLDER, dir_fd=parent)
+    try:
         mode = stat.S_IMODE(os.fstat(handle).st_mode)
         if mode & need != need:
             Path(f"/proc/self/fd/{handle}").chmod(mode | need)
-        folder = os.open(".", FOLDER, dir_fd=handle)
+        return os.open(".", FOLDER, dir_fd=handle)
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def unlocked(name: str | Path, parent: int | None = None, need: int = 0o700) -> Iterator[int]:
+    """Keep a folder open during the block, as `open_unlocked` opens it."""
+    folder = open_unlocked(name, parent, need)
     try:
         yield folder
     finally:

@@ -1,6 +1,7 @@
 """An environment can be a Docker image. Its folder then tells the backend which one to fetch."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def is_built(recorded: str) -> bool:
 
 
 def is_image(environment: Path) -> bool:
-    return (environment / TOOLS).is_symlink()
+    return os.path.islink(f"{environment}/{TOOLS}")  # noqa: PTH114  (asked for every command)
 
 
 def tools_of(environment: Path) -> Path:

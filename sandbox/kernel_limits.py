@@ -9,9 +9,9 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from functools import cache
 
-from sandbox import priorities
+from sandbox import kernel_files, priorities
 from sandbox.protocol import CORE, Command
 from sandbox.watchdog import BLOCK
 
@@ -26,6 +26,7 @@ _cpu_users: Counter[int] = Counter()
 _cpu_lock = threading.Lock()
 
 
+@cache
 def kernel_counts_processes() -> bool:
     """Return whether RLIMIT_NPROC holds. It spares root, and before Linux 5.14 it was per user."""
     version = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
@@ -54,7 +55,7 @@ def limited(pid: int, command: Command, *, disk_full: bool) -> Iterator[None]:
         value = ceiling if hard == resource.RLIM_INFINITY else min(ceiling, hard)
         resource.prlimit(pid, kind, (value, value))
     # If the machine runs out of memory, commands go before the database does.
-    Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+    kernel_files.write(f"/proc/{pid}/oom_score_adj", 1000)
     with priorities.niceness_of(command) as niceness, scheduled(pid, command, niceness):
         yield
 

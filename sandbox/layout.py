@@ -1,16 +1,12 @@
 """This module writes bwrap's arguments for the folders and variables that a sandbox sees."""
 
-import os
 import platform
-import stat
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path, PurePosixPath
 
 from sandbox import gpu_layout
 from sandbox.environments import MOUNT_POINT, activation
+from sandbox.kernel_files import resolved
 from sandbox.protocol import Command, Limits, SandboxError
 from sandbox.watchdog import BLOCK, SCRATCH_FOLDERS
 
@@ -32,7 +28,7 @@ _GLIBC = (
     *("libc.so.6", "libm.so.6", "libmvec.so.1", "libdl.so.2", "libpthread.so.0", "librt.so.1"),
     *("libutil.so.1", "libresolv.so.2", "libnsl.so.1", "libanl.so.1", "libnss_files.so.2"),
 )
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_activation = lru_cache(activation)  # An environment never changes once it is built.
 
 
 def arguments(command: Command) -> list[str]:
@@ -58,7 +54,7 @@ def arguments(command: Command) -> list[str]:
 
 
 def variables(command: Command) -> dict[str, str]:
-    usual = activation(command.environment) | VARIABLES | threads(1)
+    usual = _activation(command.environment) | VARIABLES | threads(1)
     driver = [gpu_layout.DRIVER] if gpu_layout.held_by(command) else []
     usual["PATH"] = ":".join([f"{MOUNT_POINT}/bin", *command.more_programs, *driver])
     home = {"HOME": HOME} if command.home else {}
@@ -87,46 +83,15 @@ def glibc() -> tuple[str, ...]:
     return tuple(word for p in paths if p.exists() for word in ("--ro-bind", str(p), str(p)))
 
 
-@contextmanager
-def private_devices(command: Command, cache_dir: Path) -> Iterator[list[str]]:
-    """Yield the arguments that mount copies of /dev/null and its like, and of a GPU's devices.
-
-    A sandbox that root starts would own the host's devices, and could change their permissions. The
-    copies are deleted when the block ends, so they must be mounted by then.
-    """
-    if os.geteuid() != 0 or os.statvfs(cache_dir).f_flag & os.ST_NODEV:
-        yield []
-        return
-    with tempfile.TemporaryDirectory(prefix="devices-", dir=cache_dir) as folder:
-        result, numbers = [], _device_numbers()
-        if gpu := gpu_layout.held_by(command):
-            numbers = numbers | {n: p.stat().st_rdev for n, p in gpu_layout.devices(gpu).items()}
-        with suppress(PermissionError):  # Root in a container may not be allowed to make any.
-            for name, number in numbers.items():
-                copy = f"{folder}/{Path(name).name}"
-                os.mknod(copy, stat.S_IFCHR | 0o600, number)
-                result += ["--dev-bind", copy, f"/dev/{name}"]
-        yield result
-
-
-@cache
-def _device_numbers() -> dict[str, int]:
-    return {name: Path("/dev", name).stat().st_rdev for name in _DEVICES}
-
-
 def scratch_size(limits: Limits) -> int:
     return max(BLOCK, min(limits.disk, limits.memory // 2))
 
 
 def writable(command: Command) -> dict[str, Path]:
     """Map the sandbox's writable paths to host folders, and make any missing sub-folders."""
-    home = {HOME: command.home.resolve()} if command.home else {}
-    folders = [*(command.folders or [command.writable_at]), *home]
-    for inside in command.mounts:
-        # The mount point would be made by following whatever links a command left there.
-        if any(PurePosixPath(inside).is_relative_to(folder) for folder in folders):
-            raise SandboxError(f"Cannot mount {inside} inside a writable folder.")
-    workspace = command.workspace.resolve()
+    home = {HOME: Path(resolved(command.home))} if command.home else {}
+    _check_mounts(tuple(command.mounts), (*(command.folders or [command.writable_at]), *home))
+    workspace = Path(resolved(command.workspace))
     if not command.folders:
         return {command.writable_at: workspace} | home
     for name in command.folders.values():
@@ -134,3 +99,11 @@ def writable(command: Command) -> dict[str, Path]:
             raise SandboxError(f"{name!r} is not a plain sub-folder of {workspace}.")
         (workspace / name).mkdir(exist_ok=True)
     return {inside: workspace / name for inside, name in command.folders.items()} | home
+
+
+@lru_cache
+def _check_mounts(mounts: tuple[str, ...], writable_folders: tuple[str, ...]) -> None:
+    for inside in mounts:
+        # The mount point would be made by following whatever links a command left there.
+        if any(PurePosixPath(inside).is_relative_to(folder) for folder in writable_folders):
+            raise SandboxError(f"Cannot mount {inside} inside a writable folder.")

@@ -7,12 +7,12 @@ share that weight for each core. They never starve, and a crowd of them can't st
 
 import math
 import os
-import random
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
+from sandbox import kernel_files
 from sandbox.protocol import Command
 
 LEAST_NICENESS = 2
@@ -22,10 +22,12 @@ MOST_NICENESS = 19
 LASTING_NICENESS = 5
 _STEP = 1.25  # by which the kernel divides a weight for each point of niceness
 _ORDINARY_SHARES = 1024
-_RETRY_SECONDS = 0.5
+_RETRY_SECONDS = 0.1
 
 _running = 0
 _counting = threading.Lock()
+_refused: dict[int, int] = {}  # the niceness that each process's session is still to be given
+_retrying = threading.Lock()
 
 
 def niceness_among(commands: int, cores: int) -> int:
@@ -59,27 +61,32 @@ def cpu_shares(niceness: int) -> int:
 @contextmanager
 def lowered(pid: int, niceness: int) -> Iterator[None]:
     """Lower a process that leads its own session. Stay in the block for as long as it runs."""
-    over = threading.Event()
-
-    def keep_trying() -> None:
-        while not over.wait(random.uniform(0, _RETRY_SECONDS)):
-            if _lower_session(pid, niceness):
-                return
-
     if niceness:
         os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
         if not _lower_session(pid, niceness):
-            threading.Thread(target=keep_trying, daemon=True).start()
+            _refused[pid] = niceness
+            if _retrying.acquire(blocking=False):
+                threading.Thread(target=_keep_trying, daemon=True).start()
     try:
         yield
     finally:
-        over.set()
+        _refused.pop(pid, None)
+
+
+def _keep_trying() -> None:
+    """Lower the refused sessions, the oldest first. One thread does so for all, from then on."""
+    while True:
+        time.sleep(_RETRY_SECONDS)
+        for pid, niceness in _refused.copy().items():
+            if not _lower_session(pid, niceness):
+                break
+            _refused.pop(pid, None)
 
 
 def _lower_session(pid: int, niceness: int) -> bool:
     """Some kernels share the CPU between sessions first. Return False if it must be tried again."""
     try:
-        Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
+        kernel_files.write(f"/proc/{pid}/autogroup", niceness)
     except BlockingIOError:  # ordinary users get ten such writes a second, between them all
         return False
     except OSError:

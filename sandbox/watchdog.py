@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from sandbox.files import MAX_DEPTH, unlocked
+from sandbox.files import MAX_DEPTH, open_unlocked
+from sandbox.kernel_files import resolved
 from sandbox.processes import listed
 from sandbox.protocol import Command, Ending, Limits
 
@@ -55,9 +56,9 @@ class Watchdog:
 
     def __init__(self, command: Command, own_processes: int) -> None:
         self.own_processes = own_processes
-        self._folders = [command.workspace.resolve()]
-        if command.home and not command.home.resolve().is_relative_to(self._folders[0]):
-            self._folders.append(command.home.resolve())
+        self._folders = [workspace := resolved(command.workspace)]
+        if command.home and not f"{(home := resolved(command.home))}/".startswith(f"{workspace}/"):
+            self._folders.append(home)
         self._limits = limits = command.limits
         self._share = command.share
         self._as_root = command.as_root
@@ -149,22 +150,26 @@ def _sizes(files: Iterator[os.stat_result | None], limits: Limits) -> Iterator[i
 
 
 def _entries(
-    name: str | Path, parent: int | None = None, depth: int = 0
+    name: str, parent: int | None = None, depth: int = 0
 ) -> Iterator[os.stat_result | None]:
     """Yield the status of everything under a folder, and None for a folder too deep to search."""
     if depth > 2 * MAX_DEPTH:
         yield None
         return
-    with (
-        suppress(FileNotFoundError, NotADirectoryError, PermissionError),
-        unlocked(name, parent, need=0o500) as folder,
-        os.scandir(folder) as entries,
-    ):
-        for entry in entries:
-            with suppress(FileNotFoundError):
-                yield entry.stat(follow_symlinks=False)
-                if entry.is_dir(follow_symlinks=False):
-                    yield from _entries(entry.name, folder, depth + 1)
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        folder = open_unlocked(name, parent, need=0o500)
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    try:
+                        file = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        continue
+                    yield file
+                    if stat.S_ISDIR(file.st_mode):
+                        yield from _entries(entry.name, folder, depth + 1)
+        finally:
+            os.close(folder)
 
 
 def _nameless(processes: list[Path]) -> Iterator[os.stat_result]:

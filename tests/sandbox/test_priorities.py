@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import priorities
+from sandbox import kernel_files, priorities
 from sandbox.protocol import Command
 from tests.support.waiting import wait_for
 
@@ -36,14 +36,14 @@ def test_a_command_is_ranked_among_those_that_run_when_it_starts():
 def test_a_session_is_lowered_although_the_kernel_first_says_to_try_again(monkeypatch):
     written = []
 
-    def write_text(path, text):
-        written.append((path.name, text))
+    def write(path, value):
+        written.append((Path(path).name, value))
         if len(written) == 1:
             raise BlockingIOError
 
-    monkeypatch.setattr(Path, "write_text", write_text)
+    monkeypatch.setattr(kernel_files, "write", write)
     with (
         subprocess.Popen("cat", stdin=subprocess.PIPE, start_new_session=True) as child,
         priorities.lowered(child.pid, 3),
     ):
-        wait_for(lambda: written == [("autogroup", "3")] * 2)
+        wait_for(lambda: written == [("autogroup", 3)] * 2)
