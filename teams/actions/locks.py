@@ -8,9 +8,10 @@ A transaction may skip any of these, but it never waits for an earlier one than 
 3. The rows of an arm, an evaluation, a submission, an agent, its seat and the seat's calls, in
    that order.
 4. The rows of a forum and of a team.
-5. CALLS, by whoever decides which model calls may be made.
-6. The row of an experiment. Only admission holds those of several.
-7. The row of an account, then that of a launch, and then that of a receipt.
+5. The row of an experiment. Only admission holds those of several. It guards the run's money, and
+   its holder alone may wait for the rows of the run's waiting calls.
+6. The row of an account, then that of a launch, and then that of a receipt.
+7. The gates of models, by their names. Runs share these, so the holder of one waits for no row.
 
 A writer without the run's lock waits for at most one row of each table, and skips the locked ones
 if it wants several. So the holder of a run's lock may take one table's rows in any order. If it
@@ -30,12 +31,12 @@ from teams.actions import statements
 
 class Lock(IntEnum):
     ADMISSION = 0x70617401
-    CALLS = 0x70617402
     BLOBS = 0x70617403
     LAUNCH = 0x70617404
 
 
 _FIRST_RUN = 0x70617404 << 32
+_FIRST_GATE = 0x71 << 56
 
 
 def take(lock: Lock, *, shared: bool = False) -> None:
@@ -47,6 +48,11 @@ def take_runs(experiment_ids: Iterable[int], *, shared: bool = False) -> None:
     """Wait for the locks of these runs, and hold them until the transaction ends."""
     for pk in sorted(set(experiment_ids)):
         _take(_FIRST_RUN + pk, shared=shared)
+
+
+def take_gate(gate: str) -> None:
+    """Wait for the lock of the gate with this hexadecimal name, until the transaction ends."""
+    _take(_FIRST_GATE + int(gate[:14], 16), shared=False)
 
 
 def _take(key: int, *, shared: bool) -> None:

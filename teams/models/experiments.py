@@ -134,6 +134,10 @@ class Experiment(Ranked):
     awaited_model = models.ForeignKey(SavedModel, models.SET_NULL, null=True, related_name="+")
     retry_at = models.DateTimeField(null=True, help_text="When one agent may try that model again.")
     cost = dollars()
+    promised = dollars(db_default=0)  # what its funded calls and its judge's have reserved
+    calls_await_money = models.BooleanField(default=False, db_default=False)
+    allowance = dollars(db_default=0)  # what `cost` and `promised` may reach with no further check
+    allowance_until = models.DateTimeField(null=True)
     preflight_cost = dollars()  # part of `cost`, and of no agent's
     judge_model = models.ForeignKey(
         SavedModel, models.PROTECT, null=True, related_name="judged", help_text="Its scorer's."

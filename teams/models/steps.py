@@ -102,6 +102,10 @@ class CallState(models.TextChoices):
     CHARGED = "charged", "Failed, and was charged the usage that it reported"
 
 
+_UNFUNDED = models.Q(state=CallState.WAITING, funded=False)
+_AT_A_GATE = models.Q(state=CallState.WAITING, funded=True)
+
+
 class Call(Billed):
     """This is a model call that has not become a step. An answered call is replaced by its step."""
 
@@ -114,6 +118,19 @@ class Call(Billed):
     gate = models.CharField(max_length=64, blank=True, help_text="Shared by calls to one model.")
     gate_width = models.PositiveIntegerField(null=True, help_text="Its max_concurrent_calls.")
     reserved = dollars()
+    funded = models.BooleanField(
+        default=True, db_default=True, help_text="It does not wait for money."
+    )
     error_kind = models.CharField(max_length=32, blank=True)
     detail = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["experiment", "id"], condition=_UNFUNDED, name="call_unfunded"),
+            models.Index(fields=["gate", "id"], condition=_AT_A_GATE, name="call_at_gate"),
+            models.Index(fields=["gate", "gate_width"], condition=_AT_A_GATE, name="call_width"),
+            models.Index(
+                fields=["gate"], condition=models.Q(state=CallState.OPEN), name="call_in_flight"
+            ),
+        ]

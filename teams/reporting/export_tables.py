@@ -32,6 +32,8 @@ LEFT_OUT_COLUMNS = {
     **dict.fromkeys(("retry_at", "deliver_at", "held_back"), "steers workers"),
     **dict.fromkeys(("stalled_at", "drops", "stop_requested", "patience_from"), "steers workers"),
     **dict.fromkeys(("mark_time", "mark_step", "waiting_since"), "steers workers"),
+    **dict.fromkeys(("promised", "funded", "calls_await_money"), "steers workers"),
+    **dict.fromkeys(("allowance", "allowance_until"), "steers workers"),
     "judge_model_id": "of this installation",
     **dict.fromkeys(("judge_headroom", "judged", "outages"), "steers workers"),
     **dict.fromkeys(("workspace_bytes", "workspace_freed"), "of this installation"),

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from django.db.models import F
+
 from teams.actions.lifecycle import endings, pausing, recovery
 from teams.actions.lifecycle.moves import AgentMove
 from teams.actions.scheduling import admission, decisions
@@ -139,8 +141,11 @@ class Record:
             teams = [team for team in self.teams.values() if team.experiment_id == run.pk]
             billed = sum(call.cost for call in judged)
             assert billed == sum(t.judge_cost for t in teams), "a judge's call is miscounted"
-            reserved = sum(call.reserved for call in in_flight if call.experiment_id == run.pk)
+            own = [call for call in self.calls if call.experiment_id == run.pk]
+            assert all(c.funded for c in own if c.state == "open"), "a call has no money"
+            reserved = sum(call.reserved for call in own if call.funded)
             reserved += sum(call.reserved for call in judged if call.in_flight)
+            assert run.promised == reserved, "a reservation is miscounted"
             assert not run.max_cost or run.cost + reserved <= run.max_cost, "a cap is passed"
         at_gate = Counter(call.gate for call in in_flight)
         for call in in_flight:
@@ -160,7 +165,10 @@ def play_to_the_end(worker):
     for run in live.filter(status="paused"):
         pausing.resume(run)
     recovery.take_back_evaluations(pending)
-    Call.objects.filter(state__in=Call.PENDING).delete()
+    for call in Call.objects.filter(state__in=Call.PENDING):
+        freed = call.reserved if call.funded else 0
+        Experiment.objects.filter(pk=call.experiment_id).update(promised=F("promised") - freed)
+        call.delete()
     for _ in range(MOST_ROUNDS):
         admission.admit()
         admitted = Agent.objects.filter(team__in=Team.objects.filter(status__in=Team.ACTIVE))

@@ -18,7 +18,7 @@ from teams.actions.lifecycle.leases import LeaseLost
 
 PATIENCE = 60  # seconds, after which a writer counts as stuck
 LOCKS_OR_WRITES = re.compile(r"\b(INSERT|UPDATE|DELETE|pg_advisory\w+)\b")
-BOOKKEEPING = re.compile(r"SAVEPOINT|pg_notify")
+BOOKKEEPING = re.compile(r"SAVEPOINT|^SELECT pg_notify")
 
 _this_thread = threading.local()
 

@@ -12,7 +12,7 @@ from django.db.models.functions import Greatest
 
 from llm.usage import Usage
 from teams.actions import locks
-from teams.actions.ledger import calls, spending
+from teams.actions.ledger import calls, gates, spending
 from teams.models import Agent, Evaluation, EvaluationProgress, Experiment, JudgeCall, Team
 
 
@@ -34,17 +34,13 @@ def reserve(evaluation: Evaluation, most: Decimal) -> int | None:
 
     This raises OverLimit if the cap can't pay for it, or the evaluation has gone to another worker.
     """
-    run_id = evaluation.submission.agent.team.experiment_id
+    run_id, most = evaluation.submission.agent.team.experiment_id, round(most, 12)
     locks.take_runs([run_id], shared=True)
-    locks.take(locks.Lock.CALLS)
+    run = spending.lock_run(run_id)
     held = Evaluation.objects.filter(epoch=evaluation.epoch, progress=EvaluationProgress.RUNNING)
-    if not held.filter(pk=evaluation.pk).exists():
+    if run is None or not held.filter(pk=evaluation.pk).exists():
         raise OverLimit("This worker no longer holds the evaluation.")
-    run = Experiment.objects.get(pk=run_id)
     assert run.judge
-    gate, width = calls.gate_of(run.judge), run.judge.max_concurrent_calls
-    if width and JudgeCall.objects.filter(in_flight=True, gate=gate).count() >= width:
-        return None
     if run.max_cost is not None:
         budget = spending.RemainingBudget(run)
         if most > budget.for_the_judge:
@@ -54,6 +50,12 @@ def reserve(evaluation: Evaluation, most: Decimal) -> int | None:
             )
         if most + budget.promised > budget.for_the_judge:
             return None
+    gate = gates.name(run.judge)
+    if width := run.judge.max_concurrent_calls:
+        locks.take_gate(gate)
+        if JudgeCall.objects.filter(in_flight=True, gate=gate).count() >= width:
+            return None
+    Experiment.objects.filter(pk=run_id).update(promised=F("promised") + most)
     return run.judge_calls.create(
         evaluation_id=evaluation.pk,
         epoch=evaluation.epoch,
@@ -74,7 +76,7 @@ def settle(experiment_id: int, call_id: int, bill: Bill) -> None:
     evaluation_id, team_id, reserved = found
     team = Team.objects.filter(pk=team_id)
     team.select_for_update(no_key=True).exists()
-    locks.take(locks.Lock.CALLS)
+    spending.lock_run(experiment_id)
     paid_before = JudgeCall.objects.filter(evaluation=evaluation_id, cost__gt=0).exists()
     if not row.update(
         in_flight=False,
@@ -89,6 +91,8 @@ def settle(experiment_id: int, call_id: int, bill: Bill) -> None:
     run = Experiment.objects.filter(pk=experiment_id)
     run.update(
         cost=F("cost") + bill.cost,
+        promised=F("promised") - reserved,
+        allowance_until=None,  # as what is set aside for the judge follows its bills
         judge_cost=F("judge_cost") + bill.cost,
         judged=F("judged") + int(bool(bill.cost) and not paid_before),
         judge_headroom=Greatest("judge_headroom", Decimal(0) if bill.error_kind else reserved),

@@ -2,33 +2,46 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import timedelta
 from decimal import Decimal
 
 from django.db import transaction
 from django.db.models import Count, F, Q, QuerySet, Sum
 from django.db.models.functions import Greatest, Least
 
-from teams.actions import locks
 from teams.actions.lifecycle import control
-from teams.models import Agent, Call, CallState, Experiment, ExperimentStop, JudgeCall, MemberKind
+from teams.models import Agent, Experiment, ExperimentStop, MemberKind
 from teams.models.teams import MAX_TICK, clock, time_limit
 from teams.queries import judge_spend
 
 # Time is paid for after it has passed, so this much of it is kept back under a cap.
 SECONDS_AHEAD = 2 * MAX_TICK
 _CHARGEABLE = Least(clock("team__"), time_limit("team__"))  # the seconds that an agent pays for
+# What is kept back for time and for a judge takes a look at every agent. So a run that keeps some
+# back works it out only this often, until it nears its cap.
+ALLOWANCE_LASTS = timedelta(seconds=10)
+NO_ALLOWANCE = Decimal(-1)  # which not even a free call fits
+# This is a condition in SQL on the row `run`.
+KEEPS_NOTHING_BACK = """
+    run.judge_config IS NULL AND NOT EXISTS (
+        SELECT FROM teams_memberkind kind JOIN teams_arm arm ON arm.id = kind.arm_id
+        WHERE arm.experiment_id = %(experiment)s
+        AND (kind.model_config #>> '{price,per_agent_hour}')::float8 > 0
+    )"""
+
+
+def lock_run(experiment_id: int) -> Experiment | None:
+    """Lock and read the run's row, whose holder alone may fund, or give up, a waiting call."""
+    return Experiment.objects.select_for_update(no_key=True).filter(pk=experiment_id).first()
 
 
 class RemainingBudget:
-    """This is what a capped experiment can still promise. It is exact under the CALLS lock."""
+    """This is what a capped experiment can still promise. It is exact while its row is locked."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        in_flight = experiment.calls.filter(state=CallState.OPEN)
-        self.promised = _reserved(in_flight)
-        if experiment.judge_config:
-            self.promised += _reserved(experiment.judge_calls.filter(in_flight=True))
-        owed, self._time_ahead = _unpaid_time(experiment)
+        self.promised = experiment.promised
+        owed, self._time_ahead, self._most_a_second = _unpaid_time(experiment)
         cap = Decimal(str(experiment.max_cost))
         self.for_the_judge = cap - experiment.cost - owed - self._time_ahead
         self._set_aside = judge_spend.set_aside(experiment)
@@ -39,6 +52,21 @@ class RemainingBudget:
     def covers_time(self) -> bool:
         """Tell whether the clocks can run on, even if every call in flight costs its most."""
         return self.promised <= self._left
+
+    @property
+    def has_refused(self) -> bool:
+        return self._refused is not None
+
+    @property
+    def allowance(self) -> Decimal:
+        """Give a sum of cost and reservations that is safe for as long as ALLOWANCE_LASTS.
+
+        It leaves the time of every agent, and half of the rest for what the judge may come to need.
+        """
+        seconds = Decimal(ALLOWANCE_LASTS.total_seconds() + 2 * SECONDS_AHEAD)
+        used = self._experiment.cost + self.promised
+        free = self._left - self.promised - seconds * self._most_a_second
+        return round(used + free / 2, 12) if free > 0 else NO_ALLOWANCE
 
     def take(self, amount: Decimal) -> bool:
         """Promise the amount, unless it or an earlier one did not fit."""
@@ -51,7 +79,10 @@ class RemainingBudget:
         return self._refused is None
 
     def end_run_if_spent(self) -> None:
-        """End the run if it can't go on, and no call in flight may yet give money back."""
+        """End the run if it can't go on, and no call in flight may yet give money back.
+
+        The run's row must have been locked since it was read, or an extension could be missed.
+        """
         only_for_scoring = self._set_aside and self._left < 0
         can_go_on = self.promised or (self._refused is None and self.covers_time)
         if can_go_on and not only_for_scoring:
@@ -63,11 +94,7 @@ class RemainingBudget:
         if self._set_aside:
             kept = min(self._set_aside, max(self.for_the_judge, Decimal(0)))
             detail = f"{detail} ${kept:,.4f} was kept for the judge model's last scores.".strip()
-        # An extension takes no CALLS lock, and may have raised the cap since it was read.
-        run = self._experiment
-        same_cap = Experiment.objects.filter(pk=run.pk, max_cost=run.max_cost)
-        if same_cap.select_for_update(no_key=True).exists():
-            control.decide_end(run.pk, ExperimentStop.MAX_COST, detail)
+        control.decide_end(self._experiment.pk, ExperimentStop.MAX_COST, detail)
 
 
 def short_of_money(experiment_ids: Collection[int]) -> set[int]:
@@ -79,11 +106,6 @@ def short_of_money(experiment_ids: Collection[int]) -> set[int]:
         pk__in=hourly.values("arm__experiment"), max_cost__isnull=False
     )
     return {run.pk for run in capped if not RemainingBudget(run).covers_time}
-
-
-def add(experiment_id: int, cost: Decimal) -> None:
-    if cost:
-        Experiment.objects.filter(pk=experiment_id).update(cost=F("cost") + cost)
 
 
 def hourly_rate(kind: MemberKind) -> Decimal:
@@ -104,33 +126,37 @@ def charge_time(kind: MemberKind, agents: QuerySet[Agent]) -> None:
             cost = round(hourly_rate(kind) * Decimal(seconds - charged) / 3600, 12)
             Agent.objects.filter(pk__in=ids).update(charged_seconds=seconds, cost=F("cost") + cost)
             total += cost * len(ids)
-    locks.take(locks.Lock.CALLS)
-    experiment_id = kind.arm.experiment_id
-    add(experiment_id, total)
-    if capped := Experiment.objects.filter(pk=experiment_id).exclude(max_cost=None).first():
-        RemainingBudget(capped).end_run_if_spent()
+    run = Experiment.objects.get(pk=kind.arm.experiment_id)
+    run.cost += total
+    # This first look comes before the lock, for which all the run's calls would wait meanwhile.
+    seems_short = run.max_cost is not None and not RemainingBudget(run).covers_time
+    if total:
+        Experiment.objects.filter(pk=run.pk).update(cost=F("cost") + total)
+    if seems_short and (locked := lock_run(run.pk)):
+        RemainingBudget(locked).end_run_if_spent()
 
 
-def _reserved(calls: QuerySet[Call] | QuerySet[JudgeCall]) -> Decimal:
-    total: Decimal = calls.aggregate(total=Sum("reserved", default=0))["total"]
-    return total
-
-
-def _unpaid_time(experiment: Experiment) -> tuple[Decimal, Decimal]:
-    """Give the cost of the time that has passed but is not yet charged, and of the time ahead.
+def _unpaid_time(experiment: Experiment) -> tuple[Decimal, Decimal, Decimal]:
+    """Give the cost of the time not yet charged, of the time ahead, and of a second of all agents.
 
     A silent worker charges nothing, while its agents' teammates keep their clocks running.
     """
     kinds = MemberKind.objects.filter(arm__experiment=experiment)
     rates = {kind.pk: rate for kind in kinds if (rate := hourly_rate(kind))}
-    owed = ahead = Decimal(0)
+    owed = ahead = a_second = Decimal(0)
     if rates:
-        unended = Agent.objects.filter(kind__in=rates, stop_reason="")
-        by_kind = unended.values_list("kind").annotate(
-            seconds=Sum(Greatest(_CHARGEABLE - F("charged_seconds"), 0.0)),
-            working=Count("pk", filter=Q(status__in=Agent.BUSY)),
+        unended, unpaid = Q(stop_reason=""), Greatest(_CHARGEABLE - F("charged_seconds"), 0.0)
+        by_kind = (
+            Agent.objects.filter(kind__in=rates)
+            .values_list("kind")
+            .annotate(
+                seconds=Sum(unpaid, filter=unended, default=0.0),
+                working=Count("pk", filter=unended & Q(status__in=Agent.BUSY)),
+                everyone=Count("pk"),
+            )
         )
-        for kind_id, seconds, working in by_kind.order_by():
+        for kind_id, seconds, working, everyone in by_kind.order_by():
             owed += rates[kind_id] * Decimal(seconds) / 3600
             ahead += rates[kind_id] * Decimal(working * SECONDS_AHEAD) / 3600
-    return owed, ahead
+            a_second += rates[kind_id] * everyone / 3600
+    return owed, ahead, a_second

@@ -27,16 +27,19 @@ _RECORD_REPLY = fenced(
     model_seconds = model_seconds + %(seconds)s, wait_seconds = wait_seconds + %(waited)s,
     {", ".join(f"{column} = {column} + %({column})s" for column in _METERED)}""",
     f""",
-    settled AS (DELETE FROM teams_call USING held WHERE teams_call.id = %(call)s),
+    settled AS (
+        DELETE FROM teams_call USING held WHERE teams_call.id = %(call)s RETURNING reserved
+    ),
     charged AS (
-        UPDATE teams_experiment SET cost = cost + %(cost)s FROM held
-        WHERE teams_experiment.id = %(payer)s
+        UPDATE teams_experiment
+        SET cost = cost + %(cost)s, promised = promised - coalesce((TABLE settled), 0) FROM held
+        WHERE teams_experiment.id = %(payer)s RETURNING calls_await_money
     )
     INSERT INTO teams_step (agent_id, at, created_at, calls, results, {", ".join(_GIVEN)})
     SELECT held.id, {CLOCK_SQL}, statement_timestamp(), %(calls)s::jsonb, '[]',
         {", ".join(f"%({column})s" for column in _GIVEN)}
     FROM held JOIN teams_team ON teams_team.id = held.team_id
-    RETURNING id, at, created_at""",
+    RETURNING id, at, created_at, (TABLE charged)""",
 )
 _RECORD_RESULT = fenced(
     f"activity = '{Activity.WORKING}'",
@@ -61,15 +64,6 @@ class Reply(Completion):
 
 def record_reply(lease: Lease, number: int, reply: Reply) -> Step:
     """Store the step, and replace its call's reservation by its cost."""
-    if not (reply.call and calls.queues(lease.agent)):
-        return _add_step(lease, number, reply, charge=reply.call is not None)
-    with transaction.atomic():
-        step = _add_step(lease, number, reply, charge=False)
-        calls.charge(lease.agent, step.cost)  # which must take the CALLS lock first
-        return step
-
-
-def _add_step(lease: Lease, number: int, reply: Reply, *, charge: bool) -> Step:
     tariff, usage = lease.agent.kind.tariff, reply.usage
     step = Step(
         agent=lease.agent,
@@ -88,14 +82,16 @@ def _add_step(lease: Lease, number: int, reply: Reply, *, charge: bool) -> Step:
         cache_write_1h_tokens=usage.cache_write_1h_tokens,
         **usage.counts,
     )
-    step.pk, step.at, step.created_at = lease.write(
+    step.pk, step.at, step.created_at, money_is_awaited = lease.write(
         _RECORD_REPLY,
         call=reply.call.pk if reply.call else None,  # a compaction may make no call
-        payer=lease.agent.team.experiment_id if charge and step.cost else None,
+        payer=lease.agent.team.experiment_id if reply.call else None,
         waited=reply.waited,
         calls=json.dumps(step.calls),
         **{column: getattr(step, column) for column in _GIVEN},
     )
+    if reply.call:
+        calls.pass_on(lease.agent, money=money_is_awaited)
     return step
 
 

@@ -210,6 +210,7 @@ def _withdraw_scores(experiment: Experiment, team_ids: set[int]) -> None:
 
 def _reopen(experiment: Experiment, extension: Extension) -> None:
     row = Experiment.objects.filter(pk=experiment.pk)
+    row.update(allowance_until=None)  # which left no time for added teams
     if extension.cost:
         before = experiment.cost if experiment.max_cost is None else experiment.max_cost
         row.update(max_cost=float(Decimal(str(before)) + Decimal(str(extension.cost))))

@@ -89,6 +89,8 @@ def _keep_beating(role: Role, slots: int, on_progress: ProgressCallback) -> None
 
 
 def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) -> None:
+    for thread in held.threads():
+        thread.wake()  # as its wake-up is lost if it came while nobody listened
     _beat(role, slots)
     admission.admit()
     while not _leaving():

@@ -39,7 +39,7 @@ def reconcile() -> None:
     _attempt(pausing.follow_disks)
     _attempt(seats.describe_new)
     waiting = Call.objects.filter(state=CallState.WAITING).values_list("experiment", flat=True)
-    for experiment_id in set(waiting):
+    for experiment_id in waiting.distinct():
         _attempt(calls.grant, experiment_id)
     live = Experiment.objects.filter(status__in=Experiment.LIVE)
     for experiment_id in live.exclude(finish_by=None).values_list("pk", flat=True):

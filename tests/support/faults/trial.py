@@ -42,7 +42,7 @@ def run(folder, faults, arms, delay, progress=lambda incident: None):
             model=model.model(context_window=10_000_000, max_output_tokens=256, timeout=TIMEOUT),
             arms=arms,
             time_limit="12h",
-            max_cost=100_000,  # never reached, but with a cap every call takes the ledger's lock
+            max_cost=100_000,  # never reached, but every call is checked against it
         )
         system.wait_for_steps()
         incidents = []

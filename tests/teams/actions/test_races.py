@@ -24,7 +24,8 @@ CLOSE_RACES = {
         ("admission", 'UPDATE "teams_agent"', "admission"),
     ],
     scenes.working: [
-        ("reserve", 'UPDATE "teams_call"', "reserve"),
+        ("reserve", "WITH funded", "reserve"),
+        ("reserve", "WITH held", "reply"),
         ("verdict", 'FROM "teams_ruling"', "ruling"),
         ("ruling", 'INSERT INTO "teams_logentry"', "verdict"),
         ("post", "INSERT INTO teams_blob", "post"),

@@ -3,13 +3,14 @@
 from decimal import Decimal
 
 import pytest
+from django.db.models.functions import Now
 
 from llm.completion import ToolCall
 from llm.usage import Usage
 from teams.actions import statements
 from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle.leases import Lease, LeaseLost
-from teams.models import Call, Step, ToolResult
+from teams.models import Call, Experiment, Step, Team, ToolResult
 
 USAGE = Usage(input_tokens=1_000, output_tokens=100)
 
@@ -31,19 +32,17 @@ def take_step(lease, number):
     steps.record_result(lease, step, ToolResult("done"))
 
 
-@pytest.mark.parametrize(
-    ("settings", "count", "begins_and_ends"), [({}, 3, 0), ({"max_cost": 100}, 7, 4)]
-)
-def test_a_step_takes_a_fixed_number_of_statements(
-    start, claim, prepared, django_assert_num_queries, settings, count, begins_and_ends
+@pytest.mark.parametrize("settings", [{}, {"max_cost": 100}])
+def test_a_step_takes_three_statements_with_or_without_a_cap(
+    start, claim, prepared, django_assert_num_queries, settings
 ):
     experiment = start((3, 2), **settings)
     lease, *_ = claim(experiment)
     for number in range(1, 6):
         prepared.clear()
-        with django_assert_num_queries(begins_and_ends):
+        with django_assert_num_queries(0):
             take_step(lease, number)
-        assert len(prepared) == count
+        assert len(prepared) == 3
     experiment.refresh_from_db()
     assert experiment.cost == sum(step.cost for step in Step.objects.all()) == Decimal("0.015")
     assert not Call.objects.exists()
@@ -63,3 +62,18 @@ def test_a_stale_lease_changes_nothing_through_a_prepared_statement(start, claim
             write()
     experiment.refresh_from_db()
     assert (experiment.cost, Call.objects.get().pk, Step.objects.get().results) == (0, call.pk, [])
+
+
+def test_with_a_price_by_the_hour_only_a_step_now_and_then_works_out_what_is_kept_back(
+    start, claim, django_assert_num_queries
+):
+    price = {"input": 1, "output": 10, "per_agent_hour": 3.6}
+    model = {"name": "m", "base_url": "http://127.0.0.1:9/v1", "price": price}
+    run = start((3, 2), model=model, max_cost=100)
+    lease, *_ = claim(run)
+    take_step(lease, 1)
+    with django_assert_num_queries(0):
+        take_step(lease, 2)
+    Team.objects.update(elapsed=599)  # which no worker has charged
+    Experiment.objects.update(allowance_until=Now(), max_cost=4)
+    assert calls.reserve(lease, Decimal(1)).state == "waiting"
