@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 import platformdirs
 
 from inputs.quantities import parse_size
-from pat_web import env_file
+from pat_web import env_file, shared_servers
 from sandbox import gpus
 from sandbox.protocol import GPU
 from sandbox.resources import Resources, parse, usable_memory
@@ -47,6 +47,7 @@ class Config:
     toolchain: bool
     public_url: str
     allowed_hosts: tuple[str, ...]
+    servers_host: str
     external_database_url: str | None = field(repr=False)
     external_redis_url: str | None = field(repr=False)
     given_secret_key: str | None = field(repr=False)
@@ -85,7 +86,11 @@ class Config:
 
     @property
     def redis_url(self) -> str:
-        return self.external_redis_url or f"unix://{self.socket_dir}/redis.sock"
+        if self.external_redis_url:
+            return self.external_redis_url
+        shared = shared_servers.read(self.data_dir)  # Redis has one password for all its sockets
+        password = f":{shared.redis_password}@" if shared else ""
+        return f"unix://{password}{self.socket_dir}/redis.sock"
 
     @property
     def secret_key(self) -> str:
@@ -132,11 +137,12 @@ def load() -> Config:
         sandbox=_sandbox(),
         agent_slots=_slots("PAT_AGENT_SLOTS", 256),
         program_memory=_size("PAT_PROGRAM_MEMORY", str(usable_memory() // 2)),
-        evaluation_slots=_slots("PAT_EVALUATION_SLOTS", os.cpu_count() or 1),
+        evaluation_slots=_slots("PAT_EVALUATION_SLOTS", len(os.sched_getaffinity(0))),
         min_free_disk=_size("PAT_MIN_FREE_DISK", "1GB"),
         resources=Resources(cache_dir, _resources()),
         toolchain=_switch("PAT_TOOLCHAIN", default=True),
         allowed_hosts=("localhost", "127.0.0.1", "[::1]", *hosts),
+        servers_host=(_text("PAT_SERVERS_HOST") or "").strip("[]"),
         external_database_url=_url("DATABASE_URL", "postgresql", "postgres"),
         external_redis_url=_url("REDIS_URL", "redis", "rediss", "unix"),
         given_secret_key=_text("PAT_SECRET_KEY"),

@@ -4,7 +4,7 @@ import hashlib
 from importlib.metadata import distribution
 from pathlib import Path
 
-from pat_web import config, env_file, postgres
+from pat_web import config, env_file, postgres, shared_servers
 
 _config = config.load()
 _config.make_folders()
@@ -23,6 +23,7 @@ PAT_TOOLCHAIN = _config.toolchain
 PAT_ADDED_PROBLEMS = _config.added_problems
 PAT_PUBLIC_URL = _config.public_url
 PAT_REDIS_URL = _config.redis_url
+PAT_SHARED_SERVERS = shared_servers.read(_config.data_dir)
 PAT_ENV_FILE_PREFIX = env_file.SET_ASIDE
 
 SECRET_KEY = _config.secret_key

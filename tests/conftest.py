@@ -20,7 +20,7 @@ from tests.support.stack import Stack
 DATA_DIR = tempfile.mkdtemp(prefix="pat-test-")
 # Set to nothing, not removed, so that a developer's .env can't lead tests to real data.
 UNSET = ["DATABASE_URL", "REDIS_URL", "PAT_SANDBOX", "PAT_AGENT_SLOTS", "PAT_EVALUATION_SLOTS"]
-UNSET += ["PAT_DATABASE_URL", "PAT_REDIS_URL", "PAT_DOCKER_HOST"]
+UNSET += ["PAT_DATABASE_URL", "PAT_REDIS_URL", "PAT_DOCKER_HOST", "PAT_SERVERS_HOST"]
 os.environ.update(
     dict.fromkeys(UNSET, ""),
     PAT_DATA_DIR=DATA_DIR,

@@ -20,7 +20,7 @@ def serve(
     """Run only the web server, on DATABASE_URL and REDIS_URL."""
     from pat_web.local.host import serve_site
 
-    serve_site(_shared_settings(), host, port, workers=False)
+    serve_site(_shared_settings(), host, port, roles=())
 
 
 def reconcile() -> None:

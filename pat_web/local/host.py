@@ -13,13 +13,14 @@ from dataclasses import replace
 from functools import partial
 
 from pat_web.config import Config, SettingError
-from pat_web.local import address, folder, servers
+from pat_web.local import address, folder, servers, sharing
 from pat_web.local.folder import Record, Service
 from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor
 from pat_web.terminal import say
 from sandbox import environments, open_sandbox
 from sandbox.resources import try_lock
 
+ROLES = ("agents", "evaluations", "reconciler")
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 ALL_BUT_INFO = re.compile(r"^(?![\d:, -]+ INFO )\s*\S")
 TEND_SECONDS = 0.25
@@ -33,14 +34,15 @@ class Signalled(KeyboardInterrupt):
         self.number = number
 
 
-def serve_site(config: Config, host: str, port: int, *, workers: bool = True) -> None:
-    """Run `pat up`, or with no workers `pat serve`, until a signal has stopped everything."""
-    host = host.strip("[]")
+def serve_site(config: Config, host: str, port: int, *, roles: Sequence[str] = ROLES) -> None:
+    """Run the web server and these roles, until a signal has stopped everything."""
+    host, workers = host.strip("[]"), "agents" in roles
     with (
         _until_signalled(),
         folder.hold(config, Service.SITE) as children_lock,
         address.listen(host, port) as listener,
     ):
+        sharing.arrange(config)
         url = address.url(host, listener.getsockname()[1])
         record = Record(os.getpid(), Service.SITE, folder.addresses(config), url)
         folder.write(config, record)
@@ -54,7 +56,7 @@ def serve_site(config: Config, host: str, port: int, *, workers: bool = True) ->
             pass_fds=(listener.fileno(),),
             environment={**web.environment, "PAT_ALLOWED_HOSTS": ",".join(names)},
         )
-        programs = [web, *(_workers(config) if workers else [])]
+        programs = [web, *(_role(config, name) for name in roles)]
         note = partial(_note_web_server, names, port)
         with _started(config, children_lock, programs, note) as supervisor:
             if workers:
@@ -64,7 +66,7 @@ def serve_site(config: Config, host: str, port: int, *, workers: bool = True) ->
             announce_unfinished()
             site = config.public_url or url
             # What `pat serve` prints goes to a log, which more people read than should sign in.
-            greeting = _greeting_with_link(site) if workers else _greeting(site)
+            greeting = _greeting_with_link(site) if roles else _greeting(site)
             record = _publish(config, replace(record, ready=True), supervisor)
             print(greeting, flush=True)
             _tend(config, record, supervisor, until=lambda: False)
@@ -179,7 +181,7 @@ def _begin_grace(supervisor: Supervisor, signal_number: int) -> None:
 
 
 def _workers(config: Config) -> list[Program]:
-    return [_role(config, name) for name in ("agents", "evaluations", "reconciler")]
+    return [_role(config, name) for name in ROLES]
 
 
 def _workers_have_joined(supervisor: Supervisor, wanted: set[str]) -> bool:

@@ -10,14 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import psycopg
+from psycopg.sql import SQL
 
 from pat_web.config import Config, SetupError
+from pat_web.local import sharing
 from pat_web.local.supervisor import Program, tethered
+from pat_web.shared_servers import SharedServers
 from sandbox import conda
 
 OLDEST_MAJOR = 14  # Django's minimum
 DOWNLOADED_MAJOR = 18
 ALARMING = re.compile(r"\b(PANIC|WARNING|FATAL):  (?!the database system|terminating connection)")
+SHARED_CONNECTIONS = 1_000
+SHARED_RULES = "local all all trust\nhost pat pat all scram-sha-256\n"
 
 
 def cluster_dir(config: Config) -> Path:
@@ -71,8 +76,18 @@ def prepare(config: Config, progress: Callable[[str], None]) -> Program:
     cluster.chmod(0o700)  # a restored copy may be wider, which Postgres refuses
     # After a reboot these may name the pid of some other process, which Postgres would yield to.
     (cluster / "postmaster.pid").unlink(missing_ok=True)
-    (config.socket_dir / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-    return server
+    for leftover in config.socket_dir.glob(".s.PGSQL.*"):
+        leftover.unlink()
+    shared = sharing.listening(config)
+    return _on_the_network(config, server, shared) if shared else server
+
+
+def set_password(config: Config, shared: SharedServers) -> None:
+    """Let other machines in. Until it has a password, Postgres refuses them all."""
+    with psycopg.connect(config.database_url, autocommit=True) as connection:
+        password = shared.postgres_password.encode()
+        hashed = connection.pgconn.encrypt_password(password, b"pat", b"scram-sha-256")
+        connection.execute(SQL("ALTER ROLE pat PASSWORD {}").format(hashed.decode()))
 
 
 def connection_error(url: str) -> str | None:
@@ -82,6 +97,21 @@ def connection_error(url: str) -> str | None:
     except psycopg.Error as error:
         return str(error).splitlines()[0]
     return None
+
+
+def _on_the_network(config: Config, server: Program, shared: SharedServers) -> Program:
+    rules = config.socket_dir / "pg_hba.conf"  # in place of the cluster's, which trusts loopback
+    rules.write_text(SHARED_RULES)
+    # Postgres names its socket after its port, and commands look for the usual name.
+    (config.socket_dir / ".s.PGSQL.5432").symlink_to(f".s.PGSQL.{shared.postgres_port}")
+    overruling = {
+        "listen_addresses": shared.address,
+        "port": shared.postgres_port,
+        "hba_file": rules,
+        "max_connections": SHARED_CONNECTIONS,
+    }
+    options = (f"--{name}={value}" for name, value in overruling.items())
+    return replace(server, command=[*server.command, *options])
 
 
 def _installed() -> Iterator[tuple[Path, int]]:

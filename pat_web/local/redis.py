@@ -6,8 +6,11 @@ from pathlib import Path
 
 import redis
 
+from pat_web import shared_servers
 from pat_web.config import Config
+from pat_web.local import sharing
 from pat_web.local.supervisor import Program
+from pat_web.private_files import write_private
 from sandbox import conda
 
 # Redis marks warnings with "#". Two don't apply: saving is off, and the socket is private.
@@ -20,8 +23,17 @@ def find_program(config: Config, progress: Callable[[str], None]) -> Path:
 
 def prepare(config: Config, progress: Callable[[str], None]) -> Program:
     socket = config.socket_dir / "redis.sock"
-    listen: list[str | Path] = ["--port", "0", "--unixsocket", socket, "--unixsocketperm", "700"]
-    command = [find_program(config, progress), *listen, "--save", "", "--appendonly", "no"]
+    command: list[str | Path] = [find_program(config, progress)]
+    if known := shared_servers.read(config.data_dir):
+        secret = config.socket_dir / "redis.conf"  # as anyone can read a command line
+        write_private(secret, f"requirepass {known.redis_password}\n")
+        command.append(secret)
+    if shared := sharing.listening(config):
+        command += ["--bind", shared.address, "--port", str(shared.redis_port)]
+    else:
+        command += ["--port", "0"]
+    command += ["--unixsocket", socket, "--unixsocketperm", "700"]
+    command += ["--save", "", "--appendonly", "no"]
     return Program("redis", command, alarming=ALARMING)
 
 

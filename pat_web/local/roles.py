@@ -80,7 +80,8 @@ def work(queue: str, slots: int) -> None:
     signal.signal(HURRY, lambda *_: shutdown.hurry())
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     host = folder.current(config.load())
-    if host and host.service.lasting and config.load().external_database_url:
+    joinable = config.load().external_database_url or config.load().servers_host
+    if host and host.service.lasting and joinable:
         shutdown.replaceable.set()
     heart = heartbeat.start(queue, slots, GRACE_SECONDS, on_progress=ask_for_time)
     try:

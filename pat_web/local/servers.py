@@ -12,7 +12,7 @@ from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from pat_web.config import Config, SettingError, SetupError
-from pat_web.local import installation, postgres, redis
+from pat_web.local import installation, postgres, redis, sharing
 from pat_web.local.supervisor import Supervisor
 from pat_web.postgres import database_settings
 from pat_web.startup import importing
@@ -38,6 +38,8 @@ def running(config: Config, held_fds: tuple[int, ...] = ()) -> Iterator[Supervis
                 lambda: not postgres.connection_error(config.database_url), "Postgres"
             )
             supervisor.wait_until(lambda: not redis.connection_error(config.redis_url), "Redis")
+            if not config.external_database_url and (shared := sharing.listening(config)):
+                postgres.set_password(config, shared)
             yield supervisor
     finally:
         shutil.rmtree(config.socket_dir, ignore_errors=True)

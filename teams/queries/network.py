@@ -52,6 +52,10 @@ def own_servers() -> set[Server]:
         _address_in(settings.PAT_REDIS_URL),
         *(Address("localhost", port) for port in DOCKER_PORTS),
     ]
+    if (shared := settings.PAT_SHARED_SERVERS) and shared.address:
+        listeners += [
+            Address(shared.address, port) for port in (shared.postgres_port, shared.redis_port)
+        ]
     public = [
         _address_in(url) for url in {settings.PAT_PUBLIC_URL, *(w.public_url for w in webs)} if url
     ]

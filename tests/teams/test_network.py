@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from inputs.faults import InputError
+from pat_web.shared_servers import SharedServers
 from sandbox.network.guard import Cover
 from sandbox.network.proxy import Request
 from teams.actions import accounts
@@ -97,10 +98,12 @@ def test_pat_knows_its_own_servers(settings):
     log.note_web_server(["web"], 1111)
     log.note_web_server(["web", "[::1]"], 8765)
     settings.PAT_PUBLIC_URL = ""  # A worker need not have it.
+    settings.PAT_SHARED_SERVERS = SharedServers("10.0.0.7", 20_001, 20_002, "", "")
     SavedModel.objects.create(label="m", config={"base_url": "http://GPU:8000/v1"})
     found = {str(server.address): server.cover for server in own_servers()}
     listeners = ("web:8765", "[::1]:8765", "127.0.0.1:8765", "queue:6379", "localhost:5432")
     assert {found[each] for each in (*listeners, "localhost:2375")} == {Cover.EVERY_PRIVATE}
+    assert found["10.0.0.7:20001"] == found["10.0.0.7:20002"] == Cover.EVERY_PRIVATE
     assert found["pat.example:443"] == found["pat.example:80"] == Cover.ITS_OWN
     assert found["127.0.0.1:443"] == found["127.0.0.1:80"] == Cover.ITS_OWN
     assert found["gpu:8000"] == Cover.ITS_PRIVATE and "web:1111" not in found
