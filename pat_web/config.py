@@ -45,6 +45,7 @@ class Config:
     min_free_disk: int
     resources: Resources
     toolchain: bool
+    wait_for_workers: bool
     public_url: str
     allowed_hosts: tuple[str, ...]
     servers_host: str
@@ -141,6 +142,7 @@ def load() -> Config:
         min_free_disk=_size("PAT_MIN_FREE_DISK", "1GB"),
         resources=Resources(cache_dir, _resources()),
         toolchain=_switch("PAT_TOOLCHAIN", default=True),
+        wait_for_workers=_switch("PAT_WAIT_FOR_WORKERS", default=False),
         allowed_hosts=("localhost", "127.0.0.1", "[::1]", *hosts),
         servers_host=(_text("PAT_SERVERS_HOST") or "").strip("[]"),
         external_database_url=_url("DATABASE_URL", "postgresql", "postgres"),

@@ -21,6 +21,7 @@ from sandbox import (
     kernel_files,
     kernel_limits,
     layout,
+    namespaces,
     ports,
     processes,
     seccomp,
@@ -252,12 +253,5 @@ def _check_namespaces(program: Path) -> None:
     if trial.returncode != 0:
         raise SandboxError(
             f"bubblewrap cannot make a sandbox here: {trial.stderr.decode(errors='replace')}"
-            "It needs user namespaces.\n"
-            "- On Ubuntu 24.04 or later, let AppArmor allow them: put the line\n"
-            f'    profile pat-bwrap "{program.resolve()}" flags=(unconfined) {{ userns, }}\n'
-            "  after the line `abi <abi/4.0>,` in /etc/apparmor.d/pat-bwrap, then run\n"
-            "    sudo apparmor_parser -r /etc/apparmor.d/pat-bwrap\n"
-            "- Elsewhere, run `sudo sysctl user.max_user_namespaces=15000`, and where it exists\n"
-            "  `sudo sysctl kernel.unprivileged_userns_clone=1`.\n"
-            "- In a container, its security options must allow them, and mounting /proc."
+            + namespaces.remedy(program)
         )

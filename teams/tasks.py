@@ -11,7 +11,7 @@ def run_agent(agent_id: int, declined: int = 0) -> None:
 
 
 @shared_task(name="teams.evaluate")  # type: ignore[untyped-decorator]
-def evaluate() -> None:
+def evaluate(passed_on: bool = False) -> None:
     from teams.runtime.worker import evaluations
 
-    evaluations.evaluate_waiting()
+    evaluations.evaluate_waiting(passed_on=passed_on)

@@ -146,10 +146,11 @@ def _require_room(spec: "ExperimentSpec") -> None:
     """Refuse a team that is too large for this command's own workers, as no others will come."""
     from teams.planning.slots import Slots
     from teams.spec.memory import team_programs
+    from teams.spec.needs import Needs, Offer
 
-    here = Slots.of_this_machine()
+    here = Slots.of_this_machine(Offer())
     for arm in sorted(spec.arms, key=lambda arm: -arm.team_size):
-        if too_large := here.why_too_large((), arm.team_size, team_programs(arm)):
+        if too_large := here.why_too_large(Needs(), arm.team_size, team_programs(arm)):
             raise InputError(too_large, field="team_size")
 
 

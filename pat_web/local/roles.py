@@ -68,7 +68,8 @@ def work(queue: str, slots: int) -> None:
         from django.db import connections
 
         from pat_web.celery import app
-        from teams.runtime.worker import heartbeat, shutdown
+        from teams.actions.scheduling import dispatch
+        from teams.runtime.worker import heartbeat, held, shutdown
 
         import_module("teams.tasks")
         import_module(f"teams.runtime.worker.{queue}")
@@ -84,10 +85,11 @@ def work(queue: str, slots: int) -> None:
     if host and host.service.lasting and joinable:
         shutdown.replaceable.set()
     heart = heartbeat.start(queue, slots, GRACE_SECONDS, on_progress=ask_for_time)
+    own = app.amqp.queues.add(dispatch.own_queue(held.WORKER_ID))
     try:
         consumer = app.Worker(
             hostname=f"{queue}-{os.getpid()}@{socket.gethostname()}",
-            queues=[queue],
+            queues=[queue, own.name],
             concurrency=slots,
             quiet=True,
             without_gossip=True,

@@ -16,7 +16,7 @@ class Check(models.Model):
     """A process with no sandbox asks a worker for this, and deletes it once it has the answer."""
 
     kind = models.CharField(max_length=16, choices=CheckKind)
-    resources = models.JSONField(default=list, help_text="The worker must have these.")
+    needs = models.JSONField(default=dict, help_text="The Needs that its worker must meet.")
     question = models.JSONField()
     question_files = models.BinaryField()
     worker_id = models.UUIDField(null=True)

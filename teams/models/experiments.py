@@ -16,6 +16,7 @@ from teams.models.blobs import Blob
 from teams.models.columns import Ranked, dollars, exactly_when
 from teams.models.problems import ProblemVersion
 from teams.models.saved_models import SavedModel
+from teams.spec.needs import Needs
 from teams.spec.schedule import ScheduleSpec
 from teams.spec.schema import Topology
 from teams.spec.sharing import Sharing
@@ -228,6 +229,17 @@ class Experiment(Ranked):
         return Workspaces(found["size"], found["unmeasured"], bool(found["freed"]))
 
 
+class ArmQuerySet(models.QuerySet["Arm"]):
+    def needs(self) -> dict[int, Needs]:
+        """Give what an agent of each arm needs of its worker, by the arm's id."""
+        of_problem = ("experiment__problem__agent_resources", "experiment__problem__needs")
+        rows = self.order_by().values_list("pk", "cpus", "memory", *of_problem)
+        return {
+            pk: ProblemVersion(agent_resources=names, needs=rest).agent_needs.sized(cpus, memory)
+            for pk, cpus, memory, names, rest in rows
+        }
+
+
 class Arm(models.Model):
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="arms")
     index = models.PositiveIntegerField(help_text="From 0, in the order of the spec.")
@@ -247,6 +259,8 @@ class Arm(models.Model):
     patience = models.FloatField(null=True, help_text="Seconds with no gain that end a team.")
     seat_wait = models.FloatField(null=True, help_text="In seconds. Null if it has no seats.")
     policy = models.JSONField(default=dict, help_text="Where its Sharing is not the default.")
+
+    objects = ArmQuerySet.as_manager()
 
     class Meta:
         ordering = ["index"]

@@ -1,6 +1,7 @@
 from django.db import models
 
 from teams.models.blobs import Blob
+from teams.spec.needs import Needs
 from verifiers.config import Direction, Scoring
 
 
@@ -18,6 +19,9 @@ class ProblemVersion(models.Model):
     confirmations = models.PositiveIntegerField(default=0, help_text="Of each team's best.")
     resources = models.JSONField(default=list, help_text="What an evaluation holds alone.")
     agent_resources = models.JSONField(default=list, help_text="What a command may hold.")
+    needs = models.JSONField(
+        default=dict, db_default={}, help_text="The other Needs of its `scoring` and its `agents`."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -26,6 +30,14 @@ class ProblemVersion(models.Model):
     @property
     def goal(self) -> Direction:
         return Direction(self.direction)
+
+    @property
+    def scoring_needs(self) -> Needs:
+        return Needs.from_json(self.needs.get("scoring", {}) | {"resources": self.resources})
+
+    @property
+    def agent_needs(self) -> Needs:
+        return Needs.from_json(self.needs.get("agents", {}) | {"resources": self.agent_resources})
 
     @property
     def at_deadline(self) -> bool:

@@ -1,9 +1,11 @@
-from collections.abc import Collection
 from datetime import timedelta
 from typing import Self
 
 from django.db import models
 from django.db.models.functions import Now
+from rich.filesize import decimal
+
+from teams.spec.needs import Needs, Offer
 
 LEASE = timedelta(seconds=15)
 
@@ -23,8 +25,11 @@ class WorkerQuerySet(models.QuerySet["Worker"]):
         """Keep the workers that take new work."""
         return self.alive().filter(role=role, draining=False)
 
-    def offer(self, role: Role, resources: Collection[str]) -> bool:
-        return self.taking(role).filter(resources__has_keys=list(resources)).exists()
+    def offers(self, role: Role) -> list[Offer]:
+        return [worker.offer for worker in self.taking(role)]
+
+    def can_run(self, role: Role, needs: Needs) -> bool:
+        return any(offer.meets(needs) for offer in self.offers(role))
 
 
 class Worker(models.Model):
@@ -36,6 +41,12 @@ class Worker(models.Model):
     role = models.CharField(max_length=16, choices=Role)
     slots = models.PositiveIntegerField()
     disk_warning = models.TextField(blank=True, help_text="Set while its disk is low.")
+    sandbox = models.CharField(max_length=16, blank=True, db_default="")
+    fault = models.TextField(blank=True, db_default="", help_text="Why it can start no sandbox.")
+    docker = models.BooleanField(default=False, db_default=False, help_text="It can run images.")
+    data = models.JSONField(
+        default=dict, db_default={}, help_text="Whether it has each path that it has looked for."
+    )
     resources = models.JSONField(default=dict, help_text="Units, by name.")
     cpus = models.PositiveIntegerField(null=True, help_text="How many a command can have.")
     memory = models.PositiveBigIntegerField(null=True, help_text="Its machine's, in bytes.")
@@ -48,3 +59,13 @@ class Worker(models.Model):
     seen_at = models.DateTimeField()
 
     objects = WorkerQuerySet.as_manager()
+
+    @property
+    def offer(self) -> Offer:
+        return Offer(self.resources, self.docker, self.cpus, self.memory, self.data, self.fault)
+
+    @property
+    def size(self) -> str:
+        """Describe what a command can have there, as in "4 CPUs, 8.0 GB"."""
+        cpus = [f"{self.cpus} CPU{'s' * (self.cpus > 1)}"] if self.cpus else []
+        return ", ".join(cpus + ([decimal(self.memory)] if self.memory else []))

@@ -26,7 +26,7 @@ from teams.planning.terms import Terms, departures
 from teams.planning.timetable import Timetable
 from teams.planning.waves import play
 from teams.planning.work import Work, team_work
-from teams.queries import network
+from teams.queries import capacity, network
 from teams.queries.health import BEYOND_THE_CAP
 from teams.spec.members import Harness, KindSpec
 from teams.spec.schedule import ScheduleKind
@@ -111,7 +111,7 @@ def estimate(*outlines: Outline) -> Estimate:
     """Estimate one launch. A study's problems are taken together, as they share the workers."""
     plan, pace = _as_one(outlines), cache(pace_of)
     spec, slugs = plan.spec, tuple(each.problem.slug for each in outlines)
-    needs = statistics.mode(tuple(each.problem.config.agent.resources) for each in outlines)
+    needs = statistics.mode(capacity.agent_needs(each.problem) for each in outlines)
     arms = [ArmWork(team_work(arm, slugs, pace)) for arm in plan.arms]
     works = [work for arm in arms for work in arm.team.works]
     played = play(arms, spec.max_running_agents, needs)

@@ -7,13 +7,16 @@ arm would run on all of them before the second ran on any.
 
 import math
 from collections import Counter, deque
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
 from teams.planning.slots import Slots
 from teams.spec.memory import Programs
+from teams.spec.needs import Needs
+
+Shape = tuple[Needs, int, Programs]
 
 
 @dataclass(frozen=True, order=True)
@@ -25,6 +28,11 @@ class WaitingTeam:
     size: int
     pk: int = 0
     programs: Programs = ()  # of those of its agents that run one
+    needs: Needs = field(default=Needs(), compare=False)
+
+    @property
+    def shape(self) -> Shape:
+        return self.needs, self.size, self.programs
 
 
 @dataclass(eq=False)
@@ -32,7 +40,6 @@ class Line:
     """A line holds the teams of one run that wait to start, in their turns."""
 
     teams: deque[WaitingTeam]
-    needs: Collection[str] = ()  # the resources that its agents' workers must have
     most_running: int | None = None
     running: int = 0
     run_id: int = 0
@@ -43,17 +50,18 @@ class Line:
     lacks_memory: bool = False  # and this, if only the memory for its programs does
 
     @cached_property
-    def shapes(self) -> list[tuple[int, Programs]]:
-        """Give each size and set of programs that its teams have, the largest first."""
-        return sorted({(team.size, team.programs) for team in self.teams}, reverse=True)
+    def shapes(self) -> list[Shape]:
+        """Give each shape that its teams have, the largest first."""
+        shapes = dict.fromkeys(team.shape for team in self.teams)
+        return sorted(shapes, key=lambda shape: shape[1:], reverse=True)
 
     def too_large(self, slots: Slots) -> str:
         """Say why a team could not start even if all the workers were idle, or return "".
 
         A run with such a team does not begin, as its arms could never be compared.
         """
-        shapes = [(self.teams[0].size, self.teams[0].programs)] if self.running else self.shapes
-        return next(filter(None, (slots.why_too_large(self.needs, *it) for it in shapes)), "")
+        shapes = [self.teams[0].shape] if self.running else self.shapes
+        return next(filter(None, (slots.why_too_large(*it) for it in shapes)), "")
 
 
 def next_teams(
@@ -70,10 +78,10 @@ def next_teams(
     waiting = [line for line in lines if line.teams]
     while waiting:
         line = min(waiting, key=turn)
-        size, programs = line.teams[0].size, line.teams[0].programs
+        needs, size, programs = line.teams[0].shape
         if line.too_large(slots) or line.running + size > (line.most_running or math.inf):
             waiting.remove(line)
-        elif not slots.take(line.needs, size, programs):
+        elif not slots.take(needs, size, programs):
             _hold_room(line, slots)
             waiting.remove(line)
         else:
@@ -91,10 +99,10 @@ def _hold_room(line: Line, slots: Slots) -> None:
     One that waits only for memory keeps its own slots, and holds up no team that runs no program.
     """
     first = line.teams[0]
-    if slots.lacks_only_memory(line.needs, first.size, first.programs):
-        slots.keep_memory(line.needs)
-        slots.take(line.needs, first.size)
+    if slots.lacks_only_memory(*first.shape):
+        slots.keep_memory(first.needs)
+        slots.take(first.needs, first.size)
         line.lacks_memory = True
     else:
-        slots.keep(line.needs)
+        slots.keep(first.needs)
         line.lacks_slots = True

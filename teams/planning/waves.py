@@ -2,8 +2,8 @@
 
 import heapq
 import itertools
-from collections import Counter, deque
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from teams.planning.slots import Room, Slots
 from teams.planning.stages import ArmWork, Stage
 from teams.planning.turns import Line, WaitingTeam, next_teams
 from teams.spec.memory import programs_of, team_programs
+from teams.spec.needs import Needs, Offer
 
 
 class Start(NamedTuple):
@@ -54,45 +55,53 @@ class _Repeat:
         return going_on
 
 
-def play(arms: Sequence[ArmWork], most_running: int | None, needs: Collection[str]) -> Waves:
+def play(arms: Sequence[ArmWork], most_running: int | None, of_problem: Needs) -> Waves:
     """Work out when the teams start each of their stages."""
     repeats: list[_Repeat] = []  # a team's `pk` is the index of its own
     teams = []
     for index, arm in enumerate(arms):
         spec, programs = arm.spec, team_programs(arm.spec)
+        needs = of_problem.sized(spec.cpus, spec.memory)
         for before in range(spec.launched_teams):
             if before % spec.teams == 0:
                 repeats.append(_Repeat(arm.stages))
             turn = Fraction(before, spec.launched_teams)
-            teams.append(WaitingTeam(turn, index, spec.team_size, len(repeats) - 1, programs))
-    line = Line(deque(sorted(teams)), needs, most_running)
+            teams.append(
+                WaitingTeam(turn, index, spec.team_size, len(repeats) - 1, programs, needs)
+            )
+    line = Line(deque(sorted(teams)), most_running)
+    every = sorted({needs for needs, _, _ in line.shapes}, key=lambda it: (-it.cpus, -it.memory))
     idle = Slots.of(Worker.objects.taking(Role.AGENTS))
-    if not idle.total(needs):  # This machine's workers may be yet to start.
-        idle = Slots.of_this_machine(needs)
+    if not all(map(idle.total, every)):  # The workers may be yet to start.
+        idle = Slots.of_this_machine(Offer.meeting(every))
     if too_large := line.too_large(idle):
-        idle = _enlarged(idle, line)
+        idle = _enlarged(idle, line, of_problem)
 
     now = 0.0
     starts: Counter[Start] = Counter()
     ends: list[tuple[float, int, WaitingTeam]] = []  # each with a serial number, to sort quickly
-    running: Counter[int] = Counter()  # programs, by their memory
+    busy: Counter[Needs] = Counter()  # agents
+    running: dict[Needs, Counter[int]] = defaultdict(Counter)  # programs, by their memory
     serials = itertools.count()
     while line.teams or ends:
         slots = Slots(idle.rooms)
-        if line.teams and slots.take(needs, line.running, programs_of(running.items())):
+        placed = (slots.take(it, busy[it], programs_of(running[it].items())) for it in every)
+        if line.teams and all(placed):
             for _, team in next_teams([line], slots, Counter(), Counter()):
                 repeat = repeats[team.pk]
                 starts[Start(now, team.arm_index, repeat.stage)] += 1
-                running.update(dict(team.programs))
+                busy[team.needs] += team.size
+                running[team.needs].update(dict(team.programs))
                 heapq.heappush(ends, (now + repeat.seconds, next(serials), team))
         now, going_on = ends[0][0], []
         while ends and ends[0][0] == now:
             *_, ended = heapq.heappop(ends)
             line.running -= ended.size
-            running.subtract(dict(ended.programs))
+            busy[ended.needs] -= ended.size
+            running[ended.needs].subtract(dict(ended.programs))
             going_on += repeats[ended.pk].arrive(ended)
         _put_back(going_on, line)
-    return Waves(starts, _limit(idle, line), too_large)
+    return Waves(starts, _limit(idle, line, of_problem), too_large)
 
 
 def _put_back(teams: list[WaitingTeam], line: Line) -> None:
@@ -103,15 +112,16 @@ def _put_back(teams: list[WaitingTeam], line: Line) -> None:
     line.teams.extendleft(sorted(teams, reverse=True))
 
 
-def _enlarged(idle: Slots, line: Line) -> Slots:
-    slots = max(idle.total(line.needs), *(size for size, _ in line.shapes))
-    needed = (sum(each * count for each, count in programs) for _, programs in line.shapes)
-    return Slots({"all": Room(line.needs, slots, max(idle.total_memory(line.needs), *needed))})
+def _enlarged(idle: Slots, line: Line, needs: Needs) -> Slots:
+    slots = max(idle.total(needs), *(size for _, size, _ in line.shapes))
+    needed = (sum(each * count for each, count in programs) for _, _, programs in line.shapes)
+    memory = max(idle.total_memory(needs), *needed)
+    return Slots({"all": Room(Offer.meeting([needs]), slots, memory)})
 
 
-def _limit(idle: Slots, line: Line) -> str:
+def _limit(idle: Slots, line: Line, needs: Needs) -> str:
     if line.lacks_memory:
-        memory = decimal(idle.total_memory(line.needs))
+        memory = decimal(idle.total_memory(needs))
         return f"The workers have {memory} of memory for command-line agents (PAT_PROGRAM_MEMORY)"
-    slots = idle.total(line.needs)
+    slots = idle.total(needs)
     return f"Up to {min(slots, line.most_running or slots):,} agents run at once"

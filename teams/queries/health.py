@@ -30,8 +30,7 @@ from teams.models import (
     TeamStatus,
 )
 from teams.models.teams import clock, time_limit
-from teams.queries import caching, treatment
-from teams.queries.capacity import lacking
+from teams.queries import caching, capacity, treatment
 from teams.queries.past_work import PastWork
 from teams.queries.treatment import AgentGroup
 from verifiers.verdict import Verdict
@@ -336,7 +335,7 @@ def _warnings(
 def _hold_ups(experiment: Experiment) -> Iterator[str]:
     if not experiment.live or not experiment.started_at or experiment.rewound:
         return
-    if missing := lacking(experiment.problem.resources, experiment.problem.agent_resources):
+    if missing := capacity.hold_up(experiment):
         yield f"The run is held up: {missing}."
     if experiment.teams.filter(stalled_at__isnull=False).exists():
         yield (

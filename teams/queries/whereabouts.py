@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from teams.models import Agent, AgentStatus, Cargo, CargoState, Experiment, Role, Worker
+from teams.models import Agent, AgentStatus, Arm, Cargo, CargoState, Experiment, Role, Worker
 from teams.models.workers import LEASE
 
 
@@ -47,11 +47,11 @@ def belongs_elsewhere(agent: Agent, here: str, takers: Collection[Hashable] | No
     there = Worker.objects.filter(home=agent.home, role=Role.AGENTS, seen_at__gt=Now() - 2 * LEASE)
     if there and uncarried(agent.home).filter(pk=agent.pk).exists():
         return True
-    needs = Agent.objects.values_list("team__experiment__problem__agent_resources", flat=True)
+    needs = Arm.objects.filter(teams__agents=agent.pk).needs().values()
     return any(
         not each.draining
         and (takers is None or each.pk in takers)
-        and each.resources.keys() >= set(needs.get(pk=agent.pk))
+        and all(map(each.offer.meets, needs))
         and Agent.objects.filter(worker_id=each.pk).count() < each.slots
         for each in there
     )

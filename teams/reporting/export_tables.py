@@ -23,6 +23,7 @@ LEFT_OUT_COLUMNS = {
     "webhook": "any part of the address may be its secret",
     **dict.fromkeys(("report_key", "collect_key"), "steers workers"),
     "share_key": "secret",
+    "needs": "steers workers, and has paths on the server",
     "forum_id": "team_id says the same",
     **dict.fromkeys(
         ("owner_id", "judge_id", "saved_model_id", "awaited_model_id"), "of this installation"

@@ -28,14 +28,14 @@ def picture_of(submission: Submission) -> bytes | None:
     key = f"picture:{drawn_on}:{submission.blob_id}"
     if (drawn := cache.get(key)) is not None:
         return bytes(drawn) or None
-    config = problem_of(experiment).config
-    if not (config.picture and Worker.objects.offer(Role.EVALUATIONS, config.resources)):
+    config, needs = problem_of(experiment).config, experiment.problem.scoring_needs
+    if not (config.picture and Worker.objects.can_run(Role.EVALUATIONS, needs)):
         return None
     seconds = SPARE_SECONDS + config.picture.timeout + (config.run.timeout if config.run else 0)
 
     def draw() -> bytes:
         question = Message({"submission": submission.pk})
-        files = ask(CheckKind.PICTURE, question, config.resources, seconds).files
+        files = ask(CheckKind.PICTURE, question, needs, seconds).files
         return b"".join(file.content for file in files.values())
 
     connection.close()  # back to the pool

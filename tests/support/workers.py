@@ -10,8 +10,8 @@ from tests.support.waiting import wait_for
 
 
 @contextmanager
-def machine(stack, folder, *options):
-    env = stack.env | {"PAT_DATA_DIR": str(folder)}
+def machine(stack, folder, *options, **settings):
+    env = stack.env | settings | {"PAT_DATA_DIR": str(folder)}
     with subprocess.Popen([*PAT, "worker", *options], env=env, stdout=subprocess.PIPE) as process:
         try:
             assert b"has joined" in process.stdout.readline()

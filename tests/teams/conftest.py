@@ -24,15 +24,16 @@ def problem(tmp_path_factory):
 def worker(db):
     """A worker's row with no process behind it, so that a test can play the worker."""
     row = {"host": "test", "pid": 1, "role": "agents", "slots": 100, "program_memory": 10**12}
+    row |= {"docker": True}
     return Worker.objects.create(id=uuid.uuid4(), seen_at=lasting_heartbeat(), **row)
 
 
 @pytest.fixture
-def checking_worker(db, monkeypatch, settings):
+def checking_worker(db, monkeypatch):
     """Plays a worker for evaluations: it answers a check while the process that asked waits."""
 
     def work(seconds):
-        if check := exchange.claim(uuid.uuid4(), CheckKind.values, settings.PAT_RESOURCES.units):
+        if check := exchange.claim(uuid.uuid4(), CheckKind.values, lambda _: True):
             checks.answer(check)
 
     monkeypatch.setattr(exchange, "_pause", work)

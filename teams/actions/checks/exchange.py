@@ -5,12 +5,13 @@ and no free slot, and never waits in the queue of evaluations.
 """
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
@@ -24,6 +25,7 @@ from teams.actions import statements
 from teams.actions.scheduling import dispatch
 from teams.models import Check, CheckKind, Role, Worker
 from teams.queries.connections import release_connection
+from teams.spec.needs import Needs, lacked_by_all
 
 JOINING_SECONDS = 15.0  # a worker that was started with the web process joins within this time
 UNCLAIMED_SECONDS = 300.0
@@ -42,7 +44,7 @@ class Message:
     files: Files = field(default_factory=dict)
 
 
-def ask(kind: CheckKind, question: Message, resources: Collection[str], seconds: float) -> Message:
+def ask(kind: CheckKind, question: Message, needs: Needs, seconds: float) -> Message:
     """Wait up to that long for a worker's answer, without holding a database connection.
 
     It raises the InputError or SandboxError that the worker met. It raises SandboxError too if no
@@ -52,7 +54,7 @@ def ask(kind: CheckKind, question: Message, resources: Collection[str], seconds:
     with transaction.atomic():
         pk = Check.objects.create(
             kind=kind,
-            resources=list(resources),
+            needs=needs.to_json(),
             question=question.values,
             expires_at=Now() + timedelta(seconds=seconds),
         ).pk
@@ -60,7 +62,7 @@ def ask(kind: CheckKind, question: Message, resources: Collection[str], seconds:
     row = Check.objects.filter(pk=pk)
     try:
         dispatch.wake()
-        answer = _wait_for_answer(pk, resources, seconds)
+        answer = _wait_for_answer(pk, needs, seconds)
         if "faults" in answer:
             raise InputError(Fault(*fault) for fault in answer["faults"])
         if "error" in answer:
@@ -72,12 +74,11 @@ def ask(kind: CheckKind, question: Message, resources: Collection[str], seconds:
 
 
 @transaction.atomic
-def claim(worker_id: UUID, kinds: Collection[str], resources: Collection[str]) -> Check | None:
-    """Take the oldest waiting check of these kinds that needs no other resources."""
-    waiting = Check.objects.filter(
-        worker_id=None, kind__in=kinds, resources__contained_by=list(resources)
-    )
-    free = waiting.filter(expires_at__gt=Now()).select_for_update(skip_locked=True)
+def claim(worker_id: UUID, kinds: Collection[str], suits: Callable[[Needs], bool]) -> Check | None:
+    """Take the oldest waiting check of these kinds whose needs suit the worker."""
+    waiting = Check.objects.filter(worker_id=None, kind__in=kinds, expires_at__gt=Now())
+    able = [pk for pk, needs in waiting.values_list("pk", "needs") if suits(Needs.from_json(needs))]
+    free = waiting.filter(pk__in=able).select_for_update(skip_locked=True)
     check = free.only("kind").order_by("pk").first()
     if check:
         Check.objects.filter(pk=check.pk).update(worker_id=worker_id)
@@ -118,9 +119,10 @@ def _store_files(pk: int, column: str, packed: bytes) -> None:
     statements.write_bytes(update, packed, pk=pk)
 
 
-def _wait_for_answer(pk: int, resources: Collection[str], seconds: float) -> dict[str, Any]:
+def _wait_for_answer(pk: int, needs: Needs, seconds: float) -> dict[str, Any]:
     alive = Exists(Worker.objects.alive().filter(pk=OuterRef("worker_id")))
     row = Check.objects.filter(pk=pk).values_list("worker_id", "answer", alive)
+    patience = UNCLAIMED_SECONDS if settings.PAT_WAIT_FOR_WORKERS else JOINING_SECONDS
     began = offered_at = time.monotonic()
     while (waited := time.monotonic() - began) < seconds:
         _pause(min(max(waited / 10, SHORTEST_PAUSE), LONGEST_PAUSE))
@@ -130,14 +132,15 @@ def _wait_for_answer(pk: int, resources: Collection[str], seconds: float) -> dic
         if worker_id:
             if not held:
                 raise SandboxError("The worker that was checking the problem stopped. Try again.")
-        elif Worker.objects.offer(Role.EVALUATIONS, resources):
+        elif Worker.objects.can_run(Role.EVALUATIONS, needs):
             offered_at = time.monotonic()
             if waited > UNCLAIMED_SECONDS:
                 raise NoWorker("The workers are busy checking other problems. Try again later.")
-        elif time.monotonic() - offered_at >= JOINING_SECONDS:
-            needs = f" with {' and '.join(resources)}" if resources else ""
+        elif time.monotonic() - offered_at >= patience:
+            lacked = lacked_by_all(needs, Worker.objects.offers(Role.EVALUATIONS))
+            which = f"for evaluations with {lacked}" if lacked else "for evaluations"
             raise NoWorker(
-                f"No worker for evaluations{needs} is running, and only one can check the problem. "
+                f"No worker {which} is running, and only one can check the problem. "
                 "Start one with `pat worker --role evaluations`, or wait for one that is starting, "
                 "and try again."
             )

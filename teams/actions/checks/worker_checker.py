@@ -1,5 +1,6 @@
 """This checker sends a problem's files to a worker for each step that needs a sandbox."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
@@ -8,8 +9,9 @@ from sandbox.files import place, remove
 from sandbox.packages import Packages
 from sandbox.protocol import ProgressCallback, silent
 from teams.actions.checks.exchange import Message, ask
-from teams.models import CheckKind, Role, Worker
+from teams.models import CheckKind
 from teams.queries import capacity
+from teams.spec.needs import Needs
 from verifiers import readiness, timings
 from verifiers.printed import Unfit
 from verifiers.problem import Problem
@@ -25,12 +27,7 @@ class WorkerChecker:
         return Path(settings.PAT_CACHE_DIR)
 
     def lacking(self, problem: Problem) -> str:
-        """A resource of this machine counts, because its workers may be yet to start."""
-        needed = problem.config.resources
-        here: str = settings.PAT_RESOURCES.lacking(needed)
-        if here and not Worker.objects.offer(Role.EVALUATIONS, needed):
-            return here
-        return capacity.too_small(problem.config)
+        return capacity.cannot_score(problem)
 
     def prepared(self, problem: Problem, progress: ProgressCallback = silent) -> Problem:
         return readiness.checked_copy(problem, self, progress)
@@ -64,4 +61,13 @@ class WorkerChecker:
         seconds += config.run.timeout * config.run.runs if config.run else 0
         if config.run and config.max_error:
             seconds += timings.longest(config.run.runs, config.run.timeout)
-        return ask(kind, question, () if self.lacking(problem) else config.resources, seconds)
+        return ask(kind, question, self._needs(kind, problem), seconds)
+
+    def _needs(self, kind: CheckKind, problem: Problem) -> Needs:
+        """A check goes where scoring will, if it can, so that it finds the same packages."""
+        needs = capacity.scoring_needs(problem)
+        if kind in (CheckKind.OUTPUT, CheckKind.STARTER):
+            return needs
+        if self.lacking(problem):
+            return Needs(docker=needs.docker)
+        return replace(needs, data=frozenset())

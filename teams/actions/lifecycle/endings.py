@@ -77,7 +77,7 @@ def wind_up(experiment_id: int, *, overdue: bool = False) -> None:
     if (experiment := live.select_related("problem").first()) is None:
         return
     if experiment.stop_requested and not overdue:
-        overdue = not Worker.objects.offer(Role.EVALUATIONS, experiment.problem.resources)
+        overdue = not Worker.objects.can_run(Role.EVALUATIONS, experiment.problem.scoring_needs)
     most = None if experiment.stop_reason or overdue else TEAMS_AT_ONCE
     _end_waiting_agents(experiment, most)
     for team in _teams_at_rest(experiment, overdue=overdue)[:most]:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Max, Sum
+from django.db.models import Max
 from django.db.models.functions import Now
 
 from teams.actions.lifecycle import control, endings
@@ -49,5 +49,5 @@ def _scoring_seconds(experiment: Experiment) -> float:
         config = unpacked(experiment.problem).config
         slowest = slowest or config.score.timeout + (config.run.timeout if config.run else 0)
     scorers = Worker.objects.alive().filter(role=Role.EVALUATIONS)
-    slots = scorers.aggregate(slots=Sum("slots", default=1))["slots"]
+    slots = sum(it.slots for it in scorers if it.offer.meets(experiment.problem.scoring_needs)) or 1
     return float(1.5 * slowest * (1 + waiting / slots))

@@ -27,6 +27,7 @@ from teams.models import (
 )
 from teams.models.teams import clock
 from teams.models.workers import LEASE
+from teams.queries import capacity
 from verifiers.verdict import Judgement, Verdict
 
 RESEND_AFTER = timedelta(seconds=5)
@@ -138,6 +139,6 @@ def send_again() -> None:
     slots = sum(workers.filter(role=Role.EVALUATIONS).values_list("slots", flat=True))
     idle = slots - Evaluation.objects.filter(progress=EvaluationProgress.RUNNING).count()
     waiting = Evaluation.objects.filter(
-        progress=EvaluationProgress.QUEUED, created_at__lt=stale
+        progress=EvaluationProgress.QUEUED, created_at__lt=stale, problem__in=capacity.scorable()
     ).count()
     dispatch.evaluate(min(idle, waiting))

@@ -23,6 +23,7 @@ from teams.models import (
     Activity,
     Agent,
     AgentStatus,
+    Arm,
     Experiment,
     MemberKind,
     Pause,
@@ -32,11 +33,12 @@ from teams.models import (
     TeamStatus,
     Worker,
 )
-from teams.planning.slots import Slots
+from teams.planning.slots import Slots, no_team_can_start
 from teams.planning.takers import memory_by_kind
 from teams.planning.turns import Line, WaitingTeam, next_teams
-from teams.queries.capacity import lacking
+from teams.queries.capacity import unscorable
 from teams.spec.memory import Programs, programs_of
+from teams.spec.needs import Needs
 
 LONG_WAIT = timedelta(minutes=1)  # at a mark; a team that goes back loses its processes
 
@@ -49,7 +51,7 @@ class _BusyAgents:
     run_id: int
     owner_id: int
     study: str
-    needs: list[str]
+    arm: int
     unplaced_team: int | None  # their team, if one of its members is on no worker that stays
     sent_back: bool
     kind: int
@@ -73,7 +75,8 @@ def admit() -> None:
         by_owner[agents.owner_id] += agents.count
 
     lines = _lines(by_run)
-    missing = {run: lacking(run.problem.resources, run.problem.agent_resources) for run in lines}
+    scorers = Worker.objects.offers(Role.EVALUATIONS) if lines else []
+    missing = {run: unscorable(run.problem, scorers) for run in lines}
     details = {run: _why_waiting(line, slots, missing[run]) for run, line in lines.items()}
     details = {run: detail for run, detail in details.items() if detail != run.detail}
     able = [line for run, line in lines.items() if not missing[run]]
@@ -109,7 +112,7 @@ def _busy_agents(slots: Slots) -> list[_BusyAgents]:
         run_id=F("team__experiment"),
         owner_id=F("team__experiment__owner"),
         study=F("team__experiment__study"),
-        needs=F("team__experiment__problem__agent_resources"),
+        arm=F("team__arm"),
         unplaced_team=Case(When(team__in=unplaced, then=F("team"))),
         sent_back=Q(team__status=TeamStatus.QUEUED),
     )
@@ -131,11 +134,14 @@ def _occupy(slots: Slots, busy: list[_BusyAgents]) -> dict[int, int]:
     for agents in busy:
         if agents.unplaced_team:
             unplaced.setdefault(agents.unplaced_team, []).append(agents)
+    needs = Arm.objects.filter(pk__in={members[0].arm for members in unplaced.values()}).needs()
     leaving = {}
     for team_id, members in sorted(unplaced.items()):
         team = members[0]
         # With no worker at all there is nothing to make room in, as when the only one restarts.
-        if team.sent_back or (slots.free and not _make_whole(members, slots, as_placed)):
+        if team.sent_back or (
+            slots.free and not _make_whole(members, needs.get(team.arm, Needs()), slots, as_placed)
+        ):
             leaving[team_id] = team.run_id
     for agents in busy:
         if agents.worker_id in slots.free and (agents.sent_back or agents.unplaced_team in leaving):
@@ -143,13 +149,13 @@ def _occupy(slots: Slots, busy: list[_BusyAgents]) -> dict[int, int]:
     return leaving
 
 
-def _make_whole(members: list[_BusyAgents], slots: Slots, as_placed: Slots) -> bool:
+def _make_whole(members: list[_BusyAgents], needs: Needs, slots: Slots, as_placed: Slots) -> bool:
     """Take the room for a team that is partly placed, or return False if there is none.
 
     Slots are all alike, but free memory may lie in parts that are too small. So a team's waiting
     agents must also fit beside those that are placed, where they are, which `as_placed` counts.
     """
-    needs, (size, programs) = members[0].needs, _shape(members)
+    size, programs = _shape(members)
     placed = [agents for agents in members if agents.worker_id in slots.rooms]
     waiting = [agents for agents in members if agents.worker_id not in slots.rooms]
     for agents in placed:
@@ -184,8 +190,10 @@ def _lines(running: Counter[int]) -> dict[Experiment, Line]:
     columns = ("experiment", lane, "arm__team_count", "arm__index", "arm__team_size", "pk")
     rows = list(waiting.values_list("arm", *columns))
     programs = _programs_by_arm({row[0] for row in rows})
+    needs = Arm.objects.filter(pk__in={row[0] for row in rows}).needs()
     for arm_id, run_id, number, count, index, size, pk in rows:
-        team = WaitingTeam(Fraction(number - 1, count), index, size, pk, programs.get(arm_id, ()))
+        wants = programs.get(arm_id, ()), needs.get(arm_id, Needs())
+        team = WaitingTeam(Fraction(number - 1, count), index, size, pk, *wants)
         teams.setdefault(run_id, []).append(team)
     runs = Experiment.objects.filter(pk__in=teams).select_related("problem").order_by("pk")
     lines = {}
@@ -194,7 +202,6 @@ def _lines(running: Counter[int]) -> dict[Experiment, Line]:
         study = _study(run.study, run.owner_id, run.pk)
         lines[run] = Line(
             deque(sorted(teams[run.pk])),
-            needs=run.problem.agent_resources,
             most_running=run.max_running_agents,
             running=running[run.pk],
             run_id=run.pk,
@@ -250,6 +257,4 @@ def _teams_at_marks(held_up: Collection[Line]) -> dict[int, int]:
 
 
 def _why_waiting(line: Line, slots: Slots, missing: str) -> str:
-    if slots.total(line.needs) and (too_large := line.too_large(slots)):
-        return too_large
-    return f"No team can start: {missing}. Add one with `pat worker`." if missing else ""
+    return no_team_can_start(missing) if missing else line.too_large(slots)

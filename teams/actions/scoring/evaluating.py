@@ -86,11 +86,11 @@ def _queue(evaluations: list[Evaluation]) -> None:
 
 
 @transaction.atomic
-def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
+def claim(worker_id: UUID, problem_ids: Collection[int] | None = None) -> Evaluation | None:
     """Take the oldest waiting evaluation of the team that was served longest ago.
 
-    One that needs a resource which is not `free` is passed over, as is one whose verdict is about
-    to be known from the same files.
+    Only these problems count, if they are given. An evaluation is passed over if its verdict is
+    about to be known from the same files.
     """
     twins = _twins(OuterRef("problem"), OuterRef("submission__blob"), OuterRef("round")).filter(
         submission__team__experiment=OuterRef("submission__team__experiment"),
@@ -98,7 +98,7 @@ def claim(worker_id: UUID, free: Collection[str] = ()) -> Evaluation | None:
     )
     evaluation = (
         Evaluation.objects.filter(progress=EvaluationProgress.QUEUED)
-        .filter(~Exists(twins), problem__resources__contained_by=list(free))
+        .filter(~Exists(twins), Q() if problem_ids is None else Q(problem__in=problem_ids))
         .exclude(submission__team__experiment__pause_reason=Pause.DATA)
         .exclude(_awaits_its_judge())
         .select_for_update(no_key=True, skip_locked=True, of=["self"])

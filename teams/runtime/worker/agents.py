@@ -3,20 +3,16 @@
 import logging
 from contextlib import closing, suppress
 
-from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from rich.filesize import decimal
 
 from inputs.text import storable_text
 from sandbox.files import FilesError
 from teams.actions.lifecycle import control, endings, leases
 from teams.actions.lifecycle.leases import LeaseLost
-from teams.actions.messages import log
 from teams.actions.scheduling import admission
 from teams.actions.scoring import submissions
 from teams.actions.workspaces import disk
-from teams.analysis.phrases import counted
-from teams.models import Agent, AgentStop, Arm, Blob, Experiment, LogKind
+from teams.models import Agent, AgentStop, Blob
 from teams.runtime.agent.thread import AgentEnds, AgentThread, Leaving
 from teams.runtime.harnesses import HARNESSES
 from teams.runtime.worker import held, logs
@@ -52,7 +48,6 @@ def _work(thread: AgentThread) -> AgentEnds:
     try:
         team = thread.agent.team
         problem = problem_to_work_on(team.experiment)
-        _note_if_undersized(team.arm, team.experiment)
         toolchain = toolchain_for(thread, problem)
         with HARNESSES[Harness(thread.agent.kind.harness)](thread, problem) as harness:
             workspace = open_workspace(thread, problem, harness.mounts, toolchain)
@@ -79,17 +74,6 @@ def _work(thread: AgentThread) -> AgentEnds:
         logger.exception("The agent failed")
         control.call_off(thread.agent.team)
         return AgentEnds(AgentStop.ERROR, f"{type(error).__name__}: {error}")
-
-
-def _note_if_undersized(arm: Arm, experiment: Experiment) -> None:
-    """A launch checks the workers that there are, but a smaller one may join later."""
-    here = settings.PAT_RESOURCES
-    if (arm.cpus or 0) > here.cpus or (arm.memory or 0) > here.memory:
-        detail = (
-            f"“{arm.name}” asks for {arm.cpus_and_memory}, but some of its agents ran on a worker "
-            f"with {counted(here.cpus, 'CPU')} and {decimal(here.memory)} of memory."
-        )
-        log.record_once(experiment, LogKind.UNDERSIZED, detail)
 
 
 def _hand_in_start(thread: AgentThread) -> None:

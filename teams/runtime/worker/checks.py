@@ -21,10 +21,12 @@ from teams.actions import statements
 from teams.actions.checks import exchange
 from teams.actions.checks.exchange import Message
 from teams.actions.scheduling import dispatch
-from teams.models import Check, CheckKind, Submission
+from teams.models import Check, CheckKind, Role, Submission, Worker
 from teams.queries.connections import release_connection
 from teams.queries.problems import problem_of
 from teams.runtime.judge import local_judge
+from teams.runtime.worker import offering
+from teams.spec.needs import Needs
 from verifiers.problem import Problem, load_stored
 
 logger = logging.getLogger(__name__)
@@ -43,11 +45,19 @@ def start_waiting(worker_id: UUID) -> None:
     while True:
         taken = list(_running.values())
         kinds = [kind for kind in CheckKind.values if taken.count(kind) < AT_ONCE]
-        check = exchange.claim(worker_id, kinds, settings.PAT_RESOURCES.units)
+        check = exchange.claim(worker_id, kinds, _suits)
         if check is None:
             return
         _running[check.pk] = check.kind
         threading.Thread(target=_answer_aside, args=[check], daemon=True).start()
+
+
+def _suits(needs: Needs) -> bool:
+    """The heartbeat must not wait for a disk, so a check waits until its data was looked for."""
+    offer = offering.last()
+    if not needs.paths <= offer.data.keys():
+        return False
+    return offer.should_take(needs, Worker.objects.offers(Role.EVALUATIONS))
 
 
 def any_running() -> bool:

@@ -22,17 +22,21 @@ from verifiers.verdict import Judgement, Phase, Verdict
 logger = logging.getLogger(__name__)
 
 
-def evaluate_waiting() -> None:
-    """Score evaluations, each team in its turn, until none is waiting."""
+def evaluate_waiting(*, passed_on: bool = False) -> None:
+    """Score evaluations, each team in its turn, until none that this worker can take is waiting.
+
+    The message that woke it is passed on once, if it may have been meant for another worker.
+    """
     try:
-        while _evaluate_next():
-            pass
+        pass_on = not passed_on
+        while _evaluate_next(pass_on=pass_on):
+            pass_on = False
     except (OperationalError, InterfaceError) as error:
         logger.warning("An evaluation lost the database, and will be repeated: %s", error)
 
 
-def _evaluate_next() -> bool:
-    with held.evaluation() as evaluation:
+def _evaluate_next(*, pass_on: bool) -> bool:
+    with held.evaluation(pass_on=pass_on) as evaluation:
         if evaluation is None:
             return False
         if _lacks_data(evaluation):

@@ -28,7 +28,7 @@ from teams.models import Agent, Role, TeamStatus, Worker
 from teams.models.teams import clock, max_steps, time_limit
 from teams.queries import machine, whereabouts
 from teams.runtime.agent.thread import HeartbeatReport
-from teams.runtime.worker import checks, held, porter, shutdown
+from teams.runtime.worker import checks, held, offering, porter, shutdown
 from teams.runtime.worker.held import WORKER_ID
 from teams.runtime.workspaces import snapshots
 
@@ -49,6 +49,7 @@ def start(role: str, slots: int, grace: float, on_progress: ProgressCallback) ->
     heart = threading.Thread(target=_keep_beating, args=arguments, name="heartbeat")
     if role == Role.AGENTS:
         porter.start(slots)
+    offering.start(WORKER_ID, shutdown.stopping)
     heart.start()
     chores.repeat_aside(disk.sweep, disk.SWEEP_SECONDS, shutdown.stopping)
     threading.Thread(target=_see_work_out, args=[grace], daemon=True).start()
@@ -168,12 +169,10 @@ def _beat(role: Role, slots: int) -> None:
             pid=os.getpid(),
             role=role,
             slots=slots,
-            resources=settings.PAT_RESOURCES.units,
-            cpus=settings.PAT_RESOURCES.cpus,
-            memory=settings.PAT_RESOURCES.memory,
             program_memory=settings.PAT_PROGRAM_MEMORY,
             home=machine.home(),
             key_mark=machine.key_mark(),
+            **offering.columns(),
         )
         workers.join(this)
         recovery.expire_vanished(socket.gethostname())

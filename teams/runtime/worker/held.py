@@ -1,14 +1,15 @@
 """Work is held by this worker from its claim until it ends or is handed back."""
 
+import random
 import threading
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 from django.conf import settings
-from django.db import connection
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, OuterRef
 
 from teams.actions import statements
 from teams.actions.lifecycle import leases, recovery
@@ -18,18 +19,21 @@ from teams.actions.scoring import evaluating
 from teams.models import (
     Agent,
     AgentStatus,
+    Arm,
     Evaluation,
     EvaluationProgress,
     MemberKind,
     Role,
     Worker,
 )
-from teams.planning.takers import takers
-from teams.queries import machine, whereabouts
+from teams.planning.takers import best_places, interchangeable, takers
+from teams.queries import capacity, machine, whereabouts
 from teams.runtime.agent.thread import AgentThread
-from teams.runtime.worker import shutdown
+from teams.runtime.worker import offering, shutdown
+from teams.spec.needs import Needs, Offer
 
 WORKER_ID = uuid.uuid4()
+MOST_PASSES = 3  # of one message, as what is free may change while it travels
 
 # An id is listed from before its claim, so the heartbeat never takes a new claim for dropped work.
 _threads: dict[int, AgentThread | None] = {}
@@ -65,7 +69,7 @@ def count() -> int:
 def agent(agent_id: int, declined: int = 0) -> Iterator[AgentThread | None]:
     """Claim the agent, or yield None. One that has not ended with the block is handed back.
 
-    `declined` counts the workers in a row that had no room for it.
+    `declined` counts the workers in a row that have passed it on.
     """
     with _claiming:
         taken = shutdown.has_begun() or agent_id in _threads
@@ -86,40 +90,70 @@ def agent(agent_id: int, declined: int = 0) -> Iterator[AgentThread | None]:
 
 
 def _claim(agent_id: int, declined: int) -> Lease | None:
-    """Claim the agent if it belongs here. The reconciler offers a declined one again."""
-    row = Agent.objects.filter(pk=agent_id)
+    """Claim the agent if it belongs here, and else pass it on to a worker where it does.
+
+    If there is none now, the reconciler offers it again.
+    """
+    row = Agent.objects.filter(pk=agent_id, status=AgentStatus.DISPATCHED)
     programs = MemberKind.objects.running_programs().filter(arm=OuterRef("team__arm"))
-    needs = F("team__experiment__problem__agent_resources")
-    agent = row.only("home").annotate(needs=needs, among_programs=Exists(programs)).first()
-    if agent is None or settings.PAT_RESOURCES.lacking(agent.needs):
+    agent = row.only("home").annotate(among_programs=Exists(programs)).first()
+    needs = next(iter(Arm.objects.filter(teams__agents=agent_id).needs().values()), None)
+    if agent is None or needs is None:
         return None
+    can = offering.look([needs]).meets(needs)
+    workers = list(Worker.objects.taking(Role.AGENTS))
     with _weighing if agent.among_programs else nullcontext():
         able = takers(row).get(agent_id, ()) if agent.among_programs else None
-        if able is not None and WORKER_ID not in able:
-            # A worker that is out of memory has idle threads, and gets offer after offer.
-            if able and declined < 2 * Worker.objects.taking(Role.AGENTS).count():
-                dispatch.pass_on(agent_id, declined + 1)
-            return None
-        if whereabouts.belongs_elsewhere(agent, machine.home(), able):
-            return None
-        return leases.claim(agent_id, WORKER_ID)
+        can = can and (able is None or WORKER_ID in able)
+        can = can and not whereabouts.belongs_elsewhere(agent, machine.home(), able)
+        if can and (declined or interchangeable(workers)):
+            return leases.claim(agent_id, WORKER_ID)
+        rivals = [it for it in workers if can or it.pk != WORKER_ID]
+        places = best_places(needs, agent.home, [w for w in rivals if able is None or w.pk in able])
+        if can and (WORKER_ID in places or not places):
+            return leases.claim(agent_id, WORKER_ID)
+    if places and declined < MOST_PASSES:
+        [chosen] = random.choices(list(places), list(places.values()))
+        dispatch.pass_on(agent_id, declined + 1, chosen)
+    return None
 
 
 @contextmanager
-def evaluation() -> Iterator[Evaluation | None]:
-    """Claim the next evaluation, or yield None. One that gets no verdict is handed back."""
-    connection.ensure_connection()  # not inside the lock, whose waiters may hold the whole pool
+def evaluation(*, pass_on: bool = False) -> Iterator[Evaluation | None]:
+    """Claim the next evaluation, or yield None. One that gets no verdict is handed back.
+
+    With `pass_on`, other workers are woken for those that this one can't take now.
+    """
+    waiting = capacity.awaiting_scores()  # not inside the lock, whose waiters may hold the pool
+    offer = offering.look(waiting.values())
+    suits_all = all(offer.meets(it.in_full) and not it.resources for it in waiting.values())
+    workers = [] if suits_all else list(Worker.objects.taking(Role.EVALUATIONS))
+    others = [worker for worker in workers if worker.pk != WORKER_ID]
+    every = [offer, *(worker.offer for worker in others)]
     with _claiming:
-        evaluation = (
-            None if shutdown.has_begun() else evaluating.claim(WORKER_ID, _free_resources())
-        )
+        free = replace(offer, resources=_free_resources())
+        mine = [pk for pk, it in waiting.items() if offer.should_take(it, every)]
+        mine = [pk for pk in mine if free.meets(waiting[pk])]
+        evaluation = None if shutdown.has_begun() else evaluating.claim(WORKER_ID, mine)
         if evaluation:
             _evaluations[evaluation.pk] = evaluation.problem.resources
     try:
+        if pass_on and others:
+            _wake_for({needs for pk, needs in waiting.items() if pk not in mine}, others, every)
         yield evaluation
     finally:
         if evaluation:
             _evaluations.pop(evaluation.pk, None)
+
+
+def _wake_for(left: set[Needs], others: list[Worker], every: list[Offer]) -> None:
+    """Wake an able worker with a free slot for each. A full one looks when it has scored."""
+    running = Evaluation.objects.filter(progress=EvaluationProgress.RUNNING)
+    busy = Counter(running.values_list("worker_id", flat=True)) if left else Counter()
+    idle = [worker for worker in others if busy[worker.pk] < worker.slots]
+    for needs in left:
+        if able := [worker for worker in idle if worker.offer.should_take(needs, every)]:
+            dispatch.pass_on_evaluations(min(able, key=lambda worker: busy[worker.pk]).pk)
 
 
 def _free_resources() -> list[str]:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 
-from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 from django.db.models import Q, QuerySet
 
@@ -15,11 +14,11 @@ from sandbox.files import FilesError
 from teams.actions import chores
 from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.workspaces import cargo
-from teams.models import Agent, AgentStatus, Role
+from teams.models import Agent, AgentStatus, Arm, Role
 from teams.planning.takers import takers
 from teams.queries import machine, whereabouts
 from teams.queries.problems import problem_of
-from teams.runtime.worker import held, shutdown
+from teams.runtime.worker import held, offering, shutdown
 from teams.runtime.workspaces import snapshots
 from teams.runtime.workspaces.cargo import load
 from teams.runtime.workspaces.workspace import latest_folder
@@ -73,14 +72,15 @@ def _carry_needed(slots: int) -> None:
 
 
 def turned_away(*, full: bool) -> QuerySet[Agent]:
-    """Return the waiting agents that this machine has no slot, memory or resources for."""
+    """Return the waiting agents that this machine has no room for, or can't run."""
     waiting = whereabouts.uncarried(machine.home()).filter(status=AgentStatus.DISPATCHED)
     if full:
         return waiting
-    offered = list(settings.PAT_RESOURCES.units)
-    suited = Q(team__experiment__problem__agent_resources__contained_by=offered)
+    needs = Arm.objects.filter(pk__in=waiting.values("team__arm")).needs()
+    offer = offering.look(needs.values())
+    unsuited = [arm for arm, wanted in needs.items() if not offer.meets(wanted)]
     too_large = [pk for pk, workers in takers(waiting).items() if held.WORKER_ID not in workers]
-    return waiting.filter(~suited | Q(pk__in=too_large))
+    return waiting.filter(Q(team__arm__in=unsuited) | Q(pk__in=too_large))
 
 
 def carry_some(agents: QuerySet[Agent]) -> bool:

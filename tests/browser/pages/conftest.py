@@ -7,7 +7,6 @@ about a second. Each test begins with an empty database.
 import uuid
 
 import pytest
-from django.conf import settings
 from django.db import connection, transaction
 
 from pat_web.local.installation import model_tables
@@ -41,7 +40,7 @@ def _checked_without_a_worker(monkeypatch):
     """A request that waits for a worker to check a problem does that work itself."""
 
     def work(seconds):
-        if check := exchange.claim(uuid.uuid4(), CheckKind.values, settings.PAT_RESOURCES.units):
+        if check := exchange.claim(uuid.uuid4(), CheckKind.values, lambda _: True):
             checks.answer(check)
 
     monkeypatch.setattr(exchange, "_pause", work)

@@ -1,5 +1,6 @@
 """Several machines, each with a data folder of its own."""
 
+import os
 import shutil
 import threading
 import time
@@ -9,8 +10,9 @@ import pytest
 from django.db import connection
 
 from teams.actions.scheduling import workers
-from teams.models import Agent, Cargo, Snapshot, Worker
-from tests.support.experiments import ended, launch, run, write_problem
+from teams.models import Agent, Cargo, Evaluation, Snapshot, Worker
+from tests.support.experiments import agents_of, ended, launch, run, write_problem
+from tests.support.harbor import BASE, import_base
 from tests.support.model_server import ModelServer, Raw, in_turn, use
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -155,6 +157,46 @@ def test_an_agent_goes_on_from_a_snapshot_when_its_machine_is_lost_or_drained(st
                 assert ended(stack, pk)["best"]["score"] == 5
                 assert (second if at_a else first).wait(60) == 0
     assert sum(request.turn == 2 for request in server.requests) == 1
+
+
+@pytest.mark.heavy
+@pytest.mark.timeout(600)
+def test_workers_with_different_sandboxes_each_get_what_they_can_run(
+    stack, docker_engine, tmp_path
+):
+    """One has only bubblewrap and the other only Docker. An agent moves from that to the first."""
+    import_base(docker_engine)
+    with_docker = {"PAT_SANDBOX": "docker", "DOCKER_HOST": os.environ["DOCKER_HOST"]}
+    in_image = write_problem(tmp_path / "i", settings=f'environment.image = "{BASE}"')
+    gate = threading.Event()
+    commands = ("echo 5 > notes; id -u", "cat notes > answer.txt; echo >> notes; id -u")
+    replies = in_turn(*(use("shell", command=each) for each in commands), use("submit"))
+
+    def script(request):
+        if request.turn == 1:
+            gate.wait(300)
+        return replies(request)
+
+    drain_own_worker(stack)
+    with (
+        ModelServer(script) as held_up,
+        ModelServer(replies) as server,
+        machine(stack, tmp_path / "a", **with_docker) as docker_machine,
+    ):
+        moving = launch(stack, write_problem(tmp_path / "p"), held_up, max_steps=3)
+        wait_for(lambda: len(held_up.requests) == 2, 200)
+        with machine(stack, tmp_path / "b", DOCKER_HOST=f"unix://{tmp_path}/none"):
+            done = run(stack, in_image, server, max_steps=3, arms=[{"team_size": 1, "teams": 4}])
+            assert [agent["score"] for agent in agents_of(done)] == [5] * 4
+            assert not Evaluation.objects.filter(verdict="error").exists()
+            assert not list((tmp_path / "b").glob("workspaces/*"))
+
+            for worker in Worker.objects.filter(sandbox="docker"):
+                workers.drain(worker.pk)
+            gate.set()
+            assert ended(stack, moving)["best"]["score"] == 5
+            assert docker_machine.wait(120) == 0
+    assert [text.split()[0] for text in held_up.requests[-1].results] == ["65532", "1000"]
 
 
 def test_a_worker_needs_the_deployments_settings(stack, tmp_path):

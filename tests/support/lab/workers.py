@@ -10,8 +10,10 @@ from teams.actions.lifecycle.leases import LeaseLost
 from teams.actions.scheduling import admission, clocks, workers
 from teams.actions.scoring import evaluating, submissions
 from teams.models import Agent, AgentStatus, Role, Worker
+from teams.queries import capacity
 from teams.runtime.agent.thread import AgentEnds
 from teams.runtime.worker import heartbeat
+from teams.spec.needs import Offer
 from tests.support.lab.agents import PlayedAgent
 
 
@@ -111,6 +113,8 @@ class Scorer(PlayedWorker):
         if self.held:
             _, evaluation = self.held.popitem()
             evaluating.record_verdict(evaluation, self.lab.judgement)
-        if self.has_room and (evaluation := evaluating.claim(self.id, list(self.resources))):
+        offer = Offer(self.resources)
+        able = [pk for pk, needs in capacity.awaiting_scores().items() if offer.meets(needs)]
+        if self.has_room and (evaluation := evaluating.claim(self.id, able)):
             self.lab.evaluations.append(evaluation)
             self.held[evaluation.pk] = evaluation

@@ -1,10 +1,8 @@
-import uuid
-
 import pytest
 
 from inputs.faults import InputError
 from teams.actions import blobs
-from teams.models import Agent, Submission, Worker
+from teams.models import Agent, Submission
 from tests.support.machines import repository_problem
 
 
@@ -26,16 +24,3 @@ def test_a_run_of_a_repositorys_folder_starts_from_a_submission_to_the_same_comm
     other = repository_problem(tmp_path / "second", {"a.txt": "2"})
     with pytest.raises(InputError, match="not to this problem as it is now"):
         start((1, 1), problem=other, start_from=best.pk)
-
-
-def test_an_arm_may_ask_for_no_more_than_the_smallest_worker_has(start, worker):
-    Worker.objects.update(host="large", cpus=512, memory=10**13)
-    arm = {"team_size": 1, "cpus": 500, "memory": "9TB"}
-    assert start(arm).arms.values_list("cpus", "memory").get() == (500, 9 * 10**12)
-    worker.pk, worker.host, worker.cpus, worker.memory = uuid.uuid4(), "small", 4, 16 * 10**9
-    worker.save()
-    with pytest.raises(InputError) as refusal:
-        start((2, 1), arm)
-    cpus, memory = refusal.value.faults
-    assert (cpus.field, memory.field) == ("arms[1].cpus", "arms[1].memory")
-    assert "the 16.0 GB that the smallest worker for agents, on small," in memory.message

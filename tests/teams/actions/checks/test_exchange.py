@@ -12,11 +12,12 @@ from teams.actions.checks.exchange import Message
 from teams.actions.workspaces import disk
 from teams.models import Check, CheckKind, Worker
 from teams.runtime.worker import checks
+from teams.spec.needs import Needs
 from tests.support.waiting import wait_for
 
 
 def ask(resources=(), seconds=60):
-    return exchange.ask(CheckKind.STARTER, Message(), resources, seconds)
+    return exchange.ask(CheckKind.STARTER, Message(), Needs(frozenset(resources)), seconds)
 
 
 def waiting(kind=CheckKind.STARTER, life=timedelta(hours=1)):
@@ -44,7 +45,7 @@ def test_a_check_waits_for_a_worker_that_is_still_starting(db, monkeypatch):
     def join_late(seconds):
         pauses.append(seconds)
         if len(pauses) == 3:
-            check = exchange.claim(uuid.uuid4(), CheckKind.values, [])
+            check = exchange.claim(uuid.uuid4(), CheckKind.values, lambda _: True)
             exchange.record_answer(check, Message({"floor": 1}))
 
     monkeypatch.setattr(exchange, "_pause", join_late)
@@ -53,7 +54,7 @@ def test_a_check_waits_for_a_worker_that_is_still_starting(db, monkeypatch):
 
 def test_the_loss_of_the_worker_that_took_a_check_ends_the_wait(scorer, monkeypatch):
     def take_and_die(seconds):
-        if not exchange.claim(scorer.pk, CheckKind.values, []):
+        if not exchange.claim(scorer.pk, CheckKind.values, lambda _: True):
             Worker.objects.update(seen_at=timezone.now() - timedelta(minutes=1))
 
     monkeypatch.setattr(exchange, "_pause", take_and_die)
@@ -80,7 +81,7 @@ def test_no_connection_is_held_during_the_wait(transactional_db, scorer, monkeyp
 
 def test_a_check_that_nobody_waits_for_is_not_taken_and_is_swept(db):
     waiting(life=-timedelta(minutes=2))
-    assert exchange.claim(uuid.uuid4(), CheckKind.values, []) is None
+    assert exchange.claim(uuid.uuid4(), CheckKind.values, lambda _: True) is None
     wanted = waiting()
     disk.sweep()
     assert list(Check.objects.all()) == [wanted]

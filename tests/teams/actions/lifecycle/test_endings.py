@@ -51,7 +51,7 @@ def test_what_a_stop_left_unscored_is_scored_when_a_worker_can(unscorable):
     reconcile()
     assert (fresh(run).status, leaderboard(fresh(run)).provisional) == ("stopped", True)
     scorer = add_scorer(gpu=["0"])
-    while evaluation := evaluating.claim(scorer.pk, ["gpu"]):
+    while evaluation := evaluating.claim(scorer.pk):
         evaluating.record_verdict(evaluation, Judgement(Verdict.VALID, 5))
     assert (fresh(run).best_score, leaderboard(fresh(run)).provisional) == (5, False)
 

@@ -107,7 +107,7 @@ def test_a_worker_leaves_room_for_the_large_members_and_passes_on_what_it_declin
     assert offer(first, one)
     assert not offer(second, one)
     assert not offer(second, one, declined=4)
-    assert passed == [(second.pk, 1)]
+    assert passed == [(second.pk, 1, other.pk)]
     assert offer(second, other)
     assert all(map(offer, waiting(), (one, other)))
 

@@ -134,14 +134,6 @@ def test_a_run_fails_if_its_scorer_crashes_on_everything_and_no_starter_clears_i
     assert "crashed on everything" in experiment.detail
 
 
-def test_an_evaluation_waits_in_the_queue_while_its_resource_is_taken(start, claim, worker):
-    (lease,) = claim(start((1, 1)))
-    submissions.hand_in(lease, 1, 0, FILES, "")
-    ProblemVersion.objects.update(resources=["gpu"])
-    assert evaluating.claim(worker.pk, ["core"]) is None
-    assert evaluating.claim(worker.pk, ["core", "gpu"])
-
-
 def test_an_agent_must_wait_between_hand_ins_if_told_to(start, claim):
     (lease,) = claim(start((1, 1), submission_interval="5m"))
     submissions.hand_in(lease, 1, 0, FILES, "")
