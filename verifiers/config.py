@@ -134,7 +134,8 @@ Script = Annotated[
     AfterValidator(_without_nul),
 ]
 HostPath = Annotated[Script, StringConstraints(max_length=4_000)]
-DataName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]{0,63}$")]
+# With the length in it, this pattern would take 6 MB: `\w` is every letter of Unicode.
+DataName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
 Reader = Literal["agent", "run", "score"]
 Pattern = Annotated[Line, AfterValidator(_inside)]
 Requirement = Annotated[Line, AfterValidator(_not_an_option)]

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 
 import typer
@@ -68,6 +69,8 @@ app.command("doctor")(doctor.doctor)
 def main() -> None:
     """Exit with 0 when done, 1 when the work failed, and 2 on bad input."""
     atexit.register(gc.freeze)  # so that the interpreter's exit does not walk every module
+    # pat's arrays are small, yet numpy and scipy would each start a busy thread for every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # names can hold what a locale can't write
     try:

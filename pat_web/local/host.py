@@ -8,14 +8,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from pat_web.config import Config, SettingError
 from pat_web.local import address, folder, servers, sharing
 from pat_web.local.folder import Record, Service
-from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor
+from pat_web.local.forks import Fork
+from pat_web.local.roles import import_shared, run_role
+from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor, fork
 from pat_web.terminal import say
 from sandbox import environments, open_sandbox
 from sandbox.resources import try_lock
@@ -41,6 +43,7 @@ def serve_site(config: Config, host: str, port: int, *, roles: Sequence[str] = R
         _until_signalled(),
         folder.hold(config, Service.SITE) as children_lock,
         address.listen(host, port) as listener,
+        ExitStack() as stack,
     ):
         sharing.arrange(config)
         url = address.url(host, listener.getsockname()[1])
@@ -48,17 +51,14 @@ def serve_site(config: Config, host: str, port: int, *, roles: Sequence[str] = R
         folder.write(config, record)
         servers.check_external(config)
         say(f"Starting pat, with its data in {config.data_dir}")
-        environment = _in_background(lambda: prepare_sandbox(config) if workers else None)
-        web = _role(config, "web", str(listener.fileno()))
         names, port = [*config.allowed_hosts, address.allowed_host(host)], listener.getsockname()[1]
-        web = replace(
-            web,
-            pass_fds=(listener.fileno(),),
-            environment={**web.environment, "PAT_ALLOWED_HOSTS": ",".join(names)},
-        )
+        os.environ["PAT_ALLOWED_HOSTS"] = ",".join(names)  # before Django reads its settings
+        web = replace(_role(config, "web", str(listener.fileno())), pass_fds=(listener.fileno(),))
         programs = [web, *(_role(config, name) for name in roles)]
+        forks = stack.enter_context(_forked(config, children_lock, programs))
+        environment = _in_background(lambda: prepare_sandbox(config) if workers else None)
         note = partial(_note_web_server, names, port)
-        with _started(config, children_lock, programs, note) as supervisor:
+        with _started(config, children_lock, forks, note) as supervisor:
             if workers:
                 supervisor.wait_until(lambda: address.is_healthy(url), "/healthz to answer 200")
             supervisor.wait_until(environment.done, "the sandbox's environment", seconds=3600)
@@ -79,7 +79,8 @@ def serve_guests(config: Config, service: Service) -> None:
         _until_signalled(),
         folder.open_lock(config, "guests") as guests,
         folder.hold(config, service) as children_lock,
-        _started(config, children_lock, programs) as supervisor,
+        _forked(config, children_lock, programs) as forks,
+        _started(config, children_lock, forks) as supervisor,
     ):
         record = Record(os.getpid(), service, folder.addresses(config), ready=True)
         record = _publish(config, record, supervisor)
@@ -95,14 +96,19 @@ def serve_deployment(config: Config, roles: Sequence[str]) -> None:
     }
     if unset := [name for name, value in needed.items() if not value]:
         raise SettingError(f"Set {', '.join(unset)} as in the deployment that this worker joins.")
-    with _until_signalled(), folder.hold(config, Service.JOINED) as children_lock:
+    with (
+        _until_signalled(),
+        folder.hold(config, Service.JOINED) as children_lock,
+        ExitStack() as stack,
+    ):
         servers.check_external(config)
-        servers.set_up_django()
+        programs = [_role(config, name) for name in roles]
+        forks = stack.enter_context(_forked(config, children_lock, programs))
         servers.migrate(config)
         _require_same_key()
         config.make_cache_dir()
         prepare_sandbox(config)
-        with _started(config, children_lock, [_role(config, name) for name in roles]) as supervisor:
+        with _started(config, children_lock, forks) as supervisor:
             record = Record(os.getpid(), Service.JOINED, folder.addresses(config), ready=True)
             record = _publish(config, record, supervisor)
             print(f"This machine has joined, for {' and '.join(roles)}. Ctrl-C leaves.", flush=True)
@@ -140,19 +146,35 @@ def announce_unfinished() -> None:
 
 
 @contextmanager
+def _forked(
+    config: Config, children_lock: int, programs: list[Program]
+) -> Iterator[list[tuple[Program, Fork]]]:
+    """Set Django up, and fork each role. No thread may run yet, and no query have been made."""
+    servers.set_up_django()
+    if len(programs) > 1:
+        import_shared()
+    logs = config.data_dir / "logs"
+    with ExitStack() as stack:
+        yield [
+            (program, stack.enter_context(closing(fork(program, logs, (children_lock,)))))
+            for program in programs
+        ]
+
+
+@contextmanager
 def _started(
     config: Config,
     children_lock: int,
-    programs: list[Program],
+    forks: list[tuple[Program, Fork]],
     once_migrated: Callable[[], None] = lambda: None,
 ) -> Iterator[Supervisor]:
+    programs = [program for program, _ in forks]
     with servers.running(config, (children_lock,)) as supervisor:
         try:
-            servers.set_up_django()
             servers.migrate(config)
             once_migrated()
-            for program in programs:
-                supervisor.start(program)
+            for program, standing_by in forks:
+                supervisor.start(program, fork=standing_by)
             if programs:
                 supervisor.wait_until(
                     lambda: _workers_have_joined(supervisor, {each.name for each in programs}),
@@ -200,6 +222,7 @@ def _role(config: Config, name: str, *arguments: str) -> Program:
         stage=1,
         # The user may have given relative paths, and children run in another folder.
         environment={"PAT_DATA_DIR": str(config.data_dir), "PAT_CACHE_DIR": str(config.cache_dir)},
+        main=partial(run_role, name, *arguments),
     )
     if name in ("agents", "evaluations"):
         return replace(program, can_hurry=True, stop_seconds=GRACE_SECONDS + HAND_BACK_SECONDS)

@@ -30,6 +30,12 @@ def stop_being_root() -> None:
     Path("/proc/self/gid_map").write_text(f"{NOBODY} {group} 1")
 
 
+def tether(parent: int, death_signal: int) -> bool:
+    """Ask for a signal when the parent dies. Return False if it has died already."""
+    libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(death_signal))
+    return os.getppid() == parent
+
+
 def main(parent: str, death_signal: str, user: str, *command: str) -> None:
     if user == "not-root" and os.geteuid() == 0:
         try:
@@ -39,8 +45,7 @@ def main(parent: str, death_signal: str, user: str, *command: str) -> None:
                 f"Postgres won't run as root, and user namespaces are not allowed ({error}). "
                 "Run pat as an ordinary user, or set DATABASE_URL."
             )
-    libc.prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(int(death_signal)))
-    if os.getppid() == int(parent):  # else it died before we asked to be told
+    if tether(int(parent), int(death_signal)):
         os.execv(command[0], command)
 
 

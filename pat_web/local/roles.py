@@ -1,9 +1,13 @@
-"""Each supervised Python process runs one role, as `python -m pat_web.local.roles ROLE`."""
+"""Each supervised Python process runs one role.
+
+It is a fork of the host at first, and `python -m pat_web.local.roles ROLE` when it is restarted.
+"""
 
 import atexit
 import gc
 import logging
 import os
+import pkgutil
 import resource
 import signal
 import socket
@@ -15,11 +19,41 @@ from importlib import import_module
 import django
 import redis
 from django.conf import settings
+from setproctitle import setproctitle
 
 from pat_web import config, postgres
 from pat_web.local import folder
 from pat_web.local.supervisor import GRACE_SECONDS, HURRY, RETIRED, ask_for_time
 from pat_web.startup import importing
+
+# Several roles use these, besides all of `teams.actions` and what that imports. None is of
+# `teams.runtime`, whose modules hold what is one worker's own, such as its id.
+SHARED_MODULES = (
+    "celery.app.amqp",
+    "celery.apps.worker",
+    "celery.worker.consumer",
+    "celery.worker.strategy",
+    "channels_redis.pubsub",
+    "jinja2",
+    "kombu.transport.redis",
+    "llm.client",
+    "teams.planning.plans",
+    "verifiers.judge",
+)
+
+
+def import_shared() -> None:
+    """Import what several roles need, so that their forks hold one copy of it between them."""
+    with importing():
+        actions = import_module("teams.actions")
+        for module in pkgutil.walk_packages(actions.__path__, "teams.actions."):
+            import_module(module.name)
+        for name in SHARED_MODULES:
+            import_module(name)
+
+
+def _show_in_ps(role: str) -> None:
+    setproctitle(f"pat: {role}")
 
 
 def serve_web(listener: int) -> None:
@@ -78,6 +112,8 @@ def work(queue: str, slots: int) -> None:
     # A thread keeps its connection from the pool until it is told to give it back.
     signals.task_postrun.connect(lambda **_: connections.close_all(), weak=False)
     signals.worker_shutting_down.connect(lambda **_: shutdown.stop(), weak=False)
+    # Celery gives the process a title of its own as it starts.
+    signals.worker_ready.connect(lambda **_: _show_in_ps(queue), weak=False)
     signal.signal(HURRY, lambda *_: shutdown.hurry())
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     host = folder.current(config.load())
@@ -112,7 +148,8 @@ def reconcile() -> None:
     run_forever(stop)
 
 
-def main(role: str, *arguments: str) -> None:
+def run_role(role: str, *arguments: str) -> None:
+    _show_in_ps(role)
     atexit.register(gc.freeze)  # so that the interpreter's exit does not walk every module
     # A thousand agents need more descriptors than the usual soft limit of 1,024.
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -137,4 +174,4 @@ def main(role: str, *arguments: str) -> None:
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "pat_web.settings"
-    main(*sys.argv[1:])
+    run_role(*sys.argv[1:])

@@ -1,19 +1,21 @@
 """This module gets Postgres and Redis answering, and Django ready to use them."""
 
 import os
+import re
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import django
 import psycopg
-from django.core.management import call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from pat_web.config import Config, SettingError, SetupError
 from pat_web.local import installation, postgres, redis, sharing
-from pat_web.local.supervisor import Supervisor
+from pat_web.local.supervisor import Program, Supervisor, tethered
 from pat_web.postgres import database_settings
 from pat_web.startup import importing
 from pat_web.terminal import say
@@ -74,11 +76,26 @@ def migrate(config: Config) -> None:
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 say("Updating the database's tables")
-                call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+                _apply_migrations()
         except DatabaseError as error:
             raise SetupError(f"Could not update the database's tables: {error}") from error
         finally:
             connection.close()
+
+
+def _apply_migrations() -> None:
+    """Migrate in another process, as this one would keep the 30 MB that it takes."""
+    command = [sys.executable, "-P", "-m", "pat_web.local.migrating"]
+    done = subprocess.run(
+        tethered(Program("migrate", command, alarming=re.compile(""))),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        errors="replace",
+        start_new_session=True,  # Ctrl-C reaches this process, which ends the other
+    )
+    if done.returncode != 0:
+        cause = done.stderr.strip() or f"it ended with status {done.returncode}"
+        raise SetupError(f"Could not update the database's tables: {cause}")
 
 
 def disconnect() -> None:

@@ -16,6 +16,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from pat_web.config import SetupError
+from pat_web.local.forks import Fork
 from pat_web.terminal import say
 
 LOG_BYTES = 5_000_000  # for each child, which also keeps one older file
@@ -45,6 +46,8 @@ class Program:
     refuses_root: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     pass_fds: tuple[int, ...] = ()
+    # This does the same as the command, for a fork to call.
+    main: Callable[[], None] | None = None
 
 
 def tethered(program: Program) -> list[str | Path]:
@@ -55,10 +58,38 @@ def tethered(program: Program) -> list[str | Path]:
     return [sys.executable, "-I", "-S", launcher, *tether, *program.command]
 
 
+def fork(program: Program, log_dir: Path, held_fds: tuple[int, ...] = ()) -> Fork:
+    """Return a fork that stands by to run the program, for `Supervisor.start`."""
+    assert program.main
+    return Fork(
+        program.main,
+        cwd=log_dir,
+        environment=program.environment,
+        pass_fds=(*held_fds, *program.pass_fds),
+        orphan_signal=program.orphan_signal,
+    )
+
+
+def _spawn(program: Program, log_dir: Path, held_fds: tuple[int, ...]) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        tethered(program),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="backslashreplace",
+        cwd=log_dir,
+        env={**os.environ, **program.environment},
+        pass_fds=(*held_fds, *program.pass_fds),
+        start_new_session=True,  # Ctrl-C reaches the supervisor alone, which keeps the order
+    )
+
+
 class Child:
     """A child is one run of a program."""
 
-    def __init__(self, program: Program, log: Path, held_fds: tuple[int, ...], delay: float):
+    def __init__(
+        self, program: Program, process: subprocess.Popen[str] | Fork, log: Path, delay: float
+    ) -> None:
         self.program = program
         self.log = log
         self.restart_delay = delay
@@ -67,17 +98,7 @@ class Child:
         self.echoes = False
         self._spared_until = 0.0
         self.last_lines: deque[str] = deque(maxlen=30)
-        self.process = subprocess.Popen(
-            tethered(program),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="backslashreplace",
-            cwd=log.parent,
-            env={**os.environ, **program.environment},
-            pass_fds=(*held_fds, *program.pass_fds),
-            start_new_session=True,  # Ctrl-C reaches the supervisor alone, which keeps the order
-        )
+        self.process = process
         self._reader = threading.Thread(target=self._copy_output, daemon=True)
         self._reader.start()
 
@@ -133,10 +154,13 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def start(self, program: Program, restart_delay: float = 0) -> Child:
-        log = self.log_dir / f"{program.name}.log"
-        child = Child(program, log, self._held_fds, restart_delay)
+    def start(self, program: Program, restart_delay: float = 0, fork: Fork | None = None) -> Child:
+        """Start the program, in the fork that stands by for it if there is one."""
+        process = fork or _spawn(program, self.log_dir, self._held_fds)
+        child = Child(program, process, self.log_dir / f"{program.name}.log", restart_delay)
         self._children[program.name] = child
+        if fork:
+            fork.begin()
         return child
 
     @property

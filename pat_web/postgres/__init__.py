@@ -8,6 +8,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pat_web.config import SettingError
 
 POOL_SIZE = 10
+SPARE_SECONDS = 20  # a pool that had a connection to spare for all this time closes one
 IDLE_SECONDS = 15
 LOCK_SECONDS = 10
 
@@ -34,7 +35,13 @@ def database_settings(url: str) -> dict[str, Any]:
             "connect_timeout": 10,
             "prepare_threshold": 5,  # lets `statements` prepare; the ORM's cursors never do
             **options,
-            "pool": {"min_size": 1, "max_size": POOL_SIZE, "timeout": 30, "reconnect_timeout": 30},
+            "pool": {
+                "min_size": 0,  # with 1, a process's first query would open a second connection
+                "max_size": POOL_SIZE,
+                "max_idle": SPARE_SECONDS,
+                "timeout": 30,
+                "reconnect_timeout": 30,
+            },
         },
     }
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import bdtr
 
 from teams.analysis import failures, phrases
 from teams.analysis.answer import no_comparison
@@ -16,6 +15,7 @@ from teams.analysis.pools import Axis, Comparison, Score
 from teams.analysis.rank_tests import LEVEL
 from teams.analysis.samples import Allocation, Sample, tied
 from teams.analysis.schema import Across, Answer, Certainty, NormalisedArm, NormalisedPoint
+from teams.analysis.special import bdtr
 from verifiers.verdict import LARGEST_SCORE
 
 SOLOS = 10

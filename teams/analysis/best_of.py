@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
+
+from teams.analysis.special import bdtr
 
 Floats = NDArray[np.float64]
 Ranks = NDArray[np.int64]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from teams.analysis.pools import Attempt
+from teams.analysis.special import stdtrit
 from verifiers.config import Direction
 
 _LEVEL = 0.05  # the chance that noise alone gives any of the teams a gap
@@ -128,6 +129,4 @@ def _reach(variance: float, freedom: int, level: float) -> float:
     """Return the size that an error exceeds with chance `level`, given its estimated variance."""
     if not variance:
         return 0.0
-    from scipy.special import stdtrit  # It is slow to import, and many runs never need it.
-
     return float(stdtrit(freedom, 1 - level)) * math.sqrt(variance)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from teams.analysis.best_of import Floats, all_among_lowest
 from teams.analysis.ranking import Ranking
+from teams.analysis.special import stdtrit
 
 FEWEST_UNITS = 5
 _QUANTILE = 0.975  # for 90%, which 0.95 would reach only if results were normal

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtri
 
 from teams.analysis.best_of import Floats, all_among_lowest
+from teams.analysis.special import log_ndtr, ndtri
 
 FEWEST_TO_CHECK = 5
 
 _STEP = 0.1  # the integrand is smooth and vanishes at both ends, so a coarse grid is enough
 _GRID = np.arange(-8, 14, _STEP)
-_LOG_BELOW = log_ndtr(_GRID)
 _MOMENT = _GRID * np.exp(-(_GRID**2) / 2) * _STEP / math.sqrt(2 * math.pi)
 _BATCH = 1024
 _LARGEST_MISS = 1 / 3
@@ -21,10 +20,10 @@ _LARGEST_MISS = 1 / 3
 def expected_maxima(counts: ArrayLike) -> Floats:
     """Return a_N for each N: the expected best of N standard normals, ∫ x N φ(x) Φ(x)^(N-1)."""
     n = np.asarray(counts, dtype=float)
-    maxima = np.empty(len(n))
+    maxima, log_below = np.empty(len(n)), log_ndtr(_GRID)
     for start in range(0, len(n), _BATCH):
         batch = n[start : start + _BATCH]
-        powers = np.maximum(np.outer(batch - 1, _LOG_BELOW), -200)  # underflow is slow
+        powers = np.maximum(np.outer(batch - 1, log_below), -200)  # underflow is slow
         maxima[start : start + _BATCH] = batch * (np.exp(powers) @ _MOMENT)
     return np.where(n == 1, 0.0, maxima)
 

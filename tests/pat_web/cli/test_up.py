@@ -61,6 +61,12 @@ def test_only_the_web_server_listens_on_the_network(up):
     assert up.api("GET", "/healthz", headers={}).status_code == 200
 
 
+def test_ps_shows_each_role_by_its_name(up):
+    for role in CHILDREN - {"postgres", "redis"}:
+        process = psutil.Process(up.pids()[role])
+        wait_for(lambda it=process, role=role: " ".join(it.cmdline()).strip() == f"pat: {role}")
+
+
 def test_another_host_name_is_refused_and_the_terminal_names_the_setting(up):
     assert up.api("GET", "/healthz", headers={"Host": "elsewhere.example"}).status_code == 400
     wait_for(lambda: "PAT_ALLOWED_HOSTS" in up.log())
