@@ -1,19 +1,17 @@
 """A client launches and finds the runs of one server."""
 
-import re
 import time
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Self
 
 from inputs.faults import Fault
 from pat import wording
 from pat.address import locator
-from pat.connection import KEY_HEADER, Connection
+from pat.connection import Connection
 from pat.display import logger
-from pat.errors import Refused, Unreachable, refusal
+from pat.errors import Refused, refusal
+from pat.keys import keyed
 from pat.lists import GrowingList
 from pat.run import Run
 from pat.specs import Spec, body_of
@@ -41,7 +39,7 @@ class Client:
         body = body_of(spec, self._is_saved)
         if body.get("problems") is not None:
             raise refusal([Fault("problems", "make a study, which launch_study() launches")])
-        with _keyed(key) as headers:
+        with keyed(key) as headers:
             result = self._connection.post("/experiments", body, repeatable=True, headers=headers)
         _warn(result["warnings"])
         return Run(self._connection, result)
@@ -51,15 +49,16 @@ class Client:
         body = body_of(spec, self._is_saved)
         if body.get("problems") is None:
             raise refusal([Fault("problems", "is required. For one problem, call launch()")])
-        with _keyed(key) as headers:
+        with keyed(key) as headers:
             headers |= {"Prefer": "respond-async"}
             launch = self._connection.post("/experiments", body, repeatable=True, headers=headers)
-            while launch["state"] == "preparing":
+            # If its key was first sent with no such header, the answer is the study, with no state.
+            while launch.get("state") == "preparing":
                 time.sleep(PREPARING_PAUSE)
                 launch = self._connection.get(f"/launches/{launch['id']}")
-            if launch["state"] == "refused":
+            if launch.get("state") == "refused":
                 raise refusal([Fault(**each) for each in launch["faults"]])
-            _warn(launch["warnings"])
+            _warn(launch.get("warnings", []))
             return self.study(launch["study"])
 
     def estimate(self, spec: Spec) -> dict[str, Any]:
@@ -102,21 +101,6 @@ class Client:
     def _is_saved(self, slug: str) -> bool:
         found = GrowingList(self._connection, "/problems", ["slug"], {"q": slug})
         return any(each["slug"] == slug for each in found.new())
-
-
-@contextmanager
-def _keyed(key: str | None) -> Iterator[dict[str, str]]:
-    """Yield a launch's headers. If its outcome stays unknown, the error says how to learn it."""
-    if key is not None and not re.fullmatch(r"[!-~]([ -~]{0,253}[!-~])?", key):
-        raise refusal([Fault("key", "must be 1 to 255 ASCII characters, with no space at an end")])
-    key = key or uuid.uuid4().hex
-    try:
-        yield {KEY_HEADER: key}
-    except (Unreachable, KeyboardInterrupt) as error:
-        error.add_note(
-            f"It may have been launched. To be sure of one launch, retry with key={key!r}."
-        )
-        raise
 
 
 def _warn(warnings: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 from inputs.faults import Fault
+from pat import keys
 from pat.address import Address
 from pat.errors import Refused, Unreachable
 
@@ -19,7 +20,6 @@ FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 5.0
 CONNECT_SECONDS = 10.0
 ANSWER_SECONDS = 300.0
-KEY_HEADER = "Idempotency-Key"
 
 
 class _Lost(Exception):
@@ -28,6 +28,10 @@ class _Lost(Exception):
     def __init__(self, message: str, *, sent: bool) -> None:
         super().__init__(message)
         self.sent = sent
+
+
+class _StillPreparing(Exception):
+    """An earlier request with the same key has not been answered yet."""
 
 
 class Connection:
@@ -62,7 +66,7 @@ class Connection:
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         """A request is `repeatable` if carrying it out twice is the same as once."""
-        content = None if body is None else _encoded(body)
+        content = None if body is None else encoded(body)
         return self._insist(
             lambda: self._send("POST", path, content=content, headers=headers), repeatable
         )
@@ -138,7 +142,7 @@ class Connection:
             self._has_answered = True
             if response.is_success:
                 return answer
-            if status == 409 and KEY_HEADER in response.request.headers:
+            if status == 409 and keys.HEADER in response.request.headers:
                 raise _StillPreparing
             faults = [Fault(each["field"], each["message"]) for each in answer.get("faults", [])]
             raise Refused(str(answer["detail"]), status, faults)
@@ -152,11 +156,8 @@ class Connection:
         )
 
 
-class _StillPreparing(Exception):
-    """An earlier request with the same key has not been answered yet."""
-
-
-def _encoded(body: object) -> bytes:
+def encoded(body: object) -> bytes:
+    """Write the body as JSON, or raise Refused."""
     try:
         return json.dumps(body, default=_in_json_terms, allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError) as error:

@@ -1,11 +1,31 @@
 """A report and a backtest are lists of rows, which also carry their conclusion."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from pat.rows import Row, flat, spread
 
 _FOR_CHARTS = ("name", "colour")
+
+
+class Controls(TypedDict, total=False):
+    """These shape a report, as on its page."""
+
+    score: Literal["confirmed", "search"]
+    axis: Literal["agents", "agent_hours", "tokens", "dollars"]
+    budget: float
+    cut: float | str
+    prices: Mapping[str, Mapping[str, float]]  # by model, and then by rate
+    evaluation_price: float
+    pool_unlike: bool
+
+
+def query_of(controls: Controls) -> dict[str, Any]:
+    prices = controls.get("prices", {})
+    return {name: value for name, value in controls.items() if name != "prices"} | {
+        f"price.{rate}.{model}": price for model in prices for rate, price in prices[model].items()
+    }
 
 
 class Report(list[Row]):
@@ -60,10 +80,10 @@ def _arm(problem: Mapping[str, Any], arm: Mapping[str, Any]) -> Row:
 def _advised_arm(answer: Mapping[str, Any]) -> dict[str, Any]:
     """Write the advised plan with the keys of an experiment's arm."""
     plan = next(each for each in answer["plans"] if each["name"] == answer["advice"])
-    limit = plan["limit"] * answer["pilot_limit"]
+    limit = round(plan["limit"] * answer["pilot_limit"], 6)
     return {
         "team_size": plan["team_size"],
         "teams": plan["teams"],
-        **({"max_steps": max(1, round(limit))} if answer["in_steps"] else {"time_limit": limit}),
+        **({"max_steps": math.floor(limit)} if answer["in_steps"] else {"time_limit": limit}),
         **({"schedule": plan["schedule"]} if plan["schedule"] else {}),
     }

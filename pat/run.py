@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self, Unpack, cast
 
 from pat import display, downloads, rows, wording
 from pat.connection import Connection
 from pat.errors import Refused, RunFailed, Unreachable
 from pat.events import Event, Feed
+from pat.keys import keyed
 from pat.lists import GrowingList
 from pat.polling import Timeout, polls
-from pat.reports import Backtest, Report
+from pat.reports import Backtest, Controls, Report, query_of
 from pat.rows import Row
 
 FRESH_SECONDS = 1.0
@@ -112,18 +113,10 @@ class Run:
         found = GrowingList(self._connection, f"{self._path}/posts", ["team", "number"])
         return [rows.of_post(item) for item in found.new()]
 
-    def report(
-        self,
-        *others: "Run",
-        score: Literal["confirmed", "search"] | None = None,
-        axis: str | None = None,
-        budget: float | None = None,
-        cut: float | str | None = None,
-        pool_unlike: bool = False,
-    ) -> Report:
+    def report(self, *others: "Run", **controls: Unpack[Controls]) -> Report:
         """Fetch a row for each arm, with the teams of any other runs pooled in."""
-        query = {"score": score, "axis": axis, "budget": budget, "cut": cut}
-        return Report(self._pooled("report", others, pool_unlike, query))
+        query = query_of(controls) | {"with": [each.id for each in others]}
+        return Report(self._connection.get(f"{self._path}/report", query))
 
     def backtest(
         self,
@@ -133,8 +126,13 @@ class Run:
         pool_unlike: bool = False,
     ) -> Backtest:
         """Replay plans for a `budget` of agents on this pilot, and fetch a row for each."""
-        query = {"budget": budget, "arm": [arms] if isinstance(arms, str) else list(arms)}
-        return Backtest(self._pooled("backtest", others, pool_unlike, query))
+        query = {
+            "with": [each.id for each in others],
+            "budget": budget,
+            "arm": [arms] if isinstance(arms, str) else list(arms),
+            "pool_unlike": pool_unlike,
+        }
+        return Backtest(self._connection.get(f"{self._path}/backtest", query))
 
     def download(
         self,
@@ -177,11 +175,17 @@ class Run:
         steps: int | None = None,
         teams: int | None = None,
         arm: str | None = None,
+        key: str | None = None,
     ) -> Self:
-        """Add to the limits of every arm, or of `arm`. A finished run goes on if that lets it."""
+        """Add to the limits of every arm, or of `arm`. A finished run goes on if that lets it.
+
+        As with a launch, calls that have the same `key` add only once.
+        """
         given = {"time": time, "cost": cost, "steps": steps, "teams": teams, "arm": arm}
         added = {name: value for name, value in given.items() if value is not None}
-        self._keep(self._connection.post(f"{self._path}/extend", added, repeatable=False))
+        with keyed(key) as headers:
+            path = f"{self._path}/extend"
+            self._keep(self._connection.post(path, added, repeatable=True, headers=headers))
         return self
 
     def hint(self, team: int, title: str, body: str = "") -> None:
@@ -220,12 +224,6 @@ class Run:
     def _control(self, action: str) -> Self:
         self._keep(self._connection.post(f"{self._path}/{action}", repeatable=True))
         return self
-
-    def _pooled(
-        self, what: str, others: Iterable["Run"], unlike: bool, query: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        pooling = {"with": [each.id for each in others], "pool_unlike": unlike}
-        return dict(self._connection.get(f"{self._path}/{what}", {**query, **pooling}))
 
 
 def raise_for_failures(summaries: Iterable[Mapping[str, Any]]) -> None:

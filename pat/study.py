@@ -1,13 +1,13 @@
 """A study is several experiments under one name, which are reported together."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Self, Unpack
 from urllib.parse import quote
 
 from pat import display
 from pat.connection import Connection
 from pat.polling import Timeout, polls
-from pat.reports import Report
+from pat.reports import Controls, Report, query_of
 from pat.rows import Row
 from pat.run import Run, raise_for_failures
 
@@ -44,20 +44,9 @@ class Study:
         """Fetch a row for each team of each run."""
         return [row for run in self.runs for row in run.scores()]
 
-    def report(
-        self,
-        *,
-        score: Literal["confirmed", "search"] | None = None,
-        axis: str | None = None,
-        budget: float | None = None,
-        cut: float | str | None = None,
-        pool_unlike: bool = False,
-    ) -> Report:
+    def report(self, **controls: Unpack[Controls]) -> Report:
         """Fetch a row for each arm on each problem."""
-        query = {"score": score, "axis": axis, "budget": budget, "cut": cut}
-        return Report(
-            self._connection.get(f"{self._path}/report", query | {"pool_unlike": pool_unlike})
-        )
+        return Report(self._connection.get(f"{self._path}/report", query_of(controls)))
 
     def __repr__(self) -> str:
         return f"<Study {self.name!r}: {len(self.runs):,} run{'s' * (len(self.runs) != 1)}>"

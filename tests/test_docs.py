@@ -15,7 +15,7 @@ PAGES = sorted(ROOT.glob("docs/*.md"))
 MANUAL = [README, ROOT / "CHANGELOG.md", *PAGES]
 SOURCE_PATH = re.compile(
     r"(?<![\w./-])"
-    r"(?:benchmarks|bin|forum|inputs|llm|pat_web|sandbox|static|teams|templates|tests|verifiers)"
+    r"(?:benchmarks|bin|forum|inputs|llm|pat|pat_web|sandbox|static|teams|templates|tests|verifiers)"
     r"/[\w./*-]*"
 )
 
