@@ -1,10 +1,10 @@
 """This module works out which server a client talks to, and with which token."""
 
-import io
 import json
 import os
 import re
 import socket
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -54,15 +54,17 @@ def locator(url: str | None, token: str | None) -> Callable[[], Address]:
 
 def _settings() -> dict[str, str]:
     """Read the environment and `.env` as the `pat` command does, but change neither."""
-    import dotenv
+    from inputs.env_file import Unreadable, variables
 
     try:
-        raw = Path(".env").read_bytes() if Path(".env").is_file() else b""
-        text = raw.decode(json.detect_encoding(raw), errors="surrogateescape")
-    except (OSError, ValueError) as error:
-        raise Refused(f"{Path('.env').absolute()} can't be read: {error}.") from None
-    found = dotenv.dotenv_values(stream=io.StringIO(text, newline=None)) | os.environ
-    return {name: value.strip() for name, value in found.items() if value and value.strip()}
+        filed = variables(Path(".env"))
+    except Unreadable as error:
+        raise Refused(str(error)) from None
+    found = {name: (value or "").strip() for name, value in (filed | os.environ).items()}
+    its_server = (filed.get("PAT_URL") or "").strip()
+    if its_server and its_server != found["PAT_URL"] and "PAT_TOKEN" not in os.environ:
+        found.pop("PAT_TOKEN", None)  # It is for the file's server, which has been overruled.
+    return {name: value for name, value in found.items() if value}
 
 
 def _data_folder(settings: dict[str, str]) -> Path:
@@ -94,27 +96,30 @@ def _is_local(url: str, folder: Path) -> bool:
 
 
 def _local(folder: Path, token: str | None) -> Address:
-    """Read what `pat_web/local/folder.py` writes while a server runs."""
+    otherwise = "give Client(url, token), or set PAT_URL and PAT_TOKEN."
+    local = _left_by_server(folder)
+    if local is None:
+        absent = f"No pat server is running with its data in {folder}. Start one with `pat up`."
+        raise Unreachable(f"{absent} For another server, {otherwise}")
+    if local["machine"] != socket.gethostname():  # as with a cluster's shared home folder
+        elsewhere = f"The server of {folder} runs on {local['machine']}, not on this machine."
+        raise Unreachable(f"{elsewhere} To reach it, {otherwise}")
+    return Address(local["url"], token or local["token"], direct=True)
+
+
+def _left_by_server(folder: Path) -> dict[str, str] | None:
+    """Read the file that `pat_web/local/folder.py` keeps locked while a server has its port."""
     import fcntl
 
-    try:
-        with (folder / "locks" / "host").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:  # The server holds it, so its files are not left from a crash.
-        with suppress(OSError, ValueError):
-            # In this order, a restart in between can't pair a new token with an old address.
-            local = json.loads((folder / "local_token.json").read_bytes())
-            url = json.loads((folder / "server.json").read_bytes())["url"]
-            if local["machine"] != socket.gethostname():  # as with a cluster's shared home folder
-                raise Unreachable(
-                    f"The server of {folder} runs on {local['machine']}, not on this machine. "
-                    "Give Client(url, token), or set PAT_URL and PAT_TOKEN."
-                ) from None
-            if url:
-                return Address(url, token or local["token"], direct=True)
-    except OSError:
-        pass
-    raise Unreachable(
-        f"No pat server is running with its data in {folder}. Start one with `pat up`. "
-        "For another server, give Client(url, token), or set PAT_URL and PAT_TOKEN."
-    )
+    with suppress(OSError), (folder / "local_token.json").open() as file:
+        # pat closes its folder, so in an open one, someone else may have written the address.
+        if folder.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+            raise Unreachable(
+                f"Other users can enter {folder}, so the address in it is not trusted. "
+                "If the folder is yours, start `pat up` again, which closes it."
+            )
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return dict(json.load(file))
+    return None

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlsplit
 
 import platformdirs
 
+from inputs.env_file import Unreadable
 from inputs.quantities import parse_size
 from pat_web import env_file, shared_servers
 from sandbox import gpus
@@ -125,7 +126,7 @@ def load() -> Config:
     """Read the settings, or raise SettingError. An empty value means the default."""
     try:
         env_file.apply(Path(".env"))
-    except env_file.Unreadable as error:
+    except Unreadable as error:
         raise SettingError(str(error)) from error
     hosts = (_text("PAT_ALLOWED_HOSTS") or "").replace(",", " ").split()
     cache_dir = _folder("PAT_CACHE_DIR", platformdirs.user_cache_dir("pat"))

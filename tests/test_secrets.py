@@ -15,6 +15,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from llm.model import ModelSpec
+from pat_web.local.folder import LOCAL_TOKEN
 from teams.actions import accounts, annotations, drafts, saved_models
 from teams.models import Agent, Experiment, LogEntry, SavedModel, Seat, Submission, Team
 from teams.reporting import export
@@ -50,12 +51,13 @@ WHO_SEES = {
     "Files of secrets in a problem, such as `.env`": set(),
     "`starter/` and `sample/`": {PROVIDER, AGENTS, PUBLIC, LAB, OWNER, ADMINISTRATORS},
     "A seat's token": {OWNER, ADMINISTRATORS},
+    "The Python client's local token": set(),
     "An `acp` agent's `command` and `program`": {ADMINISTRATORS},
     "What such an agent prints as it fails": {LAB, OWNER, ADMINISTRATORS},
 }
 MARKERS = {secret: f"marker{number:02}secret" for number, secret in enumerate(WHO_SEES)}
 KEY, PARAM, ADDRESS, WEBHOOK, NOTES, CODE, PRIVATE, *_others = MARKERS.values()
-INPUT, HELD_OUT, DATA, ASKED, PATH, ENV, SAMPLE, SEAT, COMMAND, PRINTED = _others
+INPUT, HELD_OUT, DATA, ASKED, PATH, ENV, SAMPLE, SEAT, LOCAL, COMMAND, PRINTED = _others
 DRAFT = "0123456789ab"  # the key of an administrator's draft, which holds the webhook
 
 SETTINGS = f"""
@@ -239,6 +241,9 @@ def signed_in(user):
 def outlets(stack, tmp_path_factory):
     """For each audience, the texts that reach it, by where they come out."""
     home = tmp_path_factory.mktemp("secrets")
+    (stack.data_dir / LOCAL_TOKEN).write_text(json.dumps({"token": f"pat_local_{LOCAL}"}))
+    as_local = {"Authorization": f"Bearer pat_local_{LOCAL}"}
+    assert stack.api("GET", "/api/experiments", headers=as_local).status_code == 200
     with (
         ModelServer(lambda request: SCRIPTS[request.body["model"]](request)) as model,
         ModelServer(judges) as judge,
@@ -308,7 +313,7 @@ def test_nothing_public_names_a_folder_of_pats(outlets, stack, cache_dir):
 def test_the_private_export_adds_the_hidden_parts_and_no_credential(outlets):
     exports = [text for path, text in outlets[ADMINISTRATORS].items() if "private=true" in path]
     found = {marker for marker in MARKERS.values() if any(marker in text for text in exports)}
-    assert found == set(MARKERS.values()) - {KEY, PARAM, WEBHOOK, ENV, SEAT}
+    assert found == set(MARKERS.values()) - {KEY, PARAM, WEBHOOK, ENV, SEAT, LOCAL}
 
 
 def test_a_trajectory_holds_only_what_agents_saw_whoever_asks(outlets):

@@ -100,8 +100,6 @@ def hold(config: Config, service: Service) -> Iterator[int]:
             time.sleep(0.05)
         try:
             write(config, Record(os.getpid(), service, addresses(config)))
-            if service == Service.SITE:
-                _write_local_token(config)
             while not try_lock(children):  # those of a host that was killed are still ending
                 if time.monotonic() > deadline:
                     raise FolderInUse(
@@ -112,15 +110,26 @@ def hold(config: Config, service: Service) -> Iterator[int]:
             yield children.fileno()
         finally:
             _record_path(config).unlink(missing_ok=True)
-            (config.data_dir / LOCAL_TOKEN).unlink(missing_ok=True)
 
 
-def _write_local_token(config: Config) -> None:
-    """Let the Python client act as the local owner, as `pat` does, while this host runs."""
-    local = {"token": f"pat_local_{secrets.token_urlsafe(32)}", "machine": socket.gethostname()}
-    with tempfile.NamedTemporaryFile("w", dir=config.data_dir, delete=False) as draft:
-        json.dump(local, draft)
-    Path(draft.name).replace(config.data_dir / LOCAL_TOKEN)
+@contextmanager
+def local_token(config: Config, url: str) -> Iterator[None]:
+    """Let the Python client act as the local owner, as `pat` does, while this process has `url`.
+
+    The client believes the file only while it is locked, so one that a crash has left can't lead
+    it to a port that someone else has taken since.
+    """
+    token = f"pat_local_{secrets.token_urlsafe(32)}"
+    path = config.data_dir / LOCAL_TOKEN
+    with tempfile.NamedTemporaryFile("w", dir=config.data_dir, delete=False) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        json.dump({"url": url, "token": token, "machine": socket.gethostname()}, file)
+        file.flush()
+        Path(file.name).replace(path)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
 
 
 def _in_use(config: Config, other: Record | None) -> str:

@@ -43,10 +43,10 @@ def serve_site(config: Config, host: str, port: int, *, roles: Sequence[str] = R
         _until_signalled(),
         folder.hold(config, Service.SITE) as children_lock,
         address.listen(host, port) as listener,
+        folder.local_token(config, url := address.url(host, listener.getsockname()[1])),
         ExitStack() as stack,
     ):
         sharing.arrange(config)
-        url = address.url(host, listener.getsockname()[1])
         record = Record(os.getpid(), Service.SITE, folder.addresses(config), url)
         folder.write(config, record)
         servers.check_external(config)

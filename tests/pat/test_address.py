@@ -22,10 +22,10 @@ LOCAL, LAB, OTHER = "http://127.0.0.1:9", "https://lab.invalid", "https://other.
 
 @contextmanager
 def hosting(url):
-    """Hold the data folder as `pat up` does, and give the local token."""
+    """Leave a local token as `pat up` does, and give it."""
     settings = config.load()
-    with folder.hold(settings, folder.Service.SITE):
-        folder.write(settings, folder.Record(os.getpid(), folder.Service.SITE, "", url))
+    settings.make_data_dir()
+    with folder.local_token(settings, url):
         yield json.loads((settings.data_dir / folder.LOCAL_TOKEN).read_text())["token"]
 
 
@@ -84,6 +84,16 @@ def test_the_env_file_is_read_and_the_environment_stays_as_it_is(tmp_path):
     assert "PAT_TOKEN" not in os.environ
 
 
+def test_the_token_of_the_env_file_goes_only_to_the_server_of_that_file(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text(f"PAT_URL={LAB}\nPAT_TOKEN=filed\n")
+    monkeypatch.setenv("PAT_URL", OTHER)
+    with pytest.raises(Refused, match="needs a token"):
+        Client()
+    monkeypatch.setenv("PAT_URL", "")
+    with hosting(LOCAL) as local:
+        assert locator(None, None)().token == local
+
+
 @pytest.mark.parametrize(
     ("url", "token"), [("pat_secret", LAB), ("https://a:secret@lab", "t"), (LAB, "se\ncret é")]
 )
@@ -104,6 +114,17 @@ def test_the_files_of_a_server_that_crashed_are_not_trusted(tmp_path, monkeypatc
 
     with pytest.raises(Unreachable, match="Start one with `pat up`"):
         Client()
+    next_host = folder.hold(config.load(), folder.Service.SITE)
+    with next_host, pytest.raises(Unreachable, match="Start one with `pat up`"):
+        Client()
+
+
+def test_a_folder_that_others_can_enter_is_not_trusted(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAT_DATA_DIR", str(tmp_path))
+    with hosting(LOCAL):
+        tmp_path.chmod(0o755)
+        with pytest.raises(Unreachable, match="Other users can enter"):
+            Client()
 
 
 def test_a_shared_folder_does_not_lead_to_the_loopback_of_another_machine(monkeypatch):

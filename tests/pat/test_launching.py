@@ -107,7 +107,7 @@ def test_a_study_is_estimated_launched_and_stopped(client, tmp_path):
     study = client.launch_study(spec, key="study")
 
     assert [run.problem for run in client.launch_study(spec, key="study").runs] == ["one", "two"]
-    assert [run.status for run in study.stop().wait(60).runs] == ["stopped"] * 2
+    assert [run.result()["stop_reason"] for run in study.stop().runs] == ["stopped"] * 2
 
 
 def test_a_study_with_a_broken_problem_raises_its_faults(client, tmp_path):
