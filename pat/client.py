@@ -1,5 +1,6 @@
 """A client launches and finds the runs of one server."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -11,6 +12,7 @@ from pat.address import locator
 from pat.connection import Connection
 from pat.display import logger
 from pat.errors import Refused, refusal
+from pat.ids import id_of
 from pat.keys import keyed
 from pat.lists import GrowingList
 from pat.run import Run
@@ -30,26 +32,26 @@ class Client:
     def url(self) -> str:
         return self._connection.url
 
-    def launch(self, spec: Spec, *, key: str | None = None) -> Run:
+    def launch(self, spec: Spec, *, idempotency_key: str | None = None) -> Run:
         """Launch an experiment, from its settings or the path of its file.
 
-        A lost connection never launches it twice. With a `key`, nor does calling this again: the
-        same key and settings give the same run, and other settings are refused.
+        A lost connection never launches it twice. With an `idempotency_key`, nor does calling this
+        again: the same key and settings give the same run, and other settings are refused.
         """
         body = body_of(spec, self._is_saved)
         if body.get("problems") is not None:
             raise refusal([Fault("problems", "make a study, which launch_study() launches")])
-        with keyed(key) as headers:
+        with keyed(idempotency_key) as headers:
             result = self._connection.post("/experiments", body, repeatable=True, headers=headers)
         _warn(result["warnings"])
         return Run(self._connection, result)
 
-    def launch_study(self, spec: Spec, *, key: str | None = None) -> Study:
+    def launch_study(self, spec: Spec, *, idempotency_key: str | None = None) -> Study:
         """Launch an experiment for each of the `problems`, or none, once all are prepared."""
         body = body_of(spec, self._is_saved)
         if body.get("problems") is None:
             raise refusal([Fault("problems", "is required. For one problem, call launch()")])
-        with keyed(key) as headers:
+        with keyed(idempotency_key) as headers:
             headers |= {"Prefer": "respond-async"}
             launch = self._connection.post("/experiments", body, repeatable=True, headers=headers)
             # If its key was first sent with no such header, the answer is the study, with no state.
@@ -67,8 +69,11 @@ class Client:
         return dict(self._connection.post("/estimates", body, repeatable=True))
 
     def run(self, id: int) -> Run:
-        """Open the run with this number."""
-        return Run(self._connection, self._connection.get(f"/experiments/{int(id)}/progress"))
+        """Open the run with this number. It launches nothing."""
+        if isinstance(id, Mapping | os.PathLike) or str(id).endswith(".toml"):
+            raise refusal([Fault("id", "must be a run's number. To launch one, call launch()")])
+        path = f"/experiments/{id_of(id, 'id')}/progress"
+        return Run(self._connection, self._connection.get(path))
 
     def runs(self, limit: int | None = 100) -> list[Run]:
         """List the newest runs, or all of them if `limit` is None."""

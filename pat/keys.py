@@ -14,11 +14,13 @@ HEADER = "Idempotency-Key"
 @contextmanager
 def keyed(key: str | None) -> Iterator[dict[str, str]]:
     """Yield the request's headers. If its outcome stays unknown, the error gives its key."""
-    if key is not None and not re.fullmatch(r"[!-~]([ -~]{0,253}[!-~])?", key):
-        raise refusal([Fault("key", "must be 1 to 255 ASCII characters, with no space at an end")])
-    key = key or uuid.uuid4().hex
+    key = uuid.uuid4().hex if key is None else str(key)
+    if not re.fullmatch(r"[!-~]([ -~]{0,253}[!-~])?", key):
+        rule = "must be 1 to 255 ASCII characters, with no space at an end"
+        raise refusal([Fault("idempotency_key", rule)])
     try:
         yield {HEADER: key}
     except (Unreachable, KeyboardInterrupt) as error:
-        error.add_note(f"It may have gone through. To retry and not pay twice, give key={key!r}.")
+        retry = f"To retry and not pay twice, give idempotency_key={key!r}."
+        error.add_note(f"It may have gone through. {retry}")
         raise

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 from inputs.faults import Fault
@@ -15,7 +16,7 @@ LONGEST_PAUSE = 2.0
 SHORTEST_TRY = 5.0  # seconds that a request gets, however near the deadline is
 
 Progress = dict[str, Any]
-Timeout = float | str | None
+Timeout = float | str | timedelta | None
 
 
 def polls(
@@ -45,6 +46,8 @@ def polls(
 
 
 def _seconds(timeout: Timeout) -> float:
+    if isinstance(timeout, timedelta):
+        return timeout.total_seconds()
     if not isinstance(timeout, str):
         return math.inf if timeout is None else timeout
     from inputs.quantities import parse_duration

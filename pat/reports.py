@@ -29,7 +29,7 @@ def query_of(controls: Controls) -> dict[str, Any]:
 
 
 class Report(list[Row]):
-    """A report has a row for each arm on each problem. `json` is the API's whole answer."""
+    """A report has a row for each arm on each problem. `raw` is all that the API gave."""
 
     def __init__(self, answer: dict[str, Any]) -> None:
         problems = answer["problems"]
@@ -38,7 +38,7 @@ class Report(list[Row]):
             for problem in problems
             for arm in (*problem["arms"], *problem["schedules"])
         )
-        self.json = answer
+        self.raw = answer
         self.answer: str = f"{answer['answer']['sentence']} {answer['answer']['how_sure']}".strip()
         self.provisional: bool = answer["provisional"]
         self.warnings: list[str] = [text for each in problems for text in each["warnings"]]
@@ -51,7 +51,7 @@ class Report(list[Row]):
 
 
 class Backtest(list[Row]):
-    """A backtest has a row for each plan, the best first. `json` is the API's whole answer."""
+    """A backtest has a row for each plan, the best first. `raw` is all that the API gave."""
 
     def __init__(self, answer: dict[str, Any]) -> None:
         super().__init__(
@@ -59,7 +59,7 @@ class Backtest(list[Row]):
             | {"scheduled": bool(plan["schedule"]), "advised": plan["name"] == answer["advice"]}
             for plan in answer["plans"]
         )
-        self.json = answer
+        self.raw = answer
         self.answer: str = f"{answer['advice']}. {answer['reason']}"
         self.warnings: list[str] = answer["notes"]
         self.arm: dict[str, Any] = _advised_arm(answer)

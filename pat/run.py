@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack, cast
 
@@ -11,6 +12,7 @@ from pat import display, downloads, rows, wording
 from pat.connection import Connection
 from pat.errors import Refused, RunFailed, Unreachable
 from pat.events import Event, Feed
+from pat.ids import id_of
 from pat.keys import keyed
 from pat.lists import GrowingList
 from pat.polling import Timeout, polls
@@ -70,7 +72,7 @@ class Run:
     def wait(self, timeout: Timeout = None, *, progress: bool = True) -> Self:
         """Wait until the run has ended and is scored, or raise RunFailed or TimeoutError.
 
-        `timeout` is in seconds, or like "10m". Neither that nor Ctrl-C stops the run.
+        `timeout` is in seconds, a timedelta, or like "10m". Neither it nor Ctrl-C stops the run.
         """
         with display.opened(progress=progress) as shown:
             try:
@@ -151,6 +153,7 @@ class Run:
             if best is None:
                 raise Refused(f"Experiment {self.id} has no valid submission.", status=404)
             submission = best["submission"]
+        submission = id_of(submission, "submission")
         found = self._connection.get(f"/submissions/{submission}{'/sources' * sources}")
         if sources and not found["files"]:
             raise Refused(f"Submission {submission} has no sources.", status=404)
@@ -170,31 +173,32 @@ class Run:
     def extend(
         self,
         *,
-        time: float | str | None = None,
+        time: float | str | timedelta | None = None,
         cost: float | None = None,
         steps: int | None = None,
         teams: int | None = None,
         arm: str | None = None,
-        key: str | None = None,
+        idempotency_key: str | None = None,
     ) -> Self:
         """Add to the limits of every arm, or of `arm`. A finished run goes on if that lets it.
 
-        As with a launch, calls that have the same `key` add only once.
+        As with a launch, calls that have the same `idempotency_key` add only once.
         """
         given = {"time": time, "cost": cost, "steps": steps, "teams": teams, "arm": arm}
         added = {name: value for name, value in given.items() if value is not None}
-        with keyed(key) as headers:
+        with keyed(idempotency_key) as headers:
             path = f"{self._path}/extend"
             self._keep(self._connection.post(path, added, repeatable=True, headers=headers))
         return self
 
     def hint(self, team: int, title: str, body: str = "") -> None:
         """Post to the forum of the team with that id. The report then flags the team."""
+        team = id_of(team, "team")
         if team not in {row["team"] for row in self.scores()}:
-            absent = f"Experiment {self.id} has no team {team!r}. Its scores() have their ids."
+            absent = f"Experiment {self.id} has no team {team}. Its scores() have their ids."
             raise Refused(absent, status=404)
         post = {"title": title, "body": body}
-        self._connection.post(f"/teams/{int(team)}/posts", post, repeatable=False)
+        self._connection.post(f"/teams/{team}/posts", post, repeatable=False)
 
     def __repr__(self) -> str:
         seen = self._summary

@@ -98,6 +98,12 @@ def test_run_needs_no_server_and_up_then_shows_what_it_did(installed):
             with DIRECT.open(f"{installed.url}/{name}") as served:
                 assert served.read() == (ROOT / name).read_bytes()
         problems = installed.api("GET", "/api/problems").json()["items"]
+        python = Path(installed.command[0]).with_name("python")
+        script = f"from pat import Client; print(Client().run({result['id']})._repr_html_())"
+        drawn = subprocess.check_output(
+            [python, "-c", script], cwd=installed.folder, env=installed.env, text=True
+        )
 
+    assert "From the wheel" in drawn
     bundled = ROOT.glob("verifiers/bundled/*/problem.toml")
     assert {each["slug"] for each in problems} == {file.parent.name for file in bundled}

@@ -85,12 +85,12 @@ def test_the_env_file_is_read_and_the_environment_stays_as_it_is(tmp_path):
 
 
 def test_the_token_of_the_env_file_goes_only_to_the_server_of_that_file(tmp_path, monkeypatch):
-    (tmp_path / ".env").write_text(f"PAT_URL={LAB}\nPAT_TOKEN=filed\n")
-    monkeypatch.setenv("PAT_URL", OTHER)
-    with pytest.raises(Refused, match="needs a token"):
-        Client()
-    monkeypatch.setenv("PAT_URL", "")
     with hosting(LOCAL) as local:
+        (tmp_path / ".env").write_text(f"PAT_URL={LAB}\nPAT_TOKEN=filed\n")
+        monkeypatch.setenv("PAT_URL", OTHER)
+        with pytest.raises(Refused, match="needs a token"):
+            Client()
+        monkeypatch.setenv("PAT_URL", "")
         assert locator(None, None)().token == local
 
 

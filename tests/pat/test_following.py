@@ -1,6 +1,7 @@
 """The client waits for a run, streams its events and controls it."""
 
 import sys
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -74,7 +75,7 @@ def test_a_timeout_and_ctrl_c_leave_the_run_going(client, stored, monkeypatch, c
 
     run = client.run(stored.pk)
     with pytest.raises(TimeoutError, match="not been stopped"):
-        run.wait(timeout=0)
+        run.wait(timeout=timedelta(0))
     with pytest.raises(Refused, match="timeout"):
         run.wait(timeout="soon")
     monkeypatch.setattr(polling, "time", SimpleNamespace(monotonic=float, sleep=interrupt))

@@ -44,13 +44,13 @@ def test_a_launch_whose_answer_is_lost_is_sent_again_and_launches_once(client, p
 
 def test_a_callers_key_gives_the_same_run_and_refuses_other_settings(client, tmp_path):
     write_problem(tmp_path / "number")
-    run = client.launch(SPEC, key="first try")
+    run = client.launch(SPEC, idempotency_key="first try")
 
-    assert client.launch(SPEC, key="first try").id == run.id
+    assert client.launch(SPEC, idempotency_key="first try").id == run.id
     with pytest.raises(Refused, match="another body"):
-        client.launch(SPEC | {"time_limit": "2m"}, key="first try")
+        client.launch(SPEC | {"time_limit": "2m"}, idempotency_key="first try")
     with pytest.raises(Refused, match="key: must be"):
-        client.launch(SPEC, key="née")
+        client.launch(SPEC, idempotency_key="née")
     assert Experiment.objects.count() == 1
 
 
@@ -104,16 +104,18 @@ def test_a_study_is_estimated_launched_and_stopped(client, tmp_path):
         client.launch(spec)
     with pytest.raises(Refused, match="problems: is required"):
         client.launch_study(SPEC)
-    study = client.launch_study(spec, key="study")
+    study = client.launch_study(spec, idempotency_key="study")
 
-    assert [run.problem for run in client.launch_study(spec, key="study").runs] == ["one", "two"]
+    again = client.launch_study(spec, idempotency_key="study")
+    assert [run.problem for run in again.runs] == ["one", "two"]
     assert [run.result()["stop_reason"] for run in study.stop().runs] == ["stopped"] * 2
 
 
 def test_a_study_with_a_broken_problem_raises_its_faults(client, tmp_path):
     write_problem(tmp_path / "one", scorer="raise SystemExit(1)")
+    write_problem(tmp_path / "two")
     with pytest.raises(Refused) as caught:
-        client.launch_study(SPEC | {"problem": None, "problems": ["one"]})
+        client.launch_study(SPEC | {"problem": None, "problems": ["one", "two"]})
     assert [fault.field for fault in caught.value.faults] == ["problems[0]"]
 
 

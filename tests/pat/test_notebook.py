@@ -23,9 +23,8 @@ def test_the_notebook_goes_from_a_pilot_to_a_figure(stack, tmp_path, monkeypatch
     notebook.cells.append(nbformat.v4.new_code_cell(launch.source))
     monkeypatch.setenv("PAT_DATA_DIR", str(stack.data_dir))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    monkeypatch.setenv(
-        "JUPYTER_DATA_DIR", str(tmp_path / "jupyter")
-    )  # so the kernel is this Python
+    # With no kernels of the user's, the kernel is this Python.
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
 
     NotebookClient(notebook, timeout=280, startup_timeout=120).execute()
 

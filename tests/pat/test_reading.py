@@ -3,6 +3,7 @@
 import os
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -84,6 +85,18 @@ def test_runs_are_listed_and_a_study_is_reported(client, monkeypatch):
         assert caught.value.status == 404
 
 
+def test_an_id_may_come_from_a_data_frame_and_a_spec_is_not_taken_for_one(client):
+    run = client.run(np.int64(experiment(arm(1, [3, None])).pk))
+    best, absent = pd.DataFrame(run.scores())["best_submission"]
+
+    assert list(run.download("best", submission=best).iterdir())
+    with pytest.raises(Refused, match="submission: must be a whole number"):
+        run.download("none", submission=absent)
+    for spec in ("run.toml", {"problem": "number"}):
+        with pytest.raises(Refused, match=r"call launch\(\)"):
+            client.run(spec)
+
+
 def test_a_report_pools_runs_and_takes_its_controls(client):
     run, other = (client.run(experiment(arm(1, each)).pk) for each in ([1, 3], [5]))
 
@@ -93,7 +106,7 @@ def test_a_report_pools_runs_and_takes_its_controls(client):
     assert report[0]["mean_spend.dollars"] == pytest.approx(0.003)
     assert [row["budget"] for row in report.curves] == [1, 2, 3]
     assert report.curves[-1]["expected_best"] == 5
-    assert report.answer.startswith(report.json["answer"]["sentence"])
+    assert report.answer.startswith(report.raw["answer"]["sentence"])
     with pytest.raises(Refused, match="budget"):
         run.report(bugdet=3)
 
