@@ -48,7 +48,7 @@ def test_a_saved_model_drives_every_arm_that_does_not_say_otherwise(browser, for
         ("arms[0].teams", "many", "whole number"),
         ("arms[1].name", "solo", "is taken"),
         ("arms[1].time_limit", "soon", '"90s"'),
-        ("arms[1].cpus", "1024", "can give a command"),
+        ("arms[1].cpus", "1024", "a worker for this arm can give"),
         ("arms[1].memory", "8", 'write "512MB"'),
         ("arms[1].patience", "a while", '"90s"'),
         ("time_limit", "", "required"),
