@@ -44,14 +44,17 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--teams", type=int, default=100, help="of 10 agents, in the crowd")
-    parser.add_argument("--seconds", type=int, default=600, help="that the crowd works")
+    parser.add_argument("--teams", type=int, default=1_000, help="of 10 agents, in the crowd")
+    parser.add_argument("--seconds", type=int, default=900, help="that the crowd works")
+    parser.add_argument("--reply", type=int, default=120, help="seconds, of the crowd's model")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"There is no part {min(unknown)!r}. The parts are: {', '.join(PARTS)}.")
     if not (1 <= options.teams <= 1_000 and 45 <= options.seconds <= 3_600):
         parser.error("--teams goes from 1 to 1000, and --seconds from 45 to 3600.")
-    sizes = {"crowd": (options.teams, options.seconds)}
+    if not 1 <= options.reply <= options.seconds / 2:
+        parser.error("--reply goes from 1 to half of --seconds.")
+    sizes = {"crowd": (options.teams, options.seconds, options.reply)}
     parts = {name: _run(name, *sizes.get(name, ())) for name in options.parts or PARTS}
     machine = {
         "cores": os.cpu_count(),

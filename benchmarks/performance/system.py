@@ -1,9 +1,11 @@
 """This module starts a `pat up` for a benchmark, and measures what its processes use."""
 
+import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,44 @@ import psycopg
 
 from benchmarks.performance import model
 from tests.support import experiments
-from tests.support.stack import Stack
+from tests.support.stack import PAT, Stack
 
 COMMANDS = "commands"
 
 
 class System(Stack):
+    def __init__(self, folder: Path, **settings: Any) -> None:
+        super().__init__(folder, **settings)
+        self._machines: list[int] = []
+
+    @contextmanager
+    def machine(self) -> Iterator[subprocess.Popen[bytes]]:
+        """Add a `pat worker` for agents, which has a data folder of its own."""
+        sockets = self.data_dir / "sockets"
+        settings = self.env | {
+            "PAT_DATA_DIR": str(self.folder / f"machine-{len(self._machines)}"),
+            "DATABASE_URL": f"postgresql://pat@/pat?host={sockets}",
+            "REDIS_URL": f"unix://{sockets}/redis.sock",
+            "PAT_SECRET_KEY": (self.data_dir / "secret_key").read_text(),
+        }
+        command = [*PAT, "worker", "--role", "agents"]
+        with subprocess.Popen(command, env=settings, stdout=subprocess.PIPE) as process:
+            self._machines.append(process.pid)
+            try:
+                assert process.stdout
+                assert b"has joined" in process.stdout.readline()
+                yield process
+            finally:
+                if process.pid in self._machines:
+                    self.kill(family(process.pid))  # a stop would carry all its workspaces
+
+    def kill(self, processes: list[psutil.Process]) -> None:
+        """Kill an added machine, given as the family of its `pat worker`."""
+        self._machines.remove(processes[0].pid)
+        for each in processes:
+            with suppress(psutil.Error):
+                each.kill()
+
     def launch(self, url: str, team_size: int, teams: int, **settings: Any) -> int:
         problem = self.folder / "number"
         if not problem.exists():
@@ -32,6 +66,9 @@ class System(Stack):
             cursor = database.execute(sql)
             return cursor.fetchall() if cursor.description else []
 
+    def number(self, sql: str) -> float:
+        return float(self.query(sql)[0][0])
+
     def cpu(self) -> Counter[str]:
         """Return the CPU seconds so far by process, with agents' commands and sandboxes apart."""
         used: Counter[str] = Counter()
@@ -42,12 +79,16 @@ class System(Stack):
                         used[name] += sum(each.cpu_times()[:4])
             else:
                 used.update(cpu_of(pid, name))
+        for pid in self._machines:
+            for each in family(pid):
+                with suppress(psutil.Error):
+                    used["machines"] += sum(each.cpu_times()[:4])
         return used
 
     def megabytes(self) -> float:
         """Return the proportional set size of all processes, which counts a shared page once."""
         total = 0
-        for each in family(self.process.pid):
+        for each in chain.from_iterable(map(family, [self.process.pid, *self._machines])):
             with suppress(psutil.Error):
                 total += each.memory_full_info().pss
         return total / 1e6
