@@ -6,120 +6,67 @@ then answers, it was only slow, and the time is added to the clock after all.
 
 import math
 from collections.abc import Collection, Iterable
-from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import DurationField, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet
-from django.db.models.functions import Greatest, Now
+from django.db.models import Exists, F, OuterRef, Q
+from django.db.models.functions import Now
 
 from teams.actions.ledger import spending
 from teams.actions.lifecycle import starting
 from teams.actions.messages import events
-from teams.actions.scheduling import marks
-from teams.models import (
-    Activity,
-    Agent,
-    AgentStatus,
-    Call,
-    CallState,
-    Status,
-    Team,
-    TeamStatus,
-    TeamStop,
-    Worker,
-)
+from teams.actions.scheduling import marks, stalls
+from teams.models import Activity, Agent, AgentStatus, Status, Team, TeamStatus, TeamStop, Worker
 from teams.models.teams import clock
-
-SILENCE = timedelta(seconds=20)  # a model seems to hang once it has answered no agent for so long
-USUAL_REPLIES = 3  # and a call has also taken so many times as long as its agent's mean reply
 
 
 @transaction.atomic
 def tick(team_ids: Iterable[int]) -> None:
     """Advance the clocks of the teams that can work, and stop those of the rest."""
     # A team that is locked for a moment is left to the next tick, which loses it nothing.
-    free = Team.objects.filter(pk__in=team_ids, status__in=Team.ACTIVE)
+    free = Team.objects.filter(pk__in=team_ids, status__in=Team.ACTIVE).order_by()
     rows = free.select_for_update(no_key=True, skip_locked=True)
-    locked = {team.pk: team for team in rows.only("status", "mark_time", "mark_step")}
-    if scheduled := [pk for pk, t in locked.items() if (t.mark_time, t.mark_step) != (None, None)]:
+    locked = list(
+        rows.values_list("pk", "status", "mark_time", "mark_step", "stalled_at", named=True)
+    )
+    if scheduled := [row.pk for row in locked if (row.mark_time, row.mark_step) != (None, None)]:
         marks.hold(scheduled)
-    teams = Team.objects.filter(pk__in=locked)
+    runs = _ready([row.pk for row in locked])
+    stalled_before = {row.pk for row in locked if row.stalled_at and row.pk in runs}
+    stalled = stalls.stalled(runs, stalled_before)
+    able = runs.keys() - stalled
+
+    if stood := {pk: runs[pk] for pk in stalled_before - stalled}:
+        _add_time_stood(stalls.only_slow(stood))
+    starting.run_clocks(able)
+    held = Team.objects.filter(pk__in=[row.pk for row in locked if row.pk not in runs])
+    held.exclude(ticked_at=None, stalled_at=None).update(
+        elapsed=clock(), ticked_at=None, stalled_at=None
+    )
+    Team.objects.filter(pk__in=stalled, stalled_at=None).update(
+        elapsed=clock(), ticked_at=None, stalled_at=Now()
+    )
+    begun = (row.pk for row in locked if row.pk in able and row.status == TeamStatus.STARTING)
+    events.changed(*(events.group("team", pk) for pk in begun))
+
+
+def _ready(team_ids: Collection[int]) -> dict[int, int]:
+    """Give the run of each team that has all its members and the money to go on, by team."""
     absent = Agent.objects.filter(team=OuterRef("pk")).filter(
         Q(status=AgentStatus.DISPATCHED)
         | Q(status=AgentStatus.RUNNING, activity=Activity.STARTING)
         | Q(status=AgentStatus.RUNNING) & ~Q(worker_id__in=Worker.objects.alive().values("pk"))
     )
-    unretired = teams.exclude(stop_reason=TeamStop.RETIRED)  # another team has their time
-    whole = unretired.filter(~Exists(absent), waiting_since=None, experiment__status=Status.RUNNING)
-    runs = dict(whole.values_list("pk", "experiment"))
+    whole = Team.objects.filter(
+        ~Exists(absent), pk__in=team_ids, waiting_since=None, experiment__status=Status.RUNNING
+    )
+    unretired = whole.exclude(stop_reason=TeamStop.RETIRED)  # another team has their time
+    runs = dict(unretired.order_by().values_list("pk", "experiment"))
     short = spending.short_of_money(set(runs.values()))
-    ready = {pk for pk, run_id in runs.items() if run_id not in short}
-    stalled = _stalled(ready)
-    able = ready - stalled
-
-    _add_time_of_slow_replies(able)
-    starting.run_clocks(able)
-    standing = teams.exclude(pk__in=able).exclude(ticked_at=None, stalled_at=None)
-    standing.exclude(pk__in=stalled).update(elapsed=clock(), ticked_at=None, stalled_at=None)
-    standing.filter(stalled_at=None).update(elapsed=clock(), ticked_at=None, stalled_at=Now())
-    begun = (pk for pk in able if locked[pk].status == TeamStatus.STARTING)
-    events.changed(*(events.group("team", pk) for pk in begun))
+    return {pk: run_id for pk, run_id in runs.items() if run_id not in short}
 
 
-def _stalled(team_ids: Collection[int]) -> set[int]:
-    """Find the teams that only wait for calls which seem to hang, or for a turn behind those."""
-    mean_reply = F("agent__model_seconds") / Greatest("agent__step_count", 1)
-    usual = ExpressionWrapper(mean_reply * timedelta(seconds=USUAL_REPLIES), DurationField())
-    in_flight = Call.objects.filter(state=CallState.OPEN)
-    is_overdue = Q(created_at__lt=Now() - SILENCE) & Q(created_at__lt=Now() - usual)
-    overdue = in_flight.filter(is_overdue)
-    if not overdue.exists():
-        return set()
-    members = Agent.objects.filter(team=OuterRef("pk"))
-    at_work = (Activity.WORKING, Activity.SCORING, Activity.RETRYING, Activity.OUTSIDE)
-    idle = Team.objects.filter(
-        ~Exists(members.filter(activity__in=at_work)),
-        ~Exists(in_flight.exclude(is_overdue).filter(agent__team=OuterRef("pk"))),
-        pk__in=team_ids,
-    )
-    calling = idle.filter(pk__in=overdue.values("agent__team"))
-    held_up = Q(team__experiment__in=overdue.values("experiment"))
-    held_up |= Q(kind__saved_model__in=overdue.values("agent__kind__saved_model"))
-    behind = idle.filter(Exists(members.filter(held_up, activity=Activity.WAITING)))
-    unanswered = _ids(calling | behind) - _ids(_answered(calling | behind))
-    # A call that hung stays hung when the provider recovers, unless its own team has an answer.
-    still = calling.filter(~_answered_since_stall(), stalled_at__isnull=False)
-    return unanswered | _ids(still)
-
-
-def _ids(teams: QuerySet[Team]) -> set[int]:
-    return set(teams.values_list("pk", flat=True))
-
-
-def _answered_since_stall() -> Exists:
-    return Exists(Agent.objects.filter(team=OuterRef("pk"), answered_at__gt=OuterRef("stalled_at")))
-
-
-def _answered(teams: QuerySet[Team]) -> QuerySet[Team]:
-    """Keep the teams that wait only for models which have lately answered an agent of their run."""
-    lately = Agent.objects.filter(
-        team__experiment=OuterRef("team__experiment"),
-        kind__saved_model=OuterRef("kind__saved_model"),
-        answered_at__gt=Now() - SILENCE,
-    )
-    waiting = Agent.objects.filter(
-        team=OuterRef("pk"), activity__in=(Activity.THINKING, Activity.WAITING)
-    )
-    return teams.filter(~Exists(waiting.filter(~Exists(lately), kind__saved_model__isnull=False)))
-
-
-def _add_time_of_slow_replies(team_ids: Collection[int]) -> None:
-    stood = Team.objects.filter(pk__in=team_ids, stalled_at__isnull=False)
-    if not stood.exists():
-        return
-    behind = _answered(stood).filter(agents__activity=Activity.WAITING)
-    slow = stood.filter(_answered_since_stall() | Q(pk__in=behind.values("pk")))
-    rows = slow.select_related("arm", "experiment")
+def _add_time_stood(team_ids: Collection[int]) -> None:
+    rows = Team.objects.filter(pk__in=team_ids).select_related("arm", "experiment")
     for team in rows.annotate(stood_for=Now() - F("stalled_at")):
         if team.experiment.max_cost and any(map(spending.hourly_rate, team.arm.kinds.all())):
             continue  # this time would be charged all at once, which could pass the cap
