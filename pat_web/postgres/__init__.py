@@ -55,5 +55,6 @@ def bound_transactions(database: dict[str, Any], role: str) -> None:
         limits["lock_timeout"] = LOCK_SECONDS
     options = database["OPTIONS"]
     ours = [f"-c {name}={seconds}s" for name, seconds in limits.items()]
+    ours.append("-c jit=off")  # In a large run, compiling a query can take longer than a lease.
     options["options"] = " ".join([*ours, options.get("options", "")])  # the address's own win
     options.setdefault("application_name", f"pat {role}")

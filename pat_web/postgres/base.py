@@ -1,6 +1,7 @@
 """This is Django's Postgres backend, with a pool that recovers at once from a server restart."""
 
 import select
+import time
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.db import utils
 from django.db.backends.postgresql import base
 from psycopg import OperationalError
 from psycopg.errors import IdleInTransactionSessionTimeout
+from psycopg_pool import PoolTimeout
 
 
 class _Errors(utils.DatabaseErrorWrapper):
@@ -34,6 +36,8 @@ def _looks_sound(connection: Any) -> bool:
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    _served_at = 0.0  # when any thread last got a connection
+
     @cached_property
     def wrap_database_errors(self) -> utils.DatabaseErrorWrapper:
         return _Errors(self)
@@ -41,7 +45,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         # The pool's own check (CONN_HEALTH_CHECKS) sleeps twice as long after each dead
         # connection, so it times out on a pool full of them. One dead connection condemns all.
-        connection = super().get_new_connection(conn_params)
+        connection = self._in_turn(conn_params)
         if self.pool is None or _looks_sound(connection):
             return connection
         try:
@@ -49,5 +53,21 @@ class DatabaseWrapper(base.DatabaseWrapper):
         except OperationalError:
             self.pool.drain()
             self.pool.putconn(connection)
-            return super().get_new_connection(conn_params)
+            return self._in_turn(conn_params)
         return connection
+
+    def _in_turn(self, conn_params: dict[str, Any]) -> Any:
+        """Wait for a connection for as long as other threads are getting theirs.
+
+        Thousands of agents may ask at once, as when a run is resumed, and a long line is no fault.
+        """
+        while True:
+            asked_at = time.monotonic()
+            try:
+                connection = super().get_new_connection(conn_params)
+            except PoolTimeout:
+                if DatabaseWrapper._served_at < asked_at:
+                    raise
+            else:
+                DatabaseWrapper._served_at = time.monotonic()
+                return connection

@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import psycopg
 import pytest
 from django.db import OperationalError, connection
 from django.db.utils import ConnectionHandler
+from psycopg_pool import PoolTimeout
 
 from pat_web import postgres
 from pat_web.config import SettingError
@@ -38,6 +41,25 @@ def test_a_pool_full_of_dead_connections_answers_the_next_query(transactional_db
         assert cursor.fetchone()[0] not in pids
 
 
+def test_a_long_line_for_the_pool_is_a_fault_only_if_it_stands_still(transactional_db, monkeypatch):
+    pool, served = connection.pool, []
+
+    def serve_another_and_time_out():
+        if len(served) < 3:
+            with monkeypatch.context() as meanwhile, closing(connection.copy()) as other:
+                meanwhile.setattr(pool, "getconn", getconn)
+                other.ensure_connection()
+            served.append(other)
+        raise PoolTimeout
+
+    connection.close()
+    getconn = pool.getconn
+    with monkeypatch.context() as patch, pytest.raises(OperationalError):
+        patch.setattr(pool, "getconn", serve_another_and_time_out)
+        connection.ensure_connection()
+    assert len(served) == 3
+
+
 @pytest.fixture
 def worker_connection(transactional_db, servers, monkeypatch):
     monkeypatch.setattr(postgres, "IDLE_SECONDS", 2)
@@ -63,6 +85,12 @@ def test_a_worker_leaves_the_line_for_a_lock_that_is_not_released(worker_connect
         holder.execute("SELECT pg_advisory_xact_lock(1)")
         with pytest.raises(OperationalError, match="lock timeout"):
             worker_connection.cursor().execute("SELECT pg_advisory_xact_lock(1)")
+
+
+def test_postgres_compiles_none_of_a_workers_queries(worker_connection):
+    with worker_connection.cursor() as cursor:
+        cursor.execute("SHOW jit")
+        assert cursor.fetchone() == ("off",)
 
 
 def test_text_is_utf8_and_a_search_ignores_the_case_of_any_letter(db):
