@@ -5,10 +5,11 @@ and reserve under it. A call that this statement can't fund waits for `funding`.
 model with `max_concurrent_calls` then waits at that model's gate.
 """
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
 
 from llm.usage import Usage
 from teams.actions import statements
@@ -108,19 +109,21 @@ def fail(
     _release(lease.agent, reserved, cost=cost)
 
 
-def abandon(agent: Agent, error_kind: str) -> None:
-    """Settle whatever a locked agent has pending, as nobody is left to hear the reply."""
-    rows = agent.calls.filter(state__in=Call.PENDING)
+def abandon(agents: Sequence[Agent], error_kind: str) -> None:
+    """Settle whatever these locked agents of one kind have pending, as nobody hears the reply."""
+    rows = Call.objects.filter(agent__in=agents, state__in=Call.PENDING)
     if not rows.exists():
         return
-    spending.lock_run(agent.team.experiment_id)
+    spending.lock_run(agents[0].team.experiment_id)
     pending = list(rows.select_for_update())  # so that no gate opens one meanwhile
     reserved = sum((call.reserved for call in pending if call.funded), Decimal(0))
     cost = sum((call.reserved for call in pending if call.state == CallState.OPEN), Decimal(0))
     rows.filter(state=CallState.WAITING).delete()
+    own = rows.filter(agent=OuterRef("pk")).order_by().values("agent").annotate(sum=Sum("reserved"))
+    callers = Agent.objects.filter(pk__in=rows.values("agent"))
+    callers.update(cost=F("cost") + Subquery(own.values("sum")))
     rows.update(state=CallState.LOST, cost=F("reserved"), error_kind=error_kind)
-    Agent.objects.filter(pk=agent.pk).update(cost=F("cost") + cost)
-    _release(agent, reserved, cost=cost)
+    _release(agents[0], reserved, cost=cost)
 
 
 def pass_on(agent: Agent, *, money: bool) -> set[int]:

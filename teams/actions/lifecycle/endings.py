@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from inputs.text import storable_text
-from teams.actions import locks
+from teams.actions import locks, statements
 from teams.actions.ledger import calls, spending
 from teams.actions.lifecycle.leases import Lease, LeaseLost
 from teams.actions.lifecycle.moves import AgentMove, ExperimentMove, TeamMove
@@ -33,13 +33,16 @@ MOVE_AFTER = {
     ExperimentStop.STOPPED: ExperimentMove.STOP,
     ExperimentStop.ERROR: ExperimentMove.FAIL,
 }
+# This keeps an extension out, and lets the arm's agents end side by side.
+_SHARE_ARM = "SELECT FROM teams_arm WHERE id = %(arm)s FOR SHARE"
 
 
 @transaction.atomic
 def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
     """End the agent. If an extension has just removed the reason, it raises LeaseLost to go on."""
     agent = Agent.objects.filter(pk=lease.agent.pk)
-    arms = Arm.objects.select_related("experiment").select_for_update(no_key=True, of=["self"])
+    statements.first_row(_SHARE_ARM, arm=lease.agent.team.arm_id)
+    arms = Arm.objects.select_related("experiment")
     arm, at = arms.filter(pk=lease.agent.team.arm_id).first(), lease.clock()
     lease.fence()
     assert arm, "the run of an agent that is held has not been deleted"
@@ -48,7 +51,7 @@ def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
         raise LeaseLost("the experiment was extended")
     if spending.hourly_rate(lease.agent.kind):
         spending.charge_time(lease.agent.kind, agent)
-    calls.abandon(lease.agent, "cancelled")
+    calls.abandon([lease.agent], "cancelled")
 
 
 def _was_extended(ended: Agent, arm: Arm) -> bool:

@@ -1,11 +1,12 @@
 """These functions take work back from workers that have dropped it or died, and queue it again."""
 
+from collections import defaultdict
 from datetime import timedelta
 from uuid import UUID
 
 import psutil
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Case, F, QuerySet, When
 from django.db.models.functions import Now
 
 from teams.actions.ledger import calls, spending
@@ -19,6 +20,7 @@ from teams.models import (
     AgentStop,
     Evaluation,
     EvaluationProgress,
+    Experiment,
     Role,
     Status,
     Team,
@@ -31,6 +33,7 @@ from teams.queries import capacity
 from verifiers.verdict import Judgement, Verdict
 
 RESEND_AFTER = timedelta(seconds=5)
+AGENTS_AT_ONCE = 200  # are taken back in one transaction, for which their run's calls may wait
 # Work that brings down every worker which takes it is given up after so many drops in a row.
 MOST_AGENT_DROPS = 10
 MOST_EVALUATION_DROPS = 3
@@ -40,34 +43,49 @@ STEADY_LEASE = timedelta(minutes=5)  # one that lasted this long ends a row of d
 def take_back_agents(agents: QuerySet[Agent]) -> int:
     """Void the leases on these agents and offer them to any worker. Return how many there were."""
     running = agents.filter(status=AgentStatus.RUNNING)
-    return sum(_take_back(running.filter(pk=pk)) for pk in running.values_list("pk", flat=True))
+    batches = defaultdict(list)
+    for pk, kind_id, worker_id in running.order_by("pk").values_list("pk", "kind", "worker_id"):
+        batches[kind_id, worker_id].append(pk)
+    return sum(
+        _take_back(running.filter(pk__in=ids[first : first + AGENTS_AT_ONCE], worker_id=worker_id))
+        for (_, worker_id), ids in batches.items()
+        for first in range(0, len(ids), AGENTS_AT_ONCE)
+    )
 
 
 @transaction.atomic
-def _take_back(candidates: QuerySet[Agent]) -> bool:
-    # A frozen worker may hold the row. Postgres ends its transaction, and a later pass succeeds.
-    agent = candidates.select_for_update(no_key=True, skip_locked=True).first()
-    if agent is None:
-        return False
-    row, drops = Agent.objects.filter(pk=agent.pk), agent.drops
-    if not _was_planned(agent.worker_id, agent.team):
-        drops = 1 if row.filter(dispatched_at__lt=Now() - STEADY_LEASE).exists() else drops + 1
-    AgentMove.TAKE_BACK.apply(row, drops=drops)
-    if drops < MOST_AGENT_DROPS:
-        dispatch.run_agents([agent.pk])
-    else:
-        AgentMove.END_WAITING.apply(
-            row,
-            stop_reason=AgentStop.ERROR,
-            ended_at=Team.objects.values_list(clock(), flat=True).get(pk=agent.team_id),
-            detail=f"Its worker dropped it {drops} times in a row before it could take a step. "
-            "The workers' logs may say why.",
-        )
-    if spending.hourly_rate(agent.kind):
-        spending.charge_time(agent.kind, row)
-    calls.abandon(agent, "interrupted")
-    events.agent_changed(agent)
-    return True
+def _take_back(candidates: QuerySet[Agent]) -> int:
+    """Take back some agents of one kind, which one worker holds."""
+    # A frozen worker may hold a row. Postgres ends its transaction, and a later pass succeeds.
+    free = candidates.select_for_update(no_key=True, skip_locked=True, of=["self"])
+    agents = list(free.select_related("team").order_by())
+    if not agents:
+        return 0
+    kind, rows = agents[0].kind, Agent.objects.filter(pk__in=[agent.pk for agent in agents])
+    if not _all_had_to_go(agents[0].worker_id, agents[0].team.experiment):
+        was_steady = When(dispatched_at__lt=Now() - STEADY_LEASE, then=1)
+        dropped = [agent.pk for agent in agents if agent.team.status != TeamStatus.QUEUED]
+        rows.filter(pk__in=dropped).update(drops=Case(was_steady, default=F("drops") + 1))
+    AgentMove.TAKE_BACK.apply(rows)
+    for agent in rows.filter(drops__gte=MOST_AGENT_DROPS):
+        _give_up(agent)
+    dispatch.run_agents(rows.filter(drops__lt=MOST_AGENT_DROPS).values_list("pk", flat=True))
+    if spending.hourly_rate(kind):
+        spending.charge_time(kind, rows)
+    calls.abandon(agents, "interrupted")
+    for agent in agents:
+        events.agent_changed(agent)
+    return len(agents)
+
+
+def _give_up(agent: Agent) -> None:
+    AgentMove.END_WAITING.apply(
+        Agent.objects.filter(pk=agent.pk),
+        stop_reason=AgentStop.ERROR,
+        ended_at=Team.objects.values_list(clock(), flat=True).get(pk=agent.team_id),
+        detail=f"Its worker dropped it {agent.drops} times in a row before it could take a step. "
+        "The workers' logs may say why.",
+    )
 
 
 def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:
@@ -76,8 +94,10 @@ def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:
     related = ("problem", "submission__agent__team__experiment")
     running = list(evaluations.filter(progress=EvaluationProgress.RUNNING).select_related(*related))
     for evaluation in running:
+        team = evaluation.submission.agent.team
+        waits = team.status == TeamStatus.QUEUED
         drops = evaluation.drops + (
-            not _was_planned(evaluation.worker_id, evaluation.submission.agent.team)
+            not (waits or _all_had_to_go(evaluation.worker_id, team.experiment))
         )
         if drops >= MOST_EVALUATION_DROPS:
             why = f"Its worker was lost {drops} times while it was being scored."
@@ -99,10 +119,10 @@ def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:
     return len(running)
 
 
-def _was_planned(worker_id: UUID | None, team: Team) -> bool:
-    """Tell whether work came back because its worker is stopping or its team has to wait."""
-    waits = team.status == TeamStatus.QUEUED or team.experiment.status == Status.PAUSED
-    return waits or Worker.objects.filter(id__in=[worker_id], draining=True).exists()
+def _all_had_to_go(worker_id: UUID | None, run: Experiment) -> bool:
+    """Tell whether the run's work came back because it is paused or the worker is stopping."""
+    stopping = Worker.objects.filter(id__in=[worker_id], draining=True)
+    return run.status == Status.PAUSED or stopping.exists()
 
 
 def expire_vanished(this_host: str) -> None:

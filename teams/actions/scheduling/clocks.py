@@ -25,9 +25,7 @@ def tick(team_ids: Iterable[int]) -> None:
     # A team that is locked for a moment is left to the next tick, which loses it nothing.
     free = Team.objects.filter(pk__in=team_ids, status__in=Team.ACTIVE).order_by()
     rows = free.select_for_update(no_key=True, skip_locked=True)
-    locked = list(
-        rows.values_list("pk", "status", "mark_time", "mark_step", "stalled_at", named=True)
-    )
+    locked = rows.values_list("pk", "status", "mark_time", "mark_step", "stalled_at", named=True)
     if scheduled := [row.pk for row in locked if (row.mark_time, row.mark_step) != (None, None)]:
         marks.hold(scheduled)
     runs = _ready([row.pk for row in locked])

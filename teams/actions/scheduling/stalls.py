@@ -66,8 +66,8 @@ def only_slow(runs: dict[int, int]) -> set[int]:
 
 
 def _calls_in_flight() -> list[_Calls]:
-    columns = ("agent__team", "experiment", "agent__kind__saved_model", _IS_OVERDUE)
-    rows = Call.objects.filter(state=CallState.OPEN).order_by().values_list(*columns)
+    calls = Call.objects.filter(state=CallState.OPEN).order_by().annotate(overdue=_IS_OVERDUE)
+    rows = calls.values_list("agent__team", "experiment", "agent__kind__saved_model", "overdue")
     return [_Calls(*row) for row in rows.distinct()]
 
 

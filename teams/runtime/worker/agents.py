@@ -1,9 +1,11 @@
 """A worker runs an agent from its claim until it ends or is handed back."""
 
 import logging
+import threading
+import time
 from contextlib import closing, suppress
 
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, connection
 
 from inputs.text import storable_text
 from sandbox.files import FilesError
@@ -25,6 +27,9 @@ from teams.spec.schema import Harness
 
 logger = logging.getLogger(__name__)
 
+_following = threading.Lock()
+_followed_at: dict[int, float] = {}  # when the last pass for each run began
+
 
 def run_agent(agent_id: int, declined: int = 0) -> None:
     """Run the agent to its end, or until it must go on elsewhere."""
@@ -36,12 +41,22 @@ def run_agent(agent_id: int, declined: int = 0) -> None:
                 ending = _work(thread)
             disk.measure(Agent.objects.filter(pk=agent_id, epoch=thread.lease.epoch))
             endings.end_agent(thread.lease, ending.reason, ending.detail)
-        endings.wind_up(thread.agent.team.experiment_id)
-        admission.admit()
+        _follow_ending(thread.agent.team.experiment_id)
     except LeaseLost as error:
         logger.info("Agent %s goes on elsewhere: %s", agent_id, error)
     except (OperationalError, InterfaceError) as error:
         logger.warning("Agent %s lost the database, and will be resumed: %s", agent_id, error)
+
+
+def _follow_ending(experiment_id: int) -> None:
+    """Wind the run up and refill the slot. Agents that end together share one pass of this."""
+    ended_at = time.monotonic()
+    connection.close()  # back to the pool
+    with _following:
+        if _followed_at.get(experiment_id, 0) <= ended_at:
+            _followed_at[experiment_id] = time.monotonic()
+            endings.wind_up(experiment_id)
+            admission.admit()
 
 
 def _work(thread: AgentThread) -> AgentEnds:

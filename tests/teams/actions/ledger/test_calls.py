@@ -47,7 +47,7 @@ def test_cost_and_reservations_never_pass_the_cap(start, claim, seed, width):
         elif call.state == "waiting" and dice.random() < 0.2:
             calls.withdraw(lease, call)
         elif dice.random() < 0.05:
-            calls.abandon(lease.agent, "interrupted")
+            calls.abandon([lease.agent], "interrupted")
         elif call.state == "open" and dice.random() < 0.3:
             calls.fail(lease, call, "timeout", "", billed=dice.random() < 0.5)
         elif call.state == "open":

@@ -1,8 +1,9 @@
 import os
+from decimal import Decimal
 
 import pytest
 
-from teams.actions.ledger import steps
+from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle import recovery
 from teams.actions.scoring import evaluating
 from teams.models import Agent, Evaluation, Submission, Worker
@@ -48,6 +49,23 @@ def test_a_worker_that_stops_in_good_order_counts_against_no_agent(start, claim)
     run = start((1, 1))
     Worker.objects.update(draining=True)
     assert drop_often(run, claim).status == "dispatched"
+
+
+def test_agents_come_back_in_batches_and_each_pays_for_its_own_lost_call(
+    start, claim, monkeypatch, django_assert_max_num_queries
+):
+    monkeypatch.setattr(recovery, "AGENTS_AT_ONCE", 8)
+    run = start((2, 3), (1, 10), max_cost=100)
+    idle, *calling = claim(run)
+    owed = {lease.agent.pk: Decimal(cents) / 100 for cents, lease in enumerate(calling, 1)}
+    for lease in calling:
+        calls.reserve(lease, owed[lease.agent.pk])
+    with django_assert_max_num_queries(60):  # for three batches
+        assert recovery.take_back_agents(Agent.objects.all()) == 16
+    assert dict(Agent.objects.values_list("pk", "cost")) == owed | {idle.agent.pk: 0}
+    assert set(Agent.objects.values_list("status", "restarts", "drops")) == {("dispatched", 1, 1)}
+    run.refresh_from_db()
+    assert (run.cost, run.promised) == (sum(owed.values()), 0)
 
 
 def test_a_submission_that_kills_every_worker_that_scores_it_ends_as_an_error(start, claim, worker):
