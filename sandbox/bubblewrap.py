@@ -1,5 +1,6 @@
 """This backend runs each command in fresh Linux namespaces, which bubblewrap makes."""
 
+import logging
 import os
 import platform
 import select
@@ -27,10 +28,14 @@ from sandbox import (
     seccomp,
 )
 from sandbox.cache import writing
+from sandbox.cgroups import open_cgroups
+from sandbox.delegation import NotDelegated
 from sandbox.devices import Devices
 from sandbox.protocol import Command, Outcome, ProgressCallback, SandboxError, silent
 from sandbox.supervision import PATIENCE_SECONDS, TICK_SECONDS, UNRUN, Supervision, refuse_script
 from sandbox.watchdog import Watchdog
+
+logger = logging.getLogger(__name__)
 
 _PROCESS_NAME = "pat-sandbox"
 _SCRIPT = "/run/command"
@@ -61,6 +66,12 @@ class Bubblewrap:
         _check_namespaces(self.program)
         with writing(self._cache_dir):
             self._devices = Devices(self._cache_dir)
+        self._cgroups = None
+        try:
+            self._cgroups = open_cgroups()
+            logger.info("Cgroups limit each command's memory and processes.")
+        except NotDelegated as reason:
+            logger.info("Commands run without cgroups, as %s.", reason)
 
     def run(self, command: Command, cancel: threading.Event | None = None) -> Outcome:
         cancel = cancel or threading.Event()
@@ -89,6 +100,8 @@ class Bubblewrap:
             if time.monotonic() > deadline:
                 raise SandboxError(f"An earlier command in {workspace} will not end.")
             time.sleep(0.01)
+        if self._cgroups:
+            self._cgroups.sweep()
 
     def enforcement(self) -> Mapping[str, str]:
         return {
@@ -100,11 +113,14 @@ class Bubblewrap:
             "tmp": "kernel",
             "cpus": "kernel",
             "output": "watchdog",
-        }
+        } | (dict.fromkeys(("memory", "processes"), "cgroup") if self._cgroups else {})
 
     def _run(self, command: Command, cancel: threading.Event) -> Outcome:
         with ExitStack() as stack:
-            watchdog = Watchdog(command, _OWN_PROCESSES)
+            cgroup = None
+            if self._cgroups:
+                cgroup = stack.enter_context(self._cgroups.lent_for(command.limits, _OWN_PROCESSES))
+            watchdog = Watchdog(command, _OWN_PROCESSES, cgroup)
             stack.enter_context(closing(watchdog))
             devices = stack.enter_context(self._devices.lent_to(command))
             ours, theirs = socket.socketpair()
@@ -116,6 +132,8 @@ class Bubblewrap:
                 first = _await_first_process(bwrap, ours, cancel)
                 if first is None:
                     return UNRUN
+                if cgroup:
+                    cgroup.admit(first)
                 stack.enter_context(
                     kernel_limits.limited(first, command, disk_full=watchdog.started_full)
                 )

@@ -143,4 +143,4 @@ class Sandbox(Protocol):
         """Return what the environment's image has in that folder, or raise SandboxError."""
 
     def enforcement(self) -> Mapping[str, str]:
-        """Return what enforces each limit on this machine: "kernel" or "watchdog"."""
+        """Return what enforces each limit on this machine: "kernel", "cgroup" or "watchdog"."""

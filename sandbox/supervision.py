@@ -63,7 +63,7 @@ class Supervision:
 
     def outcome(self, ending: Ending | None, exit_code: int, seconds: float) -> Outcome:
         """Return the outcome once every process is gone. `ending` is None unless it was stopped."""
-        ending = ending or (Ending.DISK if self._watchdog.overfilled() else Ending.EXITED)
+        ending = ending or self._watchdog.final_breach() or Ending.EXITED
         status = exit_code if ending is Ending.EXITED else None
         return Outcome(ending, status, self.output.text(), self.errors.text(), seconds)
 

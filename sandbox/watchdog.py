@@ -1,4 +1,4 @@
-"""The watchdog measures a running command, for limits that the kernel needs cgroups to hold."""
+"""The watchdog measures a running command, for the limits that the kernel does not hold."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from sandbox.cgroups import Cgroup
 from sandbox.files import MAX_DEPTH, open_unlocked
 from sandbox.kernel_files import resolved
 from sandbox.processes import listed
@@ -51,10 +52,13 @@ class _Use:
 class Watchdog:
     """A watchdog watches one command. Make it before the command starts, and close it after.
 
-    Each of the backend's sandboxes has `own_processes` that are not the command's.
+    Each of the backend's sandboxes has `own_processes` that are not the command's. A `cgroup`
+    holds the command's own memory and processes. They are then measured only to add them to those
+    of the other commands in its allowance.
     """
 
-    def __init__(self, command: Command, own_processes: int) -> None:
+    def __init__(self, command: Command, own_processes: int, cgroup: Cgroup | None = None) -> None:
+        self._cgroup = cgroup
         self.own_processes = own_processes
         self._folders = [workspace := resolved(command.workspace)]
         if command.home and not f"{(home := resolved(command.home))}/".startswith(f"{workspace}/"):
@@ -74,18 +78,15 @@ class Watchdog:
 
     def breach(self, root: Path) -> Ending | None:
         """Return the broken limit, if any, in the sandbox whose file system is at `root`."""
-        limits = self._limits
         if self._as_root:
             return None  # Its container's cgroup and `docker_root.Keeper` hold the limits.
+        if self._cgroup and (ending := self._cgroup.breach()):
+            return ending
         if not (own := self._look(root)):
             return None  # It is exiting.
         elders = list(filter(None, map(self._look, self._share.elders() if self._share else [])))
-        if _too_much(_Use.tasks, own, elders, limits.processes):
-            return Ending.PROCESSES
-        # Resident sizes are quick to read, but count a page once for each fork that shares it.
-        resident = sum(use.resident() for use in (own, *elders))
-        if resident > limits.memory and _too_much(_Use.memory, own, elders, limits.memory):
-            return Ending.MEMORY
+        if (elders or not self._cgroup) and (ending := _excess(own, elders, self._limits)):
+            return ending
         everyone = [process for use in (own, *elders) for process in use.statuses]
         self._survey = self._survey or self._measure_disk(everyone)
         over = next(self._survey, None)
@@ -93,9 +94,11 @@ class Watchdog:
             self._survey = None
         return Ending.DISK if over else None
 
-    def overfilled(self) -> bool:
-        """Return whether the workspace is now larger than the command was allowed to make it."""
-        return any(self._measure_disk([]))
+    def final_breach(self) -> Ending | None:
+        """Return the limit that a command which has exited broke since the last look, if any."""
+        if self._cgroup and (ending := self._cgroup.breach()):
+            return ending
+        return Ending.DISK if any(self._measure_disk([])) else None
 
     def close(self) -> None:
         _watching.discard(self)
@@ -128,6 +131,16 @@ class Watchdog:
             elif time.monotonic() > pause_at:
                 yield False
                 pause_at = time.monotonic() + _SLICE_SECONDS
+
+
+def _excess(own: _Use, elders: list[_Use], limits: Limits) -> Ending | None:
+    if _too_much(_Use.tasks, own, elders, limits.processes):
+        return Ending.PROCESSES
+    # Resident sizes are quick to read, but count a page once for each fork that shares it.
+    resident = sum(use.resident() for use in (own, *elders))
+    if resident > limits.memory and _too_much(_Use.memory, own, elders, limits.memory):
+        return Ending.MEMORY
+    return None
 
 
 def _too_much(measure: Callable[[_Use], int], own: _Use, elders: list[_Use], limit: int) -> bool:

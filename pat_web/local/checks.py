@@ -15,6 +15,8 @@ from pat_web.local.gpu_check import try_gpus
 from pat_web.local.supervisor import tethered
 from pat_web.terminal import say
 from sandbox import environments, open_sandbox
+from sandbox.cgroups import open_cgroups
+from sandbox.delegation import NotDelegated
 from sandbox.protocol import Command, SandboxError
 
 LEAST_FREE_BYTES = 2 * 10**9
@@ -117,6 +119,11 @@ def _sandbox(config: Config) -> str:
     for limit, holder in sandbox.enforcement().items():
         limits.setdefault(holder, []).append(limit)
     held = [f"{holder} limits {', '.join(names)}" for holder, names in limits.items()]
+    if config.sandbox == "bubblewrap":
+        try:
+            open_cgroups()
+        except NotDelegated as reason:
+            held.append(f"no cgroups, as {reason}")
     return "; ".join([config.sandbox, *held])
 
 

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -233,41 +234,10 @@ class TestLimits:
         assert (outcome.ending, outcome.exit_code) == (Ending.TIMEOUT, None)
         assert not running(nap)
 
-    def test_memory_is_limited_across_processes(self, run):
-        hog = python(f"import time; held = b'x' * {60 * MB}; time.sleep(30)")
-        outcome = run(f"{hog} & {hog} & {hog} & wait", limits=Limits(memory=128 * MB))
-        assert outcome.ending is Ending.MEMORY
-
-    def test_memory_that_forks_share_counts_once(self, run):
-        source = f"import os, time; held = b'x' * {60 * MB}; os.fork(); os.fork(); time.sleep(0.5)"
-        assert run(python(source), limits=Limits(memory=128 * MB)).exit_code == 0
-
-    def test_scratch_files_count_as_memory(self, run):
-        script = "head -c 30M /dev/zero | tee /tmp/a > /dev/shm/a; " + python(
-            f"import time; held = b'x' * {20 * MB}; time.sleep(30)"
-        )
-        assert run(script, limits=Limits(memory=64 * MB)).ending is Ending.MEMORY
-
     @pytest.mark.parametrize("folder", ["/tmp", "/dev/shm"])
     def test_scratch_folders_are_capped(self, run, folder):
         script = f"for n in 1 2 3; do head -c 3M /dev/zero > {folder}/$n; done"
         assert "No space left" in run(script, limits=Limits(disk=4 * MB)).output
-
-    def test_processes_are_limited(self, run, nap):
-        outcome = run(f"for n in {{1..100}}; do {nap} & done; wait", limits=Limits(processes=20))
-        assert outcome.ending is Ending.PROCESSES
-        assert not running(nap)
-
-    def test_threads_count_as_processes(self, run):
-        source = (
-            "import threading, time\n"
-            "for _ in range(100): threading.Thread(target=time.sleep, args=[30]).start()"
-        )
-        assert run(python(source), limits=Limits(processes=20)).ending is Ending.PROCESSES
-
-    def test_a_command_may_use_all_its_processes(self, run):
-        script = "for n in {1..9}; do sleep 0.4 & done; wait"
-        assert run(script, limits=Limits(processes=10)).exit_code == 0
 
     def test_long_output_keeps_its_start_and_end(self, run):
         outcome = run("seq 200000", limits=Limits(output=1000))
@@ -325,7 +295,46 @@ class TestLimits:
     def test_every_limit_says_what_holds_it(self, sandbox):
         enforcement = sandbox.enforcement()
         assert {"time", "memory", "processes", "disk", "output"} <= set(enforcement)
-        assert set(enforcement.values()) <= {"kernel", "watchdog"}
+        assert set(enforcement.values()) <= {"kernel", "cgroup", "watchdog"}
+
+
+class TestMemoryAndProcesses:
+    def test_memory_is_limited_across_processes(self, run):
+        hog = python(f"import time; held = b'x' * {60 * MB}; time.sleep(30)")
+        outcome = run(f"{hog} & {hog} & {hog} & wait", limits=Limits(memory=128 * MB))
+        assert outcome.ending is Ending.MEMORY
+
+    def test_memory_that_forks_share_counts_once(self, run):
+        source = f"import os, time; held = b'x' * {60 * MB}; os.fork(); os.fork(); time.sleep(0.5)"
+        assert run(python(source), limits=Limits(memory=128 * MB)).exit_code == 0
+
+    def test_scratch_files_count_as_memory(self, run):
+        script = "head -c 30M /dev/zero | tee /tmp/a > /dev/shm/a; " + python(
+            f"import time; held = b'x' * {20 * MB}; time.sleep(30)"
+        )
+        assert run(script, limits=Limits(memory=64 * MB)).ending is Ending.MEMORY
+
+    def test_files_that_are_only_cached_do_not_count_as_memory(self, run, cache_dir):
+        script = "head -c 100M /dev/zero > big && cat big big | wc -c"
+        with tempfile.TemporaryDirectory(dir=cache_dir) as on_disk:  # /tmp may be in memory.
+            outcome = run(script, workspace=Path(on_disk), limits=Limits(memory=32 * MB))
+        assert outcome.output == f"{200 * MB}\n"
+
+    def test_processes_are_limited(self, run, nap):
+        outcome = run(f"for n in {{1..100}}; do {nap} & done; wait", limits=Limits(processes=20))
+        assert outcome.ending is Ending.PROCESSES
+        assert not running(nap)
+
+    def test_threads_count_as_processes(self, run):
+        source = (
+            "import threading, time\n"
+            "for _ in range(100): threading.Thread(target=time.sleep, args=[30]).start()"
+        )
+        assert run(python(source), limits=Limits(processes=20)).ending is Ending.PROCESSES
+
+    def test_a_command_may_use_all_its_processes(self, run):
+        script = "for n in {1..9}; do sleep 0.4 & done; wait"
+        assert run(script, limits=Limits(processes=10)).exit_code == 0
 
 
 class TestSharing:
