@@ -21,6 +21,7 @@ MAX_REPLY_BYTES = 16_000_000
 EVENT_BYTES = 1_000  # what a stream may add to that for each token of the output limit
 MAX_AMENDMENTS = 12  # in one call, as the servers behind a router may ask for opposite things
 CLOSING_SECONDS = 1  # for the end of the body after the last event, which keeps the connection
+TIMEOUT_SLACK = 0.01  # the share by which a silence may outlast its limit
 
 
 class Client:
@@ -114,7 +115,7 @@ class Client:
                 raise ModelError(ErrorKind.MALFORMED, message, billed=True)
             if not was_over:
                 wait = CLOSING_SECONDS if body.stream.over else self._model.idle_timeout
-                silence.reschedule(asyncio.get_running_loop().time() + wait)
+                _put_off(silence, wait)
 
     def _streamed(self, response: httpx2.Response, body: Body) -> Item:
         if body.stream.error or (body.stream.whole and not body.garbled):
@@ -168,6 +169,14 @@ class Client:
             return ModelError(ErrorKind.UNREACHABLE, message, billed=False)
         message = f"The connection broke before the reply was whole ({type(cause).__name__})"
         return ModelError(ErrorKind.DROPPED, message, billed=True)
+
+
+def _put_off(timeout: asyncio.Timeout, seconds: float) -> None:
+    """Let it expire in so many seconds or a little more, so that not every token sets a timer."""
+    earliest = asyncio.get_running_loop().time() + seconds
+    latest = earliest + seconds * TIMEOUT_SLACK
+    if not earliest <= (timeout.when() or 0) <= latest:
+        timeout.reschedule(latest)
 
 
 def _error_of_choice(payload: Item) -> object:

@@ -6,6 +6,8 @@ from llm.streams.stream import Stream
 
 EVENT_LINES = (b"data:", b"event:", b"id:", b"retry:", b"error:", b":")
 
+_read_json = json.JSONDecoder(strict=False).decode  # `json.loads` would make one for each token
+
 
 class Body:
     """A body passes server-sent events to `stream` as they arrive, and keeps any other text.
@@ -73,7 +75,7 @@ class Body:
             self.stream.end()
             return True
         try:
-            event = json.loads(data.decode(errors="replace"), strict=False)
+            event = _read_json(data.decode(errors="replace"))
         except (ValueError, RecursionError):
             return False
         if isinstance(event, dict) and not self.stream.over:
