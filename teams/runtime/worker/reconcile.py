@@ -46,9 +46,12 @@ def reconcile() -> None:
         _attempt(finish_by.enforce, experiment_id)
     for experiment_id in decisions.runs_at_a_mark():
         _attempt(decisions.make_due, experiment_id)
-    for experiment_id in _astir(live).values_list("pk", flat=True):
+    for experiment_id in live.exclude(retry_at=None).values_list("pk", flat=True):
         _attempt(pausing.resume_if_untried, experiment_id)
+    impatient = live.filter(arms__patience__isnull=False).exclude(status=Status.QUEUED)
+    for experiment_id in impatient.values_list("pk", flat=True).distinct():
         _attempt(patience.enforce, experiment_id)
+    for experiment_id in _astir(live).values_list("pk", flat=True):
         _attempt(endings.wind_up, experiment_id)
     _attempt(admission.admit)
 
