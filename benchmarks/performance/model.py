@@ -26,6 +26,7 @@ class Request:
 
 
 Script = Callable[[Request], Awaitable[Call]]
+Send = Callable[[asyncio.StreamWriter, Request, Call], Awaitable[None]]
 
 
 def spec(url: str) -> dict[str, Any]:
@@ -34,8 +35,13 @@ def spec(url: str) -> dict[str, Any]:
     return {"name": "scripted", "base_url": url, "price": price, "context_window": 1_000_000}
 
 
+async def at_once(writer: asyncio.StreamWriter, request: Request, call: Call) -> None:
+    """Send a short reply in one piece, even to a client that asked for a stream."""
+    writer.write(_response(request, call))
+
+
 @contextmanager
-def serving(script: Script) -> Iterator[str]:
+def serving(script: Script, send: Send = at_once) -> Iterator[str]:
     """Serve the script during the block, and yield the server's address."""
     loop = asyncio.new_event_loop()
     talks: set[asyncio.Task[Any] | None] = set()
@@ -47,7 +53,7 @@ def serving(script: Script) -> Iterator[str]:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
                 body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
                 request = Request(body, body.count(b'"tool_call_id"'), time.monotonic())
-                writer.write(_response(request, await script(request)))
+                await send(writer, request, await script(request))
         writer.close()
         talks.discard(asyncio.current_task())
 

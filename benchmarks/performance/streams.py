@@ -1,6 +1,5 @@
 """This part compares the CPU that pat and the openai package take to read a streamed token."""
 
-import json
 import multiprocessing
 import socket
 import time
@@ -9,6 +8,7 @@ from contextlib import closing, suppress
 
 import openai
 
+from benchmarks.performance import streaming
 from benchmarks.performance.figures import Figure
 from llm.client import Client
 from llm.model import ModelSpec
@@ -55,18 +55,10 @@ def _with_package(url: str) -> str:
 
 def _serve(listener: socket.socket) -> None:
     usage = {"prompt_tokens": 1, "completion_tokens": TOKENS}
-    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked"
-    events = _event({"content": "word "}) * TOKENS + _event({}, "stop", usage)
+    events = streaming.event({"content": "word "}) * TOKENS + streaming.event({}, "stop", usage)
     while True:
         with listener.accept()[0] as connection, suppress(ConnectionError):
             connection.recv(2**16)
-            connection.sendall(head + b"\r\n\r\n" + events + b"0\r\n\r\n")
+            connection.sendall(streaming.HEAD + events + streaming.END)
             while connection.recv(2**16):
                 pass
-
-
-def _event(delta: object, finish: str | None = None, usage: object = None) -> bytes:
-    choice = {"index": 0, "delta": delta, "finish_reason": finish}
-    chunk = {"id": "a", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
-    data = f"data: {json.dumps(chunk | {'choices': [choice], 'usage': usage})}\n\n".encode()
-    return b"%x\r\n%s\r\n" % (len(data), data)

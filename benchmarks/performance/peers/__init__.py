@@ -26,9 +26,10 @@ PEERS = {
 
 
 @contextmanager
-def running(name: str, url: str, agents: int) -> Iterator[tuple[int, Path]]:
+def running(name: str, url: str, agents: int, *, stream: bool) -> Iterator[tuple[int, Path]]:
     """Run a peer's agents during the block, and yield its process id and its log."""
-    command = [_python(name), Path(__file__).with_name(PEERS[name].script), url, str(agents)]
+    script = Path(__file__).with_name(PEERS[name].script)
+    command = [_python(name), script, url, str(agents), "stream" if stream else "whole"]
     with tempfile.TemporaryDirectory(prefix="pat-peer-") as home:
         log = Path(home, "log")
         # The last keeps LiteLLM from fetching its price list.

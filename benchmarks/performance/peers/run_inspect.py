@@ -1,4 +1,7 @@
-"""Run Inspect AI's plain tool loop, with no sandbox or display, given an address and a count."""
+"""Run Inspect AI's plain tool loop, with no sandbox or display.
+
+The arguments are the model's address, the number of agents, and `stream` or `whole`.
+"""
 
 import sys
 
@@ -8,7 +11,7 @@ from inspect_ai.model import get_model
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import bash
 
-url, agents = sys.argv[1], int(sys.argv[2])
+url, agents, stream = sys.argv[1], int(sys.argv[2]), sys.argv[3] == "stream"
 task = inspect_ai.Task(
     dataset=[Sample(input=f"Name a number, agent {number}.") for number in range(agents)],
     solver=[use_tools(bash()), generate()],
@@ -16,7 +19,7 @@ task = inspect_ai.Task(
 )
 inspect_ai.eval(
     task,
-    model=get_model("openai-api/bench/scripted", base_url=url, api_key="none"),
+    model=get_model("openai-api/bench/scripted", base_url=url, api_key="none", stream=stream),
     max_connections=agents,
     max_samples=agents,
     display="none",
