@@ -39,7 +39,7 @@ def warnings(outline: Outline) -> list[RunWarning]:
 def check_extension(experiment: Experiment, arms: Sequence[Arm], extension: Extension) -> None:
     """Raise InputError if a run with no cap needs one to be so extended, or can't have one.
 
-    Agents at work read only at their start whether there is a cap, so they must have ended.
+    The run must have ended, as its agents at work may have reserved more than the new cap.
     """
     if experiment.max_cost is not None:
         return
