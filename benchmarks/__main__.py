@@ -21,6 +21,7 @@ from benchmarks.performance import (
     hand_in,
     idle,
     launch,
+    search,
     store,
     streams,
     turns,
@@ -35,6 +36,7 @@ PARTS = {
     "hand-in": hand_in,
     "idle": idle,
     "store": store,
+    "search": search,
     "catalog": catalog,
     "viewers": viewers,
     "crowd": crowd,
@@ -47,14 +49,17 @@ def main() -> None:
     parser.add_argument("--teams", type=int, default=1_000, help="of 10 agents, in the crowd")
     parser.add_argument("--seconds", type=int, default=900, help="that the crowd works")
     parser.add_argument("--reply", type=int, default=120, help="seconds, of the crowd's model")
+    parser.add_argument("--steps", type=int, default=1_000_000, help="that are searched")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"There is no part {min(unknown)!r}. The parts are: {', '.join(PARTS)}.")
     if not (1 <= options.teams <= 1_000 and 45 <= options.seconds <= 3_600):
         parser.error("--teams goes from 1 to 1000, and --seconds from 45 to 3600.")
+    if not 10_000 <= options.steps <= 10_000_000:
+        parser.error("--steps goes from 10000 to 10000000.")
     if not 1 <= options.reply <= options.seconds / 2:
         parser.error("--reply goes from 1 to half of --seconds.")
-    sizes = {"crowd": (options.teams, options.seconds, options.reply)}
+    sizes = {"search": (options.steps,), "crowd": (options.teams, options.seconds, options.reply)}
     parts = {name: _run(name, *sizes.get(name, ())) for name in options.parts or PARTS}
     machine = {
         "cores": os.cpu_count(),

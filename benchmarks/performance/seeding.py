@@ -2,6 +2,8 @@
 
 import json
 import random
+import sysconfig
+from pathlib import Path
 
 from django.db import connection, transaction
 
@@ -32,6 +34,27 @@ BULK = """
     ON agent.team_id = team.id AND agent.number = (post.number + 1) %% 10 + 1;
     UPDATE forum_forum SET post_count = 625, read_count = 625
     WHERE id IN (SELECT forum_id FROM forum_post)"""
+# Each step has three passages, picked by a hash. One step in 100,000 has a rare word too.
+QUOTING = """
+    INSERT INTO teams_step (agent_id, number, at, created_at, text, reasoning, calls, results,
+        notice, wire, compaction, estimated, seconds, input_tokens, cached_tokens,
+        cache_write_tokens, output_tokens, cost)
+    SELECT agent.id, step, step, now() - interval '1 hour',
+        said.text || CASE WHEN step %% 100 = 1 AND agent.id = 1 THEN ' quokka' ELSE '' END, '',
+        jsonb_build_array(jsonb_build_object('id', 'a', 'name', 'shell',
+            'arguments', json_build_object('command', ran.text)::text)),
+        jsonb_build_array(jsonb_build_object('text', printed.text || ' ' || random())),
+        '', '[]', false, false, 3, 1000, 0, 0, 100, 0.002
+    FROM generate_series(1, %(each)s) step CROSS JOIN teams_agent agent
+    CROSS JOIN LATERAL (SELECT abs(hashint8(step * 1000 + agent.id)::bigint) AS hash) picked
+    JOIN passage said ON said.n = 1 + hash %% %(passages)s
+    JOIN passage ran ON ran.n = 1 + hash / 7 %% %(passages)s
+    JOIN passage printed ON printed.n = 1 + hash / 1009 %% %(passages)s;
+    INSERT INTO forum_post (forum_id, number, key, at, created_at, author_id, author_name, title,
+        body)
+    SELECT forum_id, step.id, step.id, at, now(), agent.id, agent.name, 'An idea', text
+    FROM teams_step step JOIN teams_agent agent ON agent.id = agent_id
+    JOIN teams_team team ON team.id = team_id WHERE step.id %% 20 = 0"""
 
 
 @transaction.atomic
@@ -48,3 +71,17 @@ def fill() -> None:
     for number in range(SMALL_RUNS):
         records.experiment(records.arm(1, [number]))
     print(large.pk, agent.team_id, agent.pk, agent.best_submission_id)
+
+
+@transaction.atomic
+def fill_with_code(steps: int) -> None:
+    """Store a run whose steps and posts quote Python's own library, and print the run's id."""
+    run = records.experiment(records.arm(10, [1] * 100, steps=0))
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    lines = [line for module in modules for line in module.read_text("utf-8").splitlines()]
+    passages = ["\n".join(lines[at : at + 8]) for at in range(0, len(lines), 8)]
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TEMP TABLE passage (n serial PRIMARY KEY, text text) ON COMMIT DROP")
+        cursor.execute("INSERT INTO passage (text) SELECT unnest(%s::text[])", [passages])
+        cursor.execute(QUOTING, {"each": steps // 1000, "passages": len(passages)})
+    print(run.pk)

@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,9 @@ from tests.support import experiments
 from tests.support.stack import PAT, Stack
 
 COMMANDS = "commands"
+UNINDEXED = """
+    SELECT (SELECT max(id) FROM teams_step) / 4096 + (SELECT max(id) FROM forum_post) / 4096
+        - count(*) FROM teams_searchsegment WHERE "end" = (number + 1) * 4096"""
 
 
 class System(Stack):
@@ -68,6 +72,14 @@ class System(Stack):
 
     def number(self, sql: str) -> float:
         return float(self.query(sql)[0][0])
+
+    def wait_for_index(self, seconds: float = 1_800) -> None:
+        """Wait until the reconciler has built every full segment of the search's index."""
+        deadline = time.monotonic() + seconds
+        while self.number(UNINDEXED):
+            if time.monotonic() > deadline:
+                raise SystemExit(f"The search's index was not built:\n{self.log()}")
+            time.sleep(1)
 
     def cpu(self) -> Counter[str]:
         """Return the CPU seconds so far by process, with agents' commands and sandboxes apart."""

@@ -30,6 +30,7 @@ _OF_THE_MOMENT = (
     *("teams_worker", "teams_webserver", "teams_check", "teams_receipt"),
     *("teams_cargo", "teams_cargopart", "django_session"),
 )
+_BUILT_AGAIN = ("teams_searchsegment", "teams_searchshard", "teams_lateedit")
 
 
 def write(config: Config, file: IO[bytes]) -> None:
@@ -45,7 +46,7 @@ def write(config: Config, file: IO[bytes]) -> None:
                 each.name for each in connection.introspection.get_table_description(cursor, table)
             ]
             for table in model_tables()
-            if table not in _OF_THE_MOMENT
+            if table not in (*_OF_THE_MOMENT, *_BUILT_AGAIN)
         }
         for table, columns in tables.items():
             with (

@@ -16,6 +16,7 @@ from teams.models.network import NetworkRequest, WebServer
 from teams.models.problems import ProblemVersion
 from teams.models.receipts import Receipt
 from teams.models.saved_models import SavedModel
+from teams.models.search_index import LateEdit, Searched, SearchSegment, SearchShard
 from teams.models.seats import Seat, SeatCall
 from teams.models.sources import Sources, SourceText
 from teams.models.starts import WithdrawnStart
@@ -52,6 +53,7 @@ __all__ = [
     "Experiment",
     "ExperimentStop",
     "JudgeCall",
+    "LateEdit",
     "Launch",
     "LaunchDraft",
     "LaunchState",
@@ -67,6 +69,9 @@ __all__ = [
     "Role",
     "Ruling",
     "SavedModel",
+    "SearchSegment",
+    "SearchShard",
+    "Searched",
     "Seat",
     "SeatCall",
     "SignInAttempt",

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,10 @@ from django.db.models import Q, QuerySet
 from psycopg.errors import QueryCanceled
 
 from forum.models import Post
-from teams.models import Experiment, Step
-from teams.queries import replay
+from teams.models import Experiment, Searched, Step
+from teams.queries import replay, search_index
 from teams.queries.corrections import marked
 from teams.queries.moments import Moment
-from teams.queries.transcript import exchanges
 
 MOST_HITS = 30
 SECONDS = 10
@@ -39,7 +38,12 @@ def in_posts(
     if experiment:
         posts = posts.filter(forum__team__experiment=experiment)
     posts = replay.in_forum(posts, moment)
-    hits = _hits(posts.prefetch_related("forum__team__arm"), words, moment)
+    candidates = search_index.candidates(
+        Searched.POSTS, words, experiment.pk if experiment else None
+    )
+    hits = _hits(
+        _newest_first(posts.prefetch_related("forum__team__arm"), candidates), words, moment
+    )
     marked(hit.row for hit in hits or [] if isinstance(hit.row, Post))
     return hits
 
@@ -58,16 +62,21 @@ def in_steps(
         steps = steps.filter(agent__team__experiment=experiment)
     if moment:
         steps = steps.filter(at__lte=moment.until("agent__team"))
-    return _hits(steps.prefetch_related("agent__team__arm"), words, moment)
+    candidates = search_index.candidates(
+        Searched.STEPS, words, experiment.pk if experiment else None
+    )
+    return _hits(
+        _newest_first(steps.prefetch_related("agent__team__arm"), candidates), words, moment
+    )
 
 
-def _hits(rows: QuerySet[Any], words: str, moment: Moment | None) -> list[Hit] | None:
+def _hits(rows: Iterable[Post | Step], words: str, moment: Moment | None) -> list[Hit] | None:
     hits: list[Hit] = []
     try:
-        for row in _newest_first(rows):
+        for row in rows:
             if moment and isinstance(row, Step):
                 replay.rewind_results(row, moment.clock(row.agent.team))
-            text = _text(row)
+            text = search_index.text_of(row)
             # The database also matches JSON's keys, which nobody wrote.
             if match := re.search(re.escape(words), text, re.IGNORECASE):
                 start, end = match.span()
@@ -81,30 +90,26 @@ def _hits(rows: QuerySet[Any], words: str, moment: Moment | None) -> list[Hit] |
     return hits
 
 
-def _newest_first(rows: QuerySet[Any]) -> Iterator[Any]:
+def _newest_first(rows: QuerySet[Any], candidates: Iterable[Q]) -> Iterator[Any]:
     """Yield the rows, newest first, and raise TimeoutError if that takes too long."""
-    deadline, older = time.monotonic() + SECONDS, rows
-    while (milliseconds := int(1000 * (deadline - time.monotonic()))) > 0:
-        try:
-            with transaction.atomic(), connection.cursor() as cursor:
-                cursor.execute(f"SET LOCAL statement_timeout = {milliseconds}")
-                batch = list(older.order_by("-pk")[:MOST_HITS])
-        except OperationalError as error:
-            if isinstance(error.__cause__, QueryCanceled):
-                break
-            raise
+    deadline = time.monotonic() + SECONDS
+    for some in candidates:
+        batch = _newest(rows.filter(some), deadline)
         yield from batch
-        if len(batch) < MOST_HITS:
-            return
-        older = rows.filter(pk__lt=batch[-1].pk)
-    raise TimeoutError
+        while len(batch) == MOST_HITS:
+            batch = _newest(rows.filter(some, pk__lt=batch[-1].pk), deadline)
+            yield from batch
 
 
-def _text(row: Post | Step) -> str:
-    if isinstance(row, Post):
-        return f"{row.title} · {row.body}"
-    parts = [row.text, row.reasoning]
-    for exchange in exchanges(row):
-        parts += [exchange.tool, *(argument.text for argument in exchange.arguments)]
-        parts.append(exchange.result.text if exchange.result else "")
-    return " · ".join(filter(None, parts))
+def _newest(rows: QuerySet[Any], deadline: float) -> list[Any]:
+    milliseconds = int(1000 * (deadline - time.monotonic()))
+    if milliseconds <= 0:
+        raise TimeoutError
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute(f"SET LOCAL statement_timeout = {milliseconds}")
+            return list(rows.order_by("-pk")[:MOST_HITS])
+    except OperationalError as error:
+        if isinstance(error.__cause__, QueryCanceled):
+            raise TimeoutError from None
+        raise

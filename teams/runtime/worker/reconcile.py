@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from teams.actions import chores, statements
+from teams.actions import chores, indexing, statements
 from teams.actions.ledger import calls, judge_calls
 from teams.actions.lifecycle import endings, finish_by, pausing, recovery
 from teams.actions.scheduling import admission, decisions, patience
@@ -23,6 +23,7 @@ _any_unscored = statements.poll(Evaluation.objects.filter(progress__in=Evaluatio
 
 def run_forever(stop: threading.Event) -> None:
     chores.repeat_aside(webhooks.deliver_due, PASS_SECONDS, stop)
+    chores.repeat_aside(indexing.catch_up, indexing.PASS_SECONDS, stop)
     chores.repeat(reconcile, PASS_SECONDS, stop)
 
 

@@ -42,6 +42,7 @@ LEFT_OUT_TABLES = {
     models.Receipt: "the answer to a form, in case it is sent again",
     models.Check: "a question from the web server to a worker",
     **dict.fromkeys((models.Blob, models.Sources, models.SourceText), "exported as files"),
+    **dict.fromkeys((models.SearchSegment, models.SearchShard, models.LateEdit), "an index"),
     Forum: "only counters",
 }
 
