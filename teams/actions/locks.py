@@ -10,7 +10,8 @@ A transaction may skip any of these, but it never waits for an earlier one than 
 4. The rows of a forum and of a team.
 5. The row of an experiment. Only admission holds those of several. It guards the run's money, and
    its holder alone may wait for the rows of the run's waiting calls.
-6. The row of an account, then that of a launch, and then that of a receipt.
+6. The row of an account, then that of a launch, and then that of a receipt. A deletion takes
+   the tallies of deleted runs after the account, by their names.
 7. The gates of models, by their names. Runs share these, so the holder of one waits for no row.
 
 A writer without the run's lock waits for at most one row of each table, and skips the locked ones

@@ -22,6 +22,7 @@ from teams.models.sources import Sources, SourceText
 from teams.models.starts import WithdrawnStart
 from teams.models.steps import Call, CallState, Step, ToolResult
 from teams.models.submissions import Evaluation, EvaluationProgress, Ruling, Submission
+from teams.models.tallies import DeletedTally
 from teams.models.teams import Team, TeamStatus, TeamStop
 from teams.models.workers import Role, Worker
 from teams.models.workspaces import Cargo, CargoPart, CargoState, Snapshot
@@ -47,6 +48,7 @@ __all__ = [
     "ConversationFile",
     "ConversationPiece",
     "Decision",
+    "DeletedTally",
     "DraftState",
     "Evaluation",
     "EvaluationProgress",

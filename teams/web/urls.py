@@ -3,7 +3,7 @@
 from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, path, re_path
 
-from teams.web import healthz
+from teams.web import healthz, metrics
 from teams.web.access import View, needs, of_run, readable
 from teams.web.api import api
 from teams.web.once import atomic, unguarded
@@ -49,6 +49,7 @@ urlpatterns = [
     path("", readable(runs.home), name="home"),
     path("api/", api.urls),
     path("healthz", login_not_required(healthz.healthz)),
+    path("metrics", login_not_required(metrics.metrics)),  # it asks for a token
     path("sign-in", login_not_required(unguarded(sessions.sign_in)), name="sign-in"),
     path("sign-out", needs(READ, sessions.sign_out), name="sign-out"),
     path("shared/<slug:key>", login_not_required(sessions.shared), name="shared"),

@@ -16,6 +16,7 @@ from teams.actions.workspaces import homes
 from teams.models import (
     Account,
     Agent,
+    DeletedTally,
     Evaluation,
     Experiment,
     ProblemVersion,
@@ -24,6 +25,7 @@ from teams.models import (
     WithdrawnStart,
 )
 from teams.models.submissions import DISQUALIFIED
+from teams.queries import tallies
 
 BLOBS_AT_ONCE = 500
 
@@ -70,6 +72,7 @@ def delete(experiment: Experiment) -> None:
             experiment.judge_model_id,
         ]
         _note_withdrawn_starts(pk)
+        totals = tallies.of_runs(Experiment.objects.filter(pk=pk))
         # These go first, as a worker that claims one locks it before its team.
         Evaluation.objects.filter(submission__in=submissions).delete()
         experiment.delete()
@@ -79,6 +82,7 @@ def delete(experiment: Experiment) -> None:
         ).delete()
         spent = F("spent_on_deleted") + experiment.cost
         Account.objects.filter(user=experiment.owner_id).update(spent_on_deleted=spent)
+        _keep_tallies(totals)
         events.experiment_changed(pk)
     drafts.forget_run(pk)
     with transaction.atomic():
@@ -97,6 +101,12 @@ def _require_ended(ids: Collection[int]) -> None:
     live = Experiment.objects.filter(pk__in=ids, status__in=Experiment.LIVE).order_by("pk")
     if faults := [Fault("", f"Experiment {run.pk} has not ended. Stop it first.") for run in live]:
         raise InputError(faults)
+
+
+def _keep_tallies(totals: tallies.Totals) -> None:
+    for (counter, label), amount in sorted(totals.items()):  # the order in which they are locked
+        tally, _ = DeletedTally.objects.get_or_create(counter=counter, label=label)
+        DeletedTally.objects.filter(pk=tally.pk).update(amount=F("amount") + amount)
 
 
 def _note_withdrawn_starts(pk: int) -> None:

@@ -39,6 +39,7 @@ LEFT_OUT_TABLES = {
     models.LaunchDraft: "what a person has typed into the launch form",
     models.Launch: "a study on its way to becoming experiments",
     models.WithdrawnStart: "of a run that was deleted",
+    models.DeletedTally: "of runs that were deleted",
     models.Receipt: "the answer to a form, in case it is sent again",
     models.Check: "a question from the web server to a worker",
     **dict.fromkeys((models.Blob, models.Sources, models.SourceText), "exported as files"),

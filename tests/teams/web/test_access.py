@@ -24,7 +24,7 @@ pytestmark = pytest.mark.django_db
 RUN = r"(/api)?/(experiments|teams|agents|submissions)/\d+"
 LEAST = [
     (r"\w+ /(healthz|sign-in|shared/.*)", "nobody"),
-    (r"\w+ /(account.*|sign-out|analyze)", "viewer"),
+    (r"\w+ /(account.*|sign-out|analyze|metrics)", "viewer"),
     (rf"\w+ {RUN}/(look|digest/read)", "viewer"),
     (r"\w+ /(people|models/.*)", "administrator"),
     (r"\w+ /launch.*|POST /api/(experiments|estimates)", "member"),
