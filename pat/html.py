@@ -51,7 +51,7 @@ def run(result: Mapping[str, Any], url: str, stale: str = "") -> str:
         cost=wording.cost([result]),
         arms=[_arm(arm, index, low, high) for index, arm in enumerate(arms[:MOST_ARMS])],
         more_arms=len(arms[MOST_ARMS:]),
-        ends=(low, high) if scores else None,
+        ends=(low, high) if high > low else None,
         warnings=warnings[:MOST_WARNINGS],
         more_warnings=len(warnings[MOST_WARNINGS:]),
     )

@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from pat import Refused, downloads, lists
+from pat import Refused, downloads, html, lists
 from sandbox.files import File
 from teams.actions import accounts, blobs
 from teams.models import Arm, Experiment, Submission
@@ -155,6 +155,15 @@ def test_a_file_cannot_leave_the_folder_of_a_download(tmp_path, path):
     with pytest.raises(Refused, match="outside the folder"):
         downloads.save([file], tmp_path / "best")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_run_is_drawn_with_its_confirmed_score_first(client):
+    result = client.run(experiment(arm(1, [9])).pk).result()
+    result["best"]["confirmed_score"] = 0
+
+    drawn = BeautifulSoup(html.run(result, "url"), "html.parser")
+
+    assert "Best 0 confirmed, and 9 in search" in " ".join(drawn.text.split())
 
 
 def test_a_run_is_drawn_with_its_text_escaped_also_when_the_server_is_down(client, proxy):
