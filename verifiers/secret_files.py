@@ -21,6 +21,7 @@ _NAMES = (
     *("*service[-_]account*.json", "*serviceaccount*.json", "*-adminsdk-*.json"),
     *("*.tfstate", "*.tfstate.backup", "*.tfvars"),
     *("token.json", ".mcp.json", ".yarnrc.yml", ".condarc", "pip.conf", "api[-_]key.txt"),
+    "local_token.json",  # pat's own, if its data folder is inside a repository
     *(".bash_history", ".zsh_history", ".python_history"),
     *(".env", ".env[._-]*", "*.env"),
 )

@@ -23,6 +23,7 @@ SECRETS = [
     *(".env", ".env.local", ".env.production", "prod.env", ".envrc", ".netrc", ".npmrc", ".pypirc"),
     *(".git-credentials", "id_rsa", "id_ed25519_work", ".ssh", ".aws", "server.pem", "tls.key"),
     *("my-service-account-1.json", "credentials.json", ".docker/config.json", "secrets.toml"),
+    "local_token.json",
 ]
 PLAIN = [
     *(".env.example", ".env.local.sample", ".env.template", "example.env", "id_rsa.pub", "env.py"),
