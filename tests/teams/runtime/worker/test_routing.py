@@ -178,6 +178,16 @@ def test_one_message_each_places_all_agents_whichever_workers_hear_first(
     assert Agent.objects.filter(status="running").count() == 6
 
 
+def test_no_running_agents_are_counted_for_a_claim_unless_some_need_a_certain_worker(
+    start, queue, monkeypatch
+):
+    """With thousands of agents, that count costs more than all the rest of a claim."""
+    small, large = add(), add(docker=True, memory=8 * GB)
+    first, second = waiting(start((2, 1)))
+    monkeypatch.delattr(held, "best_places")
+    assert (queue.deliver(first, small), queue.deliver(second, large)) == (small.pk, large.pk)
+
+
 def test_an_agent_goes_back_to_its_workspace_unless_that_machine_can_no_longer_run_it(start, queue):
     run = start((1, 1))
     require(run, docker=True)
