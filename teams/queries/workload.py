@@ -48,7 +48,7 @@ def workload() -> Workload:
             (
                 role.label,
                 sum(busy[worker.pk] for worker in alive if worker.role == role),
-                sum(worker.slots for worker in alive if worker.role == role),
+                sum(worker.slots for worker in alive if worker.role == role and not worker.fault),
             )
             for role in Role
         ],

@@ -281,6 +281,18 @@ def test_a_worker_states_the_data_that_it_finds_and_keeps_offering_it(start, unl
     assert (fresh(this).sandbox, fresh(this).fault) == ("bubblewrap", "")
 
 
+def test_the_page_counts_no_slots_of_a_broken_worker_and_keeps_paths_to_administrators(
+    client, admin_client, django_user_model
+):
+    add(slots=7, sandbox="bubblewrap", data={"/srv/corpus": False})
+    add(sandbox="docker", fault="No engine answers at /srv/socket.")
+    client.force_login(django_user_model.objects.create_user("member"))
+    for reader, paths in ((admin_client, 2), (client, 0)):
+        page = reader.get("/workers").text
+        assert "of 7 slots" in page
+        assert (page.count("Takes no work"), page.count("/srv/")) == (1, paths)
+
+
 def test_a_worker_whose_sandbox_is_gone_offers_nothing(unlooked, settings, monkeypatch, tmp_path):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
     assert offering.look().lacks(Needs(docker=True)) == ["Docker"]
