@@ -13,6 +13,7 @@ from django.db import connection
 from teams.actions.lifecycle.leases import Lease, LeaseLost
 from teams.models import AgentStop
 from teams.models.teams import MAX_TICK
+from teams.runtime import eviction
 
 T = TypeVar("T")
 
@@ -143,6 +144,11 @@ class AgentThread:
     def check(self) -> None:
         if self._interruption:
             raise self._interruption
+
+    def leave_if_evicted(self) -> None:
+        """Raise LeaseLost if what has just ended may have been killed with the worker's job."""
+        if eviction.is_under_way():
+            raise LeaseLost("its worker's job was ended")
 
     def wait_for(
         self,

@@ -70,7 +70,9 @@ def run(workspace: Workspace, step: Step, index: int, *, interrupted: bool) -> T
         result = tool.run(CallSite(workspace, step.number, index))
     except (BadCall, FilesError, ForumError, Refused) as error:
         result = ToolResult(str(error)[:MAX_COMPLAINT], failed=True)
-    result = with_unread_count(workspace.jobs.with_news(result), workspace.thread.lease)
+    result = workspace.jobs.with_news(result)
+    workspace.thread.leave_if_evicted()
+    result = with_unread_count(result, workspace.thread.lease)
     return replace(result, seconds=time.monotonic() - began, time_left=workspace.thread.time_left)
 
 

@@ -67,6 +67,7 @@ def _work(thread: AgentThread) -> AgentEnds:
         with HARNESSES[Harness(thread.agent.kind.harness)](thread, problem) as harness:
             workspace = open_workspace(thread, problem, harness.mounts, toolchain)
             thread.while_waiting = workspace.catch_up
+            thread.leave_if_evicted()  # as the prompt holds what a command found
             leases.report_ready(thread.lease, harness.prompt)
             try:
                 _hand_in_start(thread)
@@ -86,6 +87,7 @@ def _work(thread: AgentThread) -> AgentEnds:
         raise
     except Exception as error:
         thread.lease.fence()  # if the lease is gone, so is the workspace, and that is no fault
+        thread.leave_if_evicted()
         logger.exception("The agent failed")
         control.call_off(thread.agent.team)
         return AgentEnds(AgentStop.ERROR, f"{type(error).__name__}: {error}")
@@ -113,4 +115,5 @@ def _leave_files(workspace: Workspace, when: str) -> None:
         files, note = workspace.solution(), f"The files that were left {when}."
     except FilesError as error:
         files, note = {}, f"The files that were left {when} could not be taken. {error}"
+    thread.leave_if_evicted()
     sources.keep(workspace, submissions.leave_files(thread.lease, files, storable_text(note)))

@@ -24,6 +24,7 @@ from teams.actions.scheduling import dispatch
 from teams.models import Check, CheckKind, Role, Submission, Worker
 from teams.queries.connections import release_connection
 from teams.queries.problems import problem_of
+from teams.runtime import eviction
 from teams.runtime.judge import local_judge
 from teams.runtime.worker import offering
 from teams.spec.needs import Needs
@@ -67,15 +68,20 @@ def any_running() -> bool:
 def answer(check: Check) -> None:
     """Do a claimed check, and record what came of it."""
     try:
-        exchange.record_answer(check, _answer_to(check.kind, exchange.question_of(check)))
+        _record(check, _answer_to(check.kind, exchange.question_of(check)))
     except Check.DoesNotExist:
         pass
     except (InputError, SandboxError) as error:
-        exchange.record_answer(check, error)
+        _record(check, error)
     except Exception:
         logger.exception("Check %s failed", check.pk)
         failed = f"The worker on {socket.gethostname()} could not check the problem. Read its log."
-        exchange.record_answer(check, SandboxError(failed))
+        _record(check, SandboxError(failed))
+
+
+def _record(check: Check, found: Message | InputError | SandboxError) -> None:
+    if not eviction.is_under_way():  # or a sound problem would be blamed
+        exchange.record_answer(check, found)
 
 
 def _answer_aside(check: Check) -> None:

@@ -12,6 +12,7 @@ from teams.actions.lifecycle import endings, pausing
 from teams.actions.scoring import evaluating
 from teams.models import Evaluation
 from teams.queries.problems import unpacked
+from teams.runtime import eviction
 from teams.runtime.judge import local_judge
 from teams.runtime.judge_model.of_run import RunsModel
 from teams.runtime.worker import held, logs, shutdown
@@ -44,7 +45,7 @@ def _evaluate_next(*, pass_on: bool) -> bool:
         known = evaluating.known_verdict(evaluation)
         with logs.about(evaluation.submission.agent):
             judgement = known or _judge(evaluation)
-        if shutdown.cut_off.is_set():
+        if shutdown.cut_off.is_set() or eviction.is_under_way():
             return False  # it may have been cut short, so it is handed back
         evaluating.record_verdict(evaluation, judgement, reused=bool(known))
     team = evaluation.submission.agent.team

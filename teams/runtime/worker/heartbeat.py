@@ -27,6 +27,7 @@ from teams.actions.workspaces import disk
 from teams.models import Agent, Role, TeamStatus, Worker
 from teams.models.teams import clock, max_steps, time_limit
 from teams.queries import machine, whereabouts
+from teams.runtime import eviction
 from teams.runtime.agent.thread import HeartbeatReport
 from teams.runtime.worker import checks, held, offering, porter, shutdown
 from teams.runtime.worker.held import WORKER_ID
@@ -61,6 +62,8 @@ def _see_work_out(grace: float) -> None:
     shutdown.stopping.wait()
     for thread in held.threads():
         thread.leave()
+    if eviction.is_under_way():  # Its commands are dead, and its time is needed for carrying.
+        shutdown.hurry()
     cause = "it was told to hurry" if shutdown.hurried.wait(grace) else "its grace is over"
     if held.count():
         logger.info("The worker cuts off what is in flight, as %s", cause)
@@ -96,6 +99,8 @@ def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) ->
     admission.admit()
     while not _leaving():
         _listen(listener)  # it keeps its connection, or it would queue behind every agent for one
+        if _leaving():
+            break  # Work that a beat handed back now would count as dropped.
         _beat(role, slots)
         if shutdown.draining.is_set() and not _busy(role) and not checks.any_running():
             os.kill(os.getpid(), signal.SIGTERM)

@@ -6,6 +6,7 @@ wait. A drain waits for what is in flight however long that takes, and a stop on
 
 import threading
 
+from teams.runtime import eviction
 from teams.runtime.workspaces import snapshots
 
 draining = threading.Event()
@@ -30,6 +31,7 @@ def stop() -> None:
     if not stopping.is_set() and (replaceable.is_set() or snapshots.among_others.is_set()):
         moving.set()
     stopping.set()
+    eviction.note_stop()
 
 
 def hurry() -> None:

@@ -84,6 +84,7 @@ class CliAgent:
             try:
                 self._live(process, service, message, spare_disk=barren > 0)
             except Fault as fault:
+                self.thread.leave_if_evicted()
                 cause = recorder.refusal or fault.cause
                 barren = barren + 1 if recorder.taken == before else 0
                 # More tries at a first step would use up the time limit, and hide the cause.
