@@ -22,6 +22,7 @@ from sandbox.resources import Resources, parse, usable_memory
 
 NO_SANDBOX = "workers"  # this machine starts none, and its commands ask a worker
 SANDBOXES = ("bubblewrap", "docker", NO_SANDBOX)
+SLURM_REQUEST = Path("slurm/request.json")  # in the data folder, from `pat slurm start` to `stop`
 MAX_SLOTS = 100_000
 # A socket's path holds 107 bytes, and several parsers of addresses and lists read it.
 USABLE_SOCKET_DIR = re.compile(r"[\w./-]{1,85}", re.ASCII)

@@ -21,6 +21,7 @@ PAT_MIN_FREE_DISK = _config.min_free_disk
 PAT_RESOURCES = _config.resources
 PAT_TOOLCHAIN = _config.toolchain
 PAT_WAIT_FOR_WORKERS = _config.wait_for_workers
+PAT_SLURM_REQUEST = _config.data_dir / config.SLURM_REQUEST
 PAT_ADDED_PROBLEMS = _config.added_problems
 PAT_PUBLIC_URL = _config.public_url
 PAT_REDIS_URL = _config.redis_url

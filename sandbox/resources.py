@@ -1,7 +1,7 @@
 """A resource is something that one command holds alone, such as a GPU or a core for timing.
 
-Leases are file locks, so they bind every process that shares the cache folder, need no database,
-and end with their holder. Waiters are served in the order that they came.
+Leases are file locks, so they bind every process of a machine that shares the cache folder, need no
+database, and end with their holder. Waiters are served in the order that they came.
 """
 
 import fcntl
@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
@@ -52,7 +53,7 @@ def parse(text: str) -> dict[str, tuple[str, ...]]:
 
 def usable_memory(root: Path = Path("/")) -> int:
     """Return this machine's memory, or the limit of the container or job that this runs in."""
-    limits = [psutil.virtual_memory().total]
+    limits = [psutil.virtual_memory().total, *_slurms_limit()]
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controller, own = line.split(":", 2)
@@ -62,6 +63,23 @@ def usable_memory(root: Path = Path("/")) -> int:
                     with suppress(OSError, ValueError):  # It has no limit, or is out of sight.
                         limits.append(int((folder / name).read_text()))
     return min(limits)
+
+
+def _slurms_limit() -> list[int]:
+    """Give the memory of this Slurm job, if it has a limit. A cluster need not enforce that."""
+    whole, each, cpus = (
+        int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    return [mebibytes * 2**20] if (mebibytes := whole or each * cpus) else []
+
+
+@cache
+def _this_boot() -> str:
+    """Name the running kernel, which containers share, and the nodes of a cluster don't."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return ""
 
 
 @dataclass(frozen=True)
@@ -82,9 +100,9 @@ class Resources:
         every = os.sched_getaffinity(0)
         return len(every - set(map(int, self.named.get(CORE, ()))) or every)
 
-    @property
+    @cached_property
     def memory(self) -> int:
-        return psutil.virtual_memory().total
+        return usable_memory()
 
     def lacking(self, names: Collection[str]) -> str:
         """Explain which of these resources this machine lacks, or return "" if it has them all."""
@@ -139,7 +157,7 @@ class Resources:
         return None
 
     def _folder(self, name: str) -> Path:
-        return self.cache_dir / "resources" / name
+        return self.cache_dir / "resources" / _this_boot() / name
 
 
 @contextmanager

@@ -1,10 +1,8 @@
 """The wheel, installed with no development packages and used far from the checkout."""
 
 import json
-import os
 import re
 import subprocess
-import sys
 import urllib.parse
 import urllib.request
 import zipfile
@@ -12,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import wheels
 from tests.support.model_server import ModelServer, in_turn, use
-from tests.support.stack import DIRECT, Stack
+from tests.support.stack import DIRECT
 
 pytestmark = pytest.mark.heavy
 
@@ -21,46 +20,18 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = ["pat", "pat_web", "teams", "forum", "verifiers", "llm", "sandbox", "inputs"]
 
 
-def output_of(*command):
-    index = os.environ.get("PIP_INDEX_URL")
-    env = {"UV_SYSTEM_CERTS": "1"} | ({"UV_DEFAULT_INDEX": index} if index else {}) | os.environ
-    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def uv(*arguments):
-    output_of(sys.executable, "-m", "uv", *arguments)
-
-
 def source_files(*folders):
-    listed = output_of("git", "ls-files", "-z", "-co", "--exclude-standard", *folders)
+    listed = wheels.output_of("git", "ls-files", "-z", "-co", "--exclude-standard", *folders)
     return {name for name in listed.split("\0") if (ROOT / name).is_file()}
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """Built from the source archive, which must therefore be whole too."""
-    folder = tmp_path_factory.mktemp("dist")
-    uv("build", "--python", sys.executable, "--out-dir", folder)
-    (built,) = folder.glob("*.whl")
-    return built
+def installed(tmp_path_factory):
+    return wheels.stack(tmp_path_factory.mktemp("elsewhere"))
 
 
-@pytest.fixture(scope="module")
-def installed(wheel, tmp_path_factory):
-    """A stack that is not started, whose `pat` is the wheel's."""
-    venv = tmp_path_factory.mktemp("venv")
-    uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, "--constraint", "requirements.txt", wheel)
-    stack = Stack(tmp_path_factory.mktemp("elsewhere"), command=[str(venv / "bin" / "pat")])
-    stack.env.pop("PYTHONPATH", None)
-    stack.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process compiles all its imports
-    return stack
-
-
-def test_the_wheel_holds_every_file_of_the_product_and_no_other(wheel):
-    with zipfile.ZipFile(wheel) as archive:
+def test_the_wheel_holds_every_file_of_the_product_and_no_other():
+    with zipfile.ZipFile(wheels.built()) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     assets = {f"pat_web/{name}" for name in source_files("templates", "static")}
     assert packed == source_files(*PACKAGES) | assets
@@ -98,10 +69,9 @@ def test_run_needs_no_server_and_up_then_shows_what_it_did(installed):
             with DIRECT.open(f"{installed.url}/{name}") as served:
                 assert served.read() == (ROOT / name).read_bytes()
         problems = installed.api("GET", "/api/problems").json()["items"]
-        python = Path(installed.command[0]).with_name("python")
         script = f"from pat import Client; print(Client().run({result['id']})._repr_html_())"
         drawn = subprocess.check_output(
-            [python, "-c", script], cwd=installed.folder, env=installed.env, text=True
+            [wheels.python(), "-c", script], cwd=installed.folder, env=installed.env, text=True
         )
 
     assert "From the wheel" in drawn

@@ -23,6 +23,7 @@ from pat_web.cli import (
     rulings,
     run,
     seats,
+    slurm,
     token,
     up,
     verify,
@@ -59,6 +60,7 @@ app.add_typer(problems.app, name="problems")
 app.command("clean")(control.clean)
 app.command("delete")(control.delete)
 app.command("worker")(worker.worker)
+app.add_typer(slurm.app, name="slurm")
 app.add_typer(people.app, name="people")
 app.command("backup")(backups.backup)
 app.command("restore")(backups.restore)

@@ -87,8 +87,10 @@ def serve_guests(config: Config, service: Service) -> None:
         _tend(config, record, supervisor, until=lambda: try_lock(guests))
 
 
-def serve_deployment(config: Config, roles: Sequence[str]) -> None:
-    """Run `pat worker` until a signal stops it, or its workers have been drained."""
+def serve_deployment(
+    config: Config, roles: Sequence[str], until: Callable[[], bool] = lambda: False
+) -> None:
+    """Run `pat worker` until a signal stops it, its workers are drained, or `until` says so."""
     needed = {
         "DATABASE_URL": config.external_database_url,
         "REDIS_URL": config.external_redis_url,
@@ -112,7 +114,7 @@ def serve_deployment(config: Config, roles: Sequence[str]) -> None:
             record = Record(os.getpid(), Service.JOINED, folder.addresses(config), ready=True)
             record = _publish(config, record, supervisor)
             print(f"This machine has joined, for {' and '.join(roles)}. Ctrl-C leaves.", flush=True)
-            _tend(config, record, supervisor, until=lambda: supervisor.empty)
+            _tend(config, record, supervisor, until=lambda: until() or supervisor.empty)
 
 
 def _note_web_server(names: list[str], port: int) -> None:

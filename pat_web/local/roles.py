@@ -145,7 +145,25 @@ def reconcile() -> None:
 
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    _keep_slurm_jobs(stop)
     run_forever(stop)
+
+
+def _keep_slurm_jobs(stop: threading.Event) -> None:
+    from pat_web.slurm.files import Files
+    from pat_web.slurm.keeper import PASS_SECONDS, Keeper
+    from teams.actions import chores
+    from teams.queries import demand
+
+    files = Files(settings.PAT_DATA_DIR)
+    keeper = Keeper(files)
+
+    def keep_slurm_jobs() -> None:
+        if files.is_started:
+            keeper.tend(demand.waiting())
+
+    if (host := folder.current(config.load())) and host.service.lasting:
+        chores.repeat_aside(keep_slurm_jobs, PASS_SECONDS, stop)
 
 
 def run_role(role: str, *arguments: str) -> None:

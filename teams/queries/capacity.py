@@ -92,6 +92,11 @@ def hold_up(experiment: Experiment) -> str:
     return next(filter(None, reasons + [lacking(Role.AGENTS, it, offers) for it in every]), "")
 
 
+def workers_may_come() -> bool:
+    """Tell whether to wait for a worker that is not there, as after `pat slurm start`."""
+    return bool(settings.PAT_WAIT_FOR_WORKERS or settings.PAT_SLURM_REQUEST.exists())
+
+
 def unavailable(problem: Problem | Entry) -> str:
     """Say why the problem can't be launched, or return "" if it can."""
     [(_, reason)] = with_reasons([problem])
@@ -100,7 +105,7 @@ def unavailable(problem: Problem | Entry) -> str:
 
 def with_reasons(problems: Collection[AnyProblem]) -> list[tuple[AnyProblem, str]]:
     """Pair each problem with why it can't be launched, or "". This looks for Docker only once."""
-    if settings.PAT_WAIT_FOR_WORKERS:
+    if workers_may_come():
         return [(problem, "") for problem in problems]
     docker = any(problem.has_image for problem in problems)
     offers = {role: _in_sight(role, docker=docker) for role in Role}
@@ -124,7 +129,7 @@ def cannot_score(problem: Problem) -> str:
 
 def beyond_workers(arm: ArmSpec, problem: Problem) -> dict[str, str]:
     """Say which of the arm's `cpus` and `memory` is more than any worker has, by its key."""
-    if settings.PAT_WAIT_FOR_WORKERS or not (arm.cpus or arm.memory):
+    if workers_may_come() or not (arm.cpus or arm.memory):
         return {}
     needs = agent_needs(problem)
     offers = [it for it in _in_sight(Role.AGENTS, docker=needs.docker) if it.meets(needs)]

@@ -60,9 +60,10 @@ class Stack:
         copy_migrated_cluster(self.data_dir)
         return self
 
-    def start(self, port=0):
+    def start(self, port=0, options=()):
         # It is tethered, so that a test run that is killed leaves no server behind.
-        up = Program("pat up", [*self.command, "up", "--port", str(port)], alarming=re.compile(""))
+        command = [*self.command, "up", "--port", str(port), *options]
+        up = Program("pat up", command, alarming=re.compile(""))
         with self.output.open("w") as output:
             self.process = subprocess.Popen(
                 tethered(up),

@@ -11,7 +11,6 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
@@ -24,6 +23,7 @@ from sandbox.protocol import SandboxError
 from teams.actions import statements
 from teams.actions.scheduling import dispatch
 from teams.models import Check, CheckKind, Role, Worker
+from teams.queries.capacity import workers_may_come
 from teams.queries.connections import release_connection
 from teams.spec.needs import Needs, lacked_by_all
 
@@ -122,7 +122,7 @@ def _store_files(pk: int, column: str, packed: bytes) -> None:
 def _wait_for_answer(pk: int, needs: Needs, seconds: float) -> dict[str, Any]:
     alive = Exists(Worker.objects.alive().filter(pk=OuterRef("worker_id")))
     row = Check.objects.filter(pk=pk).values_list("worker_id", "answer", alive)
-    patience = UNCLAIMED_SECONDS if settings.PAT_WAIT_FOR_WORKERS else JOINING_SECONDS
+    patience = UNCLAIMED_SECONDS if workers_may_come() else JOINING_SECONDS
     began = offered_at = time.monotonic()
     while (waited := time.monotonic() - began) < seconds:
         _pause(min(max(waited / 10, SHORTEST_PAUSE), LONGEST_PAUSE))
