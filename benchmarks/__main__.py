@@ -24,6 +24,7 @@ from benchmarks.performance import (
     search,
     store,
     streams,
+    tab,
     turns,
     viewers,
 )
@@ -40,16 +41,19 @@ PARTS = {
     "catalog": catalog,
     "viewers": viewers,
     "crowd": crowd,
+    "tab": tab,
 }
+USUAL = [name for name in PARTS if name != "tab"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all but tab")
     parser.add_argument("--teams", type=int, default=1_000, help="of 10 agents, in the crowd")
     parser.add_argument("--seconds", type=int, default=900, help="that the crowd works")
     parser.add_argument("--reply", type=int, default=120, help="seconds, of the crowd's model")
     parser.add_argument("--steps", type=int, default=1_000_000, help="that are searched")
+    parser.add_argument("--minutes", type=int, default=60, help="that the tabs stay open")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"There is no part {min(unknown)!r}. The parts are: {', '.join(PARTS)}.")
@@ -59,8 +63,14 @@ def main() -> None:
         parser.error("--steps goes from 10000 to 10000000.")
     if not 1 <= options.reply <= options.seconds / 2:
         parser.error("--reply goes from 1 to half of --seconds.")
-    sizes = {"search": (options.steps,), "crowd": (options.teams, options.seconds, options.reply)}
-    parts = {name: _run(name, *sizes.get(name, ())) for name in options.parts or PARTS}
+    if not 1 <= options.minutes <= 720:
+        parser.error("--minutes goes from 1 to 720.")
+    sizes = {
+        "search": (options.steps,),
+        "crowd": (options.teams, options.seconds, options.reply),
+        "tab": (options.minutes,),
+    }
+    parts = {name: _run(name, *sizes.get(name, ())) for name in options.parts or USUAL}
     machine = {
         "cores": os.cpu_count(),
         "memory_gb": round(psutil.virtual_memory().total / 1e9),

@@ -1,6 +1,5 @@
 // Draws #chart, each team's trend and the feed of records, and again after the page has changed.
 (() => {
-  const REST_MS = 1000;
   const { token } = Plots;
   let stale = false;
   let busy = false;
@@ -45,8 +44,7 @@
   }
 
   async function draw(chart) {
-    const [response] = await Promise.all([fetch(chart.dataset.source + location.search), Plots.load()]);
-    const { lines, target, direction } = await response.json();
+    const [{ lines, target, direction }] = await Promise.all([Live.chart(chart.dataset.source), Plots.load()]);
     Standings.show(lines, direction === "minimize" ? -1 : 1);
     const longest = Math.max(...lines.map((line) => line.until));
     const [seconds, name] = longest > 7200 ? [3600, "h"] : longest > 300 ? [60, "min"] : [1, "s"];
@@ -66,7 +64,6 @@
       const chart = document.getElementById("chart"); // a replay takes it away, and brings another
       if (!chart) break;
       await draw(chart).catch((error) => console.warn("The chart is out of date:", error));
-      await new Promise((resolve) => setTimeout(resolve, REST_MS));
     }
     busy = false;
   }

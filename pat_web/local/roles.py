@@ -76,6 +76,8 @@ def serve_web(listener: int) -> None:
         log_config=None,
         access_log=False,  # it would record sign-in links
         server_header=False,
+        ws_max_size=2**17,  # a page only ever sends its address
+        ws_per_message_deflate=False,  # an update is compressed once, for all its readers
         timeout_graceful_shutdown=2,
     )
     uvicorn.Server(options).run(sockets=[socket.socket(fileno=listener)])

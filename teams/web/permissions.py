@@ -47,9 +47,10 @@ def run_of(kind: str, pk: int | str) -> Experiment | None:
 
 def may_read(request: HttpRequest, kind: str, pk: int | str) -> bool:
     """Someone who is signed out may read only the runs whose links they have opened."""
-    if request.user.has_perm(READ):
-        return True
-    run = run_of(kind, pk)
+    return request.user.has_perm(READ) or holds_link(request, run_of(kind, pk))
+
+
+def holds_link(request: HttpRequest, run: Experiment | None) -> bool:
     return run is not None and run.share_key in request.session.get(SHARED, [])
 
 

@@ -20,8 +20,7 @@ _watch = Watcher.as_asgi()
 _routes = SessionMiddlewareStack(
     URLRouter(
         [
-            re_path(r"^ws/experiments$", _watch),
-            re_path(r"^ws/(?P<kind>experiment|team|agent)s/(?P<pk>[0-9]{1,18})$", _watch),
+            re_path(r"^ws/", _watch),
             re_path(r"", _refuse),
         ]
     )

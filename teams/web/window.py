@@ -1,7 +1,9 @@
 """A window is the part of a long, growing, numbered list that a page shows."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
 
 from django.http import HttpRequest
 
@@ -47,6 +49,15 @@ def window(request: HttpRequest, count: int, revision: int) -> Window:
 def cursor(request: HttpRequest, name: str) -> int:
     """Read a counter that a live page sent. A page that is being loaded has nothing yet."""
     return number(request, name) if "HX-Request" in request.headers else 0
+
+
+def oldest(cursors: Iterable[str]) -> str:
+    """Return a cursor from which an update brings what each of these pages lacks."""
+    given = [dict(parse_qsl(each)) for each in set(cursors)]
+    if len({each.get("revision") for each in given}) > 1:
+        return ""
+    common = set.intersection(*map(set, given))
+    return urlencode({name: min(int(each[name]) for each in given) for name in sorted(common)})
 
 
 def number(request: HttpRequest, name: str) -> int:

@@ -228,17 +228,3 @@ def test_a_table_is_uploaded_and_its_saved_report_draws_and_saves_svg_offline(pa
         svg = figure.value.path().read_text()
     assert svg.startswith("<svg")
     assert "Expected best" in svg
-
-
-def test_a_post_shows_before_the_page_has_fetched_it_and_then_once(page, directed):
-    replies, _, team = directed
-    page.goto(f"/teams/{team['id']}")
-    expect(page.locator("#connection")).to_have_text("Live")
-    held = []
-    page.route("**/teams/*", lambda route: held.append(route))
-    replies.put(posts("first", "second"))
-    expect(page.locator(".post")).to_have_count(2)
-    expect(page.locator("#forum h2")).to_contain_text("0 posts")
-    page.unroute("**/teams/*")
-    expect(page.locator("#forum h2")).to_contain_text("2 posts")
-    expect(page.locator(".post")).to_have_count(2)

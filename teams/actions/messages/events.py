@@ -1,8 +1,7 @@
 """Events tell open pages that something changed.
 
-A page answers an event by fetching what is newer than its cursor. So events can be merged or lost,
-as they are while Redis is down, and no page ends up wrong. One that names a new post only brings it
-sooner.
+A page is then sent what is newer than its cursor. So events can be merged or lost, as they are
+while Redis is down, and no page ends up wrong.
 """
 
 import asyncio
@@ -22,7 +21,7 @@ logger = logging.getLogger(__name__)
 MERGE_SECONDS = 0.05
 EXPERIMENTS = "experiments"  # the group of the list of runs
 
-_unsent: dict[str, list[int]] = {}  # each group's new posts; touched on the event loop only
+_unsent: set[str] = set()  # of groups; touched on the event loop only
 _sender: asyncio.Task[None] | None = None
 
 
@@ -34,11 +33,6 @@ def group(kind: str, pk: int) -> str:
 def changed(*groups: str) -> None:
     """Send {"type": "changed"} to the groups once the transaction commits, without blocking."""
     transaction.on_commit(lambda: shared_loop().call_soon_threadsafe(_queue, groups))
-
-
-def posted(team_id: int, number: int) -> None:
-    groups = (group("team", team_id),)
-    transaction.on_commit(lambda: shared_loop().call_soon_threadsafe(_queue, groups, number))
 
 
 def agent_changed(agent: Agent) -> None:
@@ -53,10 +47,9 @@ def experiment_changed(experiment_id: int) -> None:
     changed(group("experiment", experiment_id), EXPERIMENTS)
 
 
-def _queue(groups: tuple[str, ...], *posts: int) -> None:
+def _queue(groups: tuple[str, ...]) -> None:
     global _sender
-    for name in groups:
-        _unsent.setdefault(name, []).extend(posts)
+    _unsent.update(groups)
     if _sender is None or _sender.done():
         _sender = asyncio.create_task(_send())
 
@@ -64,18 +57,18 @@ def _queue(groups: tuple[str, ...], *posts: int) -> None:
 async def _send() -> None:
     layer = get_channel_layer()
     while _unsent:
-        batch = dict(_unsent)
+        batch = list(_unsent)
         _unsent.clear()
         try:
-            for name in await _watched(list(batch)):
-                await layer.group_send(name, {"type": "changed", "posts": batch[name]})
+            for name in await _watched(batch):
+                await layer.group_send(name, {"type": "changed"})
         except Exception as error:
             logger.info("Page events were dropped: %s", error)
         await asyncio.sleep(MERGE_SECONDS)
 
 
 async def _watched(groups: list[str]) -> list[str]:
-    """Those with a page open. One that opens later fetches what is committed by now anyway."""
+    """Those with a page open. One that opens later is sent what is committed by now anyway."""
     counts = await _redis().pubsub_numsub(*(f"asgi__group__{name}" for name in groups))
     return [name for name, (_, pages) in zip(groups, counts, strict=True) if pages]
 

@@ -51,7 +51,7 @@ def post(
         attachment_id=attachment if attach_best and may_attach else None,
         files=_stored(files) if files and may_attach else None,
     )
-    events.posted(lease.agent.team_id, made.number)
+    events.changed(events.group("team", lease.agent.team_id))
     return made
 
 
@@ -77,13 +77,11 @@ def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
     at = Team.objects.values_list(clock(), flat=True).get(pk=team.pk)
     events.changed(events.group("team", team.pk), events.group("experiment", team.experiment_id))
     try:
-        made = forum.post(
+        return forum.post(
             author, storable_text(title), storable_text(body), key=uuid.uuid4().hex, at=at
         )
     except forum.ForumError as error:
         raise InputError(str(error)) from None
-    events.posted(team.pk, made.number)
-    return made
 
 
 def listing(lease: Lease, before: int | None, query: str) -> queries.Listing:

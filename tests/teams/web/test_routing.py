@@ -1,13 +1,14 @@
-from contextlib import ExitStack
+import json
+from contextlib import suppress
 
 import pytest
 from django.conf import settings
 from django.test import Client
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from teams.actions import accounts
-from teams.actions.messages import events, posts
+from teams.actions.messages import events
 from tests.support.records import arm, experiment
 
 pytestmark = pytest.mark.heavy
@@ -42,33 +43,17 @@ def test_a_socket_needs_the_session_and_the_whole_origin(stack, cookie):
 
 
 def test_a_socket_hears_only_its_own_subject_and_outlasts_15_quiet_seconds(stack, cookie):
-    with open_socket(stack, cookie, stack.url) as socket:
-        events.changed(events.group("team", 2), events.group("agent", 1))
-        with pytest.raises(TimeoutError):
-            socket.recv(timeout=15)
-        events.changed(events.group("team", 1))
-        assert socket.recv(timeout=60) == "changed"
+    team = experiment(arm(2, [1])).teams.get()
+    with open_socket(stack, cookie, stack.url, f"/ws/teams/{team.pk}") as socket:
 
+        def is_answered(number):
+            socket.send(json.dumps({"number": number, "waits": True}))
+            events.changed(events.group("team", team.pk + 1), events.group("agent", team.pk))
+            with suppress(TimeoutError):
+                return socket.recv(timeout=15)
+            return False
 
-def test_a_crowd_is_sent_each_post_and_asked_to_fetch_less(stack, cookie):
-    team = experiment(arm(2, [None]), status="running").teams.get()
-    with ExitStack() as pages:
-        for _ in range(25):
-            socket = pages.enter_context(
-                open_socket(stack, cookie, stack.url, f"/ws/teams/{team.pk}")
-            )
-        posts.post_as_person(team, accounts.local_owner(), "<b>Try</b>", "")
-        heard = []
-        while not ("changed" in heard and any("&lt;b&gt;Try" in each for each in heard)):
-            heard.append(socket.recv(timeout=60))
-    assert "rest 300" in heard
-
-
-def test_a_socket_closes_once_its_reader_is_locked(stack):
-    client = Client()
-    client.force_login(accounts.save_person(accounts.Person(name="ada")))
-    cookie = f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}"
-    with open_socket(stack, cookie, stack.url, "/ws/teams/999") as socket:
-        accounts.save_person(accounts.Person(name="ada", active=False))
-        with pytest.raises(ConnectionClosed):
-            socket.recv(timeout=90)
+        # The first ask is answered, and so is one more if the subscription was made after it.
+        number = next(number for number in range(3) if not is_answered(number))
+        events.changed(events.group("team", team.pk))
+        assert socket.recv(timeout=60)[:4] == number.to_bytes(4)

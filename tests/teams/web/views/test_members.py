@@ -15,7 +15,6 @@ from teams.spec.members import MAX_KINDS, Harness, MemberSpec
 from teams.spec.programs import ProgramSpec
 from teams.spec.schedule import ScheduleSpec
 from teams.spec.schema import MAX_ARMS, ArmSpec
-from teams.web import consumers
 from teams.web.forms import programs
 from teams.web.forms.members import FIELDS, HARNESS_LABELS
 from tests.support import records
@@ -198,7 +197,6 @@ def test_pages_name_each_members_model_and_what_each_kind_cost(browser):
         words(browser.get(f"/teams/{first.team_id}/posts"), "post-1"),
         words(browser.get(f"/experiments/{run.pk}/forums"), "wall"),
         browser.get(f"/agents/{second.pk}").text.replace(run.arms.get().name, ""),
-        consumers._render(first.team_id, 1),
     ]
     for text in signed:
         assert small in text

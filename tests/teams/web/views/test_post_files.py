@@ -8,7 +8,6 @@ import pytest
 
 from sandbox.files import File
 from teams.actions import accounts
-from teams.web import consumers
 from tests.support.records import arm, experiment, members, post
 
 ODD = '<img src=x> & "é"\n#1.html'
@@ -27,9 +26,8 @@ def links(page):
     return [html.unescape(each) for each in re.findall(r'href="(/teams/\d+/posts/[^"]*)"', page)]
 
 
-def test_a_post_links_to_its_files_live_and_fresh_alike(team, admin_client):
+def test_a_post_links_to_its_files(team, admin_client):
     fresh = admin_client.get(f"/teams/{team.pk}").text
-    assert links(consumers._render(team.pk, 1)) == links(fresh)
     shown, *single = links(fresh)
     page = admin_client.get(shown).text
     assert "alert" in page

@@ -53,7 +53,7 @@ def test_a_running_experiments_report_is_live_and_provisional(browser):
     run = pilot(status="running")
     page = browser.get(f"/experiments/{run.pk}/report")
     assert "Provisional" in page.text
-    assert f'ws-connect="/ws/experiments/{run.pk}"' in page.text
+    assert f'ws-connect="/ws/experiments/{run.pk}/report"' in page.text
 
 
 def test_ticked_runs_are_pooled_and_a_study_spans_problems(browser):
