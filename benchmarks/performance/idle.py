@@ -18,7 +18,7 @@ def measure() -> Iterator[Figure]:
         before = pat.cpu()
         time.sleep(SECONDS)
         yield Figure("CPU, of one core", (pat.cpu() - before).total() / SECONDS * 100, "%", 2)
-        yield Figure("memory", pat.megabytes(), "MB", 500)
+        yield Figure("memory", pat.megabytes(), "MB", 300)
         took = []
         for _ in range(7):
             began = time.monotonic()

@@ -16,7 +16,8 @@ from pat_web.config import Config, SettingError
 from pat_web.local import address, folder, servers, sharing
 from pat_web.local.folder import Record, Service
 from pat_web.local.forks import Fork
-from pat_web.local.roles import import_shared, run_role
+from pat_web.local.preloading import preload
+from pat_web.local.roles import run_role
 from pat_web.local.supervisor import GRACE_SECONDS, Program, Supervisor, fork
 from pat_web.terminal import say
 from sandbox import environments, open_sandbox
@@ -153,8 +154,7 @@ def _forked(
 ) -> Iterator[list[tuple[Program, Fork]]]:
     """Set Django up, and fork each role. No thread may run yet, and no query have been made."""
     servers.set_up_django()
-    if len(programs) > 1:
-        import_shared()
+    preload(program.name for program in programs)
     logs = config.data_dir / "logs"
     with ExitStack() as stack:
         yield [

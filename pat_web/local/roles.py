@@ -7,7 +7,6 @@ import atexit
 import gc
 import logging
 import os
-import pkgutil
 import resource
 import signal
 import socket
@@ -16,40 +15,14 @@ import threading
 import warnings
 from importlib import import_module
 
-import django
 import redis
 from django.conf import settings
 from setproctitle import setproctitle
 
 from pat_web import config, postgres
-from pat_web.local import folder
+from pat_web.local import folder, servers
 from pat_web.local.supervisor import GRACE_SECONDS, HURRY, RETIRED, ask_for_time
 from pat_web.startup import importing
-
-# Several roles use these, besides all of `teams.actions` and what that imports. None is of
-# `teams.runtime`, whose modules hold what is one worker's own, such as its id.
-SHARED_MODULES = (
-    "celery.app.amqp",
-    "celery.apps.worker",
-    "celery.worker.consumer",
-    "celery.worker.strategy",
-    "channels_redis.pubsub",
-    "jinja2",
-    "kombu.transport.redis",
-    "llm.client",
-    "teams.planning.plans",
-    "verifiers.judge",
-)
-
-
-def import_shared() -> None:
-    """Import what several roles need, so that their forks hold one copy of it between them."""
-    with importing():
-        actions = import_module("teams.actions")
-        for module in pkgutil.walk_packages(actions.__path__, "teams.actions."):
-            import_module(module.name)
-        for name in SHARED_MODULES:
-            import_module(name)
 
 
 def _show_in_ps(role: str) -> None:
@@ -169,14 +142,13 @@ def _keep_slurm_jobs(stop: threading.Event) -> None:
 
 
 def run_role(role: str, *arguments: str) -> None:
+    """Run a role in this process, where Django is set up and has no connection yet."""
     _show_in_ps(role)
     atexit.register(gc.freeze)  # so that the interpreter's exit does not walk every module
     # A thousand agents need more descriptors than the usual soft limit of 1,024.
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65_536), hard))
     postgres.bound_transactions(settings.DATABASES["default"], role)
-    with importing():
-        django.setup()
     for package in ("pat_web", "teams", "forum", "verifiers", "llm", "sandbox", "inputs"):
         logging.getLogger(package).setLevel(logging.INFO)
     match role:
@@ -193,5 +165,5 @@ def run_role(role: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    os.environ["DJANGO_SETTINGS_MODULE"] = "pat_web.settings"
+    servers.set_up_django()
     run_role(*sys.argv[1:])

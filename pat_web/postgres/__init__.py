@@ -8,7 +8,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pat_web.config import SettingError
 
 POOL_SIZE = 10
-SPARE_SECONDS = 20  # a pool that had a connection to spare for all this time closes one
+SPARE_SECONDS = 5  # a pool that had a connection to spare for all this time closes one
 IDLE_SECONDS = 15
 LOCK_SECONDS = 10
 

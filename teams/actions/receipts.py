@@ -16,9 +16,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
-from cryptography.fernet import Fernet
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
@@ -27,6 +27,9 @@ from inputs.faults import InputError
 from teams.actions import chores
 from teams.models import Launch, Receipt
 from teams.queries.connections import release_connection
+
+if TYPE_CHECKING:  # cryptography takes 7 MB, which an idle server has no need of.
+    from cryptography.fernet import Fernet
 
 KEPT = timedelta(days=7)
 LOST_AFTER = timedelta(seconds=30)
@@ -67,7 +70,9 @@ class Key:
         return self.content and self.hashed(f"content {self.content}").hex()
 
     @property
-    def cipher(self) -> Fernet:
+    def cipher(self) -> "Fernet":
+        from cryptography.fernet import Fernet
+
         return Fernet(base64.urlsafe_b64encode(self.hashed("outcome")))
 
 

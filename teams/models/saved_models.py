@@ -1,13 +1,16 @@
 import base64
 import hashlib
+from typing import TYPE_CHECKING
 
-from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.db import models
 
 from llm.model import ModelSpec
 from llm.pricing import tariff_of
 from llm.tariffs import Tariff
+
+if TYPE_CHECKING:  # cryptography takes 7 MB, which an idle server has no need of.
+    from cryptography.fernet import Fernet
 
 
 class UnreadableKey(Exception):
@@ -46,6 +49,8 @@ class SavedModel(models.Model):
 
     def key_for(self, base_url: str) -> str:
         """Give the key if it was saved with this very address, and otherwise the empty string."""
+        from cryptography.fernet import InvalidToken
+
         if not self.sealed_key:
             return ""
         try:
@@ -58,6 +63,8 @@ class SavedModel(models.Model):
         return key if address == base_url else ""
 
 
-def _cipher() -> Fernet:
+def _cipher() -> "Fernet":
+    from cryptography.fernet import Fernet
+
     secret = hashlib.sha256(f"pat model keys:{settings.SECRET_KEY}".encode()).digest()
     return Fernet(base64.urlsafe_b64encode(secret))

@@ -30,7 +30,6 @@ from teams.queries import machine, whereabouts
 from teams.runtime import eviction
 from teams.runtime.agent.thread import HeartbeatReport
 from teams.runtime.worker import checks, held, offering, porter, shutdown
-from teams.runtime.worker.held import WORKER_ID
 from teams.runtime.workspaces import snapshots
 
 logger = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ def start(role: str, slots: int, grace: float, on_progress: ProgressCallback) ->
     heart = threading.Thread(target=_keep_beating, args=arguments, name="heartbeat")
     if role == Role.AGENTS:
         porter.start(slots)
-    offering.start(WORKER_ID, shutdown.stopping)
+    offering.start(held.WORKER_ID, shutdown.stopping)
     heart.start()
     chores.repeat_aside(disk.sweep, disk.SWEEP_SECONDS, shutdown.stopping)
     threading.Thread(target=_see_work_out, args=[grace], daemon=True).start()
@@ -110,7 +109,7 @@ def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) ->
 
 def _wind_down(role: Role, slots: int, on_progress: ProgressCallback) -> None:
     """Keep beating until the work is handed back and the workspaces are carried."""
-    workers.drain(WORKER_ID)
+    workers.drain(held.WORKER_ID)
     beat_at = said_at = time.monotonic()
     holding = -1
     while _busy(role):
@@ -132,7 +131,7 @@ def _wind_down(role: Role, slots: int, on_progress: ProgressCallback) -> None:
             "logs/agents.log in it, and then start and stop this worker again"
         )
     held.hand_back_dropped(role)
-    workers.leave(WORKER_ID)
+    workers.leave(held.WORKER_ID)
     connection.close()
 
 
@@ -167,9 +166,9 @@ def _listen(listener: psycopg.Connection) -> None:
 
 
 def _beat(role: Role, slots: int) -> None:
-    if not workers.beat(WORKER_ID, disk.warning()):
+    if not workers.beat(held.WORKER_ID, disk.warning()):
         this = Worker(
-            id=WORKER_ID,
+            id=held.WORKER_ID,
             host=socket.gethostname(),
             pid=os.getpid(),
             role=role,
@@ -183,7 +182,7 @@ def _beat(role: Role, slots: int) -> None:
         recovery.expire_vanished(socket.gethostname())
     everyone = Worker.objects.alive().values_list("pk", "role", "home", "draining")
     if not shutdown.stopping.is_set() and any(
-        pk == WORKER_ID and drains for pk, _, _, drains in everyone
+        pk == held.WORKER_ID and drains for pk, _, _, drains in everyone
     ):
         shutdown.drain()
     others = any(
@@ -192,12 +191,14 @@ def _beat(role: Role, slots: int) -> None:
     (snapshots.among_others.set if others else snapshots.among_others.clear)()
     held.hand_back_dropped(role)
     if role is Role.EVALUATIONS and not shutdown.has_begun():
-        checks.start_waiting(WORKER_ID)
+        checks.start_waiting(held.WORKER_ID)
     if threads := held.threads():
         clocks.tick({thread.agent.team_id for thread in threads})
         for kind in {thread.agent.kind for thread in threads}:
             if spending.hourly_rate(kind):
-                spending.charge_time(kind, Agent.objects.filter(worker_id=WORKER_ID, kind=kind))
+                spending.charge_time(
+                    kind, Agent.objects.filter(worker_id=held.WORKER_ID, kind=kind)
+                )
         reports = _reports()
         for thread in threads:
             thread.update(reports.get(thread.agent.pk))
@@ -210,7 +211,7 @@ def _reports() -> dict[int, HeartbeatReport]:
         team__experiment__awaited_model=F("kind__saved_model"),
         team__experiment__retry_at__lte=Now(),
     )
-    rows = Agent.objects.filter(worker_id=WORKER_ID).values(
+    rows = Agent.objects.filter(worker_id=held.WORKER_ID).values(
         "pk",
         "epoch",
         ticking=Q(team__ticked_at__isnull=False),

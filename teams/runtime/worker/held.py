@@ -1,12 +1,14 @@
 """Work is held by this worker from its claim until it ends or is handed back."""
 
+import os
 import random
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import cache
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef
@@ -42,14 +44,15 @@ _claiming = threading.Lock()
 # Agents start a few at a time, so that a large launch doesn't crowd out those that are at work.
 _door = threading.Semaphore(2)
 _weighing = threading.Lock()  # so that two claims never count on the same free memory
-any_leased = {
-    Role.AGENTS: statements.poll(
-        Agent.objects.filter(worker_id=WORKER_ID, status=AgentStatus.RUNNING)
-    ),
-    Role.EVALUATIONS: statements.poll(
-        Evaluation.objects.filter(worker_id=WORKER_ID, progress=EvaluationProgress.RUNNING)
-    ),
-}
+
+
+def _take_own_id() -> None:
+    """Each fork of the host is another worker. So read `held.WORKER_ID`, and keep no copy of it."""
+    global WORKER_ID
+    WORKER_ID = uuid.uuid4()
+
+
+os.register_at_fork(after_in_child=_take_own_id)
 
 
 def threads() -> list[AgentThread]:
@@ -163,8 +166,21 @@ def _free_resources() -> list[str]:
     return [name for name in units if taken[name] < len(units[name])]
 
 
+def any_leased(role: Role) -> bool:
+    return _leases_poll(role, WORKER_ID)()
+
+
+@cache
+def _leases_poll(role: Role, worker_id: uuid.UUID) -> Callable[[], bool]:
+    if role is Role.AGENTS:
+        agents = Agent.objects.filter(worker_id=worker_id, status=AgentStatus.RUNNING)
+        return statements.poll(agents)
+    scoring = Evaluation.objects.filter(worker_id=worker_id, progress=EvaluationProgress.RUNNING)
+    return statements.poll(scoring)
+
+
 def hand_back_dropped(role: Role) -> None:
-    if not any_leased[role]():
+    if not any_leased(role):
         return
     with _claiming:
         if role is Role.AGENTS:

@@ -64,7 +64,7 @@ def _carry_needed(slots: int) -> None:
         if not carry_some(turned_away(full=held.count() >= slots)):
             return
     while True:
-        holding = bool(held.count()) or held.any_leased[Role.AGENTS]()
+        holding = bool(held.count()) or held.any_leased(Role.AGENTS)
         if not carry_some(whereabouts.uncarried(machine.home())):
             break
     if not holding:

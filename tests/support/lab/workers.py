@@ -12,7 +12,7 @@ from teams.actions.scoring import evaluating, submissions
 from teams.models import Agent, AgentStatus, Role, Worker
 from teams.queries import capacity
 from teams.runtime.agent.thread import AgentEnds
-from teams.runtime.worker import heartbeat
+from teams.runtime.worker import heartbeat, held
 from teams.spec.needs import Offer
 from tests.support.lab.agents import PlayedAgent
 
@@ -58,7 +58,7 @@ class AgentWorker(PlayedWorker):
         for kind in dict.fromkeys(agent.kind for agent in agents):
             if spending.hourly_rate(kind):
                 spending.charge_time(kind, Agent.objects.filter(worker_id=self.id, kind=kind))
-        with mock.patch.object(heartbeat, "WORKER_ID", self.id):
+        with mock.patch.object(held, "WORKER_ID", self.id):
             reports = heartbeat._reports()
         for pk, played in self.held.items():
             played.thread.update(reports.get(pk))

@@ -14,7 +14,7 @@ from teams.actions.ledger import calls, quotas, steps
 from teams.actions.lifecycle import control, deleting, endings, pausing
 from teams.models import Account, Agent, Call, SavedModel, Team, Worker
 from teams.queries import causes
-from teams.runtime.worker import heartbeat
+from teams.runtime.worker import heartbeat, held
 from tests.support.mixed import LARGE, SEAT, SMALL, mixed
 from tests.support.playing import active_teams, end_all, fresh, pass_seconds
 from tests.support.records import arm, experiment
@@ -42,7 +42,7 @@ def test_a_lead_is_of_the_first_kind_and_each_pays_its_own_hours(start, claim):
 def test_one_members_outage_stops_the_whole_team_until_that_model_answers(
     start, claim, worker, monkeypatch
 ):
-    monkeypatch.setattr(heartbeat, "WORKER_ID", worker.pk)
+    monkeypatch.setattr(held, "WORKER_ID", worker.pk)
     run = start(mixed())
     leases = claim(run)
     large, small, _ = (lease.agent.kind.saved_model_id for lease in leases)

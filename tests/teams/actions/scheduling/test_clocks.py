@@ -9,7 +9,7 @@ from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle import pausing
 from teams.models import Agent, Call, Team
 from teams.queries import health
-from teams.runtime.worker import heartbeat
+from teams.runtime.worker import heartbeat, held
 from tests.support.playing import fresh, pass_seconds
 
 
@@ -98,7 +98,7 @@ def test_a_team_that_waits_behind_a_hung_call_fares_as_the_team_that_made_it(sta
 def test_a_team_is_on_hold_while_its_clock_stands_for_time_that_is_not_added_later(
     start, claim, worker, monkeypatch, why
 ):
-    monkeypatch.setattr(heartbeat, "WORKER_ID", worker.pk)
+    monkeypatch.setattr(held, "WORKER_ID", worker.pk)
     run = start((2, 1))
     first, second = claim(run)
     assert not heartbeat._reports()[first.agent.pk].on_hold
