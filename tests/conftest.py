@@ -25,6 +25,7 @@ os.environ.update(
     dict.fromkeys(UNSET, ""),
     PAT_DATA_DIR=DATA_DIR,
     DOCKER_HOST=f"unix://{DATA_DIR}/no-engine",  # never the machine's own
+    OPENBLAS_NUM_THREADS="1",  # as `pat` sets it: more would only spin, beside the other tests
     PAT_MIN_FREE_DISK="10MB",
     PAT_PROGRAM_MEMORY="16GB",  # so that the same teams start together on any machine
     PAT_TOOLCHAIN="false",  # a large download, which a test asks for with `toolchain = true`
@@ -54,6 +55,10 @@ def pytest_addoption(parser):
 
 def pytest_unconfigure():
     shutil.rmtree(DATA_DIR, ignore_errors=True)
+
+
+def pytest_sessionstart():
+    gc.set_threshold(20_000)  # Python's default looks for garbage after every 700 objects
 
 
 def pytest_itemcollected(item):
@@ -109,6 +114,18 @@ def _unwrapped_pages():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Client, "request", request)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _emptied_without_a_flush():
+    """A test that commits its rows has them deleted afterwards."""
+    from django.test import TransactionTestCase
+
+    from tests.support.tables import empty_tables
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: empty_tables())
         yield
 
 

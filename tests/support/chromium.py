@@ -9,7 +9,8 @@ import pytest
 
 def find_chromium(playwright):
     """Return the `executable_path` to launch: one on PATH, or else Playwright's own download."""
-    for name in ("chromium", "chromium-browser", "google-chrome"):
+    # The shell opens a tab for less than half the CPU, as it draws no window around it.
+    for name in ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"):
         if path := shutil.which(name):
             return path
     own = Path(playwright.chromium.executable_path)

@@ -38,6 +38,7 @@ def _migrate():
         servers.disconnect()
         with psycopg.connect(settings.database_url, dbname="postgres", autocommit=True) as cluster:
             cluster.execute(f"CREATE DATABASE {TEMPLATE} TEMPLATE pat")
+            cluster.execute("ALTER SYSTEM SET fsync = off")  # no copy has to outlast a power cut
 
 
 if __name__ == "__main__":

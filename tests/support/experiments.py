@@ -1,5 +1,9 @@
 """These functions write a tiny problem, and launch experiments on it."""
 
+from contextlib import suppress
+
+import psycopg
+
 from tests.support.model_server import Say, call
 from tests.support.waiting import wait_for
 
@@ -48,7 +52,14 @@ def result(stack, experiment_id):
 
 
 def ended(stack, experiment_id, timeout=270):
-    """Wait for the run to end, asking seldom, as each answer takes the processor from the run."""
+    """Wait for the run to end, and return its result.
+
+    Each result takes the processor from the run, so this watches the run's row where it can.
+    """
+    if url := stack.env.get("DATABASE_URL"):
+        live = "SELECT 1 FROM teams_experiment WHERE id = %s AND ended_at IS NULL"
+        with suppress(psycopg.OperationalError), psycopg.connect(url, autocommit=True) as database:
+            wait_for(lambda: not database.execute(live, [experiment_id]).rowcount, timeout, 0.1)
     return wait_for(
         lambda: (now := result(stack, experiment_id))["ended_at"] and now, timeout, every=0.4
     )

@@ -1,14 +1,14 @@
-"""Modules that follow each other share one `pat up`, which takes 20 seconds of CPU to start."""
+"""Modules that follow each other share one `pat up`, which takes seconds of CPU to start."""
 
 import redis
 from django.core.management import call_command
-from django.db import connection, connections, transaction
+from django.db import connections
 
-from pat_web.local.installation import model_tables
 from sandbox.files import remove
 from teams.actions import accounts
 from teams.models import Agent, Check, Evaluation, Experiment, WebServer, Worker
 from tests.support.stack import Stack
+from tests.support.tables import empty_tables
 
 
 class SharedStack:
@@ -69,7 +69,4 @@ class SharedStack:
         for folder in ("added", "problems", "workspaces"):
             for path in (self._stack.data_dir / folder).glob("*"):
                 remove(path)
-        with transaction.atomic(), connection.cursor() as cursor:
-            for table in model_tables():
-                if table not in (Worker._meta.db_table, WebServer._meta.db_table):
-                    cursor.execute(f'DELETE FROM "{table}"')
+        empty_tables(Worker, WebServer)

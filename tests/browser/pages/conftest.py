@@ -7,13 +7,12 @@ about a second. Each test begins with an empty database.
 import uuid
 
 import pytest
-from django.db import connection, transaction
 
-from pat_web.local.installation import model_tables
 from pat_web.local.servers import disconnect
 from teams.actions.checks import exchange
 from teams.models import CheckKind
 from teams.runtime.worker import checks
+from tests.support.tables import empty_tables
 from tests.support.web_server import web_server
 
 
@@ -30,9 +29,7 @@ def served(django_db_setup, django_db_blocker):
 def _emptied_afterwards(chromium, served):
     yield
     served.finish_requests()
-    with transaction.atomic(), connection.cursor() as cursor:
-        for table in model_tables():
-            cursor.execute(f'DELETE FROM "{table}"')
+    empty_tables()
 
 
 @pytest.fixture(autouse=True)
