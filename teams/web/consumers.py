@@ -50,10 +50,11 @@ class Watcher(AsyncWebsocketConsumer):  # type: ignore[misc]
         host = dict(self.scope["headers"])[b"host"].decode("latin-1")
         scheme = "https" if self.scope.get("scheme") == "wss" else "http"
         admit = database_sync_to_async(readers.admit)
-        self.reader = page and await admit(page, self.scope["session"].session_key, host, scheme)
-        if not (page and self.reader):
+        session_key = self.scope["session"].session_key
+        if not page or not (reader := await admit(page, session_key, host, scheme)):
             await self.close()
             return
+        self.reader: readers.Reader = reader
         group = await database_sync_to_async(page.group)()
         self.feed = self.held.enter_context(feeds.watching(page, group))
         await self.accept()
