@@ -15,6 +15,7 @@ from pat_web.slurm import keeper
 from pat_web.slurm.commands import PENDING, Slurm, SlurmError
 from pat_web.slurm.files import Files, Request
 from pat_web.slurm.pool import Pool
+from pat_web.terminal import printable
 
 MOST_OPTION_CHARACTERS = 10_000
 _OWN_JOB = "each worker is one job, with one task on one node"
@@ -36,10 +37,13 @@ PASSED_ON = re.compile(
 def check_options(options: Sequence[str]) -> None:
     if sum(map(len, options)) > MOST_OPTION_CHARACTERS:
         raise SettingError(f"sbatch's options may have {MOST_OPTION_CHARACTERS:,} characters.")
-    for option in options:
+    for before, option in zip(["", *options], options, strict=False):
         name = option.partition("=")[0] if option.startswith("--") else option[:2]
         if why := RESERVED_OPTIONS.get(name):
             raise SettingError(f"Leave out sbatch's {name}: {why}.")
+        if not option.startswith("-") and not re.fullmatch(r"-\w|--[\w-]+", before):
+            # sbatch would run it as the job's script.
+            raise SettingError(f"{printable(option)[:100]!r} is not an option of sbatch.")
 
 
 def worker_settings(config: Config, slurm: Slurm) -> dict[str, str]:

@@ -39,6 +39,12 @@ def test_options_that_would_break_a_job_are_refused(option):
         starting.check_options(["-p", "gpu", option])
 
 
+@pytest.mark.parametrize("before", [[], ["--time=5"], ["-c8"], ["-p", "gpu"]])
+def test_a_word_that_sbatch_would_take_for_a_script_is_refused(before):
+    with pytest.raises(config.SettingError, match="'train' is not an option"):
+        starting.check_options([*before, "train"])
+
+
 def test_jobs_need_a_pat_up_that_their_nodes_can_reach(settings, monkeypatch):
     with pytest.raises(config.SettingError, match="Start `pat up`"):
         starting.worker_settings(settings, OTHER_NODES)
