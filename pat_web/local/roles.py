@@ -17,7 +17,7 @@ from importlib import import_module
 
 import redis
 from django.conf import settings
-from setproctitle import setproctitle
+from setproctitle import setproctitle, setthreadtitle
 
 from pat_web import config, postgres
 from pat_web.local import folder, servers
@@ -27,6 +27,8 @@ from pat_web.startup import importing
 
 def _show_in_ps(role: str) -> None:
     setproctitle(f"pat: {role}")
+    # That sets the short name too. Slurm's proctrack/linuxproc loses a process if it has a space.
+    setthreadtitle(f"pat-{role}")
 
 
 def serve_web(listener: int) -> None:

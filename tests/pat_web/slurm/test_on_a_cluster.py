@@ -119,6 +119,7 @@ def test_a_scripts_run_ends_whole_though_one_of_its_two_jobs_is_cancelled(cluste
         keys = up.env["PAT_SECRET_KEY"], up.env["PROVIDER_API_KEY"]
         for secret in (shared.postgres_password, shared.redis_password, *keys):
             assert secret not in shown
+        assert shown.count("pat: agents") == 2  # So Slurm has track of the workers.
         assert set(up.pids()) == {"postgres", "redis", "web", "reconciler"}
 
         problem = write_problem(tmp_path / "problem", scorer=GATED_SCORER)
@@ -195,18 +196,19 @@ def test_jobs_follow_their_time_limit_and_the_work_until_they_are_stopped(cluste
         wait_for(lambda: steps_of(up, pk), 120, every=0.2)
         (first,) = cluster.jobs()
         limit = f"Job {first} left before its time limit."
+        start(up, "--idle", "4s", "--scratch", tmp_path)  # Later jobs have an hour.
         refused = up.pat("slurm", "start", "--workers", 3, "--", "--partition=absent")
         assert refused.returncode == 1 and "invalid partition" in refused.stderr.lower()
         assert json.loads((up.data_dir / "slurm/request.json").read_text())["workers"] == 1
 
-        wait_for(lambda: limit in endings(up), 90)
+        wait_for(lambda: limit in (up.data_dir / "logs/reconciler.log").read_text(), 90)
         handed_over.set()
         (team,) = ended(up, pk)["arms"][0]["teams"]
         assert team["score"] == 9
         assert [each for each in calls_of(up, team["agents"][0])[:-1] if each["failed"]] == []
         assert "JobState=COMPLETED" in cluster.run("scontrol", "show", "job", first)
 
-        wait_for(lambda: "after 4s with no work" in endings(up)[-1] and not cluster.jobs())
+        wait_for(lambda: "after 4s with no work" in str(endings(up)[-1:]) and not cluster.jobs())
         assert "Left idle: 1" in up.pat("slurm", "status").stdout
         assert cluster.jobs() == []
 
