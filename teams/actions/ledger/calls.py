@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from django.db import transaction
-from django.db.models import F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models import F, OuterRef, Subquery, Sum
 
 from llm.usage import Usage
 from teams.actions import statements
@@ -71,9 +71,9 @@ def withdraw(lease: Lease, call: Call) -> None:
     lease.fence()
     spending.lock_run(call.experiment_id)
     row = Call.objects.filter(pk=call.pk)
-    reserved = _promised_to(row)
+    pending = list(row.filter(state__in=Call.PENDING).select_for_update())  # or a gate may open it
     row.delete()
-    _release(lease.agent, reserved, cost=Decimal(0))
+    _release(lease.agent, pending, cost=Decimal(0))
 
 
 @transaction.atomic
@@ -98,7 +98,7 @@ def fail(
     metered = usage.counts | {"cost": cost}
     lease.fence(activity=Activity.RETRYING, **{name: F(name) + n for name, n in metered.items()})
     row = Call.objects.filter(pk=call.pk)
-    reserved = _promised_to(row)
+    pending = list(row.filter(state__in=Call.PENDING))
     row.update(
         state=state,
         error_kind=error_kind,
@@ -106,7 +106,7 @@ def fail(
         cache_write_1h_tokens=usage.cache_write_1h_tokens,
         **metered,
     )
-    _release(lease.agent, reserved, cost=cost)
+    _release(lease.agent, pending, cost=cost)
 
 
 def abandon(agents: Sequence[Agent], error_kind: str) -> None:
@@ -116,23 +116,24 @@ def abandon(agents: Sequence[Agent], error_kind: str) -> None:
         return
     spending.lock_run(agents[0].team.experiment_id)
     pending = list(rows.select_for_update())  # so that no gate opens one meanwhile
-    reserved = sum((call.reserved for call in pending if call.funded), Decimal(0))
     cost = sum((call.reserved for call in pending if call.state == CallState.OPEN), Decimal(0))
     rows.filter(state=CallState.WAITING).delete()
     own = rows.filter(agent=OuterRef("pk")).order_by().values("agent").annotate(sum=Sum("reserved"))
     callers = Agent.objects.filter(pk__in=rows.values("agent"))
     callers.update(cost=F("cost") + Subquery(own.values("sum")))
     rows.update(state=CallState.LOST, cost=F("reserved"), error_kind=error_kind)
-    _release(agents[0], reserved, cost=cost)
+    _release(agents[0], pending, cost=cost)
 
 
-def pass_on(agent: Agent, *, money: bool) -> set[int]:
-    """Give waiting calls the room at the agent's model, and its run's `money` if any waits for it.
+def pass_on(agent: Agent, *, money: bool, room: bool = True) -> set[int]:
+    """Give waiting calls the `room` at the agent's model, and the `money` of its run.
 
     This returns the ids of the calls that it opens.
     """
     opened, at_gates = funding.fund(agent.team.experiment_id) if money else (set(), set())
-    return opened | gates.open_next(at_gates | gates.limiting(agent.kind.model))
+    if room:
+        at_gates |= gates.limiting(agent.kind.model)
+    return opened | gates.open_next(at_gates)
 
 
 def grant(experiment_id: int) -> set[int]:
@@ -142,13 +143,14 @@ def grant(experiment_id: int) -> set[int]:
     return opened | gates.open_next(at_gates.values_list("gate", flat=True).distinct())
 
 
-def _promised_to(calls: QuerySet[Call]) -> Decimal:
-    funded = calls.filter(state__in=Call.PENDING, funded=True)
-    return sum(funded.values_list("reserved", flat=True), Decimal(0))
+def _release(agent: Agent, ended: Sequence[Call], *, cost: Decimal) -> None:
+    """Replace these calls' reservations by their cost in the run's row, and pass on what is freed.
 
-
-def _release(agent: Agent, reserved: Decimal, *, cost: Decimal) -> None:
-    """Replace a reservation by its cost in the run's row, and pass on what that frees."""
+    A call that only waited frees no room. When a run stops, thousands of those would each search
+    the gate's whole queue, under a lock that other runs need.
+    """
     run = agent.team.experiment_id
+    reserved = sum((call.reserved for call in ended if call.funded), Decimal(0))
     awaited = statements.first_row(_RELEASE, experiment=run, reserved=reserved, cost=cost)
-    pass_on(agent, money=awaited == (True,))
+    were_open = any(call.state == CallState.OPEN for call in ended)
+    pass_on(agent, money=awaited == (True,), room=were_open)

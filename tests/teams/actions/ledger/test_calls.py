@@ -6,7 +6,7 @@ import pytest
 from django.db import connection, transaction
 
 from llm.usage import Usage
-from teams.actions.ledger import calls, steps
+from teams.actions.ledger import calls, gates, steps
 from teams.actions.lifecycle import extending, recovery
 from teams.models import Agent, Call, Experiment
 from teams.queries.health import health
@@ -124,6 +124,19 @@ def test_a_lost_lease_pays_for_its_call_in_flight_and_frees_the_money_of_one_tha
     for lease in reversed(lost):
         recovery.take_back_agents(Agent.objects.filter(pk=lease.agent.pk))
     assert (fresh(run).cost, in_flight()) == (Decimal("0.4"), [call])
+    Record().check()
+
+
+def test_giving_up_a_call_that_only_waited_does_not_search_the_gate(start, claim, monkeypatch):
+    """Thousands do so when a run stops, and each search would read all the others."""
+    leases = claim(start((1, 4), model=narrow(1)))
+    made = [calls.reserve(lease, Decimal("0.1")) for lease in leases]
+    with monkeypatch.context() as patch:
+        patch.delattr(gates, "_OPEN_NEXT")
+        calls.withdraw(leases[1], made[1])
+        calls.abandon([leases[2].agent], "cancelled")
+    calls.withdraw(leases[0], made[0])
+    assert in_flight() == [made[3]]
     Record().check()
 
 
