@@ -115,7 +115,25 @@ def hourly_rate(kind: MemberKind) -> Decimal:
 
 @transaction.atomic
 def charge_time(kind: MemberKind, agents: QuerySet[Agent]) -> None:
-    """Charge these agents of a kind with a price by the hour, up to their teams' clocks."""
+    """Charge these agents of a kind with a price by the hour, and end a run that can't pay more."""
+    total = _charge_agents(kind, agents)
+    run = Experiment.objects.get(pk=kind.arm.experiment_id)
+    run.cost += total
+    # This first look comes before the lock, for which all the run's calls would wait meanwhile.
+    seems_short = run.max_cost is not None and not RemainingBudget(run).covers_time
+    _charge_run(run.pk, total)
+    if seems_short and (locked := lock_run(run.pk)):
+        RemainingBudget(locked).end_run_if_spent()
+
+
+@transaction.atomic
+def charge_last_time(kind: MemberKind, ended: QuerySet[Agent]) -> None:
+    """Charge agents that have ended. The heartbeat checks the cap, as that looks at every agent."""
+    _charge_run(kind.arm.experiment_id, _charge_agents(kind, ended))
+
+
+def _charge_agents(kind: MemberKind, agents: QuerySet[Agent]) -> Decimal:
+    """Charge them up to their teams' clocks, and return the sum."""
     free = agents.select_for_update(no_key=True, skip_locked=True, of=["self"])
     due = defaultdict(list)
     for pk, charged, seconds in free.values_list("pk", "charged_seconds", _CHARGEABLE):
@@ -126,14 +144,12 @@ def charge_time(kind: MemberKind, agents: QuerySet[Agent]) -> None:
             cost = round(hourly_rate(kind) * Decimal(seconds - charged) / 3600, 12)
             Agent.objects.filter(pk__in=ids).update(charged_seconds=seconds, cost=F("cost") + cost)
             total += cost * len(ids)
-    run = Experiment.objects.get(pk=kind.arm.experiment_id)
-    run.cost += total
-    # This first look comes before the lock, for which all the run's calls would wait meanwhile.
-    seems_short = run.max_cost is not None and not RemainingBudget(run).covers_time
-    if total:
-        Experiment.objects.filter(pk=run.pk).update(cost=F("cost") + total)
-    if seems_short and (locked := lock_run(run.pk)):
-        RemainingBudget(locked).end_run_if_spent()
+    return total
+
+
+def _charge_run(experiment_id: int, cost: Decimal) -> None:
+    if cost:
+        Experiment.objects.filter(pk=experiment_id).update(cost=F("cost") + cost)
 
 
 def _unpaid_time(experiment: Experiment) -> tuple[Decimal, Decimal, Decimal]:

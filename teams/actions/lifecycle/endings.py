@@ -50,7 +50,7 @@ def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
     if not arm.experiment.stop_reason and _was_extended(agent.get(), arm):
         raise LeaseLost("the experiment was extended")
     if spending.hourly_rate(lease.agent.kind):
-        spending.charge_time(lease.agent.kind, agent)
+        spending.charge_last_time(lease.agent.kind, agent)
     calls.abandon([lease.agent], "cancelled")
 
 

@@ -95,6 +95,17 @@ def test_an_agent_that_is_taken_back_has_paid_for_its_time(start, claim):
     assert fresh(silent.agent).cost >= Decimal("0.14")
 
 
+def test_an_agent_that_ends_pays_for_its_time_with_no_look_at_the_others(start, claim, monkeypatch):
+    """When 10,000 reach their time limit together, each look would add up all of them."""
+    run = start((2, 1), model=hourly(36), max_cost=100)
+    awake, silent = claim(run)
+    beat_for(awake, 14)
+    monkeypatch.delattr(spending, "RemainingBudget")
+    endings.end_agent(silent, AgentStop.ERROR)
+    assert fresh(silent.agent).cost >= Decimal("0.14")
+    assert fresh(run).cost == fresh(silent.agent).cost + fresh(awake.agent).cost
+
+
 def test_agents_that_rejoin_a_team_are_not_charged_past_the_cap(start, claim):
     run = start((20, 1), model=hourly(36), max_steps=1, max_cost=100)
     last, *early = claim(run)
