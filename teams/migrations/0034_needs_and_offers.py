@@ -7,6 +7,20 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AlterField(
+            model_name="experiment",
+            name="pause_reason",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("person", "Paused by a person"),
+                    ("model", "Paused until the model answers again"),
+                    ("data", "Paused until its data is restored and it is resumed"),
+                    ("disk", "Paused until there is room on the disk"),
+                ],
+                max_length=16,
+            ),
+        ),
         migrations.RemoveField(
             model_name="check",
             name="resources",

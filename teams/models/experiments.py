@@ -49,7 +49,7 @@ class ExperimentStop(models.TextChoices):
 class Pause(models.TextChoices):
     PERSON = "person", "Paused by a person"
     MODEL = "model", "Paused until the model answers again"
-    DATA = "data", "Paused until its data is restored and a person resumes it"
+    DATA = "data", "Paused until its data is restored and it is resumed"
     DISK = "disk", "Paused until there is room on the disk"
 
 

@@ -21,12 +21,15 @@ from teams.models import (
     Experiment,
     LogKind,
     Pause,
+    Role,
     Status,
     Worker,
 )
+from teams.queries import capacity
 
 # An agent that can try the model does so within a heartbeat or two of the time being due.
 UNCLAIMED_RETRY = timedelta(seconds=20)
+NO_SCORER_HAS_DATA = "No worker for evaluations has the data. pat resumes the run once one has it."
 
 
 @transaction.atomic
@@ -102,6 +105,27 @@ def follow_disks() -> None:
                     _resume(experiment, "There is room on the disk again.")
                 elif experiment_id in warnings and experiment.status == Status.RUNNING:
                     _pause(experiment, Pause.DISK, warnings[experiment_id])
+
+
+def follow_data() -> None:
+    """Pause the runs whose scores wait for data that no worker has, and resume them once one has.
+
+    A machine may come back from a restart without its mount, and the clocks would then run out.
+    """
+    wanted = {pk: needs.paths for pk, needs in capacity.awaiting_scores().items() if needs.data}
+    offers = Worker.objects.offers(Role.EVALUATIONS) if wanted else []
+    for problem_id, paths in wanted.items():
+        found = [[offer.data.get(path) for path in paths] for offer in offers]  # None if unknown
+        runs = Experiment.objects.filter(problem=problem_id, stop_reason="")
+        if found and all(False in each for each in found):
+            for pk in runs.filter(status=Status.RUNNING).values_list("pk", flat=True):
+                await_data(pk, NO_SCORER_HAS_DATA)
+        elif any(map(all, found)):
+            waits = Q(pause_reason=Pause.DATA, detail=NO_SCORER_HAS_DATA)
+            for pk in runs.filter(waits).values_list("pk", flat=True):
+                with transaction.atomic():
+                    for experiment in _locked(waits, pk=pk):
+                        _resume(experiment, "A worker has the data again.")
 
 
 def _being_tried() -> Q:

@@ -38,6 +38,7 @@ def reconcile() -> None:
     _attempt(judge_calls.abandon)
     _attempt(recovery.send_again)
     _attempt(pausing.follow_disks)
+    _attempt(pausing.follow_data)
     _attempt(seats.describe_new)
     waiting = Call.objects.filter(state=CallState.WAITING).values_list("experiment", flat=True)
     for experiment_id in waiting.distinct():

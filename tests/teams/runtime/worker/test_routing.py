@@ -11,7 +11,7 @@ from inputs.faults import InputError
 from sandbox.protocol import SandboxError
 from teams.actions.checks import exchange
 from teams.actions.checks.worker_checker import WorkerChecker
-from teams.actions.lifecycle import recovery
+from teams.actions.lifecycle import pausing, recovery
 from teams.actions.scheduling import admission, dispatch, workers
 from teams.models import Agent, Check, CheckKind, Evaluation, ProblemVersion, Role, Worker
 from teams.planning import estimates, plans
@@ -279,6 +279,24 @@ def test_a_worker_states_the_data_that_it_finds_and_keeps_offering_it(start, unl
         stated.append(fresh(this).data[str(path)])
     assert stated == [False, True, True]
     assert (fresh(this).sandbox, fresh(this).fault) == ("bubblewrap", "")
+
+
+def test_a_run_is_paused_for_as_long_as_no_scorer_has_its_data(start, claim):
+    run = start((1, 1))
+    hand_in(claim(run)[0], "1")
+    require(run, data=frozenset([("corpus", "/c")]))
+    add("evaluations", data={"/c": False})
+    other = add("evaluations")
+
+    def follow(data):
+        Worker.objects.filter(pk=other.pk).update(data=data)
+        pausing.follow_data()
+        return fresh(run).status
+
+    statuses = [follow(data) for data in ({}, {"/c": False}, {}, {"/c": True})]
+    assert statuses == ["running", "paused", "paused", "running"]
+    pausing.await_data(run.pk, "The data has changed since the launch.")
+    assert follow({"/c": True}) == "paused"
 
 
 def test_the_page_counts_no_slots_of_a_broken_worker_and_keeps_paths_to_administrators(
