@@ -34,7 +34,7 @@ def test_each_unit_has_one_holder_and_waiters_go_in_order(tmp_path):
         with resources.hold(["rig"]):
             for number in range(4):
                 pool.submit(use, number)
-                wait_for(lambda n=number: len(list(tmp_path.glob("*/rig/ticket-*"))) > n)
+                wait_for(lambda n=number: len(list(tmp_path.glob("**/rig/ticket-*"))) > n)
             assert served == []
         wait_for(lambda: len(served) == 4)
     assert served == [(number, "b") for number in range(4)]
