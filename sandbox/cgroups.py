@@ -93,6 +93,8 @@ class Cgroup:
             and _number(self._memory, self._files.used) <= _MOST_LEFT_BYTES
             and not self._was_refused_a_fork()
             and not self._ran_out_of_memory()
+            # The next command would be blamed for these hits if the machine ran out of memory.
+            and not (self._files.hits and self._reached_memory_limit())
         )
 
     def remove(self) -> None:

@@ -144,6 +144,11 @@ def test_a_cgroup_that_is_not_as_new_is_removed(cgroup_of, script):
     assert not any(map(Path.exists, cgroup_of(script, limits=Limits(memory=32 * MB))))
 
 
+def test_no_command_inherits_a_count_of_the_times_that_the_limit_was_reached(cgroup_of):
+    used = cgroup_of("head -c 40M /dev/zero > cached; rm cached", limits=Limits(memory=24 * MB))
+    assert not [count for folder in used for count in folder.glob("memory.failcnt")]
+
+
 def test_a_sandbox_takes_its_cgroups_with_it(delegated, cache_dir, environment, workspace):
     command = Command(WHERE, workspace, environment, 60)
     used = folders(delegated, open_sandbox("bubblewrap", cache_dir).run(command).output)
