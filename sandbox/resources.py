@@ -171,7 +171,8 @@ def _turn(folder: Path, cancel: threading.Event) -> Iterator[None]:
         try:
             for earlier in sorted(path for path in folder.glob("ticket-*") if path < ticket):
                 with suppress(FileNotFoundError), earlier.open() as theirs:
-                    while not try_lock(theirs):
+                    # NFS gives no exclusive lock on a file that is open only for reading.
+                    while not try_lock(theirs, fcntl.LOCK_SH):
                         if cancel.wait(_POLL_SECONDS):
                             break
                     else:

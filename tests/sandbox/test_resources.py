@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +25,19 @@ def test_anything_else_is_refused(text):
         parse(text)
 
 
-def test_each_unit_has_one_holder_and_waiters_go_in_order(tmp_path):
+@pytest.fixture
+def as_on_nfs(monkeypatch):
+    flock = fcntl.flock
+
+    def strict(file, kind):
+        if not (file.writable() if kind & fcntl.LOCK_EX else file.readable()):
+            raise OSError(errno.EBADF, "The file is not open for this kind of lock")
+        flock(file, kind)
+
+    monkeypatch.setattr(fcntl, "flock", strict)
+
+
+def test_each_unit_has_one_holder_and_waiters_go_in_order(tmp_path, as_on_nfs):
     resources, served = Resources(tmp_path, {"rig": ("a", "b")}), []
 
     def use(number):
