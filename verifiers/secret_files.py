@@ -21,7 +21,7 @@ _NAMES = (
     *("*service[-_]account*.json", "*serviceaccount*.json", "*-adminsdk-*.json"),
     *("*.tfstate", "*.tfstate.backup", "*.tfvars"),
     *("token.json", ".mcp.json", ".yarnrc.yml", ".condarc", "pip.conf", "api[-_]key.txt"),
-    "local_token.json",  # pat's own, if its data folder is inside a repository
+    *("secret_key", "local_token.json", "shared_servers.json"),  # of pat's own data folder
     *(".bash_history", ".zsh_history", ".python_history"),
     *(".env", ".env[._-]*", "*.env"),
 )
@@ -29,7 +29,7 @@ _NAMES = (
 _PAIRS = frozenset(
     {".docker/config.json", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"}
     | {".config/gcloud", "gh/hosts.yml", ".codex/auth.json"}
-    | {".huggingface/token", "huggingface/token"}
+    | {".huggingface/token", "huggingface/token", "slurm/request.json"}
 )
 _SSH_KEY = r"id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]+)?(\.bak|\.old)?\Z"
 _SECRET = re.compile("|".join([_SSH_KEY, *map(fnmatch.translate, _NAMES)]))

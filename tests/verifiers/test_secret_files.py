@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inputs.faults import InputError
+from pat_web import config, shared_servers
+from pat_web.local.folder import LOCAL_TOKEN
 from sandbox.files import File
 from sandbox.protocol import Command
 from tests.support.repositories import git, write_repository
@@ -23,7 +25,6 @@ SECRETS = [
     *(".env", ".env.local", ".env.production", "prod.env", ".envrc", ".netrc", ".npmrc", ".pypirc"),
     *(".git-credentials", "id_rsa", "id_ed25519_work", ".ssh", ".aws", "server.pem", "tls.key"),
     *("my-service-account-1.json", "credentials.json", ".docker/config.json", "secrets.toml"),
-    "local_token.json",
 ]
 PLAIN = [
     *(".env.example", ".env.local.sample", ".env.template", "example.env", "id_rsa.pub", "env.py"),
@@ -52,6 +53,16 @@ def test_a_folders_secrets_are_left_out_and_named(judge, make_problem):
     assert set(problem.starter()) == {"answer", ".env.example"}
     assert list(problem.left_out) == secrets
     assert ".env, input/id_rsa, starter/.env.local" in said[0]
+
+
+def test_a_data_folder_inside_a_problem_gives_away_no_credential(make_problem, monkeypatch):
+    names = [LOCAL_TOKEN, shared_servers.FILE, config.SLURM_REQUEST]
+    problem = make_problem(files={f"starter/pat/{name}": KEY for name in names})
+    monkeypatch.setenv("PAT_DATA_DIR", str(problem.folder / "starter/pat"))
+    monkeypatch.delenv("PAT_SECRET_KEY")
+    assert config.load().secret_key
+    assert set(problem.starter()) == {"answer"}
+    assert len(problem.left_out) == 4
 
 
 def test_a_secret_that_is_a_link_or_a_folder_of_links_is_left_out_too(make_problem):
