@@ -30,10 +30,15 @@ class Hit:
     after: str
 
 
-def in_posts(
-    words: str, experiment: Experiment | None, moment: Moment | None = None
-) -> list[Hit] | None:
-    """Return the newest hits, or None if the search took too long to find any."""
+@dataclass(frozen=True)
+class Found:
+    """These are the newest hits. If the search was `cut_short`, there may be older ones."""
+
+    hits: list[Hit]
+    cut_short: bool = False
+
+
+def in_posts(words: str, experiment: Experiment | None, moment: Moment | None = None) -> Found:
     posts = Post.objects.filter(Q(title__icontains=words) | Q(body__icontains=words))
     if experiment:
         posts = posts.filter(forum__team__experiment=experiment)
@@ -41,17 +46,14 @@ def in_posts(
     candidates = search_index.candidates(
         Searched.POSTS, words, experiment.pk if experiment else None
     )
-    hits = _hits(
+    found = _find(
         _newest_first(posts.prefetch_related("forum__team__arm"), candidates), words, moment
     )
-    marked(hit.row for hit in hits or [] if isinstance(hit.row, Post))
-    return hits
+    marked(hit.row for hit in found.hits if isinstance(hit.row, Post))
+    return found
 
 
-def in_steps(
-    words: str, experiment: Experiment | None, moment: Moment | None = None
-) -> list[Hit] | None:
-    """Return the newest hits, or None if the search took too long to find any."""
+def in_steps(words: str, experiment: Experiment | None, moment: Moment | None = None) -> Found:
     # Calls and results are JSON, and a call's arguments are JSON inside that.
     once = json.dumps(words, ensure_ascii=False)[1:-1]
     twice = json.dumps(json.dumps(words)[1:-1])[1:-1]
@@ -65,12 +67,12 @@ def in_steps(
     candidates = search_index.candidates(
         Searched.STEPS, words, experiment.pk if experiment else None
     )
-    return _hits(
+    return _find(
         _newest_first(steps.prefetch_related("agent__team__arm"), candidates), words, moment
     )
 
 
-def _hits(rows: Iterable[Post | Step], words: str, moment: Moment | None) -> list[Hit] | None:
+def _find(rows: Iterable[Post | Step], words: str, moment: Moment | None) -> Found:
     hits: list[Hit] = []
     try:
         for row in rows:
@@ -86,8 +88,8 @@ def _hits(rows: Iterable[Post | Step], words: str, moment: Moment | None) -> lis
             if len(hits) == MOST_HITS:
                 break
     except TimeoutError:
-        return hits or None
-    return hits
+        return Found(hits, cut_short=True)
+    return Found(hits)
 
 
 def _newest_first(rows: QuerySet[Any], candidates: Iterable[Q]) -> Iterator[Any]:

@@ -10,7 +10,7 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from teams.actions import indexing
+from teams.actions import accounts, indexing
 from teams.actions.lifecycle import deleting
 from teams.analysis import grams
 from teams.models import LateEdit, Searched, SearchSegment, SearchShard, Step
@@ -51,7 +51,7 @@ def build():
 
 
 def found(words, run=None, where=search.in_steps):
-    return [hit.row.pk for hit in where(words, run)]
+    return [hit.row.pk for hit in where(words, run).hits]
 
 
 def read_for(words, run=None):
@@ -171,3 +171,18 @@ def test_a_deleted_run_leaves_the_index():
     deleting.delete(agent.team.experiment)
     build()
     assert not SearchShard.objects.exists()
+
+
+def test_a_search_that_runs_out_of_time_shows_its_hits_and_says_so(client, monkeypatch):
+    client.force_login(accounts.local_owner())
+    step(solo(), at=1, text="a quokka")
+    assert "took too long" not in client.get("/search?q=quokka").text
+
+    def then_out_of_time(*arguments, candidates=search_index.candidates):
+        yield from candidates(*arguments)
+        raise TimeoutError
+
+    monkeypatch.setattr(search_index, "candidates", then_out_of_time)
+    posts, steps = client.get("/search?q=quokka").text.split('id="steps"')
+    assert "took too long" in posts and "None." not in posts
+    assert "took too long" in steps and "quokka" in steps
