@@ -34,7 +34,7 @@ if TYPE_CHECKING:  # cryptography takes 7 MB, which an idle server has no need o
 KEPT = timedelta(days=7)
 LOST_AFTER = timedelta(seconds=30)
 BEAT_SECONDS = 5.0
-LONGEST_WAIT = 60.0  # seconds
+LONGEST_WAIT = 45.0  # seconds: longer than LOST_AFTER, and shorter than a proxy's usual minute
 PAUSE = 0.1
 
 
