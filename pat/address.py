@@ -21,6 +21,13 @@ class Address:
     url: str
     token: str = field(repr=False)
     direct: bool  # whether to pass by any proxy that the environment names
+    behind_proxy: bool = False  # whether this is the plain port of a server with PAT_PUBLIC_URL
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """A server behind a proxy redirects a plain request, unless it comes as the proxy's do."""
+        as_proxy = {"X-Forwarded-Proto": "https"} if self.behind_proxy else {}
+        return {"Authorization": f"Bearer {self.token}", **as_proxy}
 
 
 def locator(url: str | None, token: str | None) -> Callable[[], Address]:
@@ -104,7 +111,8 @@ def _local(folder: Path, token: str | None) -> Address:
     if local["machine"] != socket.gethostname():  # as with a cluster's shared home folder
         elsewhere = f"The server of {folder} runs on {local['machine']}, not on this machine."
         raise Unreachable(f"{elsewhere} To reach it, {otherwise}")
-    return Address(local["url"], token or local["token"], direct=True)
+    behind_proxy = bool(local["public_url"])
+    return Address(local["url"], token or local["token"], direct=True, behind_proxy=behind_proxy)
 
 
 def _left_by_server(folder: Path) -> dict[str, str] | None:

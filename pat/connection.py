@@ -106,14 +106,13 @@ class Connection:
         except Unreachable as error:
             raise _Lost(str(error), sent=False) from None
         self.url = address.url
-        own = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
         try:
             response = self._http.request(
                 method,
                 f"{address.url}/api{path}",
                 params={name: value for name, value in (query or {}).items() if value is not None},
                 content=content,
-                headers={**own, **(headers or {})},
+                headers={"Content-Type": "application/json", **address.headers, **(headers or {})},
                 timeout=httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
             )
         except httpx2.InvalidURL as error:

@@ -123,7 +123,8 @@ def local_token(config: Config, url: str) -> Iterator[None]:
     path = config.data_dir / LOCAL_TOKEN
     with tempfile.NamedTemporaryFile("w", dir=config.data_dir, delete=False) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        json.dump({"url": url, "token": token, "machine": socket.gethostname()}, file)
+        where = {"url": url, "public_url": config.public_url, "machine": socket.gethostname()}
+        json.dump(where | {"token": token}, file)
         file.flush()
         Path(file.name).replace(path)
         try:

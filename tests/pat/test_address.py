@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from django.core.asgi import get_asgi_application
 
 import pat
 from pat import Client, Refused, Unreachable
@@ -16,6 +17,7 @@ from pat_web import config
 from pat_web.local import folder
 from tests.support.records import arm, experiment
 from tests.support.unreliable import UnreliableProxy
+from tests.support.web_server import web_server
 
 LOCAL, LAB, OTHER = "http://127.0.0.1:9", "https://lab.invalid", "https://other.invalid"
 
@@ -161,3 +163,18 @@ def test_the_manual_names_all_that_is_public(pytestconfig):
     classes = (pat.Client, pat.Run, pat.Study)
     members = [name for each in classes for name in vars(each) if not name.startswith("_")]
     assert [name for name in (*pat.__all__, *members) if name not in manual] == []
+
+
+def test_the_local_server_is_reached_also_if_it_redirects_plain_requests(
+    served, settings, monkeypatch
+):
+    monkeypatch.setenv("PAT_PUBLIC_URL", LAB)
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    settings.SECURE_SSL_REDIRECT = True
+    application = get_asgi_application()  # a new one, as its middleware reads the settings once
+    monkeypatch.setattr("pat_web.asgi.application", application)
+    with web_server() as server, hosting(server.url) as token:
+        with Client() as client:
+            assert client.runs() == []
+        with Client(server.url, token) as client, pytest.raises(Refused, match="HTTP 301"):
+            client.runs()
