@@ -22,6 +22,7 @@ from teams.queries.people import ExpiredToken
 from teams.queries.tallies import Tally
 from teams.spec.members import Harness
 from teams.web.api.tokens import Token
+from teams.web.permissions import READ
 from verifiers.verdict import Verdict
 
 
@@ -60,7 +61,7 @@ class _Installation(Collector):
 @never_cache
 def metrics(request: HttpRequest) -> HttpResponse:
     try:
-        if not Token()(request):
+        if not Token(READ)(request):
             return _refusal("Send a valid token, in the header `Authorization: Bearer TOKEN`.")
     except ExpiredToken as error:
         return _refusal(str(error))
