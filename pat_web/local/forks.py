@@ -82,10 +82,13 @@ class Fork:
 
     def poll(self) -> int | None:
         if self._status is None:
-            with suppress(ChildProcessError):  # another thread has just taken the status
+            try:
                 ended, status = os.waitpid(self.pid, os.WNOHANG)
-                if ended:
-                    self._status = os.waitstatus_to_exitcode(status)
+            except ChildProcessError:
+                # It has ended. Another thread took its status, or SIGCHLD is ignored.
+                return 0 if self._status is None else self._status
+            if ended:
+                self._status = os.waitstatus_to_exitcode(status)
         return self._status
 
     def wait(self, timeout: float = math.inf) -> None:

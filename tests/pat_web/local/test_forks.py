@@ -111,3 +111,13 @@ def test_a_fork_that_is_never_started_does_nothing_and_ends_with_its_host(tmp_pa
     wait_for(lambda: not living(standing_by))
     assert status == -signal.SIGKILL
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_fork_is_seen_to_end_though_the_host_was_started_with_sigchld_ignored(tmp_path):
+    code = """
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.alarm(60)
+        fork(toy(print), logs).close()
+        print("closed")
+        """
+    assert printed(tmp_path, code) == "closed\n"
