@@ -49,6 +49,7 @@ class Record:
     url: str | None = None
     ready: bool = False
     children: dict[str, int] = field(default_factory=dict)
+    machine: str = field(default_factory=socket.gethostname)
 
 
 class FolderInUse(SettingError):
@@ -68,16 +69,30 @@ def open_lock(config: Config, name: str) -> IO[str]:
 
 
 def current(config: Config) -> Record | None:
-    """Return the record of the folder's living host, if it has one."""
+    """Return the record of the folder's living host, if it has one on this machine."""
+    record = _held_by(config)
+    return record if record and psutil.pid_exists(record.pid) else None
+
+
+def require_no_host_elsewhere(config: Config) -> None:
+    """Raise FolderInUse if another machine holds the folder, as another login node may."""
+    record = _held_by(config)
+    if record and record.machine != socket.gethostname() and not psutil.pid_exists(record.pid):
+        raise FolderInUse(
+            f"The data folder {config.data_dir} is in use by pat on {record.machine}. "
+            "Run this command there, or set PAT_DATA_DIR to another folder."
+        )
+
+
+def _held_by(config: Config) -> Record | None:
     with open_lock(config, "host") as lock:
         if try_lock(lock, fcntl.LOCK_SH):
             return None
     try:
         fields = json.loads(_record_path(config).read_text())
-        record = Record(**fields | {"service": Service(fields["service"])})
+        return Record(**fields | {"service": Service(fields["service"])})
     except (FileNotFoundError, ValueError):
         return None
-    return record if psutil.pid_exists(record.pid) else None
 
 
 def write(config: Config, record: Record) -> None:
@@ -92,6 +107,7 @@ def hold(config: Config, service: Service) -> Iterator[int]:
     with open_lock(config, "host") as host, open_lock(config, "children") as children:
         deadline = time.monotonic() + PATIENCE
         while not try_lock(host):
+            require_no_host_elsewhere(config)
             other = current(config)
             # A host that runs only the database serves a short command, and will soon be gone.
             lasting = other and (other.service != Service.DATABASE or service != Service.SITE)

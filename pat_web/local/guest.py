@@ -88,6 +88,7 @@ def _join(config: Config, needed: Service, seat: IO[str]) -> Record:
         fcntl.flock(seat, fcntl.LOCK_SH)  # waits while a headless host is stopping
         record = folder.current(config)
         if record is None:
+            folder.require_no_host_elsewhere(config)
             if started and started.poll() not in (None, 0, os.EX_TEMPFAIL):
                 log = (config.data_dir / "logs" / "headless.log").read_text(errors="replace")
                 raise SetupError(log[-4000:].strip() or "The private server was killed.")

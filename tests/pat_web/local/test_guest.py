@@ -1,10 +1,13 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
 
+from pat_web import config
+from pat_web.local import folder
 from tests.support.processes import living
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
@@ -55,3 +58,16 @@ def test_a_killed_command_takes_its_private_workers_with_it(tmp_path):
         processes = hosted(stack)
         command.kill()
     wait_for(lambda: not living(processes))
+
+
+def test_a_command_names_the_other_machine_that_holds_its_folder(tmp_path):
+    stack, no_pid = Stack(tmp_path), 2**22 + 1
+    settings = replace(config.load(), data_dir=stack.data_dir)
+    with folder.hold(settings, folder.Service.SITE):
+        folder.write(settings, folder.Record(no_pid, folder.Service.SITE, "", machine="login2"))
+        assert "in use by pat on login2" in stack.pat("token").stderr
+        with (
+            pytest.raises(folder.FolderInUse, match="on login2"),
+            folder.hold(settings, folder.Service.SITE),
+        ):
+            pass
