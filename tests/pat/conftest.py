@@ -1,9 +1,6 @@
 """Most of these tests ask a web server in this process about stored runs. No worker runs."""
 
-import uuid
-
 import pytest
-from django.conf import settings
 from django.db import connection, transaction
 
 from pat import Client, client, polling
@@ -11,9 +8,7 @@ from pat import connection as client_connection
 from pat_web.local.installation import model_tables
 from pat_web.local.servers import disconnect
 from teams.actions import accounts
-from teams.actions.checks import exchange
-from teams.models import CheckKind
-from teams.runtime.worker import checks
+from tests.support.checking import answer_checks_while_waiting
 from tests.support.unreliable import UnreliableProxy
 from tests.support.web_server import web_server
 
@@ -39,12 +34,7 @@ def _server(django_db_setup, django_db_blocker):
 @pytest.fixture
 def served(_server, monkeypatch):
     """A request that waits for a worker to check a problem does that work itself."""
-
-    def work(seconds):
-        if check := exchange.claim(uuid.uuid4(), CheckKind.values, settings.PAT_RESOURCES.units):
-            checks.answer(check)
-
-    monkeypatch.setattr(exchange, "_pause", work)
+    answer_checks_while_waiting(monkeypatch)
     yield _server
     _server.finish_requests()
     with transaction.atomic(), connection.cursor() as cursor:

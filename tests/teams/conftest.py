@@ -3,12 +3,11 @@ import uuid
 import pytest
 
 from teams.actions import accounts
-from teams.actions.checks import exchange
 from teams.actions.lifecycle import launch, leases
 from teams.actions.scheduling import clocks
-from teams.models import Agent, CheckKind, Worker
-from teams.runtime.worker import checks
+from teams.models import Agent, Worker
 from teams.spec import schema
+from tests.support.checking import answer_checks_while_waiting
 from tests.support.experiments import write_problem
 from tests.support.machines import lasting_heartbeat
 from tests.support.model_server import PRICE
@@ -31,12 +30,7 @@ def worker(db):
 @pytest.fixture
 def checking_worker(db, monkeypatch):
     """Plays a worker for evaluations: it answers a check while the process that asked waits."""
-
-    def work(seconds):
-        if check := exchange.claim(uuid.uuid4(), CheckKind.values, lambda _: True):
-            checks.answer(check)
-
-    monkeypatch.setattr(exchange, "_pause", work)
+    answer_checks_while_waiting(monkeypatch)
 
 
 @pytest.fixture

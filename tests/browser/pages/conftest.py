@@ -4,14 +4,10 @@ So a run that is stored as live stays as it is, a launch leaves its teams waitin
 about a second. Each test begins with an empty database.
 """
 
-import uuid
-
 import pytest
 
 from pat_web.local.servers import disconnect
-from teams.actions.checks import exchange
-from teams.models import CheckKind
-from teams.runtime.worker import checks
+from tests.support.checking import answer_checks_while_waiting
 from tests.support.tables import empty_tables
 from tests.support.web_server import web_server
 
@@ -35,9 +31,4 @@ def _emptied_afterwards(chromium, served):
 @pytest.fixture(autouse=True)
 def _checked_without_a_worker(monkeypatch):
     """A request that waits for a worker to check a problem does that work itself."""
-
-    def work(seconds):
-        if check := exchange.claim(uuid.uuid4(), CheckKind.values, lambda _: True):
-            checks.answer(check)
-
-    monkeypatch.setattr(exchange, "_pause", work)
+    answer_checks_while_waiting(monkeypatch)

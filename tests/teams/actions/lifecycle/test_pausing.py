@@ -23,7 +23,7 @@ def test_a_pause_during_the_first_admission_can_be_resumed(start, claim, monkeyp
     run = start((1, 1))
     Worker.objects.update(slots=1)
     with monkeypatch.context() as patch:
-        patch.setattr(admission, "lacking", lambda *_: pausing.pause(run) or "")
+        patch.setattr(admission, "unscorable", lambda *_: pausing.pause(run) or "")
         admission.admit()
     assert fresh(run).status == "paused"
     pausing.resume(run)

@@ -80,9 +80,9 @@ def test_a_late_save_undoes_neither_a_later_one_nor_a_launch(browser, form, open
 def test_a_reload_while_a_launch_is_checked_says_so(browser, form, monkeypatch):
     pages, check_and_launch = [], views.launch.check_and_launch
 
-    def reload_meanwhile(*args):
+    def reload_meanwhile(*args, **options):
         pages.append(browser.get("/launch").text)
-        return check_and_launch(*args)
+        return check_and_launch(*args, **options)
 
     monkeypatch.setattr(views.launch, "check_and_launch", reload_meanwhile)
     browser.post("/launch", form)
