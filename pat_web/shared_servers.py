@@ -21,7 +21,9 @@ class SharedServers:
 
     @property
     def database_url(self) -> str:
-        return f"postgresql://pat:{self.postgres_password}@{self._host}:{self.postgres_port}/pat"
+        """With SCRAM, whoever takes the port while pat is down gets no password and no trust."""
+        server = f"pat:{self.postgres_password}@{self._host}:{self.postgres_port}"
+        return f"postgresql://{server}/pat?require_auth=scram-sha-256"
 
     @property
     def redis_url(self) -> str:

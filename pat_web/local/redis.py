@@ -15,6 +15,8 @@ from sandbox import conda
 
 # Redis marks warnings with "#". Two don't apply: saving is off, and the socket is private.
 ALARMING = re.compile(r" # (?!.*(overcommit|require authentication))")
+# Before version 7, these let whoever has the password write files and run code as this user.
+WITHDRAWN = "".join(f'rename-command {name} ""\n' for name in ("CONFIG", "DEBUG", "MODULE"))
 
 
 def find_program(config: Config, progress: Callable[[str], None]) -> Path:
@@ -26,7 +28,7 @@ def prepare(config: Config, progress: Callable[[str], None]) -> Program:
     command: list[str | Path] = [find_program(config, progress)]
     if known := shared_servers.read(config.data_dir):
         secret = config.socket_dir / "redis.conf"  # as anyone can read a command line
-        write_private(secret, f"requirepass {known.redis_password}\n")
+        write_private(secret, f"requirepass {known.redis_password}\n{WITHDRAWN}")
         command.append(secret)
     if shared := sharing.listening(config):
         command += ["--bind", shared.address, "--port", str(shared.redis_port)]

@@ -1,10 +1,13 @@
 """The private servers listen on the network only when asked to, and then need passwords."""
 
 import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import psutil
 import pytest
+from redis import Redis, ResponseError
 
 from pat_web import config, shared_servers
 from pat_web.celery import app, broker_url
@@ -37,6 +40,8 @@ def test_shared_servers_let_in_only_those_who_have_the_passwords(asked):
         assert ports_of(supervisor) == {("127.0.0.1", port) for port in ports}
         assert postgres.connection_error(shared.database_url) is None
         assert redis.connection_error(shared.redis_url) is None
+        with Redis.from_url(shared.redis_url) as client, pytest.raises(ResponseError):
+            client.config_get("dir")
         for guess in ("", "wrong"):
             stranger = replace(shared, postgres_password=guess, redis_password=guess)
             assert "password" in postgres.connection_error(stranger.database_url)
@@ -54,6 +59,20 @@ def test_shared_servers_let_in_only_those_who_have_the_passwords(asked):
         assert ports_of(supervisor) == set()
     sharing.arrange(asked)
     assert shared_servers.read(asked.data_dir) == shared
+
+
+@pytest.mark.parametrize("method", [0, 3], ids=["no password", "password in clear"])
+def test_a_worker_tells_nothing_to_another_server_on_the_port_of_postgres(method):
+    with socket.create_server(("127.0.0.1", 0)) as other, ThreadPoolExecutor() as pool:
+        shared = shared_servers.SharedServers("127.0.0.1", other.getsockname()[1], 0, "one", "")
+        plain = "&sslmode=disable&gssencmode=disable"
+        error = pool.submit(postgres.connection_error, shared.database_url + plain)
+        other.settimeout(60)
+        with other.accept()[0] as worker:
+            worker.recv(1_000)
+            worker.sendall(struct.pack("!cii", b"R", 8, method))
+            assert worker.recv(1_000) == b""
+    assert "scram-sha-256" in error.result()
 
 
 def test_nothing_is_shared_by_default(asked):
