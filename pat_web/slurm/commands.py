@@ -13,9 +13,10 @@ from pat_web.terminal import printable
 PATIENCE_SECONDS = 60
 PENDING = "PENDING"
 # Slurm stores the environment of `sbatch` with the job, so it gets only what starts Python.
+# With an array, another cluster or a wait, pat could not follow its jobs.
 PUBLIC_VARIABLES = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|LD_LIBRARY_PATH|PYTHON(PATH|HOME|USERBASE)"
-    r"|SLURM_CONF(_SERVER)?|SBATCH_\w+"
+    r"|SLURM_CONF(_SERVER)?|SBATCH_(?!(ARRAY_INX|CLUSTERS|WAIT)$)\w+"
 )
 
 

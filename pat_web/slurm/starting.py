@@ -39,8 +39,10 @@ def check_options(options: Sequence[str]) -> None:
         raise SettingError(f"sbatch's options may have {MOST_OPTION_CHARACTERS:,} characters.")
     for before, option in zip(["", *options], options, strict=False):
         name = option.partition("=")[0] if option.startswith("--") else option[:2]
-        if why := RESERVED_OPTIONS.get(name):
-            raise SettingError(f"Leave out sbatch's {name}: {why}.")
+        for reserved, why in RESERVED_OPTIONS.items():
+            # sbatch takes the start of a long option for the whole, as in --cluster.
+            if name == reserved or (name.startswith("--") and reserved.startswith(name)):
+                raise SettingError(f"Leave out sbatch's {name}: {why}.")
         if not option.startswith("-") and not re.fullmatch(r"-\w|--[\w-]+", before):
             # sbatch would run it as the job's script.
             raise SettingError(f"{printable(option)[:100]!r} is not an option of sbatch.")

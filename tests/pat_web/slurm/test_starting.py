@@ -32,7 +32,7 @@ def test_a_machine_without_slurm_is_told_so(tmp_path):
     assert done.returncode == 1 and done.stderr.startswith("There is no `sbatch` on the PATH.")
 
 
-@pytest.mark.parametrize("option", ["--array=1-4", "-N2", "--job-name", "--wrap=x", "-o"])
+@pytest.mark.parametrize("option", ["--array=1-4", "-N2", "--job-name", "--wrap=x", "--cluster=b"])
 def test_options_that_would_break_a_job_are_refused(option):
     starting.check_options(["--time=4:00:00", "-p", "gpu", "-c8", "--nodelist=a", "--qos=x"])
     with pytest.raises(config.SettingError, match="Leave out sbatch's -"):
@@ -43,6 +43,14 @@ def test_options_that_would_break_a_job_are_refused(option):
 def test_a_word_that_sbatch_would_take_for_a_script_is_refused(before):
     with pytest.raises(config.SettingError, match="'train' is not an option"):
         starting.check_options([*before, "train"])
+
+
+def test_variables_that_would_break_a_job_are_kept_from_sbatch(monkeypatch):
+    harmless = {"SBATCH_ACCOUNT", "SBATCH_WAIT_ALL_NODES"}
+    given = {*harmless, "SBATCH_ARRAY_INX", "SBATCH_CLUSTERS", "SBATCH_WAIT"}
+    for name in given:
+        monkeypatch.setenv(name, "1")
+    assert given & Slurm.here().environment.keys() == harmless
 
 
 def test_jobs_need_a_pat_up_that_their_nodes_can_reach(settings, monkeypatch):
