@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Collection
 
-from pat_web.slurm.commands import Slurm, SlurmError
+from pat_web.slurm.commands import PENDING, Listed, Slurm, SlurmError
 from pat_web.slurm.files import Files, Request
 from pat_web.slurm.pool import Pool
 
@@ -30,7 +30,11 @@ class Keeper:
                 return
             pool = files.pool()
             before = copy.deepcopy(pool)
-            gone = self._gone(request, pool)  # before the notes, as a job writes its last and ends
+            gone: set[int] = set()
+            # This comes before the notes, as a job writes its last and ends.
+            if (listed := self._listed(request, pool)) is not None:
+                gone = {job.id for job in pool.jobs} - {job.id for job in listed}
+                self._adopt(listed, pool)
             notes = {job.id: note for job in pool.jobs if (note := files.note(job.id))}
             for ending in pool.follow_jobs(notes, gone, time.time()):
                 logger.info("Slurm: %s", ending)
@@ -47,17 +51,25 @@ class Keeper:
                 if str(error) != before.refusal:
                     logger.warning("A worker's job was not submitted, and will be later. %s", error)
 
-    def _gone(self, request: Request, pool: Pool) -> set[int]:
-        """Name the jobs that Slurm has ended. A job is never given up because squeue fails."""
-        if not pool.jobs or time.monotonic() - self._asked_at < ASK_SECONDS:
-            return set()
+    def _listed(self, request: Request, pool: Pool) -> list[Listed] | None:
+        """Return the jobs that Slurm has, or None if it is not asked now or does not answer."""
+        if not (pool.jobs or pool.refusal) or time.monotonic() - self._asked_at < ASK_SECONDS:
+            return None
         self._asked_at = time.monotonic()
         try:
-            listed = Slurm(request.environment).jobs(self._files.job_name)
+            return Slurm(request.environment).jobs(self._files.job_name)
         except SlurmError as error:
             logger.info("Slurm: %s", error)
-            return set()
-        return {job.id for job in pool.jobs} - {job.id for job in listed}
+            return None
+
+    def _adopt(self, listed: list[Listed], pool: Pool) -> None:
+        """Count the jobs that a busy controller took although sbatch gave up waiting for it."""
+        known = {job.id for job in pool.jobs}
+        for job in listed:
+            if job.id not in known:
+                note = self._files.note(job.id)
+                if job.state == PENDING or (note and not note.final):
+                    pool.submitted(job.id)
 
 
 def fill(files: Files, request: Request, pool: Pool) -> None:
