@@ -15,6 +15,7 @@ from llm.eventloop import shared_loop
 from llm.model import ModelSpec
 from llm.parameters import possible_secrets
 from llm.streams import STREAMS
+from llm.streams.pace import Pace
 from llm.streams.reading import Body
 
 MAX_REPLY_BYTES = 16_000_000
@@ -107,15 +108,18 @@ class Client:
         self, response: httpx2.Response, body: Body, silence: asyncio.Timeout
     ) -> None:
         limit = MAX_REPLY_BYTES + EVENT_BYTES * self._model.output_limit
+        pace = Pace()
         async for chunk in response.aiter_bytes():
-            was_over = body.stream.over
+            was_over, pause = body.stream.over, pace.heard()
             body.add(chunk)
             if body.size > (most := limit if body.streamed else MAX_REPLY_BYTES):
                 message = f"The reply is longer than {most:,} bytes"
                 raise ModelError(ErrorKind.MALFORMED, message, billed=True)
-            if not was_over:
-                wait = CLOSING_SECONDS if body.stream.over else self._model.idle_timeout
-                _put_off(silence, wait)
+            if not body.stream.over:
+                _put_off(silence, pause + self._model.idle_timeout)
+                await pace.rest(pause)
+            elif not was_over:
+                _put_off(silence, CLOSING_SECONDS)
 
     def _streamed(self, response: httpx2.Response, body: Body) -> Item:
         if body.stream.error or (body.stream.whole and not body.garbled):
