@@ -1,7 +1,7 @@
 """Events tell open pages that something changed.
 
 A page is then sent what is newer than its cursor. So events can be merged or lost, as they are
-while Redis is down, and no page ends up wrong.
+while Redis is down, and no page ends up wrong. One that tells of a post only brings it sooner.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 MERGE_SECONDS = 0.05
 EXPERIMENTS = "experiments"  # the group of the list of runs
 
-_unsent: set[str] = set()  # of groups; touched on the event loop only
+_unsent: dict[str, bool] = {}  # whether each group has a new post; touched on the event loop only
 _sender: asyncio.Task[None] | None = None
 
 
@@ -33,6 +33,11 @@ def group(kind: str, pk: int) -> str:
 def changed(*groups: str) -> None:
     """Send {"type": "changed"} to the groups once the transaction commits, without blocking."""
     transaction.on_commit(lambda: shared_loop().call_soon_threadsafe(_queue, groups))
+
+
+def posted(team_id: int) -> None:
+    groups = (group("team", team_id),)
+    transaction.on_commit(lambda: shared_loop().call_soon_threadsafe(_queue, groups, True))
 
 
 def agent_changed(agent: Agent) -> None:
@@ -47,9 +52,10 @@ def experiment_changed(experiment_id: int) -> None:
     changed(group("experiment", experiment_id), EXPERIMENTS)
 
 
-def _queue(groups: tuple[str, ...]) -> None:
+def _queue(groups: tuple[str, ...], has_post: bool = False) -> None:
     global _sender
-    _unsent.update(groups)
+    for name in groups:
+        _unsent[name] = has_post or _unsent.get(name, False)
     if _sender is None or _sender.done():
         _sender = asyncio.create_task(_send())
 
@@ -57,11 +63,11 @@ def _queue(groups: tuple[str, ...]) -> None:
 async def _send() -> None:
     layer = get_channel_layer()
     while _unsent:
-        batch = list(_unsent)
+        batch = dict(_unsent)
         _unsent.clear()
         try:
-            for name in await _watched(batch):
-                await layer.group_send(name, {"type": "changed"})
+            for name in await _watched(list(batch)):
+                await layer.group_send(name, {"type": "changed", "has_post": batch[name]})
         except Exception as error:
             logger.info("Page events were dropped: %s", error)
         await asyncio.sleep(MERGE_SECONDS)

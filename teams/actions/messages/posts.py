@@ -51,7 +51,7 @@ def post(
         attachment_id=attachment if attach_best and may_attach else None,
         files=_stored(files) if files and may_attach else None,
     )
-    events.changed(events.group("team", lease.agent.team_id))
+    events.posted(lease.agent.team_id)
     return made
 
 
@@ -75,7 +75,8 @@ def post_as_person(team: Team, person: User, title: str, body: str) -> Post:
         raise InputError(f"{team.name} has no forum that anyone will read.")
     author = forum.Member(team.forum_id, PERSON, f"{person.username[:50]} (a person)")
     at = Team.objects.values_list(clock(), flat=True).get(pk=team.pk)
-    events.changed(events.group("team", team.pk), events.group("experiment", team.experiment_id))
+    events.changed(events.group("experiment", team.experiment_id))
+    events.posted(team.pk)
     try:
         return forum.post(
             author, storable_text(title), storable_text(body), key=uuid.uuid4().hex, at=at

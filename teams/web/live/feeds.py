@@ -8,7 +8,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -71,7 +71,7 @@ class Feed:
     def __init__(self, page: Page, group: str) -> None:
         self.page = page
         self.watchers = 0
-        self.changed_at = -math.inf
+        self.changed_at = self.posted_at = -math.inf
         self.editions: dict[Sameness, Edition] = {}
         self.rendering = asyncio.Lock()  # so that no answer overtakes a newer one
         self.listening = asyncio.create_task(self._listen(group))
@@ -98,16 +98,19 @@ class Feed:
                 channel = await layer.new_channel()
                 try:
                     await layer.group_add(group, channel)
+                    self._note_change(has_post=False)  # for what came before the subscription
                     while True:
-                        self._note_change()  # at first too, for what came before the subscription
-                        await layer.receive(channel)
+                        event = await layer.receive(channel)
+                        self._note_change(has_post=event.get("has_post", False))
                 finally:
                     with suppress(RedisError):
                         await layer.group_discard(group, channel)
             await asyncio.sleep(POLL_SECONDS)
 
-    def _note_change(self) -> None:
+    def _note_change(self, *, has_post: bool) -> None:
         self.changed_at = time.monotonic()
+        if has_post:
+            self.posted_at = self.changed_at
         for edition in self.editions.values():
             edition.stirred.set()
 
@@ -123,23 +126,48 @@ class Edition:
 
     async def _publish(self) -> None:
         lane = Lane.PERSONAL if self.same.part is Part.LIST else self.feed.page.lane
+        posts = asyncio.create_task(self._publish_posts()) if lane is Lane.SHARED else None
         while self.asks:
-            if (wait := self._seconds_until_due()) != 0:
-                self.stirred.clear()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.stirred.wait(), wait)
-                continue
-            async with press(lane).turn() as turn, self.feed.rendering:
-                began, asks = time.monotonic(), list(self.asks)
-                body, entitled = await self._try_to_render(turn, asks) if asks else (b"", ())
-            self._hand_out(asks, body, entitled, began)
-            await asyncio.sleep(self._rest(time.monotonic() - began))
+            if (wait := self._seconds_until_due()) == 0:
+                took = await self._answer_all(lane, lambda: self._seconds_until_due() == 0)
+                await asyncio.sleep(self._rest(took))
+            else:
+                await self._until_stirred(wait)
         del self.feed.editions[self.same]
+        if posts:
+            posts.cancel()
+
+    async def _publish_posts(self) -> None:
+        """Send a new post at once, even while the edition rests or waits for its usual turn."""
+
+        def is_due() -> bool:
+            return any(ask.as_of < self.feed.posted_at for ask in self._unanswered())
+
+        while True:
+            await (self._answer_all(Lane.POSTS, is_due) if is_due() else self._until_stirred(None))
+
+    async def _until_stirred(self, most_seconds: float | None) -> None:
+        self.stirred.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(most_seconds):
+                await self.stirred.wait()
+
+    async def _answer_all(self, lane: Lane, is_due: Callable[[], bool]) -> float:
+        """Wait for a turn, render if that is still due, and return how long the rendering took."""
+        async with press(lane).turn() as turn, self.feed.rendering:
+            began, asks = time.monotonic(), self._unanswered()
+            if is_due():
+                self._hand_out(asks, *await self._try_to_render(turn, asks), began)
+        return time.monotonic() - began
+
+    def _unanswered(self) -> list[Ask]:
+        return [ask for ask in self.asks if not ask.answer.done()]
 
     def _seconds_until_due(self) -> float | None:
-        if any(ask.as_of <= self.feed.changed_at for ask in self.asks):
+        asks = self._unanswered()
+        if any(ask.as_of <= self.feed.changed_at for ask in asks):
             return 0
-        polled = [ask.as_of + POLL_SECONDS for ask in self.asks if ask.polls]
+        polled = [ask.as_of + POLL_SECONDS for ask in asks if ask.polls]
         return max(min(polled) - time.monotonic(), 0) if polled else None
 
     async def _try_to_render(self, turn: Turn, asks: list[Ask]) -> tuple[bytes, set[Reader]]:

@@ -17,6 +17,7 @@ class Lane(Enum):
     """Each lane has a press of its own, so a queue in one holds up none of the others."""
 
     SHARED = auto()  # one rendering serves many readers
+    POSTS = auto()  # a team's page has a new post, which need not wait behind other news
     PERSONAL = auto()  # most readers need a rendering of their own
     COSTLY = auto()  # a rendering may take seconds, and is made seldom
 
@@ -62,6 +63,7 @@ def press(lane: Lane) -> Press:
 def _presses(_loop: asyncio.AbstractEventLoop) -> dict[Lane, Press]:
     return {
         Lane.SHARED: Press(threads=2, share=0.5),  # one may work while the other waits for a query
+        Lane.POSTS: Press(threads=2, share=0.4),
         Lane.PERSONAL: Press(threads=1, share=0.2),
         Lane.COSTLY: Press(threads=1, share=0.2),
     }

@@ -17,7 +17,7 @@ from django.test import Client
 
 from teams.actions import accounts, annotations
 from teams.actions.messages import events
-from teams.models import Experiment
+from teams.models import Agent, Experiment
 from teams.web import consumers
 from teams.web.live import feeds, pages, readers
 from teams.web.live.presses import Lane, press
@@ -273,6 +273,21 @@ async def test_a_queue_of_reports_and_lists_of_runs_holds_up_no_overview(run, ad
         opened(f"/experiments/{run.pk}", admin_client) as tabs,
     ):
         assert run.name in (await ask_together(tabs))[0]
+
+
+@on_a_loop
+async def test_a_post_waits_behind_no_other_update(run, admin_client):
+    author = await do(Agent.objects.filter(team__arm__team_size=2).first)
+    async with opened(f"/teams/{author.team_id}", admin_client) as [tab]:
+        await ask_together([tab])
+        async with press(Lane.SHARED).turn(), press(Lane.SHARED).turn():
+            await tab.ask(waits=True)
+            await do(post, author, 1, "Try a lattice")
+            [feed] = feeds._feeds.values()
+            while feed.posted_at < 0:  # An event is lost until the feed has subscribed.
+                await do(events.posted, author.team_id)
+                await asyncio.sleep(0.05)
+            assert "Try a lattice" in await tab.answer()
 
 
 @on_a_loop
