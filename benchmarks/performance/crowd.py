@@ -25,6 +25,7 @@ FORUM_CALLS = """
 RESTARTS = "SELECT sum(restarts) FROM teams_agent"
 NOT_AT_WORK = "SELECT count(*) FROM teams_agent WHERE status <> 'running' OR activity = 'starting'"
 CLOCKS = "SELECT avg(elapsed) FROM teams_team"
+SILENCE = "SELECT extract(epoch FROM max(now() - seen_at)) FROM teams_worker"
 CONNECTIONS = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'"
 STEPS_ASTRAY = """
     SELECT count(*) FROM teams_agent agent
@@ -42,12 +43,18 @@ def teamwork(request: model.Request) -> model.Call:
 
 
 def measure(teams: int, seconds: int, reply_seconds: int) -> Iterator[Figure]:
-    agents, first_calls = teams * 10, []
+    agents, first_calls, all_called = teams * 10, [], asyncio.Event()
 
     async def script(request: model.Request) -> model.Call:
-        if not request.turn:
+        """The first replies wait until all agents have called, and are then spread over a step."""
+        share = 1.0
+        if not request.turn and not all_called.is_set():
             first_calls.append(request.came)
-        await asyncio.sleep(reply_seconds)
+            share = len(first_calls) / agents
+            if len(first_calls) == agents:
+                all_called.set()
+            await all_called.wait()
+        await asyncio.sleep(reply_seconds * share)
         return teamwork(request)
 
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -71,18 +78,23 @@ def measure(teams: int, seconds: int, reply_seconds: int) -> Iterator[Figure]:
 
 
 def _at_work(pat: system.System, seconds: int, reply_seconds: int) -> Iterator[Figure]:
-    before, clocks, began = pat.cpu(), pat.number(CLOCKS), time.monotonic()
-    memory = connections = 0.0
+    before, began = pat.cpu(), time.monotonic()
+    memory = connections = silence = 0.0
+    clocks = []
     while (passed := time.monotonic() - began) < seconds:
         time.sleep(min(7, seconds - passed))  # out of step with the rounds
         memory = max(memory, pat.megabytes())
         connections = max(connections, pat.number(CONNECTIONS))
-    counted = pat.number(CLOCKS) - clocks
+        silence = max(silence, pat.number(SILENCE))
+        clocks.append((time.monotonic(), pat.number(CLOCKS)))
+    (halfway, clock_then), (end, clock_now) = clocks[len(clocks) // 2], clocks[-1]
+    counted = (clock_now - clock_then) / (end - halfway)
     cpu = (pat.cpu() - before).total() / passed
     (mean, slow, steps), (calls, failed) = (pat.query(sql)[0] for sql in (GAPS, FORUM_CALLS))
     yield Figure(f"a step after the first, mean of {steps:,}", mean, "s", reply_seconds * 1.05)
     yield Figure("a step after the first, p95", slow, "s")
-    yield Figure("share of the time on the teams' clocks", counted / passed * 100, "%")
+    yield Figure("share of the second half on the teams' clocks", counted * 100, "%")
+    yield Figure("longest time since a heartbeat, of the samples", silence, "s")
     yield Figure(f"failed forum calls, of {calls:,}", failed, most=0)
     yield Figure("lost leases", pat.number(RESTARTS), most=0)
     yield Figure("agents no longer running", pat.number(NOT_AT_WORK), most=0)
