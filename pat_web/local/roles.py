@@ -24,6 +24,8 @@ from pat_web.local import folder, servers
 from pat_web.local.supervisor import GRACE_SECONDS, HURRY, RETIRED, ask_for_time
 from pat_web.startup import importing
 
+SWITCH_SECONDS_A_SLOT = 15e-6
+
 
 def _show_in_ps(role: str) -> None:
     setproctitle(f"pat: {role}")
@@ -88,9 +90,12 @@ def work(queue: str, slots: int) -> None:
     signals.setup_logging.connect(lambda **_: None, weak=False)
     # A thread keeps its connection from the pool until it is told to give it back.
     signals.task_postrun.connect(lambda **_: connections.close_all(), weak=False)
+    signals.task_received.connect(lambda **_: held.wait_at_the_door(), weak=False)
     signals.worker_shutting_down.connect(lambda **_: shutdown.stop(), weak=False)
     # Celery gives the process a title of its own as it starts.
     signals.worker_ready.connect(lambda **_: _show_in_ps(queue), weak=False)
+    # Each thread that waits for the interpreter's lock wakes this often, and all may wait at once.
+    sys.setswitchinterval(max(sys.getswitchinterval(), slots * SWITCH_SECONDS_A_SLOT))
     signal.signal(HURRY, lambda *_: shutdown.hurry())
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     host = folder.current(config.load())

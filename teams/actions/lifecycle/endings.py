@@ -8,7 +8,7 @@ from teams.actions import locks, statements
 from teams.actions.ledger import calls, spending
 from teams.actions.lifecycle.leases import Lease, LeaseLost
 from teams.actions.lifecycle.moves import AgentMove, ExperimentMove, TeamMove
-from teams.actions.messages import events, log
+from teams.actions.messages import assignments, events, log
 from teams.actions.scoring import evaluating
 from teams.models import (
     Agent,
@@ -52,6 +52,7 @@ def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
     if spending.hourly_rate(lease.agent.kind):
         spending.charge_last_time(lease.agent.kind, agent)
     calls.abandon([lease.agent], "cancelled")
+    assignments.wake_idle(lease.agent.team_id)
 
 
 def _was_extended(ended: Agent, arm: Arm) -> bool:

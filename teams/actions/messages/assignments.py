@@ -63,6 +63,13 @@ def collect(lead: Lease, key: str) -> list[Assignment]:
     return list(rows.filter(collect_key=key))
 
 
+def wake_idle(team_id: int) -> None:
+    """Wake the members who wait for their team, as one of it has ended."""
+    idle = Agent.objects.filter(team=team_id, activity=Activity.IDLE)
+    for pk in idle.values_list("pk", flat=True):
+        dispatch.wake(pk)
+
+
 @transaction.atomic
 def begin_idling(lease: Lease) -> None:
     """Start timing a wait for the team. After a crash, the earlier wait goes on."""

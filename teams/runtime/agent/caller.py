@@ -48,11 +48,6 @@ RECORDING_SECONDS = 3.0  # by which a step's record may lag behind its reply
 # These don't say whether the request's text is at fault, or the model. A check, with no text of the
 # agent's in it, shows which.
 UNEXPLAINED = (ErrorKind.REJECTED, ErrorKind.FORBIDDEN)
-# A waiting call is woken when its turn comes. It also looks by itself, more rarely if many wait.
-RECHECK_TURN_SECONDS = 10.0
-RECHECKS_A_SECOND = 10
-
-_waiting: set[int] = set()  # this process's calls that wait for their turn
 
 
 @dataclass
@@ -156,15 +151,11 @@ class Caller:
     def _wait_for_turn(self, call: Call) -> bool:
         """Wait until the call may be made, and return False if the team's clock stops first."""
         granted = Call.objects.filter(pk=call.pk, state=CallState.OPEN)
-        _waiting.add(call.pk)
-        every = max(RECHECK_TURN_SECONDS, len(_waiting) / RECHECKS_A_SECOND)
         try:
-            self.thread.wait_for(lambda: not self.thread.ticking or granted.exists(), every)
+            self.thread.wait_for(lambda: not self.thread.ticking or granted.exists())
         except Leaving:  # if it has just been granted, it would be billed as lost
             calls.withdraw(self.thread.lease, call)
             raise
-        finally:
-            _waiting.discard(call.pk)
         if not self.thread.ticking:
             return False
         self.thread.lease.fence(activity=Activity.THINKING)

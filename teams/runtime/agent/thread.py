@@ -18,6 +18,10 @@ from teams.runtime import eviction
 T = TypeVar("T")
 
 RECHECK_SECONDS = 2.0  # how long a wait lasts if its wake-up is lost
+# Thousands of threads that wake that often would starve the heartbeat, so they wait longer.
+RECHECKS_A_SECOND = 25
+
+_rechecking: set["AgentThread"] = set()
 
 
 class AgentEnds(Exception):
@@ -112,7 +116,7 @@ class AgentThread:
         if report is None or report.epoch != self.lease.epoch:
             self.interrupt(LeaseLost(f"agent {self.agent.pk}"))
             return
-        before = self._report
+        before, could_work = self._report, self.may_work
         self._report, self._heard_at = report, time.monotonic()
         if report.ending:
             self.interrupt(AgentEnds(AgentStop.caused_by(report.ending)))
@@ -122,6 +126,7 @@ class AgentThread:
             self.leave()
         elif (
             report.ticking != before.ticking
+            or self.may_work != could_work
             or report.mark_step != before.mark_step
             or report.retry_is_due
         ):
@@ -153,13 +158,14 @@ class AgentThread:
     def wait_for(
         self,
         probe: Callable[[], T | None],
-        every: float = RECHECK_SECONDS,
+        every: float | None = None,
         *,
         in_flight: bool = False,
     ) -> T:
         """Return the first true value of `probe`, which runs again at each wake-up.
 
-        It raises Leaving after `leave`, unless it waits for something that is `in_flight`.
+        Give `every` for what comes with no wake-up. It raises Leaving after `leave`, unless it
+        waits for something that is `in_flight`.
         """
         while True:
             self._before_waiting(in_flight=in_flight)
@@ -167,7 +173,12 @@ class AgentThread:
                 return found
             self.while_waiting()
             connection.close()  # back to the pool
-            self._changed.wait(every)
+            if every is None:
+                _rechecking.add(self)
+                self._changed.wait(max(RECHECK_SECONDS, len(_rechecking) / RECHECKS_A_SECOND))
+                _rechecking.discard(self)
+            else:
+                self._changed.wait(every)
 
     def wait_to_work(self) -> None:
         """Return once the team's clock runs and has time left."""

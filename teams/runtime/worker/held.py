@@ -35,6 +35,7 @@ from teams.runtime.worker import offering, shutdown
 from teams.spec.needs import Needs, Offer
 
 WORKER_ID = uuid.uuid4()
+DOOR_SECONDS = 1.0  # for which a worker leaves its queue unread, at most
 MOST_PASSES = 3  # of one message, as what is free may change while it travels
 
 # An id is listed from before its claim, so the heartbeat never takes a new claim for dropped work.
@@ -90,6 +91,15 @@ def agent(agent_id: int, declined: int = 0) -> Iterator[AgentThread | None]:
         yield thread
     finally:
         del _threads[agent_id]
+
+
+def wait_at_the_door() -> None:
+    """Wait for the agents that are starting, so that the next ones go to whichever worker is free.
+
+    Otherwise each would take thousands at once, and most teams would wait for the slowest.
+    """
+    if _door.acquire(timeout=DOOR_SECONDS):
+        _door.release()
 
 
 def _claim(agent_id: int, declined: int) -> Lease | None:
@@ -184,9 +194,9 @@ def hand_back_dropped(role: Role) -> None:
         return
     with _claiming:
         if role is Role.AGENTS:
-            recovery.take_back_agents(
-                Agent.objects.filter(worker_id=WORKER_ID).exclude(pk__in=list(_threads))
-            )
+            leased = Agent.objects.filter(worker_id=WORKER_ID).order_by()
+            if dropped := set(leased.values_list("pk", flat=True)) - set(_threads):
+                recovery.take_back_agents(leased.filter(pk__in=dropped))
         else:
             mine = Evaluation.objects.filter(worker_id=WORKER_ID)
             recovery.take_back_evaluations(mine.exclude(pk__in=list(_evaluations)))

@@ -4,6 +4,8 @@ import pytest
 
 from teams.actions.lifecycle import control, deleting, endings
 from teams.actions.lifecycle.leases import LeaseLost
+from teams.actions.messages import assignments
+from teams.actions.scheduling import dispatch
 from teams.actions.scoring import evaluating
 from teams.models import AgentStop, Experiment, ExperimentStop, ProblemVersion, Worker
 from teams.queries.leaderboard import leaderboard
@@ -88,3 +90,12 @@ def test_an_agent_whose_run_was_deleted_has_only_lost_its_lease(start, claim):
     deleting.delete(run)
     with pytest.raises(LeaseLost):
         endings.end_agent(lease, AgentStop.STUCK)
+
+
+def test_an_ending_wakes_the_teammates_that_wait_for_their_team(start, claim, monkeypatch):
+    lead, idle, _ = claim(start({"team_size": 3, "topology": "orchestrated"}))
+    assignments.begin_idling(idle)
+    woken = []
+    monkeypatch.setattr(dispatch, "wake", woken.append)
+    endings.end_agent(lead, AgentStop.ERROR)
+    assert woken == [idle.agent.pk]

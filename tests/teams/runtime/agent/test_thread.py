@@ -15,6 +15,31 @@ def test_an_agent_that_must_leave_does_not_sleep_first(start, claim):
         thread.sleep(60)
 
 
+def waits_of(thread, monkeypatch, count):
+    """Return how long the thread would wait, each time that its probe finds nothing."""
+    waits = []
+    monkeypatch.setattr(thread._changed, "wait", waits.append)
+    thread.wait_for(lambda: len(waits) == count)
+    return waits
+
+
+def test_thousands_that_wait_recheck_no_more_often_in_all_than_a_few(start, claim, monkeypatch):
+    thread = AgentThread(*claim(start((1, 1))))
+    assert waits_of(thread, monkeypatch, 2) == [2, 2]
+    monkeypatch.setattr("teams.runtime.agent.thread._rechecking", set(range(2_499)))
+    assert waits_of(thread, monkeypatch, 2) == [100, 100]
+
+
+def test_an_agent_at_its_time_limit_is_woken_by_an_extension(start, claim):
+    thread = AgentThread(*claim(start((1, 1))))
+    thread.update(HeartbeatReport(thread.lease.epoch, True, 599, 600, None))
+    thread._heard_at -= 2
+    thread._changed.clear()
+    assert not thread.may_work
+    thread.update(HeartbeatReport(thread.lease.epoch, True, 601, 900, None))
+    assert thread._changed.is_set()
+
+
 def test_a_call_that_is_granted_as_its_agent_leaves_is_withdrawn_and_not_billed(
     start, claim, monkeypatch
 ):
