@@ -25,6 +25,7 @@ from pat_web.local.supervisor import GRACE_SECONDS, HURRY, RETIRED, ask_for_time
 from pat_web.startup import importing
 
 SWITCH_SECONDS_A_SLOT = 15e-6
+LONGEST_SWITCH = 0.05  # seconds, for which a busy thread can hold up each query of the heartbeat
 
 
 def _show_in_ps(role: str) -> None:
@@ -95,7 +96,8 @@ def work(queue: str, slots: int) -> None:
     # Celery gives the process a title of its own as it starts.
     signals.worker_ready.connect(lambda **_: _show_in_ps(queue), weak=False)
     # Each thread that waits for the interpreter's lock wakes this often, and all may wait at once.
-    sys.setswitchinterval(max(sys.getswitchinterval(), slots * SWITCH_SECONDS_A_SLOT))
+    interval = min(slots * SWITCH_SECONDS_A_SLOT, LONGEST_SWITCH)
+    sys.setswitchinterval(max(sys.getswitchinterval(), interval))
     signal.signal(HURRY, lambda *_: shutdown.hurry())
     warnings.filterwarnings("ignore", "(?s).*superuser privileges")
     host = folder.current(config.load())
