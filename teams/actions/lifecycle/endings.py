@@ -52,7 +52,7 @@ def end_agent(lease: Lease, reason: AgentStop, detail: str = "") -> None:
     if spending.hourly_rate(lease.agent.kind):
         spending.charge_last_time(lease.agent.kind, agent)
     calls.abandon([lease.agent], "cancelled")
-    assignments.wake_idle(lease.agent.team_id)
+    assignments.wake_followers(lease.agent)
 
 
 def _was_extended(ended: Agent, arm: Arm) -> bool:

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from teams.actions.ledger import calls, spending
 from teams.actions.lifecycle.moves import AgentMove
-from teams.actions.messages import events
+from teams.actions.messages import assignments, events
 from teams.actions.scheduling import dispatch
 from teams.actions.scoring import evaluating
 from teams.models import (
@@ -86,6 +86,7 @@ def _give_up(agent: Agent) -> None:
         detail=f"Its worker dropped it {agent.drops} times in a row before it could take a step. "
         "The workers' logs may say why.",
     )
+    assignments.wake_followers(agent)
 
 
 def take_back_evaluations(evaluations: QuerySet[Evaluation]) -> int:

@@ -9,6 +9,7 @@ from teams.actions.scheduling import dispatch
 from teams.models import Activity, Agent, AgentStatus, Assignment
 from teams.models.agents import LEAD
 from teams.queries.assignments import current_assignment
+from teams.spec.schema import Topology
 
 
 class Refused(Exception):
@@ -63,10 +64,16 @@ def collect(lead: Lease, key: str) -> list[Assignment]:
     return list(rows.filter(collect_key=key))
 
 
-def wake_idle(team_id: int) -> None:
-    """Wake the members who wait for their team, as one of it has ended."""
-    idle = Agent.objects.filter(team=team_id, activity=Activity.IDLE)
-    for pk in idle.values_list("pk", flat=True):
+def wake_followers(ended: Agent) -> None:
+    """Wake those who may be waiting for an agent that has ended: its members, or else its lead.
+
+    One that is not idle yet is woken too, as it may begin to wait before the ending is committed.
+    """
+    running = Agent.objects.filter(
+        team=ended.team_id, team__arm__topology=Topology.ORCHESTRATED, status=AgentStatus.RUNNING
+    )
+    followers = running if ended.is_lead else running.filter(number=LEAD)
+    for pk in followers.values_list("pk", flat=True):
         dispatch.wake(pk)
 
 

@@ -4,7 +4,6 @@ import pytest
 
 from teams.actions.lifecycle import control, deleting, endings
 from teams.actions.lifecycle.leases import LeaseLost
-from teams.actions.messages import assignments
 from teams.actions.scheduling import dispatch
 from teams.actions.scoring import evaluating
 from teams.models import AgentStop, Experiment, ExperimentStop, ProblemVersion, Worker
@@ -92,10 +91,13 @@ def test_an_agent_whose_run_was_deleted_has_only_lost_its_lease(start, claim):
         endings.end_agent(lease, AgentStop.STUCK)
 
 
-def test_an_ending_wakes_the_teammates_that_wait_for_their_team(start, claim, monkeypatch):
-    lead, idle, _ = claim(start({"team_size": 3, "topology": "orchestrated"}))
-    assignments.begin_idling(idle)
+def test_an_ending_wakes_those_who_may_wait_for_it_even_if_they_are_not_idle_yet(
+    start, claim, monkeypatch
+):
+    lead, first, second = claim(start({"team_size": 3, "topology": "orchestrated"}))
     woken = []
     monkeypatch.setattr(dispatch, "wake", woken.append)
+    endings.end_agent(first, AgentStop.ERROR)
+    assert woken == [lead.agent.pk]
     endings.end_agent(lead, AgentStop.ERROR)
-    assert woken == [idle.agent.pk]
+    assert woken == [lead.agent.pk, second.agent.pk]

@@ -5,6 +5,7 @@ import pytest
 
 from teams.actions.ledger import calls, steps
 from teams.actions.lifecycle import recovery
+from teams.actions.scheduling import dispatch
 from teams.actions.scoring import evaluating
 from teams.models import Agent, Evaluation, Submission, Worker
 from tests.support.playing import hand_in
@@ -36,6 +37,17 @@ def test_an_agent_that_is_dropped_again_and_again_with_no_step_ends(start, claim
     agent = drop_often(start((1, 1)), claim)
     assert (agent.status, agent.stop_reason, agent.restarts) == ("finished", "error", 10)
     assert "10 times in a row" in agent.detail
+
+
+def test_a_member_that_is_given_up_wakes_its_lead(start, claim, monkeypatch):
+    lead, member = claim(start({"team_size": 2, "topology": "orchestrated"}))
+    dropped = Agent.objects.filter(pk=member.agent.pk)
+    dropped.update(drops=recovery.MOST_AGENT_DROPS - 1)
+    woken = []
+    monkeypatch.setattr(dispatch, "wake", lambda pk=None: woken.append(pk))
+    recovery.take_back_agents(dropped)
+    assert dropped.get().status == "finished"
+    assert lead.agent.pk in woken
 
 
 def test_an_agent_that_takes_steps_may_be_dropped_any_number_of_times(start, claim):
