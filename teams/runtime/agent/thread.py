@@ -14,6 +14,7 @@ from teams.actions.lifecycle.leases import Lease, LeaseLost
 from teams.models import AgentStop
 from teams.models.teams import MAX_TICK
 from teams.runtime import eviction
+from teams.runtime.agent.stagger import Stagger
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ RECHECK_SECONDS = 2.0  # how long a wait lasts if its wake-up is lost
 RECHECKS_A_SECOND = 25
 
 _rechecking: set["AgentThread"] = set()
+_stagger = Stagger()
 
 
 class AgentEnds(Exception):
@@ -130,18 +132,20 @@ class AgentThread:
             or report.mark_step != before.mark_step
             or report.retry_is_due
         ):
-            self.wake()
+            _stagger.call(self.wake)
 
     def interrupt(self, why: Exception) -> None:
         """Cancel the running command, and make this and every later wait raise `why`."""
-        self._interruption = self._interruption or why
-        self.cancel.set()
-        self.wake()
+        if not self._interruption:
+            self._interruption = why
+            self.cancel.set()
+            _stagger.call(self.wake)
 
     def leave(self) -> None:
         """Give the agent up at its next wait, but let a command or a model call finish."""
-        self._leaving = True
-        self.wake()
+        if not self._leaving:
+            self._leaving = True
+            _stagger.call(self.wake)
 
     def wake(self) -> None:
         self._changed.set()
