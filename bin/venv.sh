@@ -33,7 +33,7 @@ install_requirements() {
 
 create_venv() {
     rm -rf "$venv/bin" "$venv/lib" "$venv"/*.stamp
-    for base in python3 python3.14 python3.13 python3.12 python3.11; do
+    for base in python3 python3.15 python3.14 python3.13 python3.12 python3.11; do
         if "$base" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             "$base" -I -m venv --without-pip "$venv"
             return

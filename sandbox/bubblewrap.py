@@ -26,6 +26,7 @@ from sandbox import (
     ports,
     processes,
     seccomp,
+    system_calls,
 )
 from sandbox.cache import writing
 from sandbox.cgroups import open_cgroups
@@ -148,7 +149,7 @@ class Bubblewrap:
         descriptors: list[int] = []
 
         def in_memory(content: bytes) -> str:
-            descriptors.append(descriptor := os.memfd_create("sandbox"))
+            descriptors.append(descriptor := system_calls.memfd_create(b"sandbox"))
             written = 0
             while written < len(content):
                 written += os.pwrite(descriptor, content[written:], written)

@@ -9,6 +9,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+from sandbox import system_calls
 from sandbox.files import FOLDER, opened
 
 
@@ -23,7 +24,7 @@ def send(root: Path, own: int, number: signal.Signals) -> None:
     with suppress(OSError):
         for process in listed(root, own):
             with suppress(OSError), opened(process, FOLDER) as handle:
-                signal.pidfd_send_signal(handle, number)
+                system_calls.pidfd_send_signal(handle, number)
 
 
 def farewell(remark: str, own: int) -> str:
