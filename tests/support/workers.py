@@ -25,3 +25,10 @@ def drain_own_worker(stack):
     if "agents" in stack.pids():
         workers.drain(Worker.objects.get(role="agents", pid=stack.pids()["agents"]).pk)
         wait_for(lambda: "agents" not in stack.pids())
+
+
+def drain_busy_worker(worker_id):
+    """Return once its agents know, which is when a whole heartbeat has come after the drain."""
+    workers.drain(worker_id)
+    beats, latest = set(), Worker.objects.filter(pk=worker_id).values_list("seen_at", flat=True)
+    wait_for(lambda: beats.add(latest.get()) or len(beats) == 3)

@@ -3,7 +3,6 @@
 import os
 import shutil
 import threading
-import time
 from contextlib import ExitStack
 
 import pytest
@@ -16,7 +15,7 @@ from tests.support.harbor import BASE, import_base
 from tests.support.model_server import ModelServer, Raw, in_turn, use
 from tests.support.stack import Stack
 from tests.support.waiting import wait_for
-from tests.support.workers import drain_own_worker, machine
+from tests.support.workers import drain_busy_worker, drain_own_worker, machine
 
 BUILD = "head -c 25000000 /dev/urandom > big; ln -s big link; md5sum link > sum"
 CHECK = "md5sum -c sum && test -L link && echo 5 > answer.txt"
@@ -150,9 +149,7 @@ def test_an_agent_goes_on_from_a_snapshot_when_its_machine_is_lost_or_drained(st
             assert server.requests[-1].results[1].startswith("4\n")
 
             with machine(stack, tmp_path / "c", "--role=agents"):
-                workers.drain(agents.get().worker_id)
-                wait_for(lambda: Worker.objects.filter(draining=True).exists())
-                time.sleep(2)  # two heartbeats, for it to hear
+                drain_busy_worker(agents.get().worker_id)
                 gates[2].set()
                 assert ended(stack, pk)["best"]["score"] == 5
                 assert (second if at_a else first).wait(60) == 0
@@ -191,8 +188,8 @@ def test_workers_with_different_sandboxes_each_get_what_they_can_run(
             assert not Evaluation.objects.filter(verdict="error").exists()
             assert not list((tmp_path / "b").glob("workspaces/*"))
 
-            for worker in Worker.objects.filter(sandbox="docker"):
-                workers.drain(worker.pk)
+            workers.drain(Worker.objects.get(sandbox="docker", role="evaluations").pk)
+            drain_busy_worker(Worker.objects.get(sandbox="docker", role="agents").pk)
             gate.set()
             assert ended(stack, moving)["best"]["score"] == 5
             assert docker_machine.wait(120) == 0

@@ -55,9 +55,10 @@ def test_search_finds_posts_and_what_tools_were_given(browser, run):
     calls = [{"id": "1", "name": "shell", "arguments": '{"command": "echo \\"caf\\u00e9\\""}'}]
     step(members(run)[0], at=1, calls=calls)
     assert "<mark>&lt;idea&gt;</mark>" in browser.get("/search", {"q": "<IDEA>"}).text
-    assert len(browser.get(f"/experiments/{run.pk}/search", {"q": '"café"'}).context["steps"]) == 1
+    found = browser.get(f"/experiments/{run.pk}/search", {"q": '"café"'}).context["steps"]
+    assert len(found.hits) == 1
     other = experiment(arm(1, [1]))
-    assert browser.get(f"/experiments/{other.pk}/search?q=idea").context["posts"] == []
+    assert browser.get(f"/experiments/{other.pk}/search?q=idea").context["posts"].hits == []
 
 
 def test_two_submissions_are_compared_as_a_diff(browser, run):
@@ -92,7 +93,7 @@ def test_search_looks_past_steps_that_match_only_in_a_key(browser, run):
     for text in ["3 tests failed", *["ok"] * 40]:
         result = {"text": text, "failed": False, "data": {}, "seconds": 1, "time_left": 5}
         step(members(run)[0], at=1, calls=calls, results=[result])
-    [hit] = browser.get("/search", {"q": "failed"}).context["steps"]
+    [hit] = browser.get("/search", {"q": "failed"}).context["steps"].hits
     assert hit.before.endswith("3 tests ")
 
 
