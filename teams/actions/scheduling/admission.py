@@ -16,7 +16,7 @@ from django.db import transaction
 from django.db.models import Case, Count, Exists, F, Min, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce, Now
 
-from teams.actions import locks
+from teams.actions import locks, statements
 from teams.actions.lifecycle import starting
 from teams.actions.messages import events
 from teams.models import (
@@ -42,6 +42,14 @@ from teams.spec.needs import Needs
 
 LONG_WAIT = timedelta(minutes=1)  # at a mark; a team that goes back loses its processes
 
+# Such an agent waits, or is on a worker that is leaving or lost. With none, no team has to move.
+_any_without_a_place = statements.poll(
+    Agent.objects.filter(
+        ~Exists(Worker.objects.taking(Role.AGENTS).filter(pk=OuterRef("worker_id"))),
+        status__in=(AgentStatus.QUEUED, *Agent.BUSY),
+    )
+)
+
 
 @dataclass(frozen=True)
 class _BusyAgents:
@@ -63,6 +71,8 @@ class _BusyAgents:
 def admit() -> None:
     """Start the waiting teams that there is room for."""
     locks.take(locks.Lock.ADMISSION)
+    if not _any_without_a_place():
+        return
     slots = Slots.of(Worker.objects.taking(Role.AGENTS))
     busy = _busy_agents(slots)
     leaving = _occupy(slots, busy)

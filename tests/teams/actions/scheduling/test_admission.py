@@ -156,3 +156,9 @@ def test_a_team_that_waits_for_a_gpu_holds_up_no_run_that_needs_none(gpu_runs, s
     add_gpu_worker(slots=2)
     plain = start((2, 3), problem=write_problem(tmp_path / "plain"))
     assert [len(active_teams(run)) for run in (*gpu_runs, plain)] == [1, 0, 3]
+
+
+def test_a_pass_is_cheap_while_every_agent_has_its_place(start, claim, django_assert_num_queries):
+    claim(start((2, 2)))
+    with django_assert_num_queries(3):  # one look, within a savepoint
+        admission.admit()
