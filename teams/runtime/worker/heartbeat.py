@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 
 BEAT_SECONDS = 1.0
 SHORTEST_BEAT = 0.1  # a launch asks for one beat for each agent
+SLOW_BEAT = 3.0  # seconds, after which a beat renews the leases again on its way
 PROGRESS_SECONDS = 3.0
 LAST_ATTEMPTS = 10  # of a heartbeat that fails while the worker is stopping
 
@@ -166,6 +167,7 @@ def _listen(listener: psycopg.Connection) -> None:
 
 
 def _beat(role: Role, slots: int) -> None:
+    began = time.monotonic()
     if not workers.beat(held.WORKER_ID, disk.warning()):
         this = Worker(
             id=held.WORKER_ID,
@@ -193,7 +195,9 @@ def _beat(role: Role, slots: int) -> None:
     if role is Role.EVALUATIONS and not shutdown.has_begun():
         checks.start_waiting(held.WORKER_ID)
     if threads := held.threads():
+        _renew_if_slow(began)
         clocks.tick({thread.agent.team_id for thread in threads})
+        _renew_if_slow(began)
         for kind in {thread.agent.kind for thread in threads}:
             if spending.hourly_rate(kind):
                 spending.charge_time(
@@ -204,6 +208,12 @@ def _beat(role: Role, slots: int) -> None:
             thread.update(reports.get(thread.agent.pk))
             if shutdown.draining.is_set():
                 thread.leave()
+
+
+def _renew_if_slow(began: float) -> None:
+    """Among thousands of busy threads, a whole beat can take longer than a lease lasts."""
+    if time.monotonic() - began >= SLOW_BEAT:
+        workers.beat(held.WORKER_ID, disk.warning())
 
 
 def _reports() -> dict[int, HeartbeatReport]:
