@@ -3,7 +3,7 @@
 import ctypes
 import os
 
-_PIDFD_SEND_SIGNAL = 424  # on every architecture; no C library before 2022 has a function for it
+_PIDFD_SEND_SIGNAL = 424  # on x86-64 and ARM64; no C library before 2022 has a function for it
 _libc = ctypes.CDLL(None, use_errno=True)
 
 

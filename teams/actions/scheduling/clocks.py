@@ -20,18 +20,24 @@ from teams.models.teams import clock
 
 
 @transaction.atomic
-def tick(team_ids: Iterable[int]) -> None:
-    """Advance the clocks of the teams that can work, and stop those of the rest."""
+def tick(team_ids: Iterable[int], wakeable: float = math.inf) -> None:
+    """Advance the clocks of the teams that can work, and stop those of the rest.
+
+    A clock that stands is started only while there are `wakeable` agents left for its team.
+    """
     # A team that is locked for a moment is left to the next tick, which loses it nothing.
     free = Team.objects.filter(pk__in=team_ids, status__in=Team.ACTIVE).order_by()
     rows = free.select_for_update(no_key=True, skip_locked=True)
-    locked = rows.values_list("pk", "status", "mark_time", "mark_step", "stalled_at", named=True)
+    columns = ("pk", "status", "mark_time", "mark_step", "ticked_at", "stalled_at")
+    locked = rows.values_list(*columns, named=True)
     if scheduled := [row.pk for row in locked if (row.mark_time, row.mark_step) != (None, None)]:
         marks.hold(scheduled)
     runs = _ready([row.pk for row in locked])
     stalled_before = {row.pk for row in locked if row.stalled_at and row.pk in runs}
     stalled = stalls.stalled(runs, stalled_before)
     able = runs.keys() - stalled
+    standing = {row.pk for row in locked if not row.ticked_at and not row.stalled_at}
+    able -= _left_to_a_later_tick(able & standing, wakeable)
 
     if stood := {pk: runs[pk] for pk in stalled_before - stalled}:
         _add_time_stood(stalls.only_slow(stood))
@@ -61,6 +67,19 @@ def _ready(team_ids: Collection[int]) -> dict[int, int]:
     runs = dict(unretired.order_by().values_list("pk", "experiment"))
     short = spending.short_of_money(set(runs.values()))
     return {pk: run_id for pk, run_id in runs.items() if run_id not in short}
+
+
+def _left_to_a_later_tick(team_ids: set[int], wakeable: float) -> set[int]:
+    """Give the teams whose clocks would run while their agents waited to be woken."""
+    if not team_ids:
+        return set()
+    sizes = Team.objects.filter(pk__in=team_ids).order_by("pk").values_list("pk", "arm__team_size")
+    later = set()
+    for pk, size in sizes:
+        if wakeable <= 0:
+            later.add(pk)
+        wakeable -= size
+    return later
 
 
 def _add_time_stood(team_ids: Collection[int]) -> None:

@@ -19,6 +19,11 @@ class Stagger:
         self._last_turn = 0.0
         self._waiting: set[Callable[[], None]] = set()
 
+    @property
+    def room(self) -> float:
+        """Count the threads that could be woken now without a wait. It is negative in a queue."""
+        return min((time.monotonic() - self._last_turn) * A_SECOND, AT_ONCE)
+
     def call(self, wake: Callable[[], None]) -> None:
         """Call it now, or in its turn. If it already waits for one, it is called only then."""
         with self._lock:

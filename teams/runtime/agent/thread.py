@@ -23,7 +23,7 @@ RECHECK_SECONDS = 2.0  # how long a wait lasts if its wake-up is lost
 RECHECKS_A_SECOND = 25
 
 _rechecking: set["AgentThread"] = set()
-_stagger = Stagger()
+stagger = Stagger()
 
 
 class AgentEnds(Exception):
@@ -61,6 +61,7 @@ class AgentThread:
         self.cancel = threading.Event()
         """This is set, and stays set, once the agent must stop what it is doing."""
         self.while_waiting: Callable[[], None] = lambda: None
+        self.has_jobs: Callable[[], bool] = lambda: False
         team = lease.agent.team
         self._report = HeartbeatReport(
             lease.epoch,
@@ -132,23 +133,31 @@ class AgentThread:
             or report.mark_step != before.mark_step
             or report.retry_is_due
         ):
-            _stagger.call(self.wake)
+            self.wake_in_turn()
 
     def interrupt(self, why: Exception) -> None:
         """Cancel the running command, and make this and every later wait raise `why`."""
         if not self._interruption:
             self._interruption = why
             self.cancel.set()
-            _stagger.call(self.wake)
+            # A job or a program would work on, past the team's time, until the thread woke.
+            if self.has_jobs() or self.agent.kind.program_memory:
+                self.wake()
+            else:
+                self.wake_in_turn()
 
     def leave(self) -> None:
         """Give the agent up at its next wait, but let a command or a model call finish."""
         if not self._leaving:
             self._leaving = True
-            _stagger.call(self.wake)
+            self.wake_in_turn()
 
     def wake(self) -> None:
         self._changed.set()
+
+    def wake_in_turn(self) -> None:
+        """Wake the thread for news that all of the worker's agents may get together."""
+        stagger.call(self.wake)
 
     def check(self) -> None:
         if self._interruption:

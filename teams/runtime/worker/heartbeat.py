@@ -28,7 +28,7 @@ from teams.models import Agent, Role, TeamStatus, Worker
 from teams.models.teams import clock, max_steps, time_limit
 from teams.queries import machine, whereabouts
 from teams.runtime import eviction
-from teams.runtime.agent.thread import HeartbeatReport
+from teams.runtime.agent.thread import HeartbeatReport, stagger
 from teams.runtime.worker import checks, held, offering, porter, shutdown
 from teams.runtime.workspaces import snapshots
 
@@ -94,7 +94,7 @@ def _keep_beating(role: Role, slots: int, on_progress: ProgressCallback) -> None
 
 def _beat_until_stopped(role: Role, slots: int, listener: psycopg.Connection) -> None:
     for thread in held.threads():
-        thread.wake()  # as its wake-up is lost if it came while nobody listened
+        thread.wake_in_turn()  # as its wake-up is lost if it came while nobody listened
     _beat(role, slots)
     admission.admit()
     while not _leaving():
@@ -196,7 +196,7 @@ def _beat(role: Role, slots: int) -> None:
         checks.start_waiting(held.WORKER_ID)
     if threads := held.threads():
         _renew_if_slow(began)
-        clocks.tick({thread.agent.team_id for thread in threads})
+        clocks.tick({thread.agent.team_id for thread in threads}, stagger.room)
         _renew_if_slow(began)
         for kind in {thread.agent.kind for thread in threads}:
             if spending.hourly_rate(kind):

@@ -74,6 +74,7 @@ class Jobs:
         self._jobs = {s.number: Job(s, self._log(s.number)) for s in (*recorded, *self.lost)}
         # This holds what the record says of each job whose end is not in it yet.
         self._unsettled: dict[int, JobState | None] = dict.fromkeys(s.number for s in self.lost)
+        thread.has_jobs = lambda: bool(self.running())
 
     @property
     def last_number(self) -> int:
@@ -84,7 +85,8 @@ class Jobs:
 
     def running(self) -> list[Job]:
         """Return the jobs that have not ended, with any that waits for a resource."""
-        return [self._jobs[n] for n in self._unsettled if not self._jobs[n].state.ending]
+        numbers = list(self._unsettled)  # a copy, as the heartbeat asks too
+        return [self._jobs[n] for n in numbers if not self._jobs[n].state.ending]
 
     def start(self, command: Command, resources: Collection[str]) -> Job:
         """Start the next job. Fewer than MAX_RUNNING must be running."""

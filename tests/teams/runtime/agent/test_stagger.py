@@ -13,9 +13,10 @@ def test_a_few_are_woken_at_once_and_the_rest_in_turn_and_once_each(monkeypatch)
     monkeypatch.setattr(stagger, "A_SECOND", 4)
     monkeypatch.setattr(stagger, "AT_ONCE", 2)
     wakes = [partial(woken.append, number) for number in range(5)]
+    assert line.room == 2
     for wake in wakes + wakes[2:]:
         line.call(wake)
-    assert woken == [0, 1]
+    assert (woken, line.room) == ([0, 1], -3)
     assert [delay for delay, *_ in timers] == [0.25, 0.5, 0.75]
     for _, ring, wake in timers:
         ring(wake)

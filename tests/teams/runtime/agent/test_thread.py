@@ -40,6 +40,25 @@ def test_an_agent_at_its_time_limit_is_woken_by_an_extension(start, claim):
     assert thread._changed.is_set()
 
 
+@pytest.mark.parametrize(
+    ("news", "harness", "at_once"),
+    [
+        ({}, "builtin", False),
+        ({"sent_back": True}, "builtin", False),
+        ({"ending": "stopped"}, "builtin", False),
+        ({"ending": "stopped"}, "codex", True),
+    ],
+)
+def test_news_for_all_wakes_a_thread_in_its_turn_unless_it_ends_a_program(
+    start, claim, monkeypatch, news, harness, at_once
+):
+    thread, in_turn = AgentThread(*claim(start((1, 1)))), []
+    thread.agent.kind.harness = harness
+    monkeypatch.setattr("teams.runtime.agent.thread.stagger.call", in_turn.append)
+    thread.update(HeartbeatReport(thread.lease.epoch, True, 0, 600, None, **news))
+    assert (thread._changed.is_set(), in_turn) == (at_once, [] if at_once else [thread.wake])
+
+
 def test_a_call_that_is_granted_as_its_agent_leaves_is_withdrawn_and_not_billed(
     start, claim, monkeypatch
 ):

@@ -105,6 +105,16 @@ def test_a_wait_for_a_job_is_cut_short(solo, news, raised):
         agent.use("job", number=1, wait=3600)
 
 
+def test_an_agent_with_a_job_is_woken_out_of_turn_at_its_time_limit(solo, monkeypatch):
+    agent, in_turn = solo(), []
+    monkeypatch.setattr("teams.runtime.agent.thread.stagger.call", in_turn.append)
+    assert not agent.thread.has_jobs()
+    agent.shell("sleep 91", background=True)
+    agent.thread._changed.clear()
+    agent.hear(clock=600)
+    assert (agent.thread._changed.is_set(), in_turn) == (True, [])
+
+
 def test_a_resumed_agent_is_told_once_which_jobs_were_lost_and_counts_on(solo):
     agent = solo()
     agent.shell("echo kept", background=True)
