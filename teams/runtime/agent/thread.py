@@ -131,7 +131,7 @@ class AgentThread:
             report.ticking != before.ticking
             or self.may_work != could_work
             or report.mark_step != before.mark_step
-            or report.retry_is_due
+            or (report.retry_is_due and not before.retry_is_due)
         ):
             self.wake_in_turn()
 

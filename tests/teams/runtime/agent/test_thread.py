@@ -59,6 +59,14 @@ def test_news_for_all_wakes_a_thread_in_its_turn_unless_it_ends_a_program(
     assert (thread._changed.is_set(), in_turn) == (at_once, [] if at_once else [thread.wake])
 
 
+def test_a_retry_that_stays_due_takes_one_turn_and_not_one_at_each_beat(start, claim, monkeypatch):
+    thread, in_turn = AgentThread(*claim(start((1, 1)))), []
+    monkeypatch.setattr("teams.runtime.agent.thread.stagger.call", in_turn.append)
+    for due in (True, True, True, False, True):
+        thread.update(HeartbeatReport(thread.lease.epoch, False, 0, 600, None, retry_is_due=due))
+    assert len(in_turn) == 2
+
+
 def test_a_call_that_is_granted_as_its_agent_leaves_is_withdrawn_and_not_billed(
     start, claim, monkeypatch
 ):
