@@ -168,7 +168,8 @@ def _listen(listener: psycopg.Connection) -> None:
 
 def _beat(role: Role, slots: int) -> None:
     began = time.monotonic()
-    if not workers.beat(held.WORKER_ID, disk.warning()):
+    disk_warning = disk.warning()
+    if not workers.beat(held.WORKER_ID, disk_warning):
         this = Worker(
             id=held.WORKER_ID,
             host=socket.gethostname(),
@@ -195,9 +196,9 @@ def _beat(role: Role, slots: int) -> None:
     if role is Role.EVALUATIONS and not shutdown.has_begun():
         checks.start_waiting(held.WORKER_ID)
     if threads := held.threads():
-        _renew_if_slow(began)
+        _renew_if_slow(began, disk_warning)
         clocks.tick({thread.agent.team_id for thread in threads}, stagger.room)
-        _renew_if_slow(began)
+        _renew_if_slow(began, disk_warning)
         for kind in {thread.agent.kind for thread in threads}:
             if spending.hourly_rate(kind):
                 spending.charge_time(
@@ -210,10 +211,10 @@ def _beat(role: Role, slots: int) -> None:
                 thread.leave()
 
 
-def _renew_if_slow(began: float) -> None:
+def _renew_if_slow(began: float, disk_warning: str) -> None:
     """Among thousands of busy threads, a whole beat can take longer than a lease lasts."""
     if time.monotonic() - began >= SLOW_BEAT:
-        workers.beat(held.WORKER_ID, disk.warning())
+        workers.beat(held.WORKER_ID, disk_warning)
 
 
 def _reports() -> dict[int, HeartbeatReport]:
